@@ -1,0 +1,63 @@
+//! What compiled kernels and the runtime agree on: parameters, and the records of faults and prints.
+//!
+//! A launch passes one block of bytes: a [`Header`], then each argument at the next offset that suits
+//! its alignment. A value takes its Rust layout, and a zero-sized one takes nothing. A slice is two
+//! `u64`s, address then length. A struct of slices is its fields in order.
+
+/// The hidden start of every kernel's parameters.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub(crate) struct Header {
+    /// The address of the stream's [`Reports`].
+    pub reports: u64,
+    /// Not zero. Tells this launch from the stream's others, and is copied into its records.
+    pub launch: u64,
+}
+
+/// Where one stream's kernels claim room for records. It lies in device memory, as a claim is atomic.
+#[repr(C)]
+pub(crate) struct Reports {
+    /// A failing thread swaps its launch in, and writes a record if that changed the word.
+    /// Loops that wait for other threads end when it equals their launch.
+    pub faulted_launch: u64,
+    /// How many launches have faulted. Those past `fault_capacity` leave no record.
+    pub fault_count: u64,
+    pub fault_capacity: u64,
+    /// The address of `fault_capacity` slots of [`FAULT_SLOT_BYTES`], each starting with a [`Record`].
+    pub faults: u64,
+    /// Bytes claimed so far, also by records that did not fit.
+    pub print_used: u64,
+    pub print_capacity: u64,
+    /// The address of `print_capacity` bytes of records, each padded to a multiple of 8.
+    pub prints: u64,
+    /// How many records did not fit.
+    pub prints_lost: u64,
+    /// How many bytes those records claimed, so `print_used - print_bytes_lost` bytes hold records.
+    pub print_bytes_lost: u64,
+}
+
+pub(crate) const FAULT_SLOT_BYTES: usize = 1024;
+
+/// The head of a fault or a print. Its payload follows at once.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub(crate) struct Record {
+    pub launch: u64,
+    /// An index into the kernel's sites.
+    pub site: u32,
+    /// A fault's payload is absent if it would not fit the slot.
+    pub payload_bytes: u32,
+    pub block: [u32; 3],
+    pub thread: [u32; 3],
+}
+
+/// What a launch knows that the kernel's source does not. The default fits any launch.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub(crate) struct Variant {
+    /// The block's dimensions.
+    pub block: Option<[u32; 3]>,
+    /// Every slice's address is a multiple of 16.
+    pub aligned: bool,
+    /// Every slice's length, and the grid's size in threads along each axis, is below 2^31.
+    pub small: bool,
+}

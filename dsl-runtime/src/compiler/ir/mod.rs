@@ -1,0 +1,264 @@
+//! The typed IR between the lowering and the emitter.
+//!
+//! A kernel is one function, with every call inlined. Control flow is structured. A [`Value`] is visible
+//! from its instruction to the end of its block, nested blocks included; what must outlive the block
+//! goes through a [`Var`] or memory. Integers have no sign: the operations do.
+
+mod builder;
+
+pub(crate) use builder::Builder;
+
+use super::site::Site;
+use crate::tree::{Position, Primitive};
+
+macro_rules! handles {
+    ($($(#[$doc:meta])* $name:ident;)*) => {$(
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+        pub(crate) struct $name(pub u32);
+    )*};
+}
+
+handles! {
+    /// An instruction, and its result if it has one.
+    Value;
+    /// A list of instructions. Each block has one parent instruction, except the kernel's body.
+    Block;
+    /// A mutable scalar with no address.
+    Var;
+    /// Memory of the thread's own, which lasts as long as the thread.
+    Slot;
+    /// Memory of the block's own.
+    Shared;
+    /// Read-only data.
+    Constant;
+    /// A place that faults or prints.
+    SiteId;
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Type {
+    /// One byte in memory. A load makes any byte but zero true.
+    Bool,
+    I8,
+    I16,
+    I32,
+    I64,
+    I128,
+    F32,
+    F64,
+    /// A generic address, of 64 bits.
+    Ptr,
+}
+
+impl Type {
+    pub fn bytes(self) -> u64 {
+        match self {
+            Self::Bool | Self::I8 => 1,
+            Self::I16 => 2,
+            Self::I32 | Self::F32 => 4,
+            Self::I64 | Self::F64 | Self::Ptr => 8,
+            Self::I128 => 16,
+        }
+    }
+
+    pub fn bits(self) -> u32 {
+        if self == Self::Bool { 1 } else { self.bytes() as u32 * 8 }
+    }
+
+    pub fn is_float(self) -> bool {
+        matches!(self, Self::F32 | Self::F64)
+    }
+}
+
+/// Both operands and the result have one type. Integer operations wrap.
+///
+/// The lowering guards divisors and masks shift amounts first, so a pass must not move a division
+/// above the check that guards it. `And`, `Or` and `Xor` take `Bool` too.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Binary {
+    Add,
+    Sub,
+    Mul,
+    UDiv,
+    SDiv,
+    URem,
+    SRem,
+    And,
+    Or,
+    Xor,
+    Shl,
+    LShr,
+    AShr,
+    FAdd,
+    FSub,
+    FMul,
+    FDiv,
+}
+
+/// Of the float comparisons only `FNe` holds for NaN. "Greater" swaps the operands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Compare {
+    Eq,
+    Ne,
+    ULt,
+    ULe,
+    SLt,
+    SLe,
+    FEq,
+    FNe,
+    FLt,
+    FLe,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Overflow {
+    UAdd,
+    SAdd,
+    USub,
+    SSub,
+    UMul,
+    SMul,
+}
+
+/// A conversion to the instruction's type, as Rust's `as`: floats saturate, and NaN becomes zero.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Cast {
+    Truncate,
+    ZeroExtend,
+    SignExtend,
+    UnsignedToFloat,
+    SignedToFloat,
+    FloatToUnsigned,
+    FloatToSigned,
+    FloatToFloat,
+    /// The same bits: between an integer and a float or pointer of its size.
+    Bits,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Unroll {
+    /// LLVM decides.
+    Auto,
+    /// Wholly if the count is known, else as LLVM likes.
+    Full,
+    By(u32),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Op {
+    /// The value's bits, zero-extended.
+    Const(u128),
+    /// A scalar parameter's value, or the read-only address of a `Bytes` one.
+    Param(u32),
+    SlotAddress(Slot),
+    SharedAddress(Shared),
+    ConstantAddress(Constant),
+
+    Binary(Binary, Value, Value),
+    FNeg(Value),
+    Compare(Compare, Value, Value),
+    /// Whether the operation's exact result does not fit.
+    Overflows(Overflow, Value, Value),
+    Cast(Cast, Value),
+    Select { condition: Value, then: Value, otherwise: Value },
+    Primitive(Primitive, Vec<Value>),
+
+    /// `base + index * stride` bytes, within one allocation. `index` is a signed `I64`.
+    Offset { base: Value, index: Value, stride: u64 },
+    Load { address: Value, align: u64 },
+    Store { address: Value, value: Value, align: u64 },
+    /// The two ranges are the same or do not overlap.
+    Copy { to: Value, from: Value, bytes: u64, align: u64 },
+    /// Any value, but a fixed one, if the variable was never set.
+    Get(Var),
+    Set(Var, Value),
+
+    If { condition: Value, then: Block, otherwise: Block },
+    /// Runs the block once.
+    Scope(Block),
+    /// Runs the block again whenever it reaches its end.
+    Loop(Block, Unroll),
+    /// Leaves the enclosing `Scope` or `Loop` that owns this block. Ends its own block.
+    Break(Block),
+    /// Ends the thread. Ends its own block.
+    Exit,
+
+    /// Unless `holds`, records a fault whose payload is the `I64` `values`, and ends the thread.
+    Check { holds: Value, site: SiteId, values: Vec<Value> },
+    /// Claims a fault's record and fills in its head. Gives the 8-aligned address for a payload of
+    /// `bytes` (an `I64`), or null if none is to be written. The payload's stores and `Exit` follow.
+    BeginFault { site: SiteId, bytes: Value },
+    /// The same for a print, after which the thread goes on.
+    BeginPrint { site: SiteId, bytes: Value },
+    /// Calls `vprintf` with the addresses of a C string and of the packed arguments.
+    Printf { format: Value, arguments: Value },
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Instruction {
+    pub op: Op,
+    /// The result's type.
+    pub ty: Option<Type>,
+    pub position: Position,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Extent {
+    pub bytes: u64,
+    pub align: u64,
+}
+
+/// One entry of the parameter block, after its header.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Param {
+    Scalar(Type),
+    /// A value of any other type, never zero-sized.
+    Bytes(Extent),
+    /// A slice's `Ptr`, into global memory and aligned to `align`. Its `Length` comes next.
+    Address { writable: bool, align: u64 },
+    /// A slice's length, an `I64`.
+    Length,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct ConstantData {
+    pub bytes: Vec<u8>,
+    pub align: u64,
+    /// Offsets, in rising order, whose 8 bytes stand for the address of an earlier constant.
+    pub addresses: Vec<(u64, Constant)>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Kernel {
+    /// The Rust name, which may need escaping.
+    pub name: String,
+    /// Floats may be contracted and reordered, and `f32` division and roots approximated.
+    pub fast_math: bool,
+    pub params: Vec<Param>,
+    pub body: Block,
+    pub blocks: Vec<Vec<Value>>,
+    /// Only the instructions that the body reaches count.
+    pub instructions: Vec<Instruction>,
+    pub vars: Vec<Type>,
+    pub slots: Vec<Extent>,
+    pub shared: Vec<Extent>,
+    pub constants: Vec<ConstantData>,
+    pub sites: Vec<Site>,
+}
+
+impl std::ops::Index<Value> for Kernel {
+    type Output = Instruction;
+
+    fn index(&self, value: Value) -> &Instruction {
+        &self.instructions[value.0 as usize]
+    }
+}
+
+impl std::ops::Index<Block> for Kernel {
+    type Output = Vec<Value>;
+
+    fn index(&self, block: Block) -> &Vec<Value> {
+        &self.blocks[block.0 as usize]
+    }
+}
