@@ -10,11 +10,26 @@ mod tree;
 
 mod compiler;
 
-pub use error::{Error, Result};
+mod report;
+
+mod device;
+
+pub mod memory;
+
+mod launch;
+
+pub use device::{Device, Stream};
+pub use error::{Error, ErrorKind, Result};
+pub use launch::Grid;
+pub use memory::DeviceSlice;
 
 /// What most programs need.
-pub mod prelude {}
+pub mod prelude {
+    pub use crate::{Device, DeviceSlice, Grid, Stream};
+}
 
 /// What the macros' expansions name. Not part of the public interface.
 #[doc(hidden)]
-pub mod __private {}
+pub mod __private {
+    pub use crate::launch::{Arguments, launch};
+}

@@ -1,3 +1,13 @@
 //! The device suite: one executable that tests whichever device `TERRANE_DEVICE` names.
 
-fn main() {}
+#[macro_use]
+mod harness;
+
+mod devices;
+
+fn main() -> std::process::ExitCode {
+    // One line for each topic, so that rustfmt keeps the list easy to merge.
+    let mut topics = Vec::new();
+    topics.extend(devices::tests());
+    harness::main(topics)
+}

@@ -1,0 +1,102 @@
+//! Lists tests, runs each on its own opening of the device, and runs scenarios in child processes.
+
+use libtest_mimic::{Arguments, Trial};
+use std::process::{Command, ExitCode};
+use terrane::{Device, Result};
+
+const SCENARIO: &str = "DEVICE_SUITE_SCENARIO";
+
+/// Lists a module's tests: `tests![anywhere, #[gpu] needs_a_gpu, #[scenario] runs_in_a_child]`.
+///
+/// A test is a `fn(&Device) -> Result<()>`. A scenario is a `fn() -> Result<()>` for [`run_scenario`].
+macro_rules! tests {
+    ($($(#[$kind:ident])? $name:ident),* $(,)?) => {
+        vec![$($crate::harness::Test {
+            module: module_path!(),
+            name: stringify!($name),
+            body: tests!(@ $($kind)? , $name),
+        }),*]
+    };
+    (@ , $name:ident) => { $crate::harness::Body::Anywhere($name) };
+    (@ gpu, $name:ident) => { $crate::harness::Body::Gpu($name) };
+    (@ scenario, $name:ident) => { $crate::harness::Body::Scenario($name) };
+}
+
+pub struct Test {
+    pub module: &'static str,
+    pub name: &'static str,
+    pub body: Body,
+}
+
+pub enum Body {
+    Anywhere(fn(&Device) -> Result<()>),
+    /// Reported as ignored on the CPU.
+    Gpu(fn(&Device) -> Result<()>),
+    /// The `main` of a child process.
+    Scenario(fn() -> Result<()>),
+}
+
+/// How a scenario ended, and what it printed.
+#[derive(Debug)]
+pub struct Child {
+    /// `None` if a signal ended it.
+    pub code: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+/// Runs this executable again as the scenario `name`, with `settings` added to its environment.
+pub fn run_scenario(name: &str, settings: &[(&str, &str)]) -> Child {
+    let output = Command::new(std::env::current_exe().expect("the suite knows its own path"))
+        .env(SCENARIO, name)
+        .envs(settings.iter().copied())
+        .output()
+        .expect("the suite can start itself");
+    let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
+    Child { code: output.status.code(), stdout: text(&output.stdout), stderr: text(&output.stderr) }
+}
+
+pub fn main(tests: Vec<Test>) -> ExitCode {
+    let outcome = match std::env::var(SCENARIO) {
+        Ok(name) => scenario(&tests, &name)().map(|()| ExitCode::SUCCESS),
+        Err(_) => run(tests),
+    };
+    outcome.unwrap_or_else(|error| {
+        eprintln!("error: {error}");
+        ExitCode::FAILURE
+    })
+}
+
+fn scenario(tests: &[Test], name: &str) -> fn() -> Result<()> {
+    let mut named = tests.iter().filter_map(|test| match test.body {
+        Body::Scenario(main) if test.name == name => Some(main),
+        _ => None,
+    });
+    let main = named.next().unwrap_or_else(|| panic!("no scenario is called {name}"));
+    assert!(named.next().is_none(), "two scenarios are called {name}");
+    main
+}
+
+fn run(tests: Vec<Test>) -> Result<ExitCode> {
+    // Held to the end, so that the tests share one context and its compiled kernels.
+    let device = Device::open()?;
+    let trials = tests.into_iter().filter_map(|test| {
+        let (body, ignored) = match test.body {
+            Body::Anywhere(body) => (body, false),
+            Body::Gpu(body) => (body, !device.is_gpu()),
+            Body::Scenario(_) => return None,
+        };
+        let topic = test.module.split_once("::").map_or(test.module, |(_, topic)| topic);
+        let trial = Trial::test(format!("{topic}::{}", test.name), move || Ok(isolated(body)?));
+        Some(trial.with_ignored_flag(ignored))
+    });
+    Ok(libtest_mimic::run(&Arguments::from_args(), trials.collect()).exit_code())
+}
+
+/// Each opening of a device has its own streams, so no test sees another's faults.
+/// A fault that a test leaves uncollected fails it.
+fn isolated(body: fn(&Device) -> Result<()>) -> Result<()> {
+    let device = Device::open()?;
+    body(&device)?;
+    device.synchronize()
+}

@@ -1,0 +1,1 @@
+//! The host suite: the tests that need cargo or the sources.
