@@ -18,6 +18,7 @@ pub mod memory;
 
 mod launch;
 
+pub use compiler::{Code, Target, cache_dir, llvm_path};
 pub use device::{Device, Stream};
 pub use error::{Error, ErrorKind, Result};
 pub use launch::Grid;

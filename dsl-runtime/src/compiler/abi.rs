@@ -61,3 +61,20 @@ pub(crate) struct Variant {
     /// Every slice's length, and the grid's size in threads along each axis, is below 2^31.
     pub small: bool,
 }
+
+/// Tells a kernel on the CPU which block to run.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub(crate) struct BlockContext {
+    pub block_idx: [u32; 3],
+    pub block_dim: [u32; 3],
+    pub grid_dim: [u32; 3],
+    pub dynamic_shared_bytes: u32,
+    /// Memory that no other running block uses.
+    pub scratch: *mut u8,
+    pub dynamic_shared: *mut u8,
+    pub vprintf: unsafe extern "C" fn(*const std::ffi::c_char, *const u8) -> i32,
+}
+
+/// Runs every thread of one block on the CPU. The parameters need no alignment.
+pub(crate) type BlockEntry = unsafe extern "C" fn(params: *const u8, context: *const BlockContext);

@@ -161,20 +161,44 @@ pub(crate) enum Op {
     /// Whether the operation's exact result does not fit.
     Overflows(Overflow, Value, Value),
     Cast(Cast, Value),
-    Select { condition: Value, then: Value, otherwise: Value },
+    Select {
+        condition: Value,
+        then: Value,
+        otherwise: Value,
+    },
     Primitive(Primitive, Vec<Value>),
 
     /// `base + index * stride` bytes, within one allocation. `index` is a signed `I64`.
-    Offset { base: Value, index: Value, stride: u64 },
-    Load { address: Value, align: u64 },
-    Store { address: Value, value: Value, align: u64 },
+    Offset {
+        base: Value,
+        index: Value,
+        stride: u64,
+    },
+    Load {
+        address: Value,
+        align: u64,
+    },
+    Store {
+        address: Value,
+        value: Value,
+        align: u64,
+    },
     /// The two ranges are the same or do not overlap.
-    Copy { to: Value, from: Value, bytes: u64, align: u64 },
+    Copy {
+        to: Value,
+        from: Value,
+        bytes: u64,
+        align: u64,
+    },
     /// Any value, but a fixed one, if the variable was never set.
     Get(Var),
     Set(Var, Value),
 
-    If { condition: Value, then: Block, otherwise: Block },
+    If {
+        condition: Value,
+        then: Block,
+        otherwise: Block,
+    },
     /// Runs the block once.
     Scope(Block),
     /// Runs the block again whenever it reaches its end.
@@ -185,14 +209,27 @@ pub(crate) enum Op {
     Exit,
 
     /// Unless `holds`, records a fault whose payload is the `I64` `values`, and ends the thread.
-    Check { holds: Value, site: SiteId, values: Vec<Value> },
+    Check {
+        holds: Value,
+        site: SiteId,
+        values: Vec<Value>,
+    },
     /// Claims a fault's record and fills in its head. Gives the 8-aligned address for a payload of
     /// `bytes` (an `I64`), or null if none is to be written. The payload's stores and `Exit` follow.
-    BeginFault { site: SiteId, bytes: Value },
+    BeginFault {
+        site: SiteId,
+        bytes: Value,
+    },
     /// The same for a print, after which the thread goes on.
-    BeginPrint { site: SiteId, bytes: Value },
+    BeginPrint {
+        site: SiteId,
+        bytes: Value,
+    },
     /// Calls `vprintf` with the addresses of a C string and of the packed arguments.
-    Printf { format: Value, arguments: Value },
+    Printf {
+        format: Value,
+        arguments: Value,
+    },
 }
 
 #[derive(Clone, Debug)]
@@ -216,7 +253,10 @@ pub(crate) enum Param {
     /// A value of any other type, never zero-sized.
     Bytes(Extent),
     /// A slice's `Ptr`, into global memory and aligned to `align`. Its `Length` comes next.
-    Address { writable: bool, align: u64 },
+    Address {
+        writable: bool,
+        align: u64,
+    },
     /// A slice's length, an `I64`.
     Length,
 }

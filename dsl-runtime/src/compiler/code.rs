@@ -1,0 +1,57 @@
+//! What compiling gives.
+
+use super::abi::BlockEntry;
+use super::site::Site;
+
+/// A kernel's code at each stage, for reading.
+#[derive(Clone, Debug)]
+pub struct Code {
+    pub(super) nvvm_ir: String,
+    pub(super) ptx: String,
+}
+
+impl Code {
+    /// The LLVM IR that Terrane emitted, before LLVM optimised it.
+    pub fn nvvm_ir(&self) -> &str {
+        &self.nvvm_ir
+    }
+
+    /// The PTX, as the driver would get it.
+    pub fn ptx(&self) -> &str {
+        &self.ptx
+    }
+}
+
+/// A kernel for the CUDA driver to load.
+#[derive(Clone, Debug)]
+pub(crate) struct GpuCode {
+    /// Holds no NUL.
+    pub ptx: String,
+    pub entry: String,
+    pub sites: Vec<Site>,
+    /// At most 48 KiB: more is an error when compiling.
+    pub shared_bytes: u64,
+    /// The exact size of the parameter block: the end of its last entry, with no padding after it.
+    /// Pass the block whole, with `CU_LAUNCH_PARAM_BUFFER_POINTER`.
+    pub parameter_bytes: u64,
+    /// Whether it calls `vprintf`.
+    pub calls_printf: bool,
+    /// Whether the PTX came from the disk cache.
+    pub cached: bool,
+}
+
+/// A kernel loaded into this process. Dropping it frees the code.
+pub(crate) struct HostCode {
+    pub entry: BlockEntry,
+    pub sites: Vec<Site>,
+    /// At most 48 KiB, as on a GPU.
+    pub shared_bytes: u64,
+    pub parameter_bytes: u64,
+    /// Whether it calls `vprintf`.
+    pub calls_printf: bool,
+    /// A running block needs this much scratch memory, and `scratch_bytes_per_thread` for each thread.
+    pub scratch_bytes: u64,
+    pub scratch_bytes_per_thread: u64,
+    /// The alignment of the scratch memory.
+    pub scratch_align: u64,
+}
