@@ -5,6 +5,11 @@
 //! goes through a [`Var`] or memory. Integers have no sign: the operations do.
 
 mod builder;
+pub(crate) mod evaluate;
+mod fold;
+mod print;
+mod verify;
+mod walk;
 
 pub(crate) use builder::Builder;
 
@@ -16,6 +21,12 @@ macro_rules! handles {
         $(#[$doc])*
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
         pub(crate) struct $name(pub u32);
+
+        impl $name {
+            pub fn index(self) -> usize {
+                self.0 as usize
+            }
+        }
     )*};
 }
 
@@ -64,6 +75,16 @@ impl Type {
 
     pub fn bits(self) -> u32 {
         if self == Self::Bool { 1 } else { self.bytes() as u32 * 8 }
+    }
+
+    /// The value with every bit set.
+    pub fn mask(self) -> u128 {
+        u128::MAX >> (128 - self.bits())
+    }
+
+    /// `Bool` counts as an integer.
+    pub fn is_integer(self) -> bool {
+        !self.is_float() && self != Self::Ptr
     }
 
     pub fn is_float(self) -> bool {
@@ -142,6 +163,7 @@ pub(crate) enum Unroll {
     Auto,
     /// Wholly if the count is known, else as LLVM likes.
     Full,
+    /// `By(1)` forbids unrolling.
     By(u32),
 }
 
@@ -156,6 +178,8 @@ pub(crate) enum Op {
     ConstantAddress(Constant),
 
     Binary(Binary, Value, Value),
+    /// A float operation that may be contracted or reordered, and approximated if it divides `f32`s.
+    Relaxed(Binary, Value, Value),
     FNeg(Value),
     Compare(Compare, Value, Value),
     /// Whether the operation's exact result does not fit.
@@ -230,6 +254,15 @@ pub(crate) enum Op {
         format: Value,
         arguments: Value,
     },
+
+    // Only passes make the rest.
+    /// Stands where a check stood that a guard has proved.
+    Assume(Value),
+    /// Ends the thread if another thread of the launch has faulted.
+    Poll,
+    /// On the CPU, runs the block for each live thread. What lies outside runs once for them all.
+    /// At a barrier inside, a thread waits while the others run. `Break` skips to the next thread.
+    EachThread(Block),
 }
 
 #[derive(Clone, Debug)]
@@ -261,6 +294,25 @@ pub(crate) enum Param {
     Length,
 }
 
+impl Param {
+    pub fn extent(self) -> Extent {
+        match self {
+            Self::Scalar(ty) => Extent { bytes: ty.bytes(), align: ty.bytes() },
+            Self::Bytes(extent) => extent,
+            Self::Address { .. } | Self::Length => Extent { bytes: 8, align: 8 },
+        }
+    }
+
+    /// The type of its [`Op::Param`].
+    pub fn ty(self) -> Type {
+        match self {
+            Self::Scalar(ty) => ty,
+            Self::Bytes(_) | Self::Address { .. } => Type::Ptr,
+            Self::Length => Type::I64,
+        }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct ConstantData {
     pub bytes: Vec<u8>,
@@ -273,7 +325,7 @@ pub(crate) struct ConstantData {
 pub(crate) struct Kernel {
     /// The Rust name, which may need escaping.
     pub name: String,
-    /// Floats may be contracted and reordered, and `f32` division and roots approximated.
+    /// Whether the kernel asked for fast maths. Only [`Op::Relaxed`] instructions are affected.
     pub fast_math: bool,
     pub params: Vec<Param>,
     pub body: Block,

@@ -1,0 +1,228 @@
+//! Constant folding and identities, applied as instructions are built.
+
+use super::{Binary, Builder, Cast, Compare, Op, Overflow, Type, Value, evaluate};
+
+impl Compare {
+    /// The comparison of integers that is true when this one is false, with its operands.
+    pub fn negated(self, a: Value, b: Value) -> Option<(Self, Value, Value)> {
+        match self {
+            Self::Eq => Some((Self::Ne, a, b)),
+            Self::Ne => Some((Self::Eq, a, b)),
+            Self::ULt => Some((Self::ULe, b, a)),
+            Self::ULe => Some((Self::ULt, b, a)),
+            Self::SLt => Some((Self::SLe, b, a)),
+            Self::SLe => Some((Self::SLt, b, a)),
+            Self::FEq | Self::FNe | Self::FLt | Self::FLe => None,
+        }
+    }
+}
+
+impl Builder {
+    /// Moves a constant to the right of an operation that commutes, and relaxes floats if asked to.
+    pub(super) fn canonical(&self, op: Op) -> Op {
+        use Binary::{Add, And, Mul, Or, Xor};
+        use Overflow::{SAdd, SMul, UAdd, UMul};
+        let is_known = |value| self.known(value).is_some();
+        match op {
+            Op::Binary(op @ (Add | Mul | And | Or | Xor), a, b) if is_known(a) => Op::Binary(op, b, a),
+            Op::Compare(op @ (Compare::Eq | Compare::Ne), a, b) if is_known(a) => Op::Compare(op, b, a),
+            Op::Overflows(op @ (UAdd | SAdd | UMul | SMul), a, b) if is_known(a) => Op::Overflows(op, b, a),
+            Op::Binary(op, a, b) if self.relaxed && self.kernel.type_of(a).is_float() => {
+                Op::Relaxed(op, a, b)
+            }
+            op => op,
+        }
+    }
+
+    /// A simpler value that equals the operation's result.
+    pub(super) fn fold(&mut self, op: &Op, ty: Type) -> Option<Value> {
+        if let Some(bits) = self.evaluate(op, ty) {
+            return Some(self.constant(bits, ty));
+        }
+        match *op {
+            Op::Binary(op, a, b) if ty.is_integer() => match self.known(b) {
+                Some(bits) => self.fold_with_constant(op, a, bits, ty),
+                None => self.fold_binary(op, a, b, ty),
+            },
+            Op::Compare(op, a, b) => self.fold_compare(op, a, b),
+            Op::Cast(cast, value) => self.fold_cast(cast, value, ty),
+            Op::Select { condition, then, otherwise } => self.fold_select(condition, then, otherwise, ty),
+            Op::Offset { base, index, stride } => self.fold_offset(base, index, stride),
+            Op::Load { address, .. } => self.fold_load(address, ty),
+            _ => None,
+        }
+    }
+
+    fn evaluate(&self, op: &Op, ty: Type) -> Option<u128> {
+        let type_of = |value| self.kernel.type_of(value);
+        match *op {
+            Op::Binary(op, a, b) | Op::Relaxed(op, a, b) => {
+                evaluate::binary(op, self.known(a)?, self.known(b)?, ty)
+            }
+            Op::FNeg(a) => Some(evaluate::negate(self.known(a)?, ty)),
+            Op::Compare(op, a, b) => {
+                Some(evaluate::compare(op, self.known(a)?, self.known(b)?, type_of(a)).into())
+            }
+            Op::Overflows(op, a, b) => match (self.known(a), self.known(b)?) {
+                (Some(left), right) => Some(evaluate::overflows(op, left, right, type_of(a)).into()),
+                (None, 0) => Some(0),
+                (None, 1) if matches!(op, Overflow::UMul | Overflow::SMul) => Some(0),
+                _ => None,
+            },
+            Op::Cast(cast, a) => Some(evaluate::cast(cast, self.known(a)?, type_of(a), ty)),
+            Op::Primitive(primitive, ref operands) if operands.len() == 1 => {
+                evaluate::unary(primitive, self.known(operands[0])?, ty)
+            }
+            _ => None,
+        }
+    }
+
+    fn fold_with_constant(&mut self, op: Binary, a: Value, b: u128, ty: Type) -> Option<Value> {
+        use Binary::{AShr, Add, And, LShr, Mul, Or, SDiv, SRem, Shl, Sub, UDiv, URem, Xor};
+        match (op, b) {
+            (Add | Sub | Or | Xor | Shl | LShr | AShr, 0) | (Mul | UDiv | SDiv, 1) => return Some(a),
+            (Mul | And, 0) | (URem | SRem, 1) => return Some(self.constant(0, ty)),
+            (And, _) if b == ty.mask() => return Some(a),
+            (Or, _) if b == ty.mask() => return Some(self.constant(b, ty)),
+            (UDiv, _) if b.is_power_of_two() => return Some(self.binary_with(LShr, a, b.ilog2().into())),
+            (URem, _) if b.is_power_of_two() => return Some(self.binary_with(And, a, b - 1)),
+            _ => {}
+        }
+        match (op, &self.kernel[a].op) {
+            (Xor, &Op::Compare(compare, x, y)) => {
+                let (compare, x, y) = compare.negated(x, y)?;
+                Some(self.compare(compare, x, y))
+            }
+            (Add | Sub, &Op::Binary(inner @ (Add | Sub), x, c)) => {
+                let with_sign = |op, bits: u128| if op == Add { bits } else { bits.wrapping_neg() };
+                let sum = with_sign(inner, self.known(c)?).wrapping_add(with_sign(op, b)) & ty.mask();
+                let op = if sum > ty.mask() >> 1 { Sub } else { Add };
+                Some(self.binary_with(op, x, with_sign(op, sum)))
+            }
+            (Mul | And | Or | Xor, &Op::Binary(inner, x, c)) if inner == op => {
+                let both = evaluate::binary(op, self.known(c)?, b, ty)?;
+                Some(self.binary_with(op, x, both))
+            }
+            _ => None,
+        }
+    }
+
+    fn fold_binary(&mut self, op: Binary, a: Value, b: Value, ty: Type) -> Option<Value> {
+        match (op, &self.kernel[a].op) {
+            (Binary::And | Binary::Or, _) if a == b => Some(a),
+            (Binary::Sub | Binary::Xor, _) if a == b => Some(self.constant(0, ty)),
+            (Binary::Sub, &Op::Binary(Binary::Add, x, y)) if x == b => Some(y),
+            (Binary::Sub, &Op::Binary(Binary::Add, x, y)) if y == b => Some(x),
+            _ => None,
+        }
+    }
+
+    fn fold_compare(&mut self, op: Compare, a: Value, b: Value) -> Option<Value> {
+        use Compare::{Eq, Ne, SLe, SLt, ULe, ULt};
+        let ty = self.kernel.type_of(a);
+        let result = match op {
+            Eq | ULe | SLe if a == b => true,
+            Ne | ULt | SLt if a == b => false,
+            ULt if self.known(b) == Some(0) || self.known(a) == Some(ty.mask()) => false,
+            ULe if self.known(a) == Some(0) || self.known(b) == Some(ty.mask()) => true,
+            Eq | Ne => return self.fold_equality(a, self.known(b)?, op == Eq),
+            _ => return None,
+        };
+        Some(self.constant(result.into(), Type::Bool))
+    }
+
+    /// Turns a test of a value that a condition chose, such as an enum's tag, into that condition.
+    fn fold_equality(&mut self, a: Value, b: u128, equal: bool) -> Option<Value> {
+        let (condition, then, otherwise) = match self.kernel[a].op {
+            _ if self.kernel.type_of(a) == Type::Bool => (a, 1, 0),
+            Op::Cast(Cast::ZeroExtend, x) if self.kernel.type_of(x) == Type::Bool => (x, 1, 0),
+            Op::Select { condition, then, otherwise } => {
+                (condition, self.known(then)?, self.known(otherwise)?)
+            }
+            _ => return None,
+        };
+        Some(match ((then == b) == equal, (otherwise == b) == equal) {
+            (true, false) => condition,
+            (false, true) => self.not(condition),
+            (always, _) => self.constant(always.into(), Type::Bool),
+        })
+    }
+
+    fn fold_cast(&mut self, cast: Cast, value: Value, ty: Type) -> Option<Value> {
+        use Cast::{Bits, SignExtend, Truncate, ZeroExtend};
+        if self.kernel.type_of(value) == ty {
+            return Some(value);
+        }
+        match (cast, &self.kernel[value].op) {
+            (Bits, &Op::Cast(Bits, x)) if self.kernel.type_of(x) == ty => Some(x),
+            (ZeroExtend | SignExtend, &Op::Cast(ZeroExtend, x)) => Some(self.cast(ZeroExtend, x, ty)),
+            (Truncate, &Op::Cast(inner @ (Truncate | ZeroExtend | SignExtend), x)) => {
+                let cast = if self.kernel.type_of(x).bits() > ty.bits() { Truncate } else { inner };
+                Some(self.cast(cast, x, ty))
+            }
+            (Truncate | ZeroExtend | SignExtend, &Op::Select { condition, then, otherwise }) => {
+                self.known(then).and(self.known(otherwise))?;
+                let [then, otherwise] = [then, otherwise].map(|arm| self.cast(cast, arm, ty));
+                Some(self.select(condition, then, otherwise))
+            }
+            _ => None,
+        }
+    }
+
+    fn fold_select(&mut self, condition: Value, then: Value, otherwise: Value, ty: Type) -> Option<Value> {
+        if let Some(bits) = self.known(condition) {
+            return Some(if bits == 0 { otherwise } else { then });
+        }
+        if then == otherwise {
+            return Some(then);
+        }
+        if ty != Type::Bool {
+            return None;
+        }
+        let (op, negate, other) = match (self.known(then), self.known(otherwise)) {
+            (_, Some(0)) => (Binary::And, false, then),
+            (_, Some(_)) => (Binary::Or, true, then),
+            (Some(0), _) => (Binary::And, true, otherwise),
+            (Some(_), _) => (Binary::Or, false, otherwise),
+            _ if otherwise == condition => (Binary::And, false, then),
+            _ if then == condition => (Binary::Or, false, otherwise),
+            _ => return None,
+        };
+        let condition = if negate { self.not(condition) } else { condition };
+        Some(self.binary(op, condition, other))
+    }
+
+    fn fold_offset(&mut self, base: Value, index: Value, stride: u64) -> Option<Value> {
+        if stride == 0 {
+            return Some(base);
+        }
+        let (root, before) = self.kernel.split_address(base);
+        let bytes = before.wrapping_add((self.known(index)? as u64).wrapping_mul(stride));
+        if bytes == 0 {
+            return Some(root);
+        }
+        (root != base).then(|| {
+            let index = self.constant(bytes.into(), Type::I64);
+            self.value(Op::Offset { base: root, index, stride: 1 }, Type::Ptr)
+        })
+    }
+
+    fn fold_load(&mut self, address: Value, ty: Type) -> Option<Value> {
+        let (root, start) = self.kernel.split_address(address);
+        let Op::ConstantAddress(constant) = self.kernel[root].op else { return None };
+        let data = &self.kernel.constants[constant.index()];
+        let end = start.checked_add(ty.bytes())?;
+        let bytes = data.bytes.get(start as usize..end as usize)?;
+        let first = data.addresses.partition_point(|&(offset, _)| offset + 8 <= start);
+        match data.addresses.get(first) {
+            Some(&(offset, target)) if offset == start && ty == Type::Ptr => {
+                Some(self.value(Op::ConstantAddress(target), ty))
+            }
+            Some(&(offset, _)) if offset < end => None,
+            _ => {
+                let bits = bytes.iter().rfold(0, |bits, &byte| bits << 8 | u128::from(byte));
+                Some(self.constant(if ty == Type::Bool { (bits != 0).into() } else { bits }, ty))
+            }
+        }
+    }
+}

@@ -1,0 +1,237 @@
+//! Questions about instructions, and walks over them.
+
+use super::{Binary, Block, Kernel, Op, Param, Type, Value};
+use crate::compiler::abi::Header;
+use crate::tree::Primitive;
+
+/// Calls `$visit` with a reference to each operand, shared or mutable as `$op` is.
+macro_rules! each_operand {
+    ($op:expr, $visit:expr) => {
+        match $op {
+            Op::Const(_)
+            | Op::Param(_)
+            | Op::SlotAddress(_)
+            | Op::SharedAddress(_)
+            | Op::ConstantAddress(_)
+            | Op::Get(_)
+            | Op::Scope(_)
+            | Op::Loop(..)
+            | Op::Break(_)
+            | Op::Exit
+            | Op::Poll
+            | Op::EachThread(_) => {}
+            Op::FNeg(a)
+            | Op::Cast(_, a)
+            | Op::Load { address: a, .. }
+            | Op::Set(_, a)
+            | Op::If { condition: a, .. }
+            | Op::BeginFault { bytes: a, .. }
+            | Op::BeginPrint { bytes: a, .. }
+            | Op::Assume(a) => $visit(a),
+            Op::Binary(_, a, b)
+            | Op::Relaxed(_, a, b)
+            | Op::Compare(_, a, b)
+            | Op::Overflows(_, a, b)
+            | Op::Offset { base: a, index: b, .. }
+            | Op::Store { address: a, value: b, .. }
+            | Op::Copy { to: a, from: b, .. }
+            | Op::Printf { format: a, arguments: b } => {
+                $visit(a);
+                $visit(b);
+            }
+            Op::Select { condition, then, otherwise } => {
+                $visit(condition);
+                $visit(then);
+                $visit(otherwise);
+            }
+            Op::Primitive(_, values) => values.into_iter().for_each($visit),
+            Op::Check { holds, values, .. } => {
+                $visit(holds);
+                values.into_iter().for_each($visit);
+            }
+        }
+    };
+}
+
+impl Op {
+    pub fn each_operand(&self, mut visit: impl FnMut(Value)) {
+        let mut visit = |operand: &Value| visit(*operand);
+        each_operand!(self, visit);
+    }
+
+    pub fn any_operand(&self, mut test: impl FnMut(Value) -> bool) -> bool {
+        let mut found = false;
+        self.each_operand(|operand| found = found || test(operand));
+        found
+    }
+
+    /// The same operation on other operands.
+    pub fn map_operands(&self, mut map: impl FnMut(Value) -> Value) -> Self {
+        let mut op = self.clone();
+        let mut visit = |operand: &mut Value| *operand = map(*operand);
+        each_operand!(&mut op, visit);
+        op
+    }
+
+    /// Calls `visit` with each block that the instruction owns.
+    pub fn each_block(&self, mut visit: impl FnMut(Block)) {
+        match *self {
+            Self::If { then, otherwise, .. } => {
+                visit(then);
+                visit(otherwise);
+            }
+            Self::Scope(block) | Self::Loop(block, _) | Self::EachThread(block) => visit(block),
+            _ => {}
+        }
+    }
+
+    /// Whether the thread waits here for others of its block.
+    pub fn waits(&self) -> bool {
+        matches!(self, Self::Primitive(Primitive::Barrier, _))
+    }
+
+    /// Whether it has no effect, and within one thread its result depends on its operands alone.
+    pub fn is_pure(&self) -> bool {
+        match self {
+            Self::Primitive(..) => !self.waits(),
+            Self::Const(_)
+            | Self::Param(_)
+            | Self::SlotAddress(_)
+            | Self::SharedAddress(_)
+            | Self::ConstantAddress(_)
+            | Self::Binary(..)
+            | Self::Relaxed(..)
+            | Self::FNeg(_)
+            | Self::Compare(..)
+            | Self::Overflows(..)
+            | Self::Cast(..)
+            | Self::Select { .. }
+            | Self::Offset { .. } => true,
+            _ => false,
+        }
+    }
+
+    /// Whether it is pure and has no operands.
+    pub fn is_leaf(&self) -> bool {
+        self.is_pure() && !self.any_operand(|_| true)
+    }
+}
+
+impl Kernel {
+    /// The type of an instruction's result. One with no result, which no operand is, reads as `Bool`.
+    pub fn type_of(&self, value: Value) -> Type {
+        self[value].ty.unwrap_or(Type::Bool)
+    }
+
+    /// The bits of a value that is a constant.
+    pub fn known(&self, value: Value) -> Option<u128> {
+        match self[value].op {
+            Op::Const(bits) => Some(bits),
+            _ => None,
+        }
+    }
+
+    /// Visits an instruction and then all that it holds, in the order of the text.
+    pub fn walk_from(&self, value: Value, visit: &mut impl FnMut(Value, &Op)) {
+        let op = &self[value].op;
+        visit(value, op);
+        op.each_block(|block| self.walk(block, visit));
+    }
+
+    /// Visits every instruction in a block, nested ones included, in the order of the text.
+    pub fn walk(&self, block: Block, visit: &mut impl FnMut(Value, &Op)) {
+        for &value in &self[block] {
+            self.walk_from(value, visit);
+        }
+    }
+
+    /// Whether any instruction in the block, at any depth, passes the test.
+    pub fn holds(&self, block: Block, test: impl Fn(&Op) -> bool) -> bool {
+        let mut found = false;
+        self.walk(block, &mut |_, op| found = found || test(op));
+        found
+    }
+
+    /// How many instructions the block holds, at any depth.
+    pub fn size(&self, block: Block) -> usize {
+        let mut size = 0;
+        self.walk(block, &mut |_, _| size += 1);
+        size
+    }
+
+    /// How deeply blocks nest. Uses no recursion.
+    pub fn depth(&self) -> usize {
+        let (mut deepest, mut pending) = (0, vec![(self.body, 1)]);
+        while let Some((block, depth)) = pending.pop() {
+            deepest = deepest.max(depth);
+            for &value in &self[block] {
+                self[value].op.each_block(|inner| pending.push((inner, depth + 1)));
+            }
+        }
+        deepest
+    }
+
+    /// Whether control plainly never reaches the block's end.
+    pub fn leaves(&self, block: Block) -> bool {
+        self[block].last().is_some_and(|&last| match self[last].op {
+            Op::Break(_) | Op::Exit => true,
+            Op::If { then, otherwise, .. } => self.leaves(then) && self.leaves(otherwise),
+            _ => false,
+        })
+    }
+
+    /// Whether the instruction is pure, and has a defined result wherever its operands are visible.
+    pub fn is_speculatable(&self, value: Value) -> bool {
+        use Binary::{AShr, LShr, SDiv, SRem, Shl, UDiv, URem};
+        let ty = self.type_of(value);
+        match self[value].op {
+            Op::Binary(UDiv | URem | SDiv | SRem, _, by) => {
+                self.known(by).is_some_and(|by| by != 0 && by != ty.mask())
+            }
+            Op::Binary(Shl | LShr | AShr, _, by) => self.known(by).is_some_and(|by| by < ty.bits().into()),
+            Op::Offset { .. } => false,
+            ref op => op.is_pure(),
+        }
+    }
+
+    /// Splits an address into a base and a constant number of bytes.
+    pub fn split_address(&self, mut address: Value) -> (Value, u64) {
+        let mut bytes = 0u64;
+        while let Op::Offset { base, index, stride } = self[address].op
+            && let Some(index) = self.known(index)
+        {
+            bytes = bytes.wrapping_add((index as u64).wrapping_mul(stride));
+            address = base;
+        }
+        (address, bytes)
+    }
+
+    /// Whether the address surely points at memory that nothing writes during the launch.
+    pub fn is_read_only(&self, mut address: Value) -> bool {
+        while let Op::Offset { base, .. } = self[address].op {
+            address = base;
+        }
+        match self[address].op {
+            Op::ConstantAddress(_) => true,
+            Op::Param(index) => {
+                matches!(
+                    self.params[index as usize],
+                    Param::Bytes(_) | Param::Address { writable: false, .. }
+                )
+            }
+            _ => false,
+        }
+    }
+
+    /// Where each parameter starts in the parameter block, and where the block ends.
+    pub fn parameter_layout(&self) -> (Vec<u64>, u64) {
+        let mut end = size_of::<Header>() as u64;
+        let place = |param: &Param| {
+            let extent = param.extent();
+            let start = end.checked_next_multiple_of(extent.align).unwrap_or(u64::MAX);
+            end = start.saturating_add(extent.bytes);
+            start
+        };
+        (self.params.iter().map(place).collect(), end)
+    }
+}
