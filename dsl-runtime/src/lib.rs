@@ -6,11 +6,15 @@ extern crate self as terrane;
 // Each module imports only from those above it.
 mod error;
 
+mod sync;
+
 mod tree;
 
 mod compiler;
 
 mod report;
+
+mod backend;
 
 mod device;
 
@@ -18,15 +22,19 @@ pub mod memory;
 
 mod launch;
 
+pub mod extend;
+
+pub use backend::Properties;
 pub use compiler::{Code, Target, cache_dir, llvm_path};
-pub use device::{Device, Stream};
-pub use error::{Error, ErrorKind, Result};
-pub use launch::Grid;
-pub use memory::DeviceSlice;
+pub use device::{Device, Event, Graph, Stream};
+pub use error::{Error, ErrorKind, Fault, Result};
+pub use launch::{Extent, Grid};
+pub use memory::{Buffer, DeviceSlice};
 
 /// What most programs need.
 pub mod prelude {
-    pub use crate::{Device, DeviceSlice, Grid, Stream};
+    pub use crate::memory::{DeviceAllocator, GrowingAllocator, ManagedAllocator, PinnedAllocator};
+    pub use crate::{Buffer, Device, DeviceSlice, Grid, Stream, Target};
 }
 
 /// What the macros' expansions name. Not part of the public interface.

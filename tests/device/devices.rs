@@ -5,7 +5,11 @@ use terrane::Result;
 use terrane::prelude::*;
 
 pub fn tests() -> Vec<Test> {
-    tests![a_child_process_opens_the_same_device, #[scenario] say_whether_gpu]
+    tests![
+        a_child_process_opens_the_same_device,
+        #[scenario]
+        say_whether_gpu
+    ]
 }
 
 fn a_child_process_opens_the_same_device(device: &Device) -> Result<()> {

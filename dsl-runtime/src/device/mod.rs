@@ -1,34 +1,185 @@
-//! Devices, streams and events.
+//! Devices, streams, events and graphs, and the ordering of their work.
+//!
+//! A [`Device`] is one opening of a context. Its streams hold the opening, the opening holds their queues,
+//! and memory holds the queues that last used it. Nothing points back up, so dropping the last handle
+//! closes the device.
 
-use crate::error::Result;
+mod cache;
+mod context;
+mod event;
+mod graph;
+mod ledger;
+mod lineage;
+mod opening;
+mod queue;
+mod recording;
+pub(crate) mod retire;
+mod stream;
+mod submit;
+mod tracker;
 
-/// A queue of work on a device.
-#[derive(Clone)]
-pub struct Stream;
+pub(crate) use context::Context;
+pub use event::Event;
+pub use graph::Graph;
+pub use stream::{Stream, StreamId};
+pub(crate) use tracker::{Claim, Memory, Mode, Touch, Tracker};
 
-/// A GPU, or the CPU.
+use crate::backend::{Properties, callback, cuda};
+use crate::error::{Error, ErrorKind, Result};
+use context::Lease;
+use opening::Opening;
+use queue::Queue;
+use std::fmt;
+use std::sync::Arc;
+
+const SETTING: &str = "TERRANE_DEVICE";
+
+/// A GPU, or the CPU standing in for one. A cheap handle that also stands for its default stream.
+///
+/// Each call that opens a device gives new streams, so parts of a program that open their own do not get
+/// each other's faults. They still share buffers and compiled kernels, and compare equal.
 #[derive(Clone)]
 pub struct Device(Stream);
 
 impl Device {
-    /// Opens the device that `TERRANE_DEVICE` names.
+    /// Opens the device that `TERRANE_DEVICE` names: `cpu`, `cuda` or `cuda:N`. Without that setting it
+    /// opens the first GPU, or the CPU where there is no driver or no GPU.
+    ///
+    /// A GPU that is there but fails is an error.
     pub fn open() -> Result<Self> {
-        Ok(Self(Stream))
+        let setting = std::env::var_os(SETTING).unwrap_or_default();
+        match &*setting.to_string_lossy() {
+            "" if gpu_count()? == 0 => Self::cpu(),
+            "" | "cuda" => Self::cuda(0),
+            "cpu" => Self::cpu(),
+            other => match other.strip_prefix("cuda:").map(str::parse) {
+                Some(Ok(ordinal)) => Self::cuda(ordinal),
+                _ => Err(Error::invalid(format!(
+                    "{SETTING} is `{other}`; it must be `cpu`, `cuda` or `cuda:N`"
+                ))),
+            },
+        }
+    }
+
+    /// Opens the GPU with this number.
+    pub fn cuda(ordinal: usize) -> Result<Self> {
+        Self::leased(Some(ordinal))
+    }
+
+    /// Opens the CPU.
+    pub fn cpu() -> Result<Self> {
+        Self::leased(None)
+    }
+
+    fn leased(gpu: Option<usize>) -> Result<Self> {
+        callback::refuse_inside()?;
+        let lease = Lease::take(gpu)?;
+        Ok(Self::of(Opening::new(&lease.0.clone(), Some(lease))?))
+    }
+
+    fn of(opening: Arc<Opening>) -> Self {
+        Self(Stream { queue: opening.default.clone(), recording: None, opening })
+    }
+
+    /// Describes each GPU, without opening any. The list is empty where there is no driver.
+    pub fn gpus() -> Result<Vec<Properties>> {
+        (0..gpu_count()?).map(cuda::properties).collect()
+    }
+
+    /// This device's name, size and limits.
+    pub fn properties(&self) -> &Properties {
+        self.context().backend.properties()
     }
 
     /// Whether this is a GPU.
     pub fn is_gpu(&self) -> bool {
-        false
+        self.properties().ordinal.is_some()
     }
 
-    /// Waits for all work.
+    /// A new stream, whose work may overlap with that of the others.
+    pub fn new_stream(&self) -> Result<Stream> {
+        callback::refuse_inside()?;
+        Ok(self.adopt(Queue::new(self.context())?))
+    }
+
+    /// Another library's stream in this device's context, which `owner` keeps alive.
+    #[cfg(feature = "cudarc-0-19")]
+    pub(crate) fn foreign_stream(
+        &self,
+        raw: crate::backend::RawStream,
+        owner: Box<dyn Send + Sync>,
+    ) -> Stream {
+        self.adopt(Queue::around(self.context(), raw, Some(owner)))
+    }
+
+    fn adopt(&self, queue: Arc<Queue>) -> Stream {
+        self.0.opening.adopt(&queue);
+        self.0.sibling(&queue)
+    }
+
+    /// Waits for the work of the default stream and of every stream from [`Device::new_stream`].
+    /// Returns one of their faults that no `synchronize` has returned, oldest first within a stream.
     pub fn synchronize(&self) -> Result<()> {
-        Ok(())
+        self.0.opening.synchronize()
+    }
+
+    /// As [`Stream::record`], for the default stream.
+    pub fn record(&self, work: impl FnOnce(&Stream) -> Result<()>) -> Result<Graph> {
+        self.0.record(work)
+    }
+
+    /// As [`Stream::event`], for the default stream.
+    pub fn event(&self) -> Result<Event> {
+        self.0.event()
+    }
+
+    #[inline]
+    pub(crate) fn context(&self) -> &Arc<Context> {
+        self.0.context()
+    }
+
+    /// An opening that does not count as a user's handle, for what the cache holds.
+    pub(crate) fn keeper(&self) -> Result<Self> {
+        #[derive(Clone, PartialEq, Eq, Hash)]
+        struct Keeper;
+        let open = || Opening::new(self.context(), None).map(Self::of);
+        self.context().cache.get_or_make(&Keeper, open).map(Arc::unwrap_or_clone)
+    }
+}
+
+fn gpu_count() -> Result<usize> {
+    cuda::count().or_else(|error| if error.kind() == ErrorKind::NoDevice { Ok(0) } else { Err(error) })
+}
+
+impl Stream {
+    /// The device that this stream belongs to.
+    pub fn device(&self) -> Device {
+        Device::of(self.opening.clone())
     }
 }
 
 impl AsRef<Stream> for Device {
     fn as_ref(&self) -> &Stream {
         &self.0
+    }
+}
+
+impl PartialEq for Device {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(self.context(), other.context())
+    }
+}
+
+impl Eq for Device {}
+
+impl fmt::Display for Device {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.properties().fmt(f)
+    }
+}
+
+impl fmt::Debug for Device {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Device({self})")
     }
 }

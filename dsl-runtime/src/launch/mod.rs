@@ -1,34 +1,60 @@
-//! Grids, arguments and launches.
+//! Grids, arguments, and the launch itself.
 
+mod arguments;
+mod grid;
+mod kernels;
+
+pub use arguments::Arguments;
+pub use grid::{Extent, Grid};
+
+use crate::backend::Shape;
+use crate::compiler::Source;
+use crate::compiler::abi::Variant;
 use crate::device::Stream;
 use crate::error::{Error, ErrorKind, Result};
-use crate::memory::DeviceSlice;
-use crate::tree::{Body, DeviceCopy};
+use crate::tree::Body;
+use arguments::SMALL;
+use kernels::SourceKey;
 
-/// The blocks and threads of a launch.
-pub struct Grid;
-
-impl From<usize> for Grid {
-    fn from(_: usize) -> Self {
-        Self
-    }
+/// Queues the kernel `body`, whose parameters `arguments` match. Compiles it first if need be.
+pub fn launch(stream: &Stream, grid: Grid, body: Body, arguments: &mut Arguments<'_>) -> Result<()> {
+    queue(stream, grid, body, arguments).map_err(|error| match error.kind() {
+        ErrorKind::InvalidInput => Error::invalid(format!("cannot launch `{}`: {error}", body.name())),
+        _ => error,
+    })
 }
 
-/// A launch's arguments.
-#[derive(Default)]
-pub struct Arguments<'a>(std::marker::PhantomData<&'a ()>);
-
-#[allow(missing_docs)]
-impl<'a> Arguments<'a> {
-    pub fn new() -> Self {
-        Self::default()
+#[inline]
+fn queue(stream: &Stream, grid: Grid, body: Body, arguments: &mut Arguments<'_>) -> Result<()> {
+    let context = stream.context();
+    arguments.refusal.take().map_or(Ok(()), Err)?;
+    let Some(shape) = grid.shape()? else {
+        arguments
+            .claims
+            .iter()
+            .try_for_each(|claim| context.require_same(claim.memory.context(), "a buffer"))?;
+        return context.backend.check();
+    };
+    let key = SourceKey { body: body.id };
+    let kernel = kernels::find(context, key, variant(shape, arguments), || Source { body })?;
+    grid.require_shared(kernel.shared_bytes, context.backend.properties().shared_bytes_per_block)?;
+    if arguments.bytes.len() != kernel.parameter_bytes {
+        let (name, wanted, given) = (body.name(), kernel.parameter_bytes, arguments.bytes.len());
+        return Err(Error::new(
+            ErrorKind::Internal,
+            format!("`{name}` takes {wanted} bytes of arguments, not {given}"),
+        ));
     }
-    pub fn value<T: DeviceCopy>(&mut self, _value: &T) {}
-    pub fn slice<T: DeviceCopy>(&mut self, _slice: &'a DeviceSlice<T>) {}
-    pub fn slice_mut<T: DeviceCopy>(&mut self, _slice: &'a mut DeviceSlice<T>) {}
+    // SAFETY: the macro packed the arguments for this body, and the variant describes them and the shape.
+    unsafe { stream.launch(&arguments.claims, &kernel, shape, &mut arguments.bytes) }
 }
 
-/// Queues a kernel.
-pub fn launch(_stream: &Stream, _grid: Grid, _body: Body, _arguments: &mut Arguments<'_>) -> Result<()> {
-    Err(Error::new(ErrorKind::Internal, "kernels cannot be launched yet"))
+#[inline]
+fn variant(shape: Shape, arguments: &Arguments<'_>) -> Variant {
+    let threads_along = |axis: usize| u64::from(shape.blocks[axis]) * u64::from(shape.threads[axis]);
+    Variant {
+        block: Some(shape.threads),
+        aligned: arguments.addresses.is_multiple_of(16),
+        small: arguments.lengths < SMALL && (0..3).all(|axis| threads_along(axis) < SMALL),
+    }
 }

@@ -1,4 +1,31 @@
 //! Allocators, buffers and transfers.
+//!
+//! A [`Buffer`] owns a block from an [`Allocator`], and its views borrow it. Every use of the block by a
+//! stream is tracked, so it goes back to its allocator only after the last one, wherever it is dropped.
 
-/// Elements in a device's memory.
-pub struct DeviceSlice<T>(std::marker::PhantomData<T>, [()]);
+mod allocator;
+mod block;
+mod buffer;
+mod builtin;
+mod bytes;
+mod copy;
+mod create;
+mod foreign;
+mod growing;
+mod host;
+mod pinning;
+mod slice;
+mod staging;
+mod storage;
+mod transfer;
+
+pub use allocator::Allocator;
+pub use block::{AllocatorId, Block};
+pub use buffer::Buffer;
+pub use builtin::{DeviceAllocator, ManagedAllocator, MemoryUse, PinnedAllocator};
+pub(crate) use bytes::write_frozen;
+pub use foreign::Foreign;
+pub use growing::GrowingAllocator;
+pub use host::{HostView, HostViewMut};
+pub use slice::{DeviceSlice, View, ViewMut};
+pub use transfer::Route;

@@ -63,7 +63,10 @@ impl Grid<'_> {
         let bytes = self.align() + self.dynamic_shared_offset() + u64::from(self.dynamic_shared_bytes);
         let mut scratch = Vec::new();
         scratch.try_reserve_exact(bytes as usize).map_err(|_| {
-            Error::new(ErrorKind::InvalidInput, format!("there is no room for the {bytes} bytes that a block needs"))
+            Error::new(
+                ErrorKind::InvalidInput,
+                format!("there is no room for the {bytes} bytes that a block needs"),
+            )
         })?;
         Ok(scratch)
     }

@@ -1,0 +1,274 @@
+//! The CPU as a device. Its handles are pointers from `Box::into_raw`.
+
+mod grid;
+mod stream;
+
+use super::kernel::Code;
+use super::{
+    ALIGN, Backend, Kernel, Numbered, Op, Properties, RawEvent, RawGraph, RawStream, Space, StoredOp,
+    out_of_memory,
+};
+use crate::compiler::abi::Variant;
+use crate::compiler::{self, Source};
+use crate::error::{Error, ErrorKind, Result};
+use crate::report::{Sites, flush_printf};
+use crate::sync::lock;
+use std::alloc::Layout;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+use stream::{Moment, Stream};
+
+const PAGE_BYTES: usize = 2 << 20;
+
+type Event = Mutex<Moment>;
+type Graph = Arc<[StoredOp]>;
+
+pub(crate) struct Cpu(Properties);
+
+impl Cpu {
+    pub fn new() -> Self {
+        Self(Properties {
+            ordinal: None,
+            name: "CPU".to_owned(),
+            capability: None,
+            driver_version: None,
+            memory_bytes: system_bytes(libc::_SC_PHYS_PAGES),
+            multiprocessors: std::thread::available_parallelism().map_or(1, usize::from),
+            threads_per_multiprocessor: 1024,
+            // What sm_75 has, the least of any supported GPU.
+            shared_bytes_per_block: 64 << 10,
+            pools: false,
+            concurrent_managed: true,
+            sees_registered: true,
+        })
+    }
+}
+
+fn system_bytes(pages: libc::c_int) -> usize {
+    // SAFETY: `sysconf` has no preconditions.
+    let bytes = unsafe { libc::sysconf(pages).saturating_mul(libc::sysconf(libc::_SC_PAGESIZE)) };
+    usize::try_from(bytes).unwrap_or(usize::MAX)
+}
+
+fn handle<T>(value: T) -> usize {
+    Box::into_raw(Box::new(value)) as usize
+}
+
+/// # Safety
+/// `handle` came from [`handle`] for a `T`, and is not destroyed during `'a`.
+unsafe fn object<'a, T>(handle: usize) -> &'a T {
+    // SAFETY: the caller's promise.
+    unsafe { &*(handle as *const T) }
+}
+
+/// # Safety
+/// As for [`Backend::submit`].
+unsafe fn run(op: Op<'_>) -> Result<()> {
+    use std::slice::from_raw_parts_mut as words;
+    // SAFETY: the caller vouches for the addresses and parameters.
+    unsafe {
+        match op {
+            Op::Launch { kernel, shape, params } => {
+                let Code::Host(code) = &kernel.code else {
+                    return Err(Error::new(ErrorKind::Internal, "a GPU's kernel reached the CPU"));
+                };
+                grid::run(code, params, shape.blocks, shape.threads, shape.dynamic_shared_bytes)?;
+                if kernel.calls_printf {
+                    flush_printf();
+                }
+            }
+            Op::Copy { to, from, bytes } => (to as *mut u8).copy_from_nonoverlapping(from as _, bytes),
+            Op::Fill { to, value, width: 1, count } => (to as *mut u8).write_bytes(value as u8, count),
+            Op::Fill { to, value, width: 2, count } => words(to as *mut u16, count).fill(value as u16),
+            Op::Fill { to, value, count, .. } => words(to as *mut u32, count).fill(value),
+        }
+    }
+    Ok(())
+}
+
+#[allow(clippy::undocumented_unsafe_blocks, reason = "each block rests on the trait's one contract")]
+impl Backend for Cpu {
+    fn properties(&self) -> &Properties {
+        &self.0
+    }
+
+    fn check(&self) -> Result<()> {
+        Ok(())
+    }
+
+    fn bound(&self, work: &mut dyn FnMut()) -> Result<()> {
+        work();
+        Ok(())
+    }
+
+    fn load(self: Arc<Self>, source: &Source, variant: Variant) -> Result<Kernel> {
+        let mut code = compiler::host(source, variant)?;
+        Ok(Kernel {
+            number: Numbered::new(),
+            sites: Sites { kernel: source.body.name().to_owned(), list: std::mem::take(&mut code.sites) },
+            shared_bytes: code.shared_bytes as usize,
+            parameter_bytes: code.parameter_bytes as usize,
+            calls_printf: code.calls_printf,
+            code: Code::Host(code),
+        })
+    }
+
+    fn create_stream(&self) -> Result<RawStream> {
+        Ok(RawStream(handle(Arc::<Stream>::default())))
+    }
+
+    unsafe fn destroy_stream(&self, stream: RawStream) {
+        drop(unsafe { Box::from_raw(stream.0 as *mut Arc<Stream>) });
+    }
+
+    unsafe fn submit(&self, stream: RawStream, op: Op<'_>) -> Result<()> {
+        let stream = unsafe { object::<Arc<Stream>>(stream.0) };
+        if stream.is_idle() {
+            return unsafe { run(op) };
+        }
+        let stored = op.store();
+        stream.queue(Box::new(move || unsafe { run(stored.op()) }))
+    }
+
+    unsafe fn submit_host_work(&self, stream: RawStream, work: Box<dyn FnOnce() + Send>) -> Result<()> {
+        unsafe { object::<Arc<Stream>>(stream.0) }.queue(Box::new(|| {
+            work();
+            Ok(())
+        }))
+    }
+
+    unsafe fn wait_for_stream(&self, stream: RawStream) -> Result<()> {
+        unsafe { object::<Arc<Stream>>(stream.0) }.wait()
+    }
+
+    fn create_event(&self, _timed: bool) -> Result<RawEvent> {
+        Ok(RawEvent(handle(Event::new(Arc::new(Instant::now().into())))))
+    }
+
+    unsafe fn destroy_event(&self, event: RawEvent) {
+        drop(unsafe { Box::from_raw(event.0 as *mut Event) });
+    }
+
+    unsafe fn record(&self, event: RawEvent, stream: RawStream) -> Result<()> {
+        unsafe { *lock(object::<Event>(event.0)) = object::<Arc<Stream>>(stream.0).end()? };
+        Ok(())
+    }
+
+    unsafe fn follow(&self, stream: RawStream, event: RawEvent) -> Result<()> {
+        let moment = lock(unsafe { object::<Event>(event.0) }).clone();
+        if moment.get().is_some() {
+            return Ok(());
+        }
+        unsafe { self.submit_host_work(stream, Box::new(move || _ = moment.wait())) }
+    }
+
+    unsafe fn wait_for_event(&self, event: RawEvent) -> Result<()> {
+        let moment = lock(unsafe { object::<Event>(event.0) }).clone();
+        moment.wait();
+        Ok(())
+    }
+
+    unsafe fn has_happened(&self, event: RawEvent) -> Result<bool> {
+        Ok(lock(unsafe { object::<Event>(event.0) }).get().is_some())
+    }
+
+    unsafe fn elapsed(&self, start: RawEvent, end: RawEvent) -> Result<Duration> {
+        let [start, end] = [start, end].map(|event| *lock(unsafe { object::<Event>(event.0) }).wait());
+        Ok(end.saturating_duration_since(start))
+    }
+
+    unsafe fn create_graph(&self, ops: Graph) -> Result<RawGraph> {
+        Ok(RawGraph(handle(ops)))
+    }
+
+    unsafe fn destroy_graph(&self, graph: RawGraph) {
+        drop(unsafe { Box::from_raw(graph.0 as *mut Graph) });
+    }
+
+    unsafe fn replay(&self, stream: RawStream, graph: RawGraph) -> Result<()> {
+        unsafe { object::<Graph>(graph.0).iter().try_for_each(|stored| self.submit(stream, stored.op())) }
+    }
+
+    fn free_bytes(&self) -> Result<usize> {
+        // Unlike `sysconf`, this counts the page cache, which the system gives up when asked.
+        let available = std::fs::read_to_string("/proc/meminfo").ok().and_then(|info| {
+            let kib = info.split_once("MemAvailable:")?.1.split_whitespace().next()?;
+            kib.parse::<usize>().ok()?.checked_mul(1024)
+        });
+        Ok(available.unwrap_or_else(|| system_bytes(libc::_SC_AVPHYS_PAGES)))
+    }
+
+    fn allocate(&self, _space: Space, bytes: usize) -> Result<u64> {
+        let layout = Layout::from_size_align(bytes, ALIGN).ok().filter(|_| bytes <= self.0.memory_bytes);
+        let address = layout.map_or(0, |layout| unsafe { std::alloc::alloc(layout) } as u64);
+        if address == 0 { Err(out_of_memory(bytes, &self.0)) } else { Ok(address) }
+    }
+
+    unsafe fn free(&self, _space: Space, address: u64, bytes: usize) {
+        unsafe { std::alloc::dealloc(address as *mut u8, Layout::from_size_align_unchecked(bytes, ALIGN)) }
+    }
+
+    unsafe fn allocate_on(&self, _stream: RawStream, bytes: usize) -> Result<u64> {
+        self.allocate(Space::Device, bytes)
+    }
+
+    unsafe fn free_on(&self, stream: RawStream, address: u64, bytes: usize) {
+        let _ = unsafe { self.wait_for_stream(stream) };
+        unsafe { self.free(Space::Device, address, bytes) }
+    }
+
+    fn trim(&self) -> Result<()> {
+        Ok(())
+    }
+
+    unsafe fn prefetch(
+        &self,
+        _stream: RawStream,
+        _address: u64,
+        _bytes: usize,
+        _to_host: bool,
+    ) -> Result<()> {
+        Ok(())
+    }
+
+    fn page_bytes(&self) -> Result<usize> {
+        Ok(PAGE_BYTES)
+    }
+
+    fn reserve(&self, bytes: usize, align: usize) -> Result<u64> {
+        let padded = bytes.checked_add(align).ok_or_else(|| out_of_memory(bytes, &self.0))?;
+        let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
+        let start = unsafe { libc::mmap(std::ptr::null_mut(), padded, libc::PROT_NONE, flags, -1, 0) };
+        if start == libc::MAP_FAILED {
+            return Err(out_of_memory(bytes, &self.0));
+        }
+        let before = start.align_offset(align);
+        unsafe {
+            libc::munmap(start, before);
+            libc::munmap(start.add(before + bytes), align - before);
+        }
+        Ok(start as u64 + before as u64)
+    }
+
+    unsafe fn map(&self, address: u64, bytes: usize) -> Result<()> {
+        let usable = libc::PROT_READ | libc::PROT_WRITE;
+        if bytes > self.0.memory_bytes || unsafe { libc::mprotect(address as _, bytes, usable) } != 0 {
+            return Err(out_of_memory(bytes, &self.0));
+        }
+        Ok(())
+    }
+
+    unsafe fn unmap(&self, address: u64, bytes: usize) {
+        unsafe { libc::madvise(address as _, bytes, libc::MADV_DONTNEED) };
+    }
+
+    unsafe fn unreserve(&self, address: u64, bytes: usize) {
+        unsafe { libc::munmap(address as _, bytes) };
+    }
+
+    unsafe fn register(&self, _address: u64, _bytes: usize) -> Result<()> {
+        Ok(())
+    }
+
+    unsafe fn unregister(&self, _address: u64) {}
+}

@@ -1,0 +1,85 @@
+//! Streams and events on the CPU.
+//!
+//! Work runs at once on the caller's thread while a stream is idle, which costs no hand-off. Host work and
+//! waits for other streams may block, so they go to a thread, and so does whatever is queued behind them.
+
+use crate::error::{Error, ErrorKind, Result};
+use crate::sync::lock;
+use std::collections::VecDeque;
+use std::sync::{Arc, Condvar, Mutex, OnceLock, PoisonError};
+use std::time::Instant;
+
+pub(super) type Job = Box<dyn FnOnce() -> Result<()> + Send>;
+
+/// The moment at which a stream reaches some point.
+pub(super) type Moment = Arc<OnceLock<Instant>>;
+
+#[derive(Default)]
+pub(super) struct Stream {
+    state: Mutex<State>,
+    progress: Condvar,
+}
+
+#[derive(Default)]
+struct State {
+    backlog: VecDeque<Job>,
+    queued: u64,
+    finished: u64,
+    /// Why a job failed. Later work may have read what it never wrote, so this stays.
+    failure: Option<Error>,
+}
+
+impl Stream {
+    pub fn is_idle(&self) -> bool {
+        let state = lock(&self.state);
+        state.finished == state.queued
+    }
+
+    pub fn queue(self: &Arc<Self>, job: Job) -> Result<()> {
+        let mut state = lock(&self.state);
+        if state.finished == state.queued {
+            let stream = self.clone();
+            std::thread::Builder::new().name("terrane-stream".into()).spawn(move || stream.work()).map_err(
+                |error| {
+                    Error::new(ErrorKind::OutOfMemory, format!("a stream's thread cannot start: {error}"))
+                },
+            )?;
+        }
+        state.backlog.push_back(job);
+        state.queued += 1;
+        Ok(())
+    }
+
+    fn work(&self) {
+        let mut state = lock(&self.state);
+        while let Some(job) = state.backlog.pop_front() {
+            drop(state);
+            let outcome = job();
+            state = lock(&self.state);
+            state.failure = state.failure.take().or(outcome.err());
+            state.finished += 1;
+            self.progress.notify_all();
+        }
+    }
+
+    pub fn wait(&self) -> Result<()> {
+        let state = lock(&self.state);
+        let queued = state.queued;
+        let state = self.progress.wait_while(state, |state| state.finished < queued);
+        state.unwrap_or_else(PoisonError::into_inner).failure.clone().map_or(Ok(()), Err)
+    }
+
+    /// The moment at which the work queued so far ends.
+    pub fn end(self: &Arc<Self>) -> Result<Moment> {
+        if self.is_idle() {
+            return Ok(Arc::new(Instant::now().into()));
+        }
+        let moment = Moment::default();
+        let reached = moment.clone();
+        self.queue(Box::new(move || {
+            reached.get_or_init(Instant::now);
+            Ok(())
+        }))?;
+        Ok(moment)
+    }
+}

@@ -1,0 +1,162 @@
+//! A GPU's primary context: opening it, making it current, and noticing that it is lost.
+
+use super::driver::{CONTEXT_DESTROYED, Driver, FATAL, Status, call};
+use super::epoch::{Epoch, Memo};
+use crate::backend::{Properties, callback};
+use crate::error::{Error, ErrorKind, Result};
+use cudarc::driver::sys::{CUcontext, CUdevice, CUdevice_attribute::*};
+use std::sync::OnceLock;
+
+thread_local! {
+    /// The device of the context that is current, by its address.
+    static DEVICE_OF: Memo<CUcontext, CUdevice> = const { Memo::new() };
+    /// The unique id of the context that this thread binds for each device, by its address.
+    static BOUND: [Memo<CUcontext, u64>; 16] = const { [const { Memo::new() }; 16] };
+}
+
+/// One retain of a primary context, which other libraries in the process share.
+pub(super) struct Context {
+    driver: &'static Driver,
+    pub device: CUdevice,
+    pub properties: Properties,
+    address: usize,
+    id: u64,
+    lost: OnceLock<Error>,
+}
+
+/// Keeps a context current, and then gives the thread back the one that it had.
+pub(super) struct Bound {
+    driver: &'static Driver,
+    previous: CUcontext,
+}
+
+pub(crate) fn count() -> Result<usize> {
+    let driver = Driver::get()?;
+    // SAFETY: a query into a local.
+    Ok(unsafe { call!(driver, cuDeviceGetCount(out)) }? as usize)
+}
+
+fn device(ordinal: usize) -> Result<CUdevice> {
+    let (driver, count) = (Driver::get()?, count()?);
+    if ordinal >= count {
+        let message = format!("there is no GPU cuda:{ordinal}; the driver found {count}");
+        return Err(Error::new(ErrorKind::NoDevice, message));
+    }
+    // SAFETY: a query into a local.
+    unsafe { call!(driver, cuDeviceGet(out, ordinal as i32)) }
+}
+
+/// Describes a GPU without making a context on it.
+pub(crate) fn properties(ordinal: usize) -> Result<Properties> {
+    let (driver, device) = (Driver::get()?, device(ordinal)?);
+    // SAFETY: queries into locals. The name's last byte stays zero.
+    unsafe {
+        let number =
+            |attribute| call!(driver, cuDeviceGetAttribute(out, attribute, device)).map(|n| n as u32);
+        let size = |attribute| number(attribute).map(|n| n as usize);
+        let mut name = [0; 256];
+        call!(driver, cuDeviceGetName(name.as_mut_ptr(), 255, device))?;
+        let version = call!(driver, cuDriverGetVersion(out))? as u32;
+        Ok(Properties {
+            ordinal: Some(ordinal),
+            name: std::ffi::CStr::from_ptr(name.as_ptr()).to_string_lossy().into_owned(),
+            capability: Some((
+                number(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?,
+                number(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?,
+            )),
+            driver_version: Some((version / 1000, version % 1000 / 10)),
+            memory_bytes: call!(driver, cuDeviceTotalMem_v2(out, device))?,
+            multiprocessors: size(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
+            threads_per_multiprocessor: size(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR)?,
+            shared_bytes_per_block: size(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?,
+            pools: number(CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED)? != 0,
+            concurrent_managed: number(CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS)? != 0,
+            sees_registered: number(CU_DEVICE_ATTRIBUTE_CAN_USE_HOST_POINTER_FOR_REGISTERED_MEM)? != 0,
+        })
+    }
+}
+
+impl Context {
+    pub fn retain(ordinal: usize, properties: Properties) -> Result<Self> {
+        let (driver, device) = (Driver::get()?, device(ordinal)?);
+        // SAFETY: `Drop` balances the retain.
+        unsafe {
+            let address: CUcontext = call!(driver, cuDevicePrimaryCtxRetain(out, device))?;
+            let lost = OnceLock::new();
+            let mut context = Self { driver, device, properties, address: address as usize, id: 0, lost };
+            context.id = context.driver_id(address)?;
+            Ok(context)
+        }
+    }
+
+    pub fn driver(&self) -> &Driver {
+        self.driver
+    }
+
+    #[inline]
+    pub fn check(&self) -> Result<()> {
+        self.lost.get().map_or(Ok(()), |lost| Err(lost.clone()))
+    }
+
+    #[cold]
+    pub fn error(&self, call: &str, status: Status) -> Error {
+        let error = self.driver.error(call, status);
+        if status == CONTEXT_DESTROYED {
+            Epoch::global().change(|| {});
+        }
+        if FATAL.contains(&status) { self.lose(&error.to_string()) } else { error }
+    }
+
+    fn lose(&self, why: &str) -> Error {
+        let message = || format!("the context of {} is lost: {why}", self.properties);
+        self.lost.get_or_init(|| Error::new(ErrorKind::ContextLost, message())).clone()
+    }
+
+    /// Makes this context current. The driver is asked each time, as other code may have switched it.
+    #[inline]
+    pub fn bind(&self) -> Result<Bound> {
+        self.check()?;
+        callback::refuse_inside()?;
+        let (ours, epoch) = (self.address as CUcontext, Epoch::global());
+        let mut bound = Bound { driver: self.driver, previous: std::ptr::null_mut() };
+        // SAFETY: queries into locals, and the context is retained.
+        unsafe {
+            let current: CUcontext = call!(self, cuCtxGetCurrent(out))?;
+            if current != ours {
+                call!(self, cuCtxSetCurrent(ours))?;
+                bound.previous = current;
+            }
+            let device = DEVICE_OF.with(|memo| memo.get(epoch, ours, || call!(self, cuCtxGetDevice(out))))?;
+            let id = BOUND.with(|memos| {
+                memos[device as usize % memos.len()].get(epoch, ours, || self.driver_id(ours))
+            })?;
+            if (device, id) != (self.device, self.id) {
+                return Err(self.lose("other code in the process reset it"));
+            }
+        }
+        Ok(bound)
+    }
+
+    fn driver_id(&self, context: CUcontext) -> Result<u64> {
+        let mut id = 0;
+        // SAFETY: a query into a local.
+        unsafe { call!(self, cuCtxGetId(context, &mut id)) }.map(|()| id)
+    }
+}
+
+impl Drop for Context {
+    fn drop(&mut self) {
+        // SAFETY: balances the retain in `Context::retain`.
+        Epoch::global().change(|| _ = unsafe { (self.driver.cuDevicePrimaryCtxRelease_v2)(self.device) });
+    }
+}
+
+impl Drop for Bound {
+    #[inline]
+    fn drop(&mut self) {
+        if !self.previous.is_null() {
+            // SAFETY: it was current a moment ago.
+            unsafe { (self.driver.cuCtxSetCurrent)(self.previous) };
+        }
+    }
+}

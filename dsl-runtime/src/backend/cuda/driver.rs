@@ -1,0 +1,216 @@
+//! The driver's entry points.
+//!
+//! cudarc's own wrappers panic on a missing library or symbol, and return a closed enum that a newer
+//! driver's codes would not fit. So the calls are looked up here, with cudarc's types and a plain code.
+
+use crate::error::{Error, ErrorKind, Result};
+use cudarc::driver::sys::{
+    CUcontext, CUdevice, CUdevice_attribute, CUdeviceptr, CUevent, CUfunction, CUfunction_attribute, CUgraph,
+    CUgraphExec, CUjit_option, CUmemGenericAllocationHandle, CUmemPool_attribute, CUmemoryPool, CUmodule,
+    CUstream, CUstreamCaptureMode,
+};
+use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
+use std::sync::OnceLock;
+
+const LIBRARY: &str = "libcuda.so.1";
+
+/// A `CUresult`.
+pub(super) type Status = c_uint;
+
+pub(super) const SUCCESS: Status = 0;
+pub(super) const OUT_OF_MEMORY: Status = 2;
+const STUB_LIBRARY: Status = 34;
+const NO_DEVICE: Status = 100;
+pub(super) const NOT_READY: Status = 600;
+pub(super) const CONTEXT_DESTROYED: Status = 709;
+const NOT_SUPPORTED: Status = 801;
+/// The errors after which a context does no more work.
+pub(super) const FATAL: [Status; 14] = [226, 700, 702, 709, 710, 714, 715, 716, 717, 718, 719, 721, 810, 911];
+
+/// `CUmemLocation`. This and the next three are written out, as cudarc's fields vary with its features.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub(super) struct Location {
+    pub kind: c_uint,
+    pub device: CUdevice,
+}
+
+/// `CUmemPoolProps`, and with its shorter tail `CUmemAllocationProp`.
+#[repr(C)]
+pub(super) struct MemoryProperties {
+    pub kind: c_uint,
+    pub handle_types: c_uint,
+    pub location: Location,
+    pub defaults: [u64; 9],
+}
+
+/// `CUmemAccessDesc`.
+#[repr(C)]
+pub(super) struct MemoryAccess {
+    pub location: Location,
+    pub flags: c_uint,
+}
+
+macro_rules! entry_points {
+    ($($name:ident($($parameter:ty),*);)*) => {
+        #[allow(non_snake_case)]
+        pub(super) struct Driver {
+            $(pub $name: unsafe extern "C" fn($($parameter),*) -> Status,)*
+        }
+
+        impl Driver {
+            /// # Safety
+            /// `library` is the CUDA driver.
+            unsafe fn find(library: &'static libloading::Library) -> Result<Self> {
+                Ok(Self {
+                    // SAFETY: the types below are those of cuda.h.
+                    $($name: *unsafe { library.get(concat!(stringify!($name), "\0").as_bytes()) }
+                        .map_err(|_| too_old(stringify!($name)))?,)*
+                })
+            }
+        }
+    };
+}
+
+entry_points! {
+    cuInit(c_uint);
+    cuDriverGetVersion(*mut c_int);
+    cuGetErrorName(Status, *mut *const c_char);
+    cuGetErrorString(Status, *mut *const c_char);
+    cuDeviceGetCount(*mut c_int);
+    cuDeviceGet(*mut CUdevice, c_int);
+    cuDeviceGetName(*mut c_char, c_int, CUdevice);
+    cuDeviceGetAttribute(*mut c_int, CUdevice_attribute, CUdevice);
+    cuDeviceTotalMem_v2(*mut usize, CUdevice);
+    cuDevicePrimaryCtxRetain(*mut CUcontext, CUdevice);
+    cuDevicePrimaryCtxRelease_v2(CUdevice);
+    cuCtxGetCurrent(*mut CUcontext);
+    cuCtxSetCurrent(CUcontext);
+    cuCtxGetDevice(*mut CUdevice);
+    cuCtxGetId(CUcontext, *mut u64);
+    cuCtxSynchronize();
+    cuModuleLoadDataEx(*mut CUmodule, *const c_void, c_uint, *mut CUjit_option, *mut *mut c_void);
+    cuModuleGetFunction(*mut CUfunction, CUmodule, *const c_char);
+    cuModuleUnload(CUmodule);
+    cuFuncSetAttribute(CUfunction, CUfunction_attribute, c_int);
+    cuLaunchKernel(
+        CUfunction, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, CUstream,
+        *mut *mut c_void, *mut *mut c_void
+    );
+    cuLaunchHostFunc(CUstream, unsafe extern "C" fn(*mut c_void), *mut c_void);
+    cuStreamCreate(*mut CUstream, c_uint);
+    cuStreamDestroy_v2(CUstream);
+    cuStreamSynchronize(CUstream);
+    cuStreamWaitEvent(CUstream, CUevent, c_uint);
+    cuStreamBeginCapture_v2(CUstream, CUstreamCaptureMode);
+    cuStreamEndCapture(CUstream, *mut CUgraph);
+    cuEventCreate(*mut CUevent, c_uint);
+    cuEventDestroy_v2(CUevent);
+    cuEventRecord(CUevent, CUstream);
+    cuEventSynchronize(CUevent);
+    cuEventQuery(CUevent);
+    cuEventElapsedTime(*mut f32, CUevent, CUevent);
+    cuGraphInstantiateWithFlags(*mut CUgraphExec, CUgraph, u64);
+    cuGraphLaunch(CUgraphExec, CUstream);
+    cuGraphDestroy(CUgraph);
+    cuGraphExecDestroy(CUgraphExec);
+    cuMemcpyAsync(CUdeviceptr, CUdeviceptr, usize, CUstream);
+    cuMemsetD8Async(CUdeviceptr, u8, usize, CUstream);
+    cuMemsetD16Async(CUdeviceptr, u16, usize, CUstream);
+    cuMemsetD32Async(CUdeviceptr, u32, usize, CUstream);
+    cuMemGetInfo_v2(*mut usize, *mut usize);
+    cuMemAlloc_v2(*mut CUdeviceptr, usize);
+    cuMemAllocManaged(*mut CUdeviceptr, usize, c_uint);
+    cuMemFree_v2(CUdeviceptr);
+    cuMemHostAlloc(*mut CUdeviceptr, usize, c_uint);
+    cuMemFreeHost(CUdeviceptr);
+    cuMemHostRegister_v2(CUdeviceptr, usize, c_uint);
+    cuMemHostUnregister(CUdeviceptr);
+    cuMemPrefetchAsync(CUdeviceptr, usize, CUdevice, CUstream);
+    cuMemPoolCreate(*mut CUmemoryPool, *const MemoryProperties);
+    cuMemPoolDestroy(CUmemoryPool);
+    cuMemPoolSetAttribute(CUmemoryPool, CUmemPool_attribute, *const u64);
+    cuMemPoolTrimTo(CUmemoryPool, usize);
+    cuMemAllocFromPoolAsync(*mut CUdeviceptr, usize, CUmemoryPool, CUstream);
+    cuMemFreeAsync(CUdeviceptr, CUstream);
+    cuMemGetAllocationGranularity(*mut usize, *const MemoryProperties, c_uint);
+    cuMemAddressReserve(*mut CUdeviceptr, usize, usize, CUdeviceptr, u64);
+    cuMemAddressFree(CUdeviceptr, usize);
+    cuMemCreate(*mut CUmemGenericAllocationHandle, usize, *const MemoryProperties, u64);
+    cuMemRelease(CUmemGenericAllocationHandle);
+    cuMemMap(CUdeviceptr, usize, usize, CUmemGenericAllocationHandle, u64);
+    cuMemUnmap(CUdeviceptr, usize);
+    cuMemSetAccess(CUdeviceptr, usize, *const MemoryAccess, usize);
+}
+
+/// Calls an entry point of `$on.driver()`, and has `$on` turn a failure into an error.
+/// An `out` in the first place stands for a pointer to the result.
+macro_rules! call {
+    ($on:expr, $name:ident(out $(, $argument:expr)*)) => {{
+        let mut out = std::mem::zeroed();
+        call!($on, $name(&mut out $(, $argument)*)).map(|()| out)
+    }};
+    ($on:expr, $name:ident($($argument:expr),*)) => {
+        match ($on.driver().$name)($($argument),*) {
+            $crate::backend::cuda::driver::SUCCESS => Ok(()),
+            status => Err($on.error(stringify!($name), status)),
+        }
+    };
+}
+pub(super) use call;
+
+fn too_old(symbol: &str) -> Error {
+    let message = format!("the NVIDIA driver has no `{symbol}`; Terrane needs one for CUDA 12.0 or newer");
+    Error::new(ErrorKind::Unsupported, message)
+}
+
+impl Driver {
+    /// The initialised driver. The error is [`ErrorKind::NoDevice`] only if there is no driver or no GPU.
+    pub fn get() -> Result<&'static Self> {
+        static DRIVER: OnceLock<Result<Driver>> = OnceLock::new();
+        DRIVER.get_or_init(Self::load).as_ref().map_err(Clone::clone)
+    }
+
+    fn load() -> Result<Self> {
+        let absent = |why| Error::new(ErrorKind::NoDevice, format!("there is no NVIDIA GPU to use: {why}"));
+        // SAFETY: the library of this name is the driver. It is never unloaded.
+        unsafe {
+            let library = libloading::Library::new(LIBRARY)
+                .map_err(|_| absent(format!("the driver's {LIBRARY} cannot be loaded")))?;
+            let library = Box::leak(Box::new(library));
+            // First, so that an old driver on a machine with no GPU is not an error.
+            let init = library.get::<unsafe extern "C" fn(c_uint) -> Status>(b"cuInit\0");
+            match init.map_err(|_| too_old("cuInit"))?(0) {
+                STUB_LIBRARY => return Err(absent(format!("{LIBRARY} is the toolkit's stub"))),
+                NO_DEVICE => return Err(absent("the driver found none".to_owned())),
+                _ => {}
+            }
+            let driver = Self::find(library)?;
+            call!(driver, cuInit(0))?;
+            Ok(driver)
+        }
+    }
+
+    pub fn driver(&self) -> &Self {
+        self
+    }
+
+    #[cold]
+    pub fn error(&self, call: &str, status: Status) -> Error {
+        let text = |describe: unsafe extern "C" fn(Status, *mut *const c_char) -> Status| {
+            let mut text = std::ptr::null();
+            // SAFETY: on success the driver gives a static string.
+            unsafe {
+                (describe(status, &mut text) == SUCCESS).then(|| CStr::from_ptr(text).to_string_lossy())
+            }
+        };
+        let name = text(self.cuGetErrorName).unwrap_or("an unknown error".into());
+        let meaning = text(self.cuGetErrorString).map_or(String::new(), |meaning| format!(": {meaning}"));
+        let kind = match status {
+            OUT_OF_MEMORY => ErrorKind::OutOfMemory,
+            NOT_SUPPORTED => ErrorKind::Unsupported,
+            _ => ErrorKind::Driver,
+        };
+        Error::new(kind, format!("{call} failed with {name} ({status}){meaning}"))
+    }
+}

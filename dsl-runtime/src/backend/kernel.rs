@@ -1,0 +1,59 @@
+//! Loaded kernels.
+
+use super::cuda::Function;
+use crate::compiler::HostCode;
+use crate::report::Sites;
+use crate::sync::lock;
+use std::sync::Mutex;
+
+/// The size of a launch.
+#[derive(Clone, Copy)]
+pub(crate) struct Shape {
+    pub blocks: [u32; 3],
+    pub threads: [u32; 3],
+    pub dynamic_shared_bytes: u32,
+}
+
+/// The dynamic shared memory that fits beside a kernel's own, which the driver may pad to a kibibyte.
+pub(crate) fn most_dynamic_shared(declared: usize, available: usize) -> usize {
+    available.saturating_sub(declared.next_multiple_of(1024))
+}
+
+/// A kernel loaded on one device. It must outlive its launches.
+pub(crate) struct Kernel {
+    pub number: Numbered,
+    pub sites: Sites,
+    pub shared_bytes: usize,
+    pub parameter_bytes: usize,
+    pub calls_printf: bool,
+    pub(super) code: Code,
+}
+
+pub(super) enum Code {
+    Gpu(Function),
+    Host(HostCode),
+}
+
+/// A small number that no other live `Numbered` has, so that a record can name a kernel or a graph in a
+/// few bits.
+pub(crate) struct Numbered(u32);
+
+/// The next new number, and those that were given back.
+static NUMBERS: Mutex<(u32, Vec<u32>)> = Mutex::new((0, Vec::new()));
+
+impl Numbered {
+    pub fn new() -> Self {
+        let (next, free) = &mut *lock(&NUMBERS);
+        Self(free.pop().unwrap_or_else(|| std::mem::replace(next, *next + 1)))
+    }
+
+    pub fn get(&self) -> u32 {
+        self.0
+    }
+}
+
+impl Drop for Numbered {
+    fn drop(&mut self) {
+        lock(&NUMBERS).1.push(self.0);
+    }
+}

@@ -1,0 +1,76 @@
+//! Points in a stream's work.
+
+use super::lineage::Ticket;
+use super::stream::Stream;
+use super::submit::Fate;
+use crate::backend::RawEvent;
+use crate::error::Result;
+use std::fmt;
+use std::time::Duration;
+
+/// The end of the work that a stream had been given when [`Stream::event`] was called.
+pub struct Event {
+    stream: Stream,
+    raw: RawEvent,
+    ticket: Ticket,
+}
+
+impl Stream {
+    /// Marks the end of the work queued so far, to wait for or to time.
+    pub fn event(&self) -> Result<Event> {
+        let queue = self.live("record an event")?;
+        let mut event = Event { stream: self.clone(), raw: queue.backend().create_event(true)?, ticket: 0 };
+        // SAFETY: both handles are alive.
+        let record = |ticket| unsafe { queue.backend().record(event.raw, queue.raw) }.map(|()| ticket);
+        event.ticket = queue.submit(&[], Fate::Certain, |_, ticket| record(ticket))?;
+        Ok(event)
+    }
+
+    /// Makes this stream's later work wait for `event`. The host does not wait.
+    ///
+    /// Work that shares a buffer is ordered without this.
+    pub fn wait_for(&self, event: &Event) -> Result<()> {
+        let queue = self.live("wait for an event")?;
+        queue.context.require_same(event.stream.context(), "the event")?;
+        // SAFETY: both handles are alive.
+        queue.submit(&[], Fate::Certain, |_, _| unsafe { queue.backend().follow(queue.raw, event.raw) })
+    }
+}
+
+impl Event {
+    /// Whether the work before the event has ended.
+    pub fn is_done(&self) -> Result<bool> {
+        // SAFETY: the event owns the handle.
+        unsafe { self.stream.queue.backend().has_happened(self.raw) }
+    }
+
+    /// Waits for the work before the event. Its faults are left for `synchronize`.
+    pub fn wait(&self) -> Result<()> {
+        // SAFETY: the event owns the handle.
+        unsafe { self.stream.queue.backend().wait_for_event(self.raw) }?;
+        self.stream.queue.settle_ended(self.ticket)
+    }
+
+    /// Waits for both events, and gives the time from `start` to this one on the device's clock.
+    /// It is zero if this one came first.
+    pub fn elapsed_since(&self, start: &Event) -> Result<Duration> {
+        self.stream.context().require_same(start.stream.context(), "the event")?;
+        start.wait()?;
+        self.wait()?;
+        // SAFETY: each event owns its handle, is timed, and has happened.
+        unsafe { self.stream.queue.backend().elapsed(start.raw, self.raw) }
+    }
+}
+
+impl Drop for Event {
+    fn drop(&mut self) {
+        // SAFETY: the event owns the handle.
+        unsafe { self.stream.queue.backend().destroy_event(self.raw) }
+    }
+}
+
+impl fmt::Debug for Event {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Event").field("stream", &self.stream).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,184 @@
+//! Streams.
+
+use super::context::Context;
+use super::opening::Opening;
+use super::queue::Queue;
+use super::recording::Recording;
+use super::retire;
+use super::submit::Fate;
+use super::tracker::Claim;
+use crate::backend::{Kernel, Op, RawStream, Shape, callback};
+use crate::compiler::abi::Header;
+use crate::error::{Error, ErrorKind, Result};
+use crate::sync::lock;
+use std::fmt;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+
+/// A queue of work on a device. Its work runs in order, and may overlap with that of other streams.
+///
+/// Work on different streams that uses the same memory, and of which one side writes, runs in the order
+/// of the calls. A clone is the same stream. Dropping one does not wait for its work.
+#[derive(Clone)]
+pub struct Stream {
+    pub(super) queue: Arc<Queue>,
+    pub(super) recording: Option<Arc<Recording>>,
+    pub(super) opening: Arc<Opening>,
+}
+
+/// Tells a stream from every other that the process has had. Unlike a [`Stream`], it keeps nothing open,
+/// so it suits the key of a cached resource.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct StreamId(u64);
+
+impl Stream {
+    /// This stream's identity.
+    pub fn id(&self) -> StreamId {
+        StreamId(self.queue.id)
+    }
+
+    /// Waits for the stream's work, and returns the oldest of its faults that no `synchronize` has.
+    pub fn synchronize(&self) -> Result<()> {
+        let queue = self.live("synchronize")?;
+        queue.drain()?;
+        retire::run_due();
+        queue.lock()?.ledger.deliver()
+    }
+
+    #[inline]
+    pub(crate) fn context(&self) -> &Arc<Context> {
+        &self.queue.context
+    }
+
+    pub(crate) fn is_recording(&self) -> bool {
+        self.recording.is_some()
+    }
+
+    /// The queue, for something that cannot be part of a graph.
+    pub(super) fn live(&self, action: &str) -> Result<&Arc<Queue>> {
+        match self.recording {
+            None => Ok(&self.queue),
+            Some(_) => Err(Error::invalid(format!("a stream that is recording a graph cannot {action}"))),
+        }
+    }
+
+    /// The stream that runs this one's work at once, even if this one records.
+    pub(crate) fn direct(&self) -> Self {
+        self.sibling(&self.queue)
+    }
+
+    pub(crate) fn sibling(&self, queue: &Arc<Queue>) -> Self {
+        Self { queue: queue.clone(), recording: None, opening: self.opening.clone() }
+    }
+
+    /// The back end's stream, for work that uses no tracked memory.
+    pub(crate) fn raw(&self) -> RawStream {
+        self.queue.raw
+    }
+
+    /// Has `work` give the back end's stream something that makes these claims and cannot fault.
+    #[inline]
+    pub(crate) fn ordered<R>(
+        &self,
+        claims: &[Claim<'_>],
+        work: impl FnOnce(RawStream) -> Result<R>,
+    ) -> Result<R> {
+        let queue = self.live("take this kind of work")?;
+        queue.submit(claims, Fate::Certain, |_, _| work(queue.raw))
+    }
+
+    /// The recording that takes the work with these claims, if the stream records.
+    #[inline]
+    fn recorder(&self, claims: &[Claim<'_>]) -> Result<Option<&Recording>> {
+        let Some(recording) = &self.recording else { return Ok(None) };
+        claims
+            .iter()
+            .try_for_each(|claim| self.context().require_same(claim.memory.context(), "a buffer"))?;
+        Ok(Some(recording))
+    }
+
+    /// Queues copies and fills.
+    ///
+    /// # Safety
+    /// The claims cover all that `ops` touch.
+    pub(crate) unsafe fn transfer(&self, claims: &[Claim<'_>], ops: &[Op<'_>]) -> Result<()> {
+        if let Some(recording) = self.recorder(claims)? {
+            return recording.note(claims, |notes| {
+                notes.ops.extend(ops.iter().map(|op| op.store()));
+                Ok(())
+            });
+        }
+        let backend = self.queue.backend();
+        backend.check()?;
+        // SAFETY: the caller's promise, and the claims keep the memory until the work has ended.
+        self.ordered(claims, |raw| ops.iter().try_for_each(|&op| unsafe { backend.submit(raw, op) }))
+    }
+
+    /// Queues a kernel, after filling in the [`Header`] at the start of `params`.
+    ///
+    /// # Safety
+    /// The parameters and the shape suit the kernel, and the claims cover the parameters' slices.
+    #[inline]
+    pub(crate) unsafe fn launch(
+        &self,
+        claims: &[Claim<'_>],
+        kernel: &Arc<Kernel>,
+        shape: Shape,
+        params: &mut [u8],
+    ) -> Result<()> {
+        let start = |params: &mut [u8], header: Header| {
+            params[..8].copy_from_slice(&header.reports.to_ne_bytes());
+            params[8..16].copy_from_slice(&header.launch.to_ne_bytes());
+        };
+        let queue = &self.queue;
+        if let Some(recording) = self.recorder(claims)? {
+            return recording.note(claims, |notes| {
+                start(params, queue.lock()?.ledger.graph_header(&notes.number, notes.ops.len()));
+                notes.ops.push(Op::Launch { kernel, shape, params }.store());
+                Ok(())
+            });
+        }
+        queue.submit(claims, Fate::Open, |state, ticket| {
+            queue.open_mailbox(state)?;
+            start(params, state.ledger.enter_launch(kernel, ticket));
+            // SAFETY: the caller's promise. The claims keep the memory, and the ledger the kernel.
+            unsafe { queue.backend().submit(queue.raw, Op::Launch { kernel, shape, params }) }
+        })
+    }
+
+    /// Queues host work, whose error or panic counts as a fault.
+    pub(crate) fn call(
+        &self,
+        claims: &[Claim<'_>],
+        work: impl FnOnce() -> Result<()> + Send + 'static,
+    ) -> Result<()> {
+        let queue = self.live("take host work")?;
+        queue.submit(claims, Fate::Open, |state, ticket| {
+            let failures = state.ledger.host_failures.clone();
+            let guarded = move || {
+                let outcome = callback::run(|| catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(panicked));
+                lock(&failures).extend(outcome.err().map(|error| (ticket, error)));
+            };
+            // SAFETY: the queue owns the stream, and `guarded` does not unwind.
+            unsafe { queue.backend().submit_host_work(queue.raw, Box::new(guarded)) }
+        })
+    }
+}
+
+fn panicked(payload: Box<dyn std::any::Any + Send>) -> Result<()> {
+    let text =
+        payload.downcast_ref::<String>().map(String::as_str).or(payload.downcast_ref::<&str>().copied());
+    Err(Error::new(ErrorKind::Fault, format!("host work panicked: {}", text.unwrap_or("no message"))))
+}
+
+impl AsRef<Stream> for Stream {
+    fn as_ref(&self) -> &Stream {
+        self
+    }
+}
+
+impl fmt::Debug for Stream {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Stream({})", self.queue.backend().properties())
+    }
+}

@@ -1,0 +1,74 @@
+//! A launch's arguments, packed as the kernel takes them.
+
+use crate::compiler::abi::Header;
+use crate::device::{Claim, Mode};
+use crate::error::Error;
+use crate::memory::{DeviceSlice, write_frozen};
+use crate::tree::DeviceCopy;
+use smallvec::SmallVec;
+
+/// Below this, lengths and thread indices are `small`.
+pub(super) const SMALL: u64 = 1 << 31;
+
+/// A launch's arguments. Up to 16 slices and 512 bytes take no allocation.
+pub struct Arguments<'a> {
+    /// Starts with room for the [`Header`].
+    pub(super) bytes: SmallVec<[u8; 512]>,
+    pub(super) claims: SmallVec<[Claim<'a>; 16]>,
+    /// The bitwise or of the slices' addresses, and of their lengths.
+    pub(super) addresses: u64,
+    pub(super) lengths: u64,
+    /// Why a slice cannot be used.
+    pub(super) refusal: Option<Error>,
+}
+
+impl Default for Arguments<'_> {
+    #[inline]
+    fn default() -> Self {
+        let bytes = SmallVec::from_slice(&[0; size_of::<Header>()]);
+        Self { bytes, claims: SmallVec::new(), addresses: 0, lengths: 0, refusal: None }
+    }
+}
+
+impl<'a> Arguments<'a> {
+    /// No arguments yet.
+    #[inline]
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Adds a value, for a parameter of type `T` or `&T`.
+    #[inline]
+    pub fn value<T: DeviceCopy>(&mut self, value: &T) {
+        if size_of::<T>() > 0 {
+            let start = self.bytes.len().next_multiple_of(align_of::<T>());
+            self.bytes.resize(start + size_of::<T>(), 0);
+            write_frozen(value, &mut self.bytes[start..]);
+        }
+    }
+
+    /// Adds a slice that the kernel reads.
+    #[inline]
+    pub fn slice<T: DeviceCopy>(&mut self, slice: &'a DeviceSlice<T>) {
+        self.claim(slice, Mode::Read);
+    }
+
+    /// Adds a slice that the kernel may write.
+    #[inline]
+    pub fn slice_mut<T: DeviceCopy>(&mut self, slice: &'a mut DeviceSlice<T>) {
+        self.claim(slice, Mode::Update);
+    }
+
+    #[inline]
+    fn claim<T>(&mut self, slice: &'a DeviceSlice<T>, mode: Mode) {
+        let (address, len) = (slice.address(), slice.len() as u64);
+        self.value(&address);
+        self.value(&len);
+        self.addresses |= address;
+        self.lengths |= len;
+        match slice.kernel_claim(mode) {
+            Ok(claim) => self.claims.push(claim),
+            Err(error) => _ = self.refusal.get_or_insert(error),
+        }
+    }
+}

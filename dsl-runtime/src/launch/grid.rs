@@ -1,0 +1,123 @@
+//! The blocks and threads of a launch, and the limits on them.
+
+use crate::backend::Shape;
+use crate::error::{Error, Result};
+
+// The GPU's limits, which the CPU keeps too.
+const MOST_BLOCKS: [usize; 3] = [(1 << 31) - 1, 65_535, 65_535];
+const MOST_THREADS: [usize; 3] = [1024, 1024, 64];
+const MOST_THREADS_PER_BLOCK: usize = 1024;
+
+const WARP: usize = 32;
+const USUAL_BLOCK: usize = 256;
+
+/// A size in up to three dimensions: `x`, `(x, y)` or `(x, y, z)`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Extent([usize; 3]);
+
+impl From<usize> for Extent {
+    fn from(x: usize) -> Self {
+        Self([x, 1, 1])
+    }
+}
+
+impl From<(usize, usize)> for Extent {
+    fn from((x, y): (usize, usize)) -> Self {
+        Self([x, y, 1])
+    }
+}
+
+impl From<(usize, usize, usize)> for Extent {
+    fn from(xyz: (usize, usize, usize)) -> Self {
+        Self(xyz.into())
+    }
+}
+
+/// The blocks and threads of a launch.
+///
+/// A number in a grid's place means at least that many threads along x, in whole warps. A grid with no
+/// blocks runs nothing. One that a GPU could not run is refused by `launch`, on the CPU too.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Grid {
+    blocks: [usize; 3],
+    threads: [usize; 3],
+    shared_bytes: usize,
+}
+
+impl Grid {
+    /// Exactly this many blocks, of this many threads each.
+    #[inline]
+    pub fn new(blocks: impl Into<Extent>, threads: impl Into<Extent>) -> Self {
+        Self { blocks: blocks.into().0, threads: threads.into().0, shared_bytes: 0 }
+    }
+
+    /// The fewest blocks of `threads` that have a thread for each point of `extent`.
+    #[inline]
+    pub fn cover(extent: impl Into<Extent>, threads: impl Into<Extent>) -> Self {
+        let (extent, threads) = (extent.into().0, threads.into().0);
+        Self::new(Extent([0, 1, 2].map(|axis| extent[axis].div_ceil(threads[axis].max(1)))), Extent(threads))
+    }
+
+    /// Gives each block this much dynamic shared memory.
+    #[must_use]
+    pub fn shared_bytes(self, bytes: usize) -> Self {
+        Self { shared_bytes: bytes, ..self }
+    }
+
+    /// The grid as a back end takes it, or `None` if it has no blocks.
+    #[inline]
+    pub(super) fn shape(&self) -> Result<Option<Shape>> {
+        let within = |sizes: [usize; 3], limits: [usize; 3]| (0..3).all(|axis| sizes[axis] <= limits[axis]);
+        if !within(self.threads, MOST_THREADS)
+            || self.threads.iter().product::<usize>() > MOST_THREADS_PER_BLOCK
+        {
+            let limits = format!("{MOST_THREADS_PER_BLOCK} in all and {} along z", MOST_THREADS[2]);
+            return Err(Error::invalid(format!(
+                "a block cannot have {} threads; the most is {limits}",
+                text(self.threads)
+            )));
+        }
+        if self.blocks.contains(&0) {
+            return Ok(None);
+        }
+        if self.threads.contains(&0) {
+            return Err(Error::invalid(format!(
+                "a block cannot have {} threads; it needs one",
+                text(self.threads)
+            )));
+        }
+        if !within(self.blocks, MOST_BLOCKS) {
+            let (blocks, most) = (text(self.blocks), text(MOST_BLOCKS));
+            return Err(Error::invalid(format!("a grid cannot have {blocks} blocks; the most is {most}")));
+        }
+        Ok(Some(Shape {
+            blocks: self.blocks.map(|size| size as u32),
+            threads: self.threads.map(|size| size as u32),
+            dynamic_shared_bytes: self.shared_bytes as u32,
+        }))
+    }
+
+    /// Checks the block's shared memory, given what the kernel declares and what the device has.
+    #[inline]
+    pub(super) fn require_shared(&self, declared: usize, available: usize) -> Result<()> {
+        let (dynamic, most) = (self.shared_bytes, crate::backend::most_dynamic_shared(declared, available));
+        if dynamic <= most {
+            return Ok(());
+        }
+        Err(Error::invalid(format!(
+            "a block cannot have {dynamic} bytes of dynamic shared memory; \
+             beside the kernel's own {declared}, the most on this device is {most}"
+        )))
+    }
+}
+
+fn text([x, y, z]: [usize; 3]) -> String {
+    format!("{x} x {y} x {z}")
+}
+
+impl From<usize> for Grid {
+    #[inline]
+    fn from(threads: usize) -> Self {
+        Self::cover(threads, if threads <= WARP { WARP } else { USUAL_BLOCK })
+    }
+}

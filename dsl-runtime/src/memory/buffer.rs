@@ -1,0 +1,161 @@
+//! Memory that is owned, and grows like a `Vec`.
+
+use super::allocator::Allocator;
+use super::block::{AllocatorId, Block};
+use super::bytes::{layout, overflow};
+use super::slice::{DeviceSlice, Region, derefs_to_slice};
+use super::storage::{Origin, Storage, misfit, with_room};
+use crate::device::{Stream, Touch};
+use crate::error::{ErrorKind, Result};
+use crate::sync::lock;
+use crate::tree::DeviceCopy;
+use std::marker::PhantomData;
+use std::ops::{Deref, DerefMut};
+use std::sync::Arc;
+
+/// Elements in memory that a device can use. It grows like a `Vec`, and derefs to [`DeviceSlice`].
+///
+/// A method that fails leaves the elements as they were. Dropping a buffer does not wait: its memory is
+/// reused only after the work that was queued on it.
+pub struct Buffer<T> {
+    region: Region,
+    storage: Arc<Storage>,
+    element: PhantomData<T>,
+}
+
+derefs_to_slice!(Buffer<T>, region, DerefMut);
+
+impl<T: DeviceCopy> Buffer<T> {
+    pub(super) fn allocate(capacity: usize, allocator: Arc<dyn Allocator>, home: Stream) -> Result<Self> {
+        let storage = Storage::allocate(layout::<T>(capacity)?, allocator, home)?;
+        Ok(Self { region: Region::whole(&storage, 0), storage, element: PhantomData })
+    }
+
+    fn allocator(&self) -> &Arc<dyn Allocator> {
+        match &self.storage.origin {
+            Origin::Allocator(allocator) => allocator,
+            _ => unreachable!("a buffer's storage comes from `Storage::allocate` or `Storage::around`"),
+        }
+    }
+
+    /// How many elements it can hold without growing.
+    pub fn capacity(&self) -> usize {
+        self.storage.size().checked_div(size_of::<T>()).unwrap_or(usize::MAX)
+    }
+
+    /// The owner of its block, if it has one.
+    pub fn owner(&self) -> Option<AllocatorId> {
+        lock(&self.storage.block).as_ref().map(Block::owner)
+    }
+
+    /// Makes room for `additional` more elements. A buffer that has to move at least doubles, if the
+    /// memory for that is there.
+    pub fn reserve(&mut self, additional: usize) -> Result<()> {
+        let wanted = self.len().checked_add(additional);
+        let wanted = wanted.ok_or_else(|| overflow::<T>(self.len() as u128 + additional as u128))?;
+        if wanted <= self.capacity() || self.grow_in_place(wanted)? {
+            return Ok(());
+        }
+        let doubled = self.capacity() * 2;
+        if doubled > wanted && layout::<T>(doubled).is_ok() {
+            match self.grow(doubled) {
+                Err(error) if error.kind() == ErrorKind::OutOfMemory => {}
+                outcome => return outcome,
+            }
+        }
+        self.grow(wanted)
+    }
+
+    /// Changes the length, filling new elements with `value`.
+    pub fn resize(&mut self, len: usize, value: T) -> Result<()> {
+        let home = self.storage.home.clone();
+        match len.checked_sub(self.len()) {
+            Some(additional) => self.append(additional, |tail| tail.fill(&home, value)),
+            None => {
+                self.truncate(len);
+                Ok(())
+            }
+        }
+    }
+
+    /// Appends copies of `values`.
+    pub fn extend_from_slice(&mut self, values: &[T]) -> Result<()> {
+        self.append(values.len(), |tail| tail.copy_from_slice(values))
+    }
+
+    /// Drops the elements from `len` on, and keeps the capacity.
+    pub fn truncate(&mut self, len: usize) {
+        self.region.len = len.min(self.len());
+        if self.is_empty() {
+            self.clear_fault();
+        }
+    }
+
+    /// Moves to a block that is no larger than the elements need.
+    pub fn shrink_to_fit(&mut self) -> Result<()> {
+        if self.storage.size() > self.bytes() { self.move_to(self.len()) } else { Ok(()) }
+    }
+
+    /// A copy, from the same allocator. If this buffer is spoiled by a fault, so is the copy.
+    pub fn try_clone(&self) -> Result<Self> {
+        self.copy_with_capacity(self.len())
+    }
+
+    /// Adds `count` elements, all of which `write` writes.
+    pub(super) fn append(
+        &mut self,
+        count: usize,
+        write: impl FnOnce(&mut DeviceSlice<T>) -> Result<()>,
+    ) -> Result<()> {
+        self.reserve(count)?;
+        let longer = Region::whole(&self.storage, self.len() + count);
+        write(longer.part::<T>(self.len(), longer.len).slice_mut())?;
+        self.region = longer;
+        Ok(())
+    }
+
+    fn copy_with_capacity(&self, capacity: usize) -> Result<Self> {
+        let home = &self.storage.home;
+        let mut copy = Self::allocate(capacity, self.allocator().clone(), home.clone())?;
+        copy.append(self.len(), |all| all.copy_from(home, self))?;
+        Ok(copy)
+    }
+
+    fn grow_in_place(&self, capacity: usize) -> Result<bool> {
+        let size = layout::<T>(capacity)?.size();
+        let Some(block) = &mut *lock(&self.storage.block) else { return Ok(false) };
+        // SAFETY: the block is this allocator's.
+        with_room(|| unsafe { self.allocator().grow_in_place(block, size) }).map(|_| block.size() >= size)
+    }
+
+    fn grow(&mut self, capacity: usize) -> Result<()> {
+        let (old, allocator, layout) =
+            (self.storage.clone(), self.allocator().clone(), layout::<T>(capacity)?);
+        if allocator.is_stream_ordered() || old.size() == 0 {
+            return self.move_to(capacity);
+        }
+        let _gate = old.tracker.wait(Touch::ALL)?;
+        let mut block = lock(&old.block);
+        // SAFETY: the block is this allocator's, and its uses have ended.
+        let reallocate = |block: &mut Block| with_room(|| unsafe { allocator.reallocate(block, layout) });
+        let grown = block.as_mut().map_or(Ok(()), reallocate);
+        let fits = block.as_ref().is_some_and(|block| block.fits(layout));
+        if let Some(moved) = block.take_if(|block| block.address() != old.address) {
+            old.tracker.set_moved();
+            self.storage = Storage::around(moved, allocator, old.home.clone());
+            self.storage.tracker.inherit(&old.tracker);
+            self.region = Region::whole(&self.storage, self.len());
+        }
+        grown.and_then(|()| if fits { Ok(()) } else { Err(misfit(layout)) })
+    }
+
+    /// Moves to a new block by a queued copy.
+    fn move_to(&mut self, capacity: usize) -> Result<()> {
+        let old = self.storage.clone();
+        old.tracker.refuse_recorded()?;
+        let _gate = old.tracker.pass();
+        *self = self.copy_with_capacity(capacity)?;
+        old.tracker.set_moved();
+        Ok(())
+    }
+}

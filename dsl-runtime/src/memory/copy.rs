@@ -1,0 +1,119 @@
+//! Copies, fills and prefetches that are queued on a stream.
+
+use super::bytes::write_frozen;
+use super::slice::DeviceSlice;
+use crate::backend::{Op, Space};
+use crate::device::{Mode, Stream};
+use crate::error::{Error, Result};
+use crate::tree::DeviceCopy;
+use smallvec::{SmallVec, smallvec};
+
+type Ops = SmallVec<[Op<'static>; 2]>;
+
+pub(super) fn require_same_len(to: usize, from: usize) -> Result<()> {
+    if to != from {
+        return Err(Error::invalid(format!("cannot copy {from} elements to a slice of {to}")));
+    }
+    Ok(())
+}
+
+/// Cuts `0..bytes` at `cuts`, and gives each piece's offset and length.
+pub(super) fn pieces(bytes: usize, cuts: impl Iterator<Item = usize>) -> impl Iterator<Item = (u64, usize)> {
+    let mut ends: SmallVec<[usize; 4]> = cuts.filter(|&cut| cut < bytes).chain([bytes]).collect();
+    ends.sort_unstable();
+    let pieces =
+        ends.into_iter().scan(0, |start, end| Some((*start as u64, end - std::mem::replace(start, end))));
+    pieces.filter(|&(_, bytes)| bytes > 0)
+}
+
+impl<T: DeviceCopy> DeviceSlice<T> {
+    /// Queues a copy of `source`, which must be as long. Either side may be device, managed or pinned
+    /// memory. The host does not wait, and the copy may overlap with other streams' kernels.
+    pub fn copy_from(&mut self, on: &impl AsRef<Stream>, source: &DeviceSlice<T>) -> Result<()> {
+        let claims = [source.claim(Mode::Read)?, self.claim(self.overwrite())?];
+        require_same_len(self.len(), source.len())?;
+        let (to, from) = (self.address(), source.address());
+        let ops: Ops = pieces(self.bytes(), self.seams().chain(source.seams()))
+            .map(|(at, bytes)| Op::Copy { to: to + at, from: from + at, bytes })
+            .collect();
+        // SAFETY: the claims cover both slices, and the `&mut` keeps them apart.
+        unsafe { on.as_ref().transfer(&claims, &ops) }
+    }
+
+    /// Queues setting every element to `value`.
+    pub fn fill(&mut self, on: &impl AsRef<Stream>, value: T) -> Result<()> {
+        let mut bytes: SmallVec<[u8; 16]> = smallvec![0; size_of::<T>()];
+        write_frozen(&value, &mut bytes);
+        self.fill_bytes(on.as_ref(), &bytes)
+    }
+
+    /// `pattern` is one element, or one byte.
+    pub(super) fn fill_bytes(&mut self, stream: &Stream, pattern: &[u8]) -> Result<()> {
+        let claim = self.claim(self.overwrite())?;
+        let mut ops = Ops::new();
+        for (at, bytes) in pieces(self.bytes(), self.seams()) {
+            let mut shifted = SmallVec::<[u8; 16]>::from_slice(pattern);
+            shifted.rotate_left(at as usize % pattern.len());
+            repeat(&shifted, self.address() + at, bytes, &mut ops);
+        }
+        // SAFETY: the operations stay inside the slice.
+        unsafe { stream.transfer(&[claim], &ops) }
+    }
+
+    /// Queues moving managed memory to the device, so that kernels do not fault it in page by page.
+    /// Other memory stays where it is.
+    pub fn prefetch(&self, on: &impl AsRef<Stream>) -> Result<()> {
+        self.migrate(on.as_ref(), false)
+    }
+
+    /// As [`DeviceSlice::prefetch`], to the host.
+    pub fn prefetch_to_host(&self, on: &impl AsRef<Stream>) -> Result<()> {
+        self.migrate(on.as_ref(), true)
+    }
+
+    fn migrate(&self, stream: &Stream, to_host: bool) -> Result<()> {
+        let claim = self.claim(Mode::Read)?;
+        if self.storage().space != Space::Managed || self.bytes() == 0 || stream.is_recording() {
+            return Ok(());
+        }
+        let backend = &stream.context().backend;
+        // SAFETY: the claim covers the memory.
+        stream
+            .ordered(&[claim], |raw| unsafe { backend.prefetch(raw, self.address(), self.bytes(), to_host) })
+    }
+
+    /// The offsets at which a transfer must be cut.
+    pub(super) fn seams(&self) -> impl Iterator<Item = usize> {
+        self.storage()
+            .seams()
+            .iter()
+            .filter_map(|seam| seam.checked_sub(self.address()))
+            .map(|at| at as usize)
+    }
+}
+
+/// Adds what repeats `pattern` over `bytes` bytes from `to`.
+fn repeat(pattern: &[u8], to: u64, bytes: usize, ops: &mut Ops) {
+    let word = |at: usize, width: usize| {
+        (0..width).map(|byte| u32::from(pattern[(at + byte) % pattern.len()]) << (8 * byte)).sum::<u32>()
+    };
+    let divides = |width: usize, size: usize| (to as usize | bytes | size).is_multiple_of(width);
+    let repeats = |width: &usize| (0..pattern.len()).all(|at| word(at, 1) == word(at + width, 1));
+    if let Some(width) = [1, 2, 4].into_iter().filter(|&width| divides(width, 0)).find(repeats) {
+        return ops.push(Op::Fill { to, value: word(0, width), width, count: bytes / width });
+    }
+    // The driver has no wider fill. So write one element, and keep doubling what is written.
+    let width = if divides(4, pattern.len()) { 4 } else { 1 };
+    let mut done = pattern.len().min(bytes);
+    ops.extend((0..done).step_by(width).map(|at| Op::Fill {
+        to: to + at as u64,
+        value: word(at, width),
+        width,
+        count: 1,
+    }));
+    while done < bytes {
+        let more = done.min(bytes - done);
+        ops.push(Op::Copy { to: to + done as u64, from: to, bytes: more });
+        done += more;
+    }
+}

@@ -1,0 +1,72 @@
+//! The ways to make a buffer.
+
+use super::allocator::Allocator;
+use super::buffer::Buffer;
+use super::builtin::DeviceAllocator;
+use super::bytes::require_zeroable;
+use crate::device::{Device, Stream};
+use crate::error::Result;
+use crate::tree::DeviceCopy;
+use std::sync::Arc;
+
+impl<T: DeviceCopy> Buffer<T> {
+    /// An empty buffer with room for `capacity` elements.
+    pub fn with_capacity_in(capacity: usize, allocator: &(impl Allocator + Clone)) -> Result<Self> {
+        Self::allocate(capacity, Arc::new(allocator.clone()), allocator.device().as_ref().clone())
+    }
+
+    /// An empty buffer with room for `capacity` elements in device memory.
+    /// The work that it does by itself, such as growing, goes to this stream.
+    pub fn with_capacity(on: &impl AsRef<Stream>, capacity: usize) -> Result<Self> {
+        let stream = on.as_ref();
+        Self::allocate(capacity, Arc::new(DeviceAllocator::on(stream.device())), stream.direct())
+    }
+
+    /// A buffer that holds copies of `values`.
+    pub fn from_slice_in(values: &[T], allocator: &(impl Allocator + Clone)) -> Result<Self> {
+        Self::with_capacity_in(values.len(), allocator)?.holding(values)
+    }
+
+    /// A buffer of `len` elements whose bytes are zero, which must be a valid `T`.
+    pub fn zeros_in(len: usize, allocator: &(impl Allocator + Clone)) -> Result<Self> {
+        Self::with_capacity_in(len, allocator)?.zeroed(len)
+    }
+
+    fn holding(mut self, values: &[T]) -> Result<Self> {
+        self.extend_from_slice(values).map(|()| self)
+    }
+
+    fn zeroed(mut self, len: usize) -> Result<Self> {
+        require_zeroable::<T>()?;
+        self.append(len, |all| all.fill_bytes(&all.storage().home.clone(), &[0])).map(|()| self)
+    }
+}
+
+impl Stream {
+    /// A buffer in device memory that holds copies of `values`.
+    pub fn upload<T: DeviceCopy>(&self, values: &[T]) -> Result<Buffer<T>> {
+        Buffer::with_capacity(self, values.len())?.holding(values)
+    }
+
+    /// A buffer in device memory of `len` elements whose bytes are zero, which must be a valid `T`.
+    /// In a graph it is zeroed again by each replay.
+    pub fn zeros<T: DeviceCopy>(&self, len: usize) -> Result<Buffer<T>> {
+        let mut buffer = Buffer::with_capacity(self, len)?.zeroed(len)?;
+        if self.is_recording() {
+            buffer.fill_bytes(self, &[0])?;
+        }
+        Ok(buffer)
+    }
+}
+
+impl Device {
+    /// A buffer in device memory that holds copies of `values`.
+    pub fn upload<T: DeviceCopy>(&self, values: &[T]) -> Result<Buffer<T>> {
+        self.as_ref().upload(values)
+    }
+
+    /// A buffer in device memory of `len` elements whose bytes are zero, which must be a valid `T`.
+    pub fn zeros<T: DeviceCopy>(&self, len: usize) -> Result<Buffer<T>> {
+        self.as_ref().zeros(len)
+    }
+}

@@ -1,0 +1,104 @@
+//! The host's direct access to managed and pinned memory.
+
+use super::bytes::validate;
+use super::slice::DeviceSlice;
+use crate::backend::Space;
+use crate::device::{Mode, Tracker};
+use crate::error::{Error, ErrorKind, Result};
+use crate::tree::DeviceCopy;
+use std::fmt;
+use std::ops::{Deref, DerefMut};
+
+/// Keeps graphs, which hold no borrow, away from memory that the host is using.
+struct Loan<'a> {
+    tracker: &'a Tracker,
+    mutable: bool,
+}
+
+impl Drop for Loan<'_> {
+    fn drop(&mut self) {
+        self.tracker.end_loan(self.mutable);
+    }
+}
+
+/// The elements of a [`DeviceSlice`], as a `[T]` for the host to read.
+pub struct HostView<'a, T> {
+    elements: &'a [T],
+    _loan: Loan<'a>,
+}
+
+/// The elements of a [`DeviceSlice`], as a `[T]` for the host to change.
+pub struct HostViewMut<'a, T> {
+    elements: &'a mut [T],
+    _loan: Loan<'a>,
+}
+
+impl<T: DeviceCopy> DeviceSlice<T> {
+    /// Waits for the work that writes the elements, and lends them to the host with no copy.
+    ///
+    /// Fails if they are not in managed or pinned memory, or with the fault that spoiled them.
+    pub fn host(&self) -> Result<HostView<'_, T>> {
+        let (start, _loan) = self.lend(Mode::Read)?;
+        // SAFETY: the elements are valid, and neither work nor graph writes them during the borrow.
+        Ok(HostView { elements: unsafe { std::slice::from_raw_parts(start, self.len()) }, _loan })
+    }
+
+    /// As [`DeviceSlice::host`], for writing. It also waits for the work that reads the elements.
+    pub fn host_mut(&mut self) -> Result<HostViewMut<'_, T>> {
+        let (start, _loan) = self.lend(Mode::Update)?;
+        // SAFETY: the elements are valid, and neither work nor graph uses them during the borrow.
+        Ok(HostViewMut { elements: unsafe { std::slice::from_raw_parts_mut(start, self.len()) }, _loan })
+    }
+
+    fn lend(&self, mode: Mode) -> Result<(*mut T, Loan<'_>)> {
+        let (touch, tracker) = (self.claim(mode)?.touch, &self.storage().tracker);
+        self.require_visible()?;
+        let _gate = tracker.wait(touch)?;
+        tracker.verdict()?;
+        let start = if self.bytes() == 0 { std::ptr::dangling_mut() } else { self.address() as *mut T };
+        // SAFETY: the host can see the memory, and nothing writes it.
+        unsafe { validate(start, self.len()) }?;
+        tracker.begin_loan(touch.writes());
+        Ok((start, Loan { tracker, mutable: touch.writes() }))
+    }
+
+    fn require_visible(&self) -> Result<()> {
+        let backend = &self.storage().home.context().backend;
+        backend.check()?;
+        match self.storage().space {
+            Space::Device if self.bytes() > 0 => Err(Error::invalid(
+                "the host cannot see device memory; use `to_vec`, or a `ManagedAllocator` or `PinnedAllocator`",
+            )),
+            Space::Managed if !backend.properties().concurrent_managed => Err(Error::new(
+                ErrorKind::Unsupported,
+                "on this system, touching managed memory while any kernel runs would crash the host; \
+                 use `to_vec`, or a `PinnedAllocator`",
+            )),
+            _ => Ok(()),
+        }
+    }
+}
+
+macro_rules! derefs_to_elements {
+    ($($view:ident)*) => {$(
+        impl<T> Deref for $view<'_, T> {
+            type Target = [T];
+            fn deref(&self) -> &[T] {
+                self.elements
+            }
+        }
+
+        impl<T: fmt::Debug> fmt::Debug for $view<'_, T> {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                self.elements.fmt(f)
+            }
+        }
+    )*};
+}
+derefs_to_elements!(HostView HostViewMut);
+
+impl<T> DerefMut for HostViewMut<'_, T> {
+    fn deref_mut(&mut self) -> &mut [T] {
+        self.elements
+    }
+}
