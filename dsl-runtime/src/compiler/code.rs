@@ -1,6 +1,7 @@
 //! What compiling gives.
 
 use super::abi::BlockEntry;
+use super::llvm::Loaded;
 use super::site::Site;
 
 /// A kernel's code at each stage, for reading.
@@ -43,15 +44,15 @@ pub(crate) struct GpuCode {
 /// A kernel loaded into this process. Dropping it frees the code.
 pub(crate) struct HostCode {
     pub entry: BlockEntry,
+    pub(super) _machine_code: Loaded,
     pub sites: Vec<Site>,
     /// At most 48 KiB, as on a GPU.
     pub shared_bytes: u64,
     pub parameter_bytes: u64,
     /// Whether it calls `vprintf`.
     pub calls_printf: bool,
-    /// A running block needs this much scratch memory, and `scratch_bytes_per_thread` for each thread.
+    /// A running block needs this much scratch memory.
     pub scratch_bytes: u64,
-    pub scratch_bytes_per_thread: u64,
     /// The alignment of the scratch memory.
     pub scratch_align: u64,
 }

@@ -1,19 +1,31 @@
 //! From a kernel's twin to PTX or machine code. Reads only `tree`, and never touches a device.
 
 pub(crate) mod abi;
+mod analysis;
+mod cache;
 mod code;
+mod emit;
 pub(crate) mod ir;
+mod limits;
+mod llvm;
 mod lower;
+mod passes;
+mod pipeline;
+mod settings;
 pub(crate) mod site;
 mod target;
+#[cfg(test)]
+mod tests;
 
 pub use code::Code;
 pub(crate) use code::{GpuCode, HostCode};
+pub use settings::cache_dir;
 pub use target::Target;
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::tree::Body;
 use abi::Variant;
+use pipeline::Reuse;
 use std::path::PathBuf;
 
 /// Everything that shapes a kernel's code, before a launch is known.
@@ -22,36 +34,45 @@ pub(crate) struct Source {
     pub body: Body,
 }
 
-fn unfinished<T>() -> Result<T> {
-    Err(Error::new(ErrorKind::Internal, "the compiler cannot emit code yet"))
-}
-
 /// Compiles a kernel for reading, to fit any launch.
-pub fn compile(_body: Body, _target: Target) -> Result<Code> {
-    unfinished()
+pub fn compile(body: Body, target: Target) -> Result<Code> {
+    let kernel = lower::lower(&Source { body })?;
+    let (code, nvvm_ir) = on_big_stack(|| pipeline::gpu(kernel, Variant::default(), target, Reuse::Allowed))?;
+    Ok(Code { nvvm_ir, ptx: code.ptx })
 }
 
 /// Compiles a kernel for a GPU, or finds it in the disk cache.
-pub(crate) fn gpu(_source: &Source, _variant: Variant, _target: Target) -> Result<GpuCode> {
-    unfinished()
+pub(crate) fn gpu(source: &Source, variant: Variant, target: Target) -> Result<GpuCode> {
+    let kernel = lower::lower(source)?;
+    Ok(on_big_stack(|| pipeline::gpu(kernel, variant, target, Reuse::Allowed))?.0)
 }
 
 /// As [`gpu`], but replaces what the disk cache holds. For an entry that the driver refused.
-pub(crate) fn gpu_afresh(_source: &Source, _variant: Variant, _target: Target) -> Result<GpuCode> {
-    unfinished()
+pub(crate) fn gpu_afresh(source: &Source, variant: Variant, target: Target) -> Result<GpuCode> {
+    let kernel = lower::lower(source)?;
+    Ok(on_big_stack(|| pipeline::gpu(kernel, variant, target, Reuse::Refused))?.0)
 }
 
 /// Compiles a kernel for this machine's CPU, and loads it.
-pub(crate) fn host(_source: &Source, _variant: Variant) -> Result<HostCode> {
-    unfinished()
+pub(crate) fn host(source: &Source, variant: Variant) -> Result<HostCode> {
+    let kernel = lower::lower(source)?;
+    on_big_stack(|| pipeline::host(kernel, variant))
 }
 
 /// The LLVM library that compiles kernels. Loads it, if that has not happened yet.
 pub fn llvm_path() -> Result<PathBuf> {
-    unfinished()
+    Ok(llvm::Llvm::get()?.path().to_owned())
 }
 
-/// The folder that holds compiled kernels between runs, or `None` if there is no disk cache.
-pub fn cache_dir() -> Result<Option<PathBuf>> {
-    unfinished()
+/// The passes and LLVM recurse as deeply as the kernel nests, which the caller's stack may not allow.
+fn on_big_stack<T: Send>(work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
+    const STACK_BYTES: usize = 128 << 20;
+    let failure = |cause: String| Error::new(ErrorKind::Internal, cause);
+    std::thread::scope(|scope| {
+        let builder = std::thread::Builder::new().name("terrane-compiler".into()).stack_size(STACK_BYTES);
+        let thread = builder.spawn_scoped(scope, work);
+        let thread =
+            thread.map_err(|error| failure(format!("the compiler's thread could not start: {error}")))?;
+        thread.join().map_err(|_| failure("a bug in Terrane: the compiler panicked".into()))?
+    })
 }

@@ -3,7 +3,9 @@
 use crate::compiler::HostCode;
 use crate::compiler::abi::BlockContext;
 use crate::error::{Error, ErrorKind, Result};
+use rayon::{ThreadPool, ThreadPoolBuilder};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock, PoisonError, RwLock};
 
 /// A worker claims blocks in runs, so that this many claims would share the grid out evenly.
 const CLAIMS_PER_WORKER: u64 = 32;
@@ -24,16 +26,44 @@ pub(crate) unsafe fn run(
     if blocks.contains(&0) || threads.contains(&0) {
         return Ok(());
     }
-    let workers = volume(blocks).min(rayon::current_num_threads() as u64);
+    let workers = volume(blocks).min(1 + helpers().map_or(0, ThreadPool::current_num_threads) as u64);
     let grid = Grid { code, params, blocks, threads, dynamic_shared_bytes, workers, next: AtomicU64::new(0) };
-    let mut scratches = (0..workers).map(|_| grid.scratch()).collect::<Result<Vec<_>>>()?;
-    let grid = &grid;
-    if let [scratch] = &mut scratches[..] {
-        grid.work(scratch);
-    } else {
-        rayon::scope(|scope| scratches.iter_mut().for_each(|scratch| scope.spawn(|_| grid.work(scratch))));
+    let mut scratch = grid.scratch()?;
+    let Some(pool) = helpers().filter(|_| workers > 1) else {
+        grid.work(&mut scratch);
+        return Ok(());
+    };
+    // A scope would have a caller on a user's pool steal that pool's jobs, under its stream's lock.
+    // SAFETY: helpers reach the grid only under the read lock, and it is withdrawn below, before it dies.
+    let lent = unsafe { std::mem::transmute::<&Grid<'_>, &'static Grid<'static>>(&grid) };
+    let offer = Arc::new(RwLock::new(Some(lent)));
+    for _ in 1..workers {
+        let offer = Arc::clone(&offer);
+        pool.spawn(move || help(&offer));
     }
+    grid.work(&mut scratch);
+    *offer.write().unwrap_or_else(PoisonError::into_inner) = None;
     Ok(())
+}
+
+/// The threads that work beside the caller. Without them, the caller runs every block.
+fn helpers() -> Option<&'static ThreadPool> {
+    static POOL: OnceLock<Option<ThreadPool>> = OnceLock::new();
+    let build = || {
+        let count = std::thread::available_parallelism().ok()?.get() - 1;
+        let builder = ThreadPoolBuilder::new().thread_name(|index| format!("terrane-cpu-{index}"));
+        (count > 0).then(|| builder.num_threads(count).build().ok())?
+    };
+    POOL.get_or_init(build).as_ref()
+}
+
+fn help(offer: &RwLock<Option<&Grid<'_>>>) {
+    if let Ok(offer) = offer.try_read()
+        && let Some(grid) = *offer
+        && let Ok(mut scratch) = grid.scratch()
+    {
+        grid.work(&mut scratch);
+    }
 }
 
 /// Made only by [`run`], whose contract it relies on.
@@ -54,8 +84,7 @@ impl Grid<'_> {
     }
 
     fn dynamic_shared_offset(&self) -> u64 {
-        let bytes = self.code.scratch_bytes + self.code.scratch_bytes_per_thread * volume(self.threads);
-        bytes.next_multiple_of(DYNAMIC_SHARED_ALIGN)
+        self.code.scratch_bytes.next_multiple_of(DYNAMIC_SHARED_ALIGN)
     }
 
     /// Room for one running block, left uninitialised: kernels freeze what they load.

@@ -142,6 +142,20 @@ pub(crate) enum Overflow {
     SMul,
 }
 
+impl Overflow {
+    /// The operation that might overflow, and whether it is signed.
+    pub fn parts(self) -> (Binary, bool) {
+        match self {
+            Self::UAdd => (Binary::Add, false),
+            Self::SAdd => (Binary::Add, true),
+            Self::USub => (Binary::Sub, false),
+            Self::SSub => (Binary::Sub, true),
+            Self::UMul => (Binary::Mul, false),
+            Self::SMul => (Binary::Mul, true),
+        }
+    }
+}
+
 /// A conversion to the instruction's type, as Rust's `as`: floats saturate, and NaN becomes zero.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Cast {
@@ -277,6 +291,13 @@ pub(crate) struct Instruction {
 pub(crate) struct Extent {
     pub bytes: u64,
     pub align: u64,
+}
+
+impl Extent {
+    /// Aligned for 16-byte accesses, if its size suits them.
+    pub fn for_wide_access(self) -> Self {
+        Self { align: if self.bytes.is_multiple_of(16) { self.align.max(16) } else { self.align }, ..self }
+    }
 }
 
 /// One entry of the parameter block, after its header.

@@ -85,6 +85,16 @@ impl Op {
         }
     }
 
+    /// The same operation, owning other blocks.
+    pub fn map_blocks(mut self, mut map: impl FnMut(Block) -> Block) -> Self {
+        match &mut self {
+            Self::If { then, otherwise, .. } => [*then, *otherwise] = [*then, *otherwise].map(map),
+            Self::Scope(block) | Self::Loop(block, _) | Self::EachThread(block) => *block = map(*block),
+            _ => {}
+        }
+        self
+    }
+
     /// Whether the thread waits here for others of its block.
     pub fn waits(&self) -> bool {
         matches!(self, Self::Primitive(Primitive::Barrier, _))

@@ -1,0 +1,13 @@
+//! What can be known about a kernel without changing it.
+
+mod conditions;
+mod interval;
+mod ranges;
+mod uniformity;
+mod variables;
+
+pub(super) use conditions::{Implied, implied};
+pub(super) use interval::Interval;
+pub(super) use ranges::{Launch, Ranges, SMALL};
+pub(super) use uniformity::Uniformity;
+pub(super) use variables::initialisers;

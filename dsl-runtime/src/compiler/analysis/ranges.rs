@@ -1,0 +1,301 @@
+//! The interval of each integer, from the launch's facts and the conditions that dominate it.
+//!
+//! A variable has one interval for the whole kernel. The kernel is walked until none grows.
+
+use super::{Implied, Interval, implied, initialisers};
+use crate::compiler::abi::Variant;
+use crate::compiler::ir::{Binary, Block, Cast, Compare, Kernel, Op, Overflow, Param, Type, Value, Var};
+use crate::tree::{Axis, Primitive};
+
+/// The greatest value that counts as small.
+pub(crate) const SMALL: u64 = i32::MAX as u64;
+
+const MOST_THREADS: [u64; 3] = [1024, 1024, 64];
+const MOST_BLOCKS: [u64; 3] = [SMALL, 65_535, 65_535];
+
+/// A variable that grows jumps to the next of these, for this many walks, and then to its type's limit.
+const THRESHOLDS: [u64; 3] = [SMALL, u32::MAX as u64, i64::MAX as u64];
+const GENTLE_WALKS: usize = 6;
+/// After this many walks nothing is assumed of any variable.
+const MOST_WALKS: usize = 12;
+
+/// What holds for every launch that the code will serve.
+#[derive(Clone, Default)]
+pub(crate) struct Launch {
+    pub variant: Variant,
+    /// Scalar parameters that are at most [`SMALL`].
+    pub small_params: Vec<u32>,
+}
+
+pub(crate) struct Ranges {
+    results: Vec<Interval>,
+    operands: Vec<[Interval; 2]>,
+    vars: Vec<Option<Interval>>,
+}
+
+impl Ranges {
+    pub fn of(kernel: &Kernel, launch: &Launch) -> Self {
+        let count = kernel.instructions.len();
+        // The emitter starts every variable at zero.
+        let start = |first: Option<Value>| first.is_none().then_some(Interval::exactly(0));
+        let vars = initialisers(kernel).into_iter().map(start).collect();
+        let ranges =
+            Self { results: vec![Interval::ANY; count], operands: vec![[Interval::ANY; 2]; count], vars };
+        let mut walker = Walker {
+            kernel,
+            launch,
+            ranges,
+            current: vec![Interval::ANY; count],
+            undo: Vec::new(),
+            read: vec![false; kernel.vars.len()],
+            walks: 0,
+            stale: true,
+        };
+        while std::mem::take(&mut walker.stale) {
+            if walker.walks == MOST_WALKS {
+                walker.ranges.vars = kernel.vars.iter().map(|&ty| Some(Interval::full(ty))).collect();
+            }
+            walker.read.fill(false);
+            walker.block(kernel.body);
+            walker.walks += 1;
+        }
+        walker.ranges
+    }
+
+    /// The interval of an instruction's result, wherever it is visible.
+    pub fn result(&self, value: Value) -> Interval {
+        self.results[value.index()]
+    }
+
+    /// The intervals of an instruction's first two operands, where the instruction stands.
+    pub fn operands(&self, value: Value) -> [Interval; 2] {
+        self.operands[value.index()]
+    }
+
+    pub fn var(&self, var: Var) -> Interval {
+        self.vars[var.index()].unwrap_or(Interval::ANY)
+    }
+
+    /// The result of an `Add`, `Sub`, `Mul` or `Shl` instruction, if it never wraps.
+    pub fn exact(&self, kernel: &Kernel, value: Value) -> Option<Interval> {
+        let Op::Binary(op, ..) = kernel[value].op else { return None };
+        let [a, b] = self.operands(value);
+        Interval::exact(op, a, b, kernel.type_of(value))
+    }
+}
+
+struct Walker<'a> {
+    kernel: &'a Kernel,
+    launch: &'a Launch,
+    ranges: Ranges,
+    /// Each visible value's interval at this point, and how to get back what it was outside.
+    current: Vec<Interval>,
+    undo: Vec<(Value, Interval)>,
+    /// The variables that this walk has read. If one of them grows, the walk is stale.
+    read: Vec<bool>,
+    walks: usize,
+    stale: bool,
+}
+
+impl Walker<'_> {
+    /// How far back a value is worked out anew, as its operands may have narrowed since.
+    const REFRESH_DEPTH: u32 = 2;
+
+    fn block(&mut self, block: Block) {
+        self.block_given(block, None);
+    }
+
+    fn block_given(&mut self, block: Block, condition: Option<(Value, bool)>) {
+        let mark = self.undo.len();
+        if let Some((condition, truth)) = condition {
+            self.assume(condition, truth);
+        }
+        for &value in &self.kernel[block] {
+            self.instruction(value);
+        }
+        for (value, outside) in self.undo.drain(mark..).rev() {
+            self.current[value.index()] = outside;
+        }
+    }
+
+    fn instruction(&mut self, value: Value) {
+        let op = &self.kernel[value].op;
+        let depth = if op.is_pure() && !matches!(op, Op::Offset { .. }) { 0 } else { Self::REFRESH_DEPTH };
+        let (mut operands, mut count) = ([Interval::ANY; 2], 0);
+        op.each_operand(|operand| {
+            if count < 2 {
+                operands[count] = self.refreshed(operand, depth);
+                count += 1;
+            }
+        });
+        self.ranges.operands[value.index()] = operands;
+        let result = match *op {
+            Op::Get(var) => self.get(var),
+            _ => self.transfer(value, 0),
+        };
+        self.ranges.results[value.index()] = result;
+        self.current[value.index()] = result;
+        match *op {
+            Op::Set(var, _) => self.set(var, operands[0]),
+            Op::Check { holds, .. } | Op::Assume(holds) => self.assume(holds, true),
+            Op::If { condition, then, otherwise } => {
+                self.block_given(then, Some((condition, true)));
+                self.block_given(otherwise, Some((condition, false)));
+                if self.kernel.leaves(then) {
+                    self.assume(condition, false);
+                } else if self.kernel.leaves(otherwise) {
+                    self.assume(condition, true);
+                }
+            }
+            _ => op.each_block(|inner| self.block(inner)),
+        }
+    }
+
+    fn get(&mut self, var: Var) -> Interval {
+        self.read[var.index()] = true;
+        let ty = self.kernel.vars[var.index()];
+        if Interval::tracks(ty) { self.ranges.var(var) } else { Interval::ANY }
+    }
+
+    fn set(&mut self, var: Var, value: Interval) {
+        let ty = self.kernel.vars[var.index()];
+        if !Interval::tracks(ty) {
+            return;
+        }
+        let full = Interval::full(ty);
+        let value = full.intersection(value);
+        let before = self.ranges.vars[var.index()].unwrap_or(value);
+        let mut after = before.union(value);
+        if after != before && self.read[var.index()] {
+            self.stale = true;
+            if after.low < before.low {
+                after.low = 0;
+            }
+            if after.high > before.high {
+                let next =
+                    THRESHOLDS.into_iter().find(|&next| next >= after.high && self.walks < GENTLE_WALKS);
+                after.high = next.unwrap_or(u64::MAX).min(full.high);
+            }
+        }
+        self.ranges.vars[var.index()] = Some(after);
+    }
+
+    fn refreshed(&self, value: Value, depth: u32) -> Interval {
+        let known = self.current[value.index()];
+        if depth == 0 || known.single().is_some() {
+            return known;
+        }
+        known.intersection(self.transfer(value, depth - 1))
+    }
+
+    /// An instruction's interval from its operands'.
+    fn transfer(&self, value: Value, depth: u32) -> Interval {
+        let kernel = self.kernel;
+        let Some(ty) = kernel[value].ty.filter(|&ty| Interval::tracks(ty)) else { return Interval::ANY };
+        let of = |operand| self.refreshed(operand, depth);
+        match kernel[value].op {
+            Op::Const(bits) => Interval::exactly(bits as u64),
+            Op::Param(index) if self.is_small(index) => Interval::up_to(SMALL),
+            Op::Binary(op, a, b) => Interval::binary(op, of(a), of(b), ty),
+            Op::Compare(op, a, b) if Interval::tracks(kernel.type_of(a)) => {
+                Interval::of_truth(Interval::compare(op, of(a), of(b), kernel.type_of(a)))
+            }
+            Op::Overflows(op, a, b) if Interval::never_overflows(op, of(a), of(b), kernel.type_of(a)) => {
+                Interval::exactly(0)
+            }
+            Op::Cast(cast, a) => of(a).cast(cast, kernel.type_of(a), ty),
+            Op::Select { condition, then, otherwise } => match of(condition).single() {
+                Some(truth) => of(if truth == 1 { then } else { otherwise }),
+                None => {
+                    self.arm(then, condition, true, depth).union(self.arm(otherwise, condition, false, depth))
+                }
+            },
+            Op::Primitive(primitive, _) => self.primitive(primitive, ty),
+            _ => Interval::full(ty),
+        }
+    }
+
+    /// The interval of a `Select`'s operand where it is chosen, which bounds a minimum or a maximum.
+    fn arm(&self, arm: Value, condition: Value, truth: bool, depth: u32) -> Interval {
+        let (interval, ty) = (self.refreshed(arm, depth), self.kernel.type_of(arm));
+        let Op::Compare(op, a, b) = self.kernel[condition].op else { return interval };
+        match if truth { Some((op, a, b)) } else { op.negated(a, b) } {
+            Some((op, a, b)) if a == arm => Interval::given(op, interval, self.current[b.index()], ty).0,
+            Some((op, a, b)) if b == arm => Interval::given(op, self.current[a.index()], interval, ty).1,
+            _ => interval,
+        }
+    }
+
+    fn is_small(&self, param: u32) -> bool {
+        self.launch.variant.small && self.kernel.params[param as usize] == Param::Length
+            || self.launch.small_params.contains(&param)
+    }
+
+    fn primitive(&self, primitive: Primitive, ty: Type) -> Interval {
+        let variant = self.launch.variant;
+        let threads = |axis: Axis| match variant.block {
+            Some(block) => Interval::exactly(block[axis as usize].max(1).into()),
+            None => Interval { low: 1, high: MOST_THREADS[axis as usize] },
+        };
+        let blocks = |axis: Axis| {
+            let share = if variant.small { SMALL / threads(axis).low } else { SMALL };
+            share.clamp(1, MOST_BLOCKS[axis as usize])
+        };
+        match primitive {
+            Primitive::ThreadIdx(axis) => Interval::up_to(threads(axis).high - 1),
+            Primitive::BlockDim(axis) => threads(axis),
+            Primitive::BlockIdx(axis) => Interval::up_to(blocks(axis) - 1),
+            Primitive::GridDim(axis) => Interval { low: 1, high: blocks(axis) },
+            Primitive::CountOnes | Primitive::LeadingZeros | Primitive::TrailingZeros => {
+                Interval::up_to(ty.bits().into())
+            }
+            _ => Interval::full(ty),
+        }
+    }
+
+    fn assume(&mut self, condition: Value, truth: bool) {
+        for fact in implied(self.kernel, condition, truth) {
+            match fact {
+                Implied::Truth(value, truth) => {
+                    self.narrow(value, Interval::exactly(truth.into()));
+                    if let (Op::Overflows(Overflow::USub, a, b), false) = (&self.kernel[value].op, truth) {
+                        self.relate(Compare::ULe, *b, *a);
+                    }
+                }
+                Implied::Relation(op, a, b) => self.relate(op, a, b),
+            }
+        }
+    }
+
+    fn relate(&mut self, op: Compare, a: Value, b: Value) {
+        let ty = self.kernel.type_of(a);
+        if Interval::tracks(ty) {
+            let (left, right) = Interval::given(op, self.refreshed(a, 1), self.refreshed(b, 1), ty);
+            self.narrow(a, left);
+            self.narrow(b, right);
+        }
+    }
+
+    /// Records that a value lies in an interval, and what that says of the value that it came from.
+    fn narrow(&mut self, value: Value, interval: Interval) {
+        let before = self.current[value.index()];
+        let after = before.intersection(interval);
+        if after == before {
+            return;
+        }
+        self.undo.push((value, before));
+        self.current[value.index()] = after;
+        match self.kernel[value].op {
+            Op::Cast(Cast::ZeroExtend, source) => self.narrow(source, after),
+            Op::Binary(Binary::Add, a, b) if self.ranges.exact(self.kernel, value).is_some() => {
+                for (part, other) in [(a, b), (b, a)] {
+                    let before = self.current[part.index()];
+                    let high = after.high.saturating_sub(self.current[other.index()].low);
+                    self.undo.push((part, before));
+                    self.current[part.index()] = before.intersection(Interval::up_to(high));
+                }
+            }
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,292 @@
+//! The frame of a kernel on the CPU: one function that runs a whole block, with loops over its threads.
+
+use super::data::allocation;
+use super::primitives::AXES;
+use super::{Emitter, stored_type};
+use crate::compiler::abi::{BlockContext, Header};
+use crate::compiler::ir::{Block, Extent, Op, Param, Unroll};
+use std::mem::offset_of;
+
+pub(crate) const HOST_ENTRY: &str = "terrane_block";
+
+#[cfg(not(target_arch = "aarch64"))]
+const TARGET: [&str; 2] = [
+    "x86_64-unknown-linux-gnu",
+    "e-m:e-p270:32:32-p271:32:32-p272:64:64-i64:64-i128:128-f80:128-n8:16:32:64-S128",
+];
+#[cfg(target_arch = "aarch64")]
+const TARGET: [&str; 2] =
+    ["aarch64-unknown-linux-gnu", "e-m:e-i8:8:32-i16:16:32-i64:64-i128:128-n32:64-S128-Fn32"];
+
+pub(crate) const HOST_TRIPLE: &str = TARGET[0];
+
+/// Memory goes on the stack, where LLVM sees that it aliases nothing, until it has taken this much.
+const STACK_BYTES: u64 = 128 << 10;
+const MOST_THREADS: u64 = 1024;
+
+/// A thread's state is where it resumes, with zero for the start, or this.
+const EXITED: i32 = -1;
+
+/// The memory that a running block needs besides its stack.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Scratch {
+    pub bytes: u64,
+    pub align: u64,
+}
+
+#[derive(Default)]
+pub(super) struct Frame {
+    scratch: Scratch,
+    stack_bytes: u64,
+    /// Whether threads take turns, so that each needs memory of its own.
+    interleaves: bool,
+    /// Whether a thread can exit while others have more to do, so that each needs a state.
+    has_states: bool,
+    /// The current loop over threads, and the places in it where a thread can resume.
+    current: u32,
+    resumptions: u32,
+}
+
+impl Frame {
+    /// Tells the current loop's names from those of the others.
+    pub fn suffix(&self) -> String {
+        format!(".{}", self.current)
+    }
+}
+
+impl Emitter<'_> {
+    pub(super) fn cpu_module(mut self) -> (String, Scratch) {
+        self.survey();
+        self.dimensions();
+        if self.frame.has_states {
+            self.block_memory("%states", Extent { bytes: 4 * self.most_threads(), align: 64 });
+            self.at_entry("%live", "alloca i64");
+            let bytes = assign!(self, "mul i64 %threads, 4");
+            let arguments = ["ptr %states".into(), "i8 0".into(), format!("i64 {bytes}"), "i1 false".into()];
+            let clear = self.call_text("void", "llvm.memset.p0.i64", &arguments);
+            self.push(&clear);
+            self.push("store i64 %threads, ptr %live");
+        }
+        self.block(self.kernel.body, "br label %done");
+        self.label("done");
+        self.push("ret void");
+        let parameters = self.cpu_parameters();
+        let entry = self.entry_function(&parameters);
+        self.globals.insert(entry);
+        let signature =
+            format!("define internal void @terrane.body({}) alwaysinline nounwind", parameters.join(", "));
+        let (scratch, [triple, layout]) = (self.frame.scratch, TARGET);
+        (
+            self.module(
+                &format!("target datalayout = \"{layout}\"\ntarget triple = \"{triple}\""),
+                &signature,
+            ),
+            scratch,
+        )
+    }
+
+    fn survey(&mut self) {
+        let kernel = self.kernel;
+        let is_last = |value| kernel[kernel.body].last() == Some(&value);
+        kernel.walk(kernel.body, &mut |value, op| match *op {
+            Op::EachThread(block) if !is_last(value) || kernel.holds(block, Op::waits) => {
+                self.frame.interleaves = true;
+                self.frame.has_states |= kernel
+                    .holds(block, |op| matches!(op, Op::Exit | Op::Check { .. } | Op::Poll) || op.waits());
+            }
+            _ => {}
+        });
+    }
+
+    fn dimensions(&mut self) {
+        let fields = [
+            ("ctaid", offset_of!(BlockContext, block_idx)),
+            ("ntid", offset_of!(BlockContext, block_dim)),
+            ("nctaid", offset_of!(BlockContext, grid_dim)),
+        ];
+        for (register, offset) in fields {
+            for (place, axis) in AXES.into_iter().enumerate() {
+                let narrow = match self.variant.block.filter(|_| register == "ntid") {
+                    Some(block) => block[place].to_string(),
+                    None => {
+                        self.context_field(&format!("%{register}.{axis}.narrow"), "i32", offset + 4 * place)
+                    }
+                };
+                self.at_entry(&format!("%{register}.{axis}"), &format!("zext nneg i32 {narrow} to i64"));
+            }
+        }
+        self.at_entry("%plane", "mul nuw nsw i64 %ntid.x, %ntid.y");
+        self.at_entry("%threads", "mul nuw nsw i64 %plane, %ntid.z");
+    }
+
+    pub(super) fn context_field(&mut self, name: &str, ty: &str, offset: usize) -> String {
+        self.at_entry(&format!("{name}.field"), &format!("getelementptr i8, ptr %context, i64 {offset}"));
+        self.at_entry(name, &format!("load {ty}, ptr {name}.field"));
+        name.to_owned()
+    }
+
+    fn cpu_parameters(&self) -> Vec<String> {
+        let hidden =
+            ["ptr %context", "ptr noalias %scratch", "ptr %reports", "i64 %launch"].map(String::from);
+        let declare = |(index, &param): (usize, &Param)| {
+            format!("{}{} %p{index}", stored_type(param.ty()), self.address_attributes(param))
+        };
+        hidden.into_iter().chain(self.kernel.params.iter().enumerate().map(declare)).collect()
+    }
+
+    /// Unpacks the parameter block for the body.
+    fn entry_function(&mut self, parameters: &[String]) -> String {
+        let body = std::mem::take(&mut self.body);
+        let hidden = [
+            ("%scratch", "ptr", "%context", offset_of!(BlockContext, scratch)),
+            ("%reports", "ptr", "%params", offset_of!(Header, reports)),
+            ("%launch", "i64", "%params", offset_of!(Header, launch)),
+        ];
+        for (name, ty, base, offset) in hidden {
+            let field = assign!(self, "getelementptr i8, ptr {base}, i64 {offset}");
+            line!(self, "{name} = load {ty}, ptr {field}, align 1");
+        }
+        for (index, (&param, offset)) in
+            self.kernel.params.iter().zip(self.kernel.parameter_layout().0).enumerate()
+        {
+            let field = assign!(self, "getelementptr i8, ptr %params, i64 {offset}");
+            if let Param::Bytes(extent) = param {
+                line!(self, "%p{index} = {}", allocation(extent));
+                line!(self, "{}", self.copy_text(&format!("%p{index}"), &field, extent.bytes, 1));
+            } else {
+                line!(self, "%p{index} = load {}, ptr {field}, align 1", stored_type(param.ty()));
+            }
+        }
+        line!(self, "call void @terrane.body({})", parameters.join(", "));
+        let unpack = std::mem::replace(&mut self.body, body);
+        let attributes = r#"nounwind "probe-stack"="inline-asm""#;
+        format!(
+            "define void @{HOST_ENTRY}(ptr %params, ptr %context) {attributes} {{\n{unpack}  ret void\n}}"
+        )
+    }
+
+    fn most_threads(&self) -> u64 {
+        self.variant.block.map_or(MOST_THREADS, |block| block.into_iter().map(u64::from).product())
+    }
+
+    /// Names memory that the block's threads have in common.
+    pub(super) fn block_memory(&mut self, name: &str, extent: Extent) {
+        if self.declared.contains(name) {
+            return;
+        }
+        let Frame { scratch, stack_bytes, .. } = &mut self.frame;
+        let instruction = if *stack_bytes + extent.bytes + extent.align <= STACK_BYTES {
+            *stack_bytes += extent.bytes + extent.align;
+            allocation(extent)
+        } else {
+            let start = scratch.bytes.next_multiple_of(extent.align);
+            *scratch = Scratch { bytes: start + extent.bytes, align: scratch.align.max(extent.align) };
+            format!("getelementptr i8, ptr %scratch, i64 {start}")
+        };
+        self.at_entry(name, &instruction);
+    }
+
+    /// The address of the current thread's own memory. Threads that do not interleave reuse one piece.
+    pub(super) fn thread_memory(&mut self, name: &str, extent: Extent) -> String {
+        if !self.frame.interleaves {
+            self.block_memory(name, extent);
+            return name.to_owned();
+        }
+        let stride = extent.bytes.next_multiple_of(extent.align);
+        self.block_memory(name, Extent { bytes: stride * self.most_threads(), ..extent });
+        assign!(
+            self,
+            "getelementptr inbounds [{stride} x i8], ptr {name}, i64 %thread{}",
+            self.frame.suffix()
+        )
+    }
+
+    /// Runs a block for each live thread; if it holds barriers, in rounds until none is left.
+    pub(super) fn each_thread(&mut self, block: Block) {
+        let id = block.0;
+        (self.frame.current, self.frame.resumptions) = (id, 0);
+        self.exit = format!("exit{id}");
+        self.open_thread_loops(id);
+        line!(self, "br label %dispatch{id}");
+        self.label(&format!("start{id}"));
+        let suspends = self.kernel.holds(block, Op::waits);
+        self.block(block, &format!("br label %{}{id}", if suspends { "exit" } else { "after" }));
+        self.cold_path();
+        self.dispatch(id);
+        self.label(&format!("after{id}"));
+        self.close_thread_loops(id);
+        self.exit = "done".into();
+        if self.frame.has_states {
+            let live = assign!(self, "load i64, ptr %live");
+            let finished = assign!(self, "icmp eq i64 {live}, 0");
+            line!(
+                self,
+                "br i1 {finished}, label %done, label %{}{id}",
+                if suspends { "round" } else { "onward" }
+            );
+            self.label(&format!("onward{id}"));
+        }
+    }
+
+    fn open_thread_loops(&mut self, id: u32) {
+        let mut outer = format!("round{id}");
+        self.fall_into(&outer);
+        for axis in AXES.into_iter().rev() {
+            self.fall_into(&format!("each.{axis}{id}"));
+            line!(self, "%tid.{axis}.{id} = phi i64 [0, %{outer}], [%next.{axis}.{id}, %step.{axis}{id}]");
+            outer = format!("each.{axis}{id}");
+        }
+        let planes = assign!(self, "mul nuw nsw i64 %tid.z.{id}, %plane");
+        let rows = assign!(self, "mul nuw nsw i64 %tid.y.{id}, %ntid.x");
+        let row = assign!(self, "add nuw nsw i64 {planes}, {rows}");
+        line!(self, "%thread.{id} = add nuw nsw i64 {row}, %tid.x.{id}");
+        if self.frame.has_states {
+            line!(self, "%state.{id} = getelementptr inbounds i32, ptr %states, i64 %thread.{id}");
+        }
+    }
+
+    fn close_thread_loops(&mut self, id: u32) {
+        line!(self, "br label %step.x{id}");
+        for (axis, outer) in AXES.into_iter().zip(["step.y", "step.z", "stepped"]) {
+            self.label(&format!("step.{axis}{id}"));
+            line!(self, "%next.{axis}.{id} = add nuw nsw i64 %tid.{axis}.{id}, 1");
+            let more = assign!(self, "icmp ult i64 %next.{axis}.{id}, %ntid.{axis}");
+            let hint = if axis == 'x' { String::new() } else { self.unroll_hint(Unroll::By(1)) };
+            line!(self, "br i1 {more}, label %each.{axis}{id}, label %{outer}{id}{hint}");
+        }
+        self.label(&format!("stepped{id}"));
+    }
+
+    /// Writes how a thread gets to where it left off, and how it exits.
+    fn dispatch(&mut self, id: u32) {
+        self.label(&format!("dispatch{id}"));
+        if self.frame.has_states {
+            let state = assign!(self, "load i32, ptr %state.{id}");
+            let cases =
+                (1..=self.frame.resumptions).map(|point| format!(" i32 {point}, label %resume{id}.{point}"));
+            line!(
+                self,
+                "switch i32 {state}, label %after{id} [i32 0, label %start{id}{}]",
+                cases.collect::<String>()
+            );
+        } else {
+            line!(self, "br label %start{id}");
+        }
+        self.label(&format!("exit{id}"));
+        if self.frame.has_states {
+            line!(self, "store i32 {EXITED}, ptr %state.{id}");
+            let live = assign!(self, "load i64, ptr %live");
+            line!(self, "store i64 {}, ptr %live", assign!(self, "sub i64 {live}, 1"));
+        }
+        line!(self, "br label %after{id}");
+    }
+
+    /// Lets the block's other threads run, and goes on from here in the next round.
+    pub(super) fn suspend(&mut self) {
+        self.frame.resumptions += 1;
+        let (id, point) = (self.frame.current, self.frame.resumptions);
+        line!(self, "store i32 {point}, ptr %state.{id}");
+        line!(self, "br label %after{id}");
+        self.label(&format!("resume{id}.{point}"));
+    }
+}

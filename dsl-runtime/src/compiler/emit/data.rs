@@ -1,0 +1,89 @@
+//! Slots, shared memory and constants.
+
+use super::{Emitter, Machine};
+use crate::compiler::ir::{Constant, Extent, Shared, Slot};
+use std::fmt::Write;
+
+impl Emitter<'_> {
+    pub(super) fn slot(&mut self, slot: Slot) -> String {
+        let (name, extent) = (format!("%slot{}", slot.0), self.kernel.slots[slot.index()]);
+        if self.machine == Machine::Cpu {
+            return self.thread_memory(&name, extent);
+        }
+        self.at_entry(&name, &allocation(extent));
+        name
+    }
+
+    pub(super) fn shared(&mut self, shared: Shared) -> String {
+        let extent = self.kernel.shared[shared.index()].for_wide_access();
+        if self.machine == Machine::Cpu {
+            let name = format!("%shared{}", shared.0);
+            self.block_memory(&name, extent);
+            return name;
+        }
+        let (name, Extent { bytes, align }) = (format!("@terrane.shared{}", shared.0), extent);
+        self.globals.insert(format!(
+            "{name} = internal addrspace(3) global [{} x i8] undef, align {align}",
+            bytes.max(1)
+        ));
+        format!("addrspacecast (ptr addrspace(3) {name} to ptr)")
+    }
+
+    /// Defines a constant and those that it points at, and gives its generic address.
+    pub(super) fn constant_data(&mut self, constant: Constant) -> String {
+        let mut pending = vec![constant];
+        while let Some(next) = pending.pop() {
+            if self.declared.insert(self.constant_address(next)) {
+                pending
+                    .extend(self.kernel.constants[next.index()].addresses.iter().map(|&(_, target)| target));
+                self.globals.insert(self.constant_definition(next));
+            }
+        }
+        self.constant_address(constant)
+    }
+
+    fn constant_address(&self, constant: Constant) -> String {
+        match self.machine {
+            Machine::Cpu => format!("@terrane.constant{}", constant.0),
+            Machine::Gpu { .. } => {
+                format!("addrspacecast (ptr addrspace(1) @terrane.constant{} to ptr)", constant.0)
+            }
+        }
+    }
+
+    fn constant_definition(&self, constant: Constant) -> String {
+        let data = &self.kernel.constants[constant.index()];
+        // PTX has no empty arrays.
+        let bytes = if data.bytes.is_empty() { &[0][..] } else { &data.bytes };
+        let (mut fields, mut start) = (Vec::new(), 0);
+        for &(offset, target) in &data.addresses {
+            fields.extend(byte_array(&bytes[start..offset as usize]));
+            fields.push(("ptr".to_owned(), self.constant_address(target)));
+            start = offset as usize + 8;
+        }
+        fields.extend(byte_array(&bytes[start..]));
+        let types: Vec<_> = fields.iter().map(|(ty, _)| ty.as_str()).collect();
+        let values: Vec<_> = fields.iter().map(|(ty, value)| format!("{ty} {value}")).collect();
+        format!(
+            "@terrane.constant{} = private unnamed_addr {}constant <{{{}}}> <{{{}}}>, align {}",
+            constant.0,
+            if self.machine == Machine::Cpu { "" } else { "addrspace(1) " },
+            types.join(", "),
+            values.join(", "),
+            data.align,
+        )
+    }
+}
+
+pub(super) fn allocation(extent: Extent) -> String {
+    format!("alloca [{} x i8], align {}", extent.bytes, extent.align)
+}
+
+/// The type and the value of some bytes, unless there are none.
+fn byte_array(bytes: &[u8]) -> Option<(String, String)> {
+    let mut text = String::with_capacity(bytes.len() * 3 + 3);
+    text.push_str("c\"");
+    bytes.iter().for_each(|byte| _ = write!(text, "\\{byte:02X}"));
+    text.push('"');
+    (!bytes.is_empty()).then(|| (format!("[{} x i8]", bytes.len()), text))
+}

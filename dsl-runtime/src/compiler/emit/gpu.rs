@@ -1,0 +1,99 @@
+//! The frame of a kernel on a GPU: its signature and annotations.
+
+use super::data::allocation;
+use super::primitives::AXES;
+use super::{Emitter, stored_type};
+use crate::compiler::ir::{Extent, Param};
+
+pub(crate) const GPU_TRIPLE: &str = "nvptx64-nvidia-cuda";
+
+/// Leaves 64 out of the native widths, which a GPU's registers do not have, so that LLVM narrows
+/// arithmetic where it can and never widens it.
+const LAYOUT: &str = "e-i64:64-i128:128-v16:16-v32:32-n16:32";
+
+/// The driver places a parameter that is aligned to more than this by rules of its own.
+const MOST_PARAMETER_ALIGN: u64 = 16;
+
+/// Names that PTX, its assembler or our own modules keep for themselves.
+const RESERVED: [&str; 6] = ["", "_", "WARP_SZ", "function_name", "inlined_at", "vprintf"];
+
+/// A kernel's name in PTX: its Rust name, wherever PTX allows that.
+pub(crate) fn entry_name(name: &str) -> String {
+    let escape = |letter: char| match letter {
+        'a'..='z' | 'A'..='Z' | '0'..='9' | '_' => letter.to_string(),
+        _ => format!("_u{:04x}", u32::from(letter)),
+    };
+    let name: String = name.trim_start_matches("r#").chars().map(escape).collect();
+    let is_refused =
+        RESERVED.contains(&name.as_str()) || name.starts_with(|first: char| first.is_ascii_digit());
+    if is_refused { format!("kernel_{name}") } else { name }
+}
+
+impl Emitter<'_> {
+    pub(super) fn gpu_module(mut self) -> String {
+        let name = entry_name(&self.kernel.name);
+        self.at_entry("%reports", "addrspacecast ptr addrspace(1) %header.reports to ptr");
+        self.block(self.kernel.body, "br label %done");
+        self.cold_path();
+        self.label("done");
+        self.push("ret void");
+        if let Some(block) = self.variant.block {
+            let sizes =
+                AXES.iter().zip(block).map(|(axis, size)| format!(r#", !"reqntid{axis}", i32 {size}"#));
+            let node = self.node(&format!("!{{ptr @{name}{}}}", sizes.collect::<String>()));
+            self.globals.insert(format!("!nvvm.annotations = !{{{node}}}"));
+        }
+        let signature =
+            format!("define ptx_kernel void @{name}({}) convergent nounwind", self.gpu_parameters());
+        self.module(
+            &format!("target datalayout = \"{LAYOUT}\"\ntarget triple = \"{GPU_TRIPLE}\""),
+            &signature,
+        )
+    }
+
+    fn gpu_parameters(&self) -> String {
+        let mut list = vec!["ptr addrspace(1) %header.reports".to_owned(), "i64 %launch".to_owned()];
+        let mut end = size_of::<crate::compiler::abi::Header>() as u64;
+        for (index, (&param, start)) in
+            self.kernel.params.iter().zip(self.kernel.parameter_layout().0).enumerate()
+        {
+            let Extent { bytes, align } = param.extent();
+            if align > MOST_PARAMETER_ALIGN && start > end {
+                list.push(format!("ptr byval([{} x i8]) align 1 %padding{index}", start - end));
+            }
+            end = start + bytes;
+            let ty = match param {
+                Param::Bytes(_) => {
+                    format!("ptr byval([{bytes} x i8]) align {} readonly", align.min(MOST_PARAMETER_ALIGN))
+                }
+                Param::Address { .. } => format!("ptr addrspace(1){}", self.address_attributes(param)),
+                _ => stored_type(param.ty()).to_owned(),
+            };
+            list.push(format!("{ty} %p{index}"));
+        }
+        list.join(", ")
+    }
+
+    /// Other threads write through `&mut [T]`, so only `&[T]` is `noalias`.
+    pub(super) fn address_attributes(&self, param: Param) -> String {
+        let Param::Address { writable, align } = param else { return String::new() };
+        let align = if self.variant.aligned { align.max(16) } else { align };
+        format!("{} align {align}", if writable { "" } else { " noalias readonly" })
+    }
+
+    pub(super) fn gpu_param(&mut self, index: u32, param: Param) -> String {
+        match param {
+            Param::Address { .. } => assign!(self, "addrspacecast ptr addrspace(1) %p{index} to ptr"),
+            Param::Bytes(extent) if extent.align > MOST_PARAMETER_ALIGN => {
+                let name = format!("%aligned{index}");
+                if self.at_entry(&name, &allocation(extent)) {
+                    let copy =
+                        self.copy_text(&name, &format!("%p{index}"), extent.bytes, MOST_PARAMETER_ALIGN);
+                    self.entry += &format!("  {copy}\n");
+                }
+                name
+            }
+            _ => format!("%p{index}"),
+        }
+    }
+}

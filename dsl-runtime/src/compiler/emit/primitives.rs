@@ -1,0 +1,130 @@
+//! How each processor supplies each primitive.
+
+use super::{Emitter, Machine, llvm_type, suffix};
+use crate::compiler::ir::{Type, Value};
+use crate::tree::{Axis, Primitive};
+
+enum Supply {
+    /// An LLVM intrinsic that every target has.
+    Intrinsic(&'static str),
+    /// One that also takes "zero is not poison".
+    Count(&'static str),
+    /// A funnel shift of a value with itself.
+    Rotate(&'static str),
+    /// A PTX instruction on the GPU, and something at least as accurate on the CPU.
+    Approximation(&'static str, Accurate),
+    /// A special register, or the CPU's stand-in for it.
+    Index(&'static str, Axis),
+}
+
+enum Accurate {
+    /// A function that `llvm::symbols` defines.
+    Host(&'static str),
+    Root,
+    ReciprocalRoot,
+    /// Of two operands, or of one and its operand.
+    Quotient,
+}
+
+fn supply(primitive: Primitive) -> Option<Supply> {
+    use Accurate::{Host, Quotient, ReciprocalRoot, Root};
+    use Primitive as P;
+    use Supply::{Approximation, Count, Index, Intrinsic, Rotate};
+    Some(match primitive {
+        P::ThreadIdx(axis) => Index("tid", axis),
+        P::BlockIdx(axis) => Index("ctaid", axis),
+        P::BlockDim(axis) => Index("ntid", axis),
+        P::GridDim(axis) => Index("nctaid", axis),
+        P::Barrier => return None,
+        P::Sqrt => Intrinsic("sqrt"),
+        P::Fma => Intrinsic("fma"),
+        P::Abs => Intrinsic("fabs"),
+        P::CopySign => Intrinsic("copysign"),
+        P::Min => Intrinsic("minnum"),
+        P::Max => Intrinsic("maxnum"),
+        P::Floor => Intrinsic("floor"),
+        P::Ceil => Intrinsic("ceil"),
+        P::Trunc => Intrinsic("trunc"),
+        P::RoundTiesEven => Intrinsic("roundeven"),
+        P::FastExp2 => Approximation("ex2.approx.ftz.f32", Host("terrane_exp2")),
+        P::FastLog2 => Approximation("lg2.approx.ftz.f32", Host("terrane_log2")),
+        P::FastSin => Approximation("sin.approx.ftz.f32", Host("terrane_sin")),
+        P::FastCos => Approximation("cos.approx.ftz.f32", Host("terrane_cos")),
+        P::FastTanh => Approximation("tanh.approx.f32", Host("terrane_tanh")),
+        P::FastSqrt => Approximation("sqrt.approx.ftz.f32", Root),
+        P::FastRsqrt => Approximation("rsqrt.approx.ftz.f32", ReciprocalRoot),
+        P::FastRecip => Approximation("rcp.approx.ftz.f32", Quotient),
+        P::FastDiv => Approximation("div.approx.ftz.f32", Quotient),
+        P::CountOnes => Intrinsic("ctpop"),
+        P::LeadingZeros => Count("ctlz"),
+        P::TrailingZeros => Count("cttz"),
+        P::ReverseBits => Intrinsic("bitreverse"),
+        P::SwapBytes => Intrinsic("bswap"),
+        P::RotateLeft => Rotate("fshl"),
+        P::RotateRight => Rotate("fshr"),
+    })
+}
+
+/// Lets LLVM move, merge and drop a call.
+const PURE: &str = "nounwind willreturn memory(none)";
+
+impl Emitter<'_> {
+    pub(super) fn primitive(&mut self, primitive: Primitive, operands: &[Value], ty: Type) -> String {
+        let mut arguments: Vec<_> = operands.iter().map(|&operand| self.typed(operand)).collect();
+        let intrinsic = match supply(primitive) {
+            Some(Supply::Intrinsic(name)) => name,
+            Some(Supply::Count(name)) => {
+                arguments.push("i1 false".into());
+                name
+            }
+            Some(Supply::Rotate(name)) => {
+                arguments.insert(0, arguments[0].clone());
+                name
+            }
+            Some(Supply::Approximation(_, accurate)) if self.machine == Machine::Cpu => {
+                return self.accurate(accurate, operands);
+            }
+            Some(Supply::Approximation(instruction, _)) => {
+                let (list, constraints) = if operands.len() == 1 { ("$1", "f") } else { ("$1, $2", "f,f") };
+                let arguments = arguments.join(", ");
+                return assign!(
+                    self,
+                    r#"call float asm "{instruction} $0, {list};", "=f,{constraints}"({arguments}) {PURE}"#
+                );
+            }
+            Some(Supply::Index(register, axis)) => return self.index(register, axis),
+            None => return "poison".into(),
+        };
+        self.call(llvm_type(ty), &format!("llvm.{intrinsic}.{}", suffix(ty)), &arguments)
+    }
+
+    fn accurate(&mut self, accurate: Accurate, operands: &[Value]) -> String {
+        let first = [self.typed(operands[0])];
+        match (accurate, operands) {
+            (Accurate::Host(function), _) => {
+                assign!(self, "{} {PURE}", self.call_text("float", function, &first))
+            }
+            (Accurate::Root, _) => self.call("float", "llvm.sqrt.f32", &first),
+            (Accurate::ReciprocalRoot, _) => {
+                assign!(self, "fdiv float 1.0, {}", self.call("float", "llvm.sqrt.f32", &first))
+            }
+            (Accurate::Quotient, &[_, by]) => assign!(self, "fdiv {}, {}", first[0], self.name(by)),
+            (Accurate::Quotient, _) => assign!(self, "fdiv float 1.0, {}", self.name(operands[0])),
+        }
+    }
+
+    /// An index or a dimension, as an `i64`.
+    fn index(&mut self, register: &str, axis: Axis) -> String {
+        let axis = AXES[axis as usize];
+        if self.machine == Machine::Cpu {
+            return format!(
+                "%{register}.{axis}{}",
+                if register == "tid" { self.frame.suffix() } else { String::new() }
+            );
+        }
+        let narrow = self.call("i32", &format!("llvm.nvvm.read.ptx.sreg.{register}.{axis}"), &[]);
+        assign!(self, "zext nneg i32 {narrow} to i64")
+    }
+}
+
+pub(super) const AXES: [char; 3] = ['x', 'y', 'z'];

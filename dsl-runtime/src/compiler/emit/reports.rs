@@ -1,0 +1,126 @@
+//! Faults and prints, by the protocol of [`crate::compiler::abi`].
+
+use super::control::likely;
+use super::primitives::AXES;
+use super::{Emitter, Machine};
+use crate::compiler::abi::{BlockContext, FAULT_SLOT_BYTES, Record, Reports};
+use crate::compiler::ir::{SiteId, Value};
+use std::mem::offset_of;
+
+/// The numbers that `reports.ll` names.
+const LAYOUT: [(&str, usize); 16] = [
+    ("FAULTED_LAUNCH", offset_of!(Reports, faulted_launch)),
+    ("FAULT_COUNT", offset_of!(Reports, fault_count)),
+    ("FAULT_CAPACITY", offset_of!(Reports, fault_capacity)),
+    ("FAULTS", offset_of!(Reports, faults)),
+    ("PRINT_USED", offset_of!(Reports, print_used)),
+    ("PRINT_CAPACITY", offset_of!(Reports, print_capacity)),
+    ("PRINTS_LOST", offset_of!(Reports, prints_lost)),
+    ("PRINT_BYTES_LOST", offset_of!(Reports, print_bytes_lost)),
+    ("PRINTS", offset_of!(Reports, prints)),
+    ("SLOT_BYTES", FAULT_SLOT_BYTES),
+    ("RECORD_BYTES", size_of::<Record>()),
+    ("RECORD_LAUNCH", offset_of!(Record, launch)),
+    ("RECORD_SITE", offset_of!(Record, site)),
+    ("RECORD_PAYLOAD", offset_of!(Record, payload_bytes)),
+    ("RECORD_BLOCK", offset_of!(Record, block)),
+    ("RECORD_THREAD", offset_of!(Record, thread)),
+];
+
+/// The way from a failed check to the cold path.
+pub(super) struct Failure {
+    label: String,
+    site: SiteId,
+    values: Vec<String>,
+}
+
+impl Emitter<'_> {
+    pub(super) fn check(&mut self, holds: Value, site: SiteId, values: &[Value]) {
+        let (label, passed) = (self.fresh("failed"), self.fresh("passed"));
+        line!(self, "br {}, label %{passed}, label %{label}{}", self.typed(holds), likely(true));
+        self.label(&passed);
+        let values = values.iter().map(|&value| self.name(value).to_owned()).collect();
+        self.failures.push(Failure { label, site, values });
+    }
+
+    /// Writes the one cold path of the checks so far. It needs nothing from them but their payloads.
+    pub(super) fn cold_path(&mut self) {
+        let failures = std::mem::take(&mut self.failures);
+        let Some(most_values) = failures.iter().map(|failure| failure.values.len()).max() else { return };
+        let (cold, write) = (self.fresh("fault"), self.fresh("payload"));
+        for failure in &failures {
+            self.label(&failure.label);
+            line!(self, "br label %{cold}");
+        }
+        self.label(&cold);
+        let mut merge = |ty: &str, incoming: &dyn Fn(&Failure) -> String| {
+            let edges: Vec<_> =
+                failures.iter().map(|from| format!("[{}, %{}]", incoming(from), from.label)).collect();
+            assign!(self, "phi {ty} {}", edges.join(", "))
+        };
+        let site = merge("i32", &|from| from.site.0.to_string());
+        let bytes = merge("i64", &|from| (8 * from.values.len()).to_string());
+        let values: Vec<_> = (0..most_values)
+            .map(|index| merge("i64", &|from| from.values.get(index).cloned().unwrap_or("0".into())))
+            .collect();
+        let payload = self.begin("fault", &site, &format!("i64 {bytes}"));
+        let refused = assign!(self, "icmp eq ptr {payload}, null");
+        line!(self, "br i1 {refused}, label %{}, label %{write}", self.exit);
+        self.label(&write);
+        for (index, value) in values.iter().enumerate() {
+            let address = assign!(self, "getelementptr i64, ptr {payload}, i64 {index}");
+            line!(self, "store i64 {value}, ptr {address}, align 8");
+        }
+        line!(self, "br label %{}", self.exit);
+    }
+
+    /// Claims a record of a `kind`, "fault" or "print". Gives the address for its payload, or null.
+    pub(super) fn begin(&mut self, kind: &str, site: &str, bytes: &str) -> String {
+        if self.declared.insert("reports".into()) {
+            let inlining = if self.machine == Machine::Cpu { "noinline cold" } else { "alwaysinline" };
+            let text = include_str!("reports.ll").replace("INLINING", inlining);
+            self.globals.insert(
+                LAYOUT.iter().fold(text, |text, (name, number)| text.replace(name, &number.to_string())),
+            );
+        }
+        let coordinates =
+            ["ctaid", "tid"].map(|register| AXES.map(|axis| self.coordinate(register, axis)).join(", "));
+        let coordinates = coordinates.join(", ");
+        assign!(
+            self,
+            "call ptr @terrane.{kind}(ptr %reports, i64 %launch, i32 {site}, {bytes}, {coordinates})"
+        )
+    }
+
+    /// The GPU reads the register anew, so that the hot path need not keep it.
+    fn coordinate(&mut self, register: &str, axis: char) -> String {
+        let name = match (self.machine, register) {
+            (Machine::Cpu, "tid") => assign!(self, "trunc i64 %tid.{axis}{} to i32", self.frame.suffix()),
+            (Machine::Cpu, _) => assign!(self, "trunc i64 %{register}.{axis} to i32"),
+            _ => {
+                assign!(self, r#"call i32 asm sideeffect "mov.u32 $0, %{register}.{axis};", "=r"() nounwind"#)
+            }
+        };
+        format!("i32 {name}")
+    }
+
+    pub(super) fn poll(&mut self) {
+        let healthy = self.fresh("healthy");
+        let word =
+            assign!(self, "getelementptr i8, ptr %reports, i64 {}", offset_of!(Reports, faulted_launch));
+        let faulted = assign!(self, "load atomic volatile i64, ptr {word} monotonic, align 8");
+        let ours = assign!(self, "icmp eq i64 {faulted}, %launch");
+        line!(self, "br i1 {ours}, label %{}, label %{healthy}{}", self.exit, likely(false));
+        self.label(&healthy);
+    }
+
+    pub(super) fn printf(&mut self, format: Value, arguments: Value) {
+        let operands = [self.typed(format), self.typed(arguments)];
+        if self.machine == Machine::Cpu {
+            let function = self.context_field("%vprintf", "ptr", offset_of!(BlockContext, vprintf));
+            assign!(self, "call i32 {function}({})", operands.join(", "));
+        } else {
+            self.call("i32", "vprintf", &operands);
+        }
+    }
+}

@@ -1,0 +1,273 @@
+//! LLVM, loaded when it is first needed and never closed.
+//!
+//! Every call into it is made with a [`Permit`], and each compile has a context of its own.
+
+mod api;
+mod exit;
+mod jit;
+mod locate;
+mod symbols;
+
+pub(super) use jit::Loaded;
+pub(super) use locate::identity;
+
+use super::emit::{GPU_TRIPLE, HOST_TRIPLE};
+use super::target::Architecture;
+use crate::error::{Error, ErrorKind, Result};
+use api::{Api, Owned};
+use exit::Permit;
+use llvm_sys::analysis::LLVMVerifierFailureAction::LLVMReturnStatusAction;
+use llvm_sys::prelude::{LLVMContextRef, LLVMDiagnosticInfoRef, LLVMModuleRef};
+use llvm_sys::target_machine::{
+    LLVMCodeGenFileType, LLVMCodeGenOptLevel, LLVMCodeModel, LLVMOpaqueTargetMachine, LLVMRelocMode,
+};
+use std::cell::RefCell;
+use std::ffi::{CStr, CString, c_void};
+use std::path::{Path, PathBuf};
+use std::ptr::null_mut;
+use std::sync::{Mutex, Once, PoisonError};
+
+const OLDEST: u32 = 19;
+
+const HOST_BACKEND: &str = if cfg!(target_arch = "aarch64") { "AArch64" } else { "X86" };
+
+const PASSES: &CStr = c"default<O3>";
+/// Part of the disk cache's key: change it with anything that is asked of LLVM here.
+pub(super) const OPTIONS: &str = "O3, PIC, vectorised on the CPU";
+
+struct Library {
+    api: Api,
+    path: PathBuf,
+    major: u32,
+}
+
+/// The use of LLVM. The process does not exit while there is one.
+pub(super) struct Llvm {
+    library: &'static Library,
+    _permit: Permit,
+}
+
+/// What a module became.
+pub(super) struct Output {
+    pub code: Vec<u8>,
+    /// The IR after LLVM's passes, if it was asked for.
+    pub optimised: Option<String>,
+}
+
+impl Llvm {
+    pub fn get() -> Result<Self> {
+        static LIBRARY: Mutex<Option<&'static Library>> = Mutex::new(None);
+        let _permit = Permit::take()?;
+        let mut loaded = LIBRARY.lock().unwrap_or_else(PoisonError::into_inner);
+        let library = match *loaded {
+            Some(library) => library,
+            None => *loaded.insert(Box::leak(Box::new(Library::find()?))),
+        };
+        Ok(Self { library, _permit })
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.library.path
+    }
+
+    pub fn major(&self) -> u32 {
+        self.library.major
+    }
+
+    /// The CPU's name and features.
+    pub fn host(&self) -> [String; 2] {
+        let api = &self.library.api;
+        // SAFETY: both functions give a message that is ours to free.
+        [api.host_cpu, api.host_features].map(|ask| unsafe { api.take_message(ask()) })
+    }
+
+    /// Compiles NVVM IR to PTX. The architecture must be one that this version knows.
+    pub fn ptx(&self, ir: &str, architecture: Architecture, keep_optimised: bool) -> Result<Output> {
+        let Architecture { capability, ptx, .. } = architecture;
+        let job = Job { api: &self.library.api, is_gpu: true, keep_optimised, errors: RefCell::default() };
+        job.run(ir, [GPU_TRIPLE, &format!("sm_{capability}"), &format!("+ptx{ptx}")]).map_err(bug)
+    }
+
+    /// Compiles host IR to an object file for this CPU.
+    pub fn object(&self, ir: &str, keep_optimised: bool) -> Result<Output> {
+        let [cpu, features] = self.host();
+        let job = Job { api: &self.library.api, is_gpu: false, keep_optimised, errors: RefCell::default() };
+        job.run(ir, [HOST_TRIPLE, &cpu, &features]).map_err(bug)
+    }
+}
+
+fn bug(message: String) -> Error {
+    Error::new(
+        ErrorKind::Internal,
+        format!("a bug in Terrane: LLVM refused its code: {}", message.trim_end()),
+    )
+}
+
+impl Library {
+    fn find() -> Result<Self> {
+        let (places, mut reasons) = (locate::places(), Vec::new());
+        for place in &places {
+            let files = place.files();
+            reasons.extend(files.is_empty().then(|| place.emptiness()));
+            for file in files {
+                match Self::open(&file) {
+                    Ok(library) => return Ok(library),
+                    Err(reason) => reasons.push(format!("{}: {reason}", file.display())),
+                }
+            }
+        }
+        Err(locate::nowhere(&places, &reasons))
+    }
+
+    fn open(path: &Path) -> Result<Self, String> {
+        // SAFETY: the file is one that the user or the toolchain offers as LLVM. It is never closed, so its
+        // functions stay valid, and they have the types that llvm-sys gives them.
+        unsafe {
+            let library = libloading::Library::new(path).map_err(|error| {
+                std::error::Error::source(&error).map_or(error.to_string(), ToString::to_string)
+            })?;
+            let library = std::mem::ManuallyDrop::new(library);
+            let version: api::Version = api::function(&library, "LLVMGetVersion")
+                .map_err(|_| format!("it is not LLVM, or is older than LLVM {OLDEST}"))?;
+            let mut major = 0;
+            version(&mut major, null_mut(), null_mut());
+            if major < OLDEST {
+                return Err(format!("it is LLVM {major}, which is older than LLVM {OLDEST}"));
+            }
+            let api = Api::load(&library)?;
+            for backend in ["NVPTX", HOST_BACKEND] {
+                for part in ["TargetInfo", "Target", "TargetMC", "AsmPrinter"] {
+                    api::function::<unsafe extern "C" fn()>(
+                        &library,
+                        &format!("LLVMInitialize{backend}{part}"),
+                    )?();
+                }
+            }
+            exit::register_handler();
+            Ok(Self { api, path: path.to_owned(), major })
+        }
+    }
+}
+
+/// One module's way through LLVM.
+struct Job<'a> {
+    api: &'a Api,
+    is_gpu: bool,
+    keep_optimised: bool,
+    /// What LLVM has reported. Without a handler it would end the process.
+    errors: RefCell<Vec<String>>,
+}
+
+extern "C" fn diagnose(diagnostic: LLVMDiagnosticInfoRef, job: *mut c_void) {
+    // SAFETY: `Job::run` passes itself, and outlives the context. The description is ours to free.
+    unsafe {
+        let job = &*job.cast::<Job>();
+        if (job.api.severity)(diagnostic) == llvm_sys::LLVMDiagnosticSeverity::LLVMDSError {
+            job.errors.borrow_mut().push(job.api.take_message((job.api.describe)(diagnostic)));
+        }
+    }
+}
+
+impl Job<'_> {
+    /// `target` is a triple, a processor and its features.
+    fn run(&self, ir: &str, target: [&str; 3]) -> Result<Output, String> {
+        static FIRST: [Once; 2] = [Once::new(), Once::new()];
+        let api = self.api;
+        let machine = self.machine(target)?;
+        // SAFETY: the context owns the module, and is dropped after their last use and before `self`.
+        let output = unsafe {
+            let context = Owned::new((api.create_context)(), api.dispose_context);
+            (api.set_handler)(context.raw, Some(diagnose), std::ptr::from_ref(self).cast_mut().cast());
+            let module = self.parse(context.raw, ir)?;
+            self.optimise(module, &machine)?;
+            let optimised = self.keep_optimised.then(|| api.take_message((api.print_module)(module)));
+            Output { optimised, code: self.emit(module, &machine)? }
+        };
+        FIRST[usize::from(self.is_gpu)].call_once(exit::register_handler);
+        let errors = self.errors.take();
+        if errors.is_empty() { Ok(output) } else { Err(errors.join("; ")) }
+    }
+
+    fn machine(&self, target: [&str; 3]) -> Result<Owned<LLVMOpaqueTargetMachine>, String> {
+        let [triple, processor, features] = target.map(|text| CString::new(text).unwrap_or_default());
+        let (mut target, mut message) = (null_mut(), null_mut());
+        // SAFETY: the strings outlive the calls, and the target is used only if it was found.
+        unsafe {
+            if (self.api.target)(triple.as_ptr(), &mut target, &mut message) != 0 {
+                return Err(self.api.take_message(message));
+            }
+            let machine = (self.api.create_machine)(
+                target,
+                triple.as_ptr(),
+                processor.as_ptr(),
+                features.as_ptr(),
+                LLVMCodeGenOptLevel::LLVMCodeGenLevelAggressive,
+                LLVMRelocMode::LLVMRelocPIC,
+                LLVMCodeModel::LLVMCodeModelDefault,
+            );
+            Ok(Owned::new(machine, self.api.dispose_machine))
+        }
+    }
+
+    /// Parses and verifies a module.
+    ///
+    /// # Safety
+    /// The context is alive.
+    unsafe fn parse(&self, context: LLVMContextRef, ir: &str) -> Result<LLVMModuleRef, String> {
+        let (api, mut module, mut message) = (self.api, null_mut(), null_mut());
+        // SAFETY: the buffer is freed once, by us or by the parser, and so is each message.
+        unsafe {
+            let buffer = api.buffer(ir.as_bytes());
+            let _ours = (!api.parse_takes_buffer).then(|| Owned::new(buffer, api.dispose_buffer));
+            let failed = (api.parse)(context, buffer, &mut module, &mut message) != 0
+                || (api.verify)(module, LLVMReturnStatusAction, &mut message) != 0;
+            let message = api.take_message(message);
+            if failed { Err(message) } else { Ok(module) }
+        }
+    }
+
+    /// # Safety
+    /// The module is alive and verified.
+    unsafe fn optimise(
+        &self,
+        module: LLVMModuleRef,
+        machine: &Owned<LLVMOpaqueTargetMachine>,
+    ) -> Result<(), String> {
+        let api = self.api;
+        // SAFETY: the options are freed once, after their last use.
+        unsafe {
+            let options = Owned::new((api.create_options)(), api.dispose_options);
+            for set in [api.vectorise_loops, api.interleave_loops, api.vectorise_blocks] {
+                set(options.raw, (!self.is_gpu).into());
+            }
+            api.check((api.run_passes)(module, PASSES.as_ptr(), machine.raw, options.raw))
+        }
+    }
+
+    /// # Safety
+    /// The module is alive and verified.
+    unsafe fn emit(
+        &self,
+        module: LLVMModuleRef,
+        machine: &Owned<LLVMOpaqueTargetMachine>,
+    ) -> Result<Vec<u8>, String> {
+        let (api, mut buffer, mut message) = (self.api, null_mut(), null_mut());
+        let kind = if self.is_gpu {
+            LLVMCodeGenFileType::LLVMAssemblyFile
+        } else {
+            LLVMCodeGenFileType::LLVMObjectFile
+        };
+        // SAFETY: on success the buffer is ours, and is copied before it is freed.
+        unsafe {
+            if (api.emit)(machine.raw, module, kind, &mut message, &mut buffer) != 0 {
+                return Err(api.take_message(message));
+            }
+            let buffer = Owned::new(buffer, api.dispose_buffer);
+            Ok(std::slice::from_raw_parts(
+                (api.buffer_start)(buffer.raw).cast(),
+                (api.buffer_size)(buffer.raw),
+            )
+            .to_vec())
+        }
+    }
+}

@@ -1,0 +1,38 @@
+//! Lets loops end that wait for a thread which has faulted.
+
+use crate::compiler::analysis::Uniformity;
+use crate::compiler::ir::{Block, Instruction, Kernel, Op, Value};
+
+/// Puts a [`Op::Poll`] at the head of each loop that holds a barrier and whose count may depend on what
+/// other threads write. What is uniform does not: it comes from read-only data alone.
+pub(super) fn insert_polls(kernel: &mut Kernel) {
+    if !kernel.holds(kernel.body, |op| matches!(op, Op::Check { .. } | Op::BeginFault { .. })) {
+        return;
+    }
+    let uniformity = Uniformity::of(kernel);
+    let mut loops = Vec::new();
+    kernel.walk(kernel.body, &mut |value, op| match *op {
+        Op::Loop(body, _) if kernel.holds(body, Op::waits) && may_wait(kernel, &uniformity, body) => {
+            loops.push((body, kernel[value].position));
+        }
+        _ => {}
+    });
+    for (body, position) in loops {
+        kernel.blocks[body.index()].insert(0, Value(kernel.instructions.len() as u32));
+        kernel.instructions.push(Instruction { op: Op::Poll, ty: None, position });
+    }
+}
+
+fn may_wait(kernel: &Kernel, uniformity: &Uniformity, body: Block) -> bool {
+    let (mut has_uniform_way_out, mut has_other_way_out) = (false, false);
+    let mut inner = rustc_hash::FxHashSet::default();
+    kernel.walk(body, &mut |value, op| {
+        op.each_block(|block| _ = inner.insert(block));
+        let is_break = matches!(op, Op::Break(target) if !inner.contains(target));
+        if is_break || *op == Op::Exit {
+            *if uniformity.is_divergent(value) { &mut has_other_way_out } else { &mut has_uniform_way_out } =
+                true;
+        }
+    });
+    has_other_way_out || !has_uniform_way_out
+}

@@ -1,0 +1,88 @@
+//! Turns the parts of slots into variables.
+//!
+//! A slot qualifies if its address is only ever loaded from, stored to or copied, at constant offsets.
+//! Each part of it that is always accessed whole, at one type, then becomes a variable.
+
+use crate::compiler::ir::{Kernel, Op, Slot, Type, Value, Var};
+
+struct Access {
+    start: u64,
+    end: u64,
+    /// `None` for a `Copy`.
+    ty: Option<Type>,
+    instruction: Value,
+}
+
+/// Returns whether anything was promoted.
+pub(super) fn promote(kernel: &mut Kernel) -> bool {
+    let vars = kernel.vars.len();
+    for mut accesses in accesses(kernel).into_iter().flatten() {
+        accesses.sort_unstable_by_key(|access| access.start);
+        let mut rest = &accesses[..];
+        while let Some(first) = rest.first() {
+            let mut end = first.end;
+            let overlaps = |access: &&Access| {
+                let overlaps = access.start < end;
+                end = if overlaps { end.max(access.end) } else { end };
+                overlaps
+            };
+            let part;
+            (part, rest) = rest.split_at(rest.iter().take_while(overlaps).count().max(1));
+            if let Some(ty) = first.ty
+                && part.iter().all(|access| (access.start, access.ty) == (first.start, first.ty))
+            {
+                replace(kernel, part, ty);
+            }
+        }
+    }
+    kernel.vars.len() > vars
+}
+
+fn replace(kernel: &mut Kernel, part: &[Access], ty: Type) {
+    let var = Var(kernel.vars.len() as u32);
+    kernel.vars.push(ty);
+    for access in part {
+        let op = &mut kernel.instructions[access.instruction.index()].op;
+        *op = match *op {
+            Op::Store { value, .. } => Op::Set(var, value),
+            _ => Op::Get(var),
+        };
+    }
+}
+
+/// The accesses to each slot, or `None` for one whose address escapes.
+fn accesses(kernel: &Kernel) -> Vec<Option<Vec<Access>>> {
+    let mut slots: Vec<_> = kernel.slots.iter().map(|_| Some(Vec::new())).collect();
+    let place = |address: Value| -> Option<(Slot, u64)> {
+        let (root, offset) = kernel.split_address(address);
+        if let Op::SlotAddress(slot) = kernel[root].op { Some((slot, offset)) } else { None }
+    };
+    kernel.walk(kernel.body, &mut |instruction, op| {
+        let mut record = |address, bytes: u64, ty| {
+            if let Some((slot, start)) = place(address)
+                && let Some(accesses) = &mut slots[slot.index()]
+            {
+                accesses.push(Access { start, end: start.saturating_add(bytes), ty, instruction });
+            }
+        };
+        let mut escaping = Vec::new();
+        match *op {
+            Op::Load { address, .. } => {
+                record(address, kernel.type_of(instruction).bytes(), kernel[instruction].ty)
+            }
+            Op::Store { address, value, .. } => {
+                record(address, kernel.type_of(value).bytes(), kernel[value].ty);
+                escaping.extend(place(value));
+            }
+            Op::Copy { to, from, bytes, .. } => {
+                [to, from].into_iter().for_each(|end| record(end, bytes, None))
+            }
+            Op::Offset { index, .. } if kernel.known(index).is_some() => {}
+            _ => op.each_operand(|operand| escaping.extend(place(operand))),
+        }
+        for (slot, _) in escaping {
+            slots[slot.index()] = None;
+        }
+    });
+    slots
+}

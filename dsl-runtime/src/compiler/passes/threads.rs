@@ -1,0 +1,205 @@
+//! Wraps a kernel in loops over threads for the CPU, following a [`Plan`].
+//!
+//! What a thread carries from one stretch of code to another is computed again if that is cheap, and
+//! otherwise kept in a slot, of which each thread has its own.
+
+use super::regions::{Place, Plan};
+use super::rewrite::{Pass, Rewriter};
+use crate::compiler::analysis::{Uniformity, initialisers};
+use crate::compiler::ir::{Block, Extent, Instruction, Kernel, Op, Slot, Type, Value, Var};
+
+/// A value that takes more instructions than this to compute again is kept instead.
+const MOST_RECOMPUTED: u32 = 24;
+
+pub(super) fn loop_over_threads(mut kernel: Kernel) -> Kernel {
+    if kernel.holds(kernel.body, Op::waits) {
+        return split(&kernel);
+    }
+    let position = kernel.instructions.first().map(|first| first.position);
+    if let Some(position) = position {
+        let (inner, each) = (kernel.body, Value(kernel.instructions.len() as u32));
+        kernel.instructions.push(Instruction { op: Op::EachThread(inner), ty: None, position });
+        kernel.body = Block(kernel.blocks.len() as u32);
+        kernel.blocks.push(vec![each]);
+    }
+    kernel
+}
+
+fn split(old: &Kernel) -> Kernel {
+    let uniformity = Uniformity::of(old);
+    let mut pass = Threads {
+        rewriter: Rewriter::plain(old),
+        plan: Plan::of(old, &uniformity),
+        homes: vec![None; old.instructions.len()],
+        var_slots: vec![None; old.vars.len()],
+    };
+    pass.house_values(&uniformity);
+    pass.house_vars();
+    if pass.plan.is_split {
+        pass.collective(old.body);
+    } else {
+        let body = pass.nested(old.body);
+        pass.rewriter.new.effect(Op::EachThread(body));
+    }
+    pass.rewriter.new.finish()
+}
+
+/// Where a value waits for its uses in other stretches.
+#[derive(Clone, Copy)]
+enum Home {
+    /// All threads agree on it.
+    Common(Var),
+    Own(Slot),
+}
+
+struct Threads<'a> {
+    rewriter: Rewriter<'a>,
+    plan: Plan,
+    homes: Vec<Option<Home>>,
+    var_slots: Vec<Option<Slot>>,
+}
+
+impl Threads<'_> {
+    fn place(&self, value: Value) -> Place {
+        self.plan.places[value.index()]
+    }
+
+    fn new_slot(&mut self, ty: Type) -> Slot {
+        let slots = &mut self.rewriter.new.kernel.slots;
+        slots.push(Extent { bytes: ty.bytes(), align: ty.bytes() });
+        Slot(slots.len() as u32 - 1)
+    }
+
+    fn house_values(&mut self, uniformity: &Uniformity) {
+        let old = self.rewriter.old;
+        let mut costs = vec![0u32; old.instructions.len()];
+        old.walk(old.body, &mut |value, op| {
+            let mut cost = if op.is_pure() { 1 } else { u32::MAX };
+            op.each_operand(|operand| {
+                let own = costs[operand.index()];
+                cost = cost.saturating_add(own);
+                let crosses = self.place(operand) != self.place(value);
+                if crosses && own > MOST_RECOMPUTED && self.homes[operand.index()].is_none() {
+                    let ty = old.type_of(operand);
+                    self.homes[operand.index()] =
+                        Some(match self.plan.is_split && !uniformity.varies(operand) {
+                            true => Home::Common(self.rewriter.new.new_var(ty)),
+                            false => Home::Own(self.new_slot(ty)),
+                        });
+                }
+            });
+            costs[value.index()] = if self.place(value) == Place::Collective { 0 } else { cost };
+        });
+    }
+
+    /// A variable needs a slot unless each thread is done with it before the next thread runs.
+    fn house_vars(&mut self) {
+        let old = self.rewriter.old;
+        let initialisers = initialisers(old);
+        let mut seen = vec![None; old.vars.len()];
+        old.walk(old.body, &mut |value, op| {
+            let (&Op::Get(var) | &Op::Set(var, _)) = op else { return };
+            let Place::Stretch(stretch) = self.place(value) else { return };
+            let index = var.index();
+            let is_carried = self.plan.repeats[stretch as usize] && initialisers[index].is_none();
+            let crosses = *seen[index].get_or_insert(stretch) != stretch;
+            if (is_carried || crosses) && !self.plan.common[index] && self.var_slots[index].is_none() {
+                self.var_slots[index] = Some(self.new_slot(old.vars[index]));
+            }
+        });
+    }
+
+    fn load(&mut self, slot: Slot, ty: Type) -> Value {
+        let address = self.rewriter.new.value(Op::SlotAddress(slot), Type::Ptr);
+        self.rewriter.new.value(Op::Load { address, align: ty.bytes() }, ty)
+    }
+
+    fn store(&mut self, slot: Slot, value: Value) {
+        let new = &mut self.rewriter.new;
+        let address = new.value(Op::SlotAddress(slot), Type::Ptr);
+        new.effect(Op::Store { address, value, align: new.kernel.type_of(value).bytes() });
+    }
+
+    /// An old value, for use at `place`.
+    fn fetch(&mut self, value: Value, place: Place) -> Value {
+        if [place, Place::Collective].contains(&self.place(value)) {
+            return self.rewriter.value(value);
+        }
+        let old = self.rewriter.old;
+        match self.homes[value.index()] {
+            Some(Home::Common(var)) => self.rewriter.new.get(var),
+            Some(Home::Own(slot)) => self.load(slot, old.type_of(value)),
+            None => {
+                let op = old[value].op.map_operands(|operand| self.fetch(operand, place));
+                self.rewriter.new.value(op, old.type_of(value))
+            }
+        }
+    }
+
+    /// Rewrites a block that runs once for all threads into the current block.
+    fn collective(&mut self, block: Block) {
+        let (old, outer) = (self.rewriter.old, self.rewriter.new.block);
+        let mut open: Option<Block> = None;
+        for &value in &old[block] {
+            if self.place(value) != Place::Collective {
+                let stretch = *open.get_or_insert_with(|| self.rewriter.new.new_block());
+                // Within a stretch, only a lone thread breaks out of this block, and no stretch follows.
+                self.rewriter.retarget(block, stretch);
+                self.rewriter.new.block = stretch;
+                self.instruction(value);
+                self.rewriter.new.block = outer;
+                self.rewriter.retarget(block, outer);
+                continue;
+            }
+            if let Some(stretch) = open.take_if(|_| old[value].ty.is_none()) {
+                self.rewriter.new.effect(Op::EachThread(stretch));
+            }
+            if !old[value].op.waits() {
+                self.instruction(value);
+            }
+        }
+        if let Some(stretch) = open {
+            self.rewriter.new.effect(Op::EachThread(stretch));
+        }
+    }
+}
+
+impl<'a> Pass<'a> for Threads<'a> {
+    fn rewriter(&mut self) -> &mut Rewriter<'a> {
+        &mut self.rewriter
+    }
+
+    fn instruction(&mut self, value: Value) {
+        let (old, place) = (self.rewriter.old, self.place(value));
+        match old[value].op.map_operands(|operand| self.fetch(operand, place)) {
+            Op::Get(var) if let Some(slot) = self.var_slots[var.index()] => {
+                let content = self.load(slot, old.type_of(value));
+                self.rewriter.define(value, content);
+            }
+            Op::Set(var, content) if let Some(slot) = self.var_slots[var.index()] => {
+                self.store(slot, content)
+            }
+            op if place == Place::Collective => self.steer(value, op),
+            op => self.keep_as(value, op),
+        }
+        match self.homes[value.index()] {
+            Some(Home::Common(var)) => self.rewriter.new.effect(Op::Set(var, self.rewriter.value(value))),
+            Some(Home::Own(slot)) => self.store(slot, self.rewriter.value(value)),
+            None => {}
+        }
+    }
+}
+
+impl Threads<'_> {
+    fn steer(&mut self, value: Value, op: Op) {
+        let op = match op {
+            Op::Break(target) => Op::Break(self.rewriter.target(target)),
+            op => op.map_blocks(|block| {
+                let outer = self.rewriter.enter(block);
+                self.collective(block);
+                self.rewriter.new.leave(outer)
+            }),
+        };
+        self.rewriter.emit(value, op);
+    }
+}

@@ -1,0 +1,52 @@
+//! `TERRANE_CACHE` and `TERRANE_DUMP`. An empty value counts as none.
+
+use crate::error::{Error, ErrorKind, Result};
+use std::path::{Path, PathBuf};
+
+fn setting(name: &str) -> Option<PathBuf> {
+    std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
+}
+
+/// The folder that holds compiled kernels between runs, or `None` if there is no disk cache.
+///
+/// It is `TERRANE_CACHE` if that is set, and otherwise `terrane` in the user's cache folder.
+/// `TERRANE_CACHE=off` turns the cache off.
+pub fn cache_dir() -> Result<Option<PathBuf>> {
+    match setting("TERRANE_CACHE") {
+        Some(folder) if folder == Path::new("off") => Ok(None),
+        Some(folder) if folder.exists() && !folder.is_dir() => {
+            let message =
+                format!("TERRANE_CACHE must be a folder or `off`, but {} is a file", folder.display());
+            Err(Error::new(ErrorKind::InvalidInput, message))
+        }
+        Some(folder) => Ok(Some(folder)),
+        None => {
+            let base = setting("XDG_CACHE_HOME").filter(|base| base.is_absolute());
+            Ok(base.or_else(|| Some(setting("HOME")?.join(".cache"))).map(|base| base.join("terrane")))
+        }
+    }
+}
+
+/// The folder that gets a copy of each stage of each kernel.
+pub(super) struct Dump {
+    folder: PathBuf,
+}
+
+impl Dump {
+    pub fn wanted() -> Result<Option<Self>> {
+        let Some(folder) = setting("TERRANE_DUMP") else { return Ok(None) };
+        std::fs::create_dir_all(&folder).map_err(|error| unwritable(&folder, &error))?;
+        Ok(Some(Self { folder }))
+    }
+
+    pub fn write(&self, name: &str, content: impl AsRef<[u8]>) -> Result<()> {
+        let path = self.folder.join(name);
+        std::fs::write(&path, content).map_err(|error| unwritable(&path, &error))
+    }
+}
+
+fn unwritable(path: &Path, error: &std::io::Error) -> Error {
+    let message =
+        format!("TERRANE_DUMP must be a writable folder, but writing {} failed: {error}", path.display());
+    Error::new(ErrorKind::InvalidInput, message)
+}

@@ -1,0 +1,184 @@
+//! Kernels built by hand, for what is hard to reach from Rust source. The device suite tests the rest.
+
+use super::Target;
+use super::abi::{BlockContext, Variant};
+use super::ir::{
+    Binary, Builder, Cast, Compare, Extent, Kernel, Op, Overflow, Param, Shared, Type, Unroll, Value,
+    evaluate,
+};
+use super::pipeline::{self, Reuse};
+use crate::tree::{Axis, Position, Primitive};
+
+/// A kernel of one parameter, a slice of `u128`s, whose address is returned too.
+fn start() -> (Builder, Value) {
+    let mut new = Builder::new("test", Position { file: "test.rs", line: 1, column: 1 });
+    new.kernel.params = vec![Param::Address { writable: true, align: 16 }, Param::Length];
+    let data = new.value(Op::Param(0), Type::Ptr);
+    (new, data)
+}
+
+fn element(new: &mut Builder, base: Value, index: Value) -> Value {
+    new.value(Op::Offset { base, index, stride: 16 }, Type::Ptr)
+}
+
+/// Runs one block on the CPU. The kernel must compile for a GPU too, and call no library there.
+fn run(kernel: Kernel, threads: usize, data: &mut [u128]) {
+    let (code, _) =
+        pipeline::gpu(kernel.clone(), Variant::default(), Target::sm(75), Reuse::Allowed).unwrap();
+    assert!(!code.ptx.contains(".extern"), "{}", code.ptx);
+    let code = pipeline::host(kernel, Variant::default()).unwrap();
+    let params = [0, 1, data.as_mut_ptr() as u64, data.len() as u64];
+    let mut scratch = vec![0u128; code.scratch_bytes as usize / 16 + 1];
+    let context = BlockContext {
+        block_idx: [0; 3],
+        block_dim: [threads as u32, 1, 1],
+        grid_dim: [1; 3],
+        dynamic_shared_bytes: 0,
+        scratch: scratch.as_mut_ptr().cast(),
+        dynamic_shared: std::ptr::null_mut(),
+        vprintf: crate::report::vprintf,
+    };
+    // SAFETY: the parameters are the kernel's, and it has no check that would use their header.
+    unsafe { (code.entry)(params.as_ptr().cast(), &context) };
+}
+
+/// Thread `t` replaces element `2t` with the operation on it and the next, at type `from`.
+fn apply(from: Type, to: Type, pairs: &[[u128; 2]], op: impl Fn(Value, Value) -> Op) -> Vec<u128> {
+    let (mut new, data) = start();
+    let thread = new.value(Op::Primitive(Primitive::ThreadIdx(Axis::X), Vec::new()), Type::I64);
+    let first = new.binary_with(Binary::Mul, thread, 2);
+    let second = new.binary_with(Binary::Add, first, 1);
+    let [first, second] = [first, second].map(|index| element(&mut new, data, index));
+    let [a, b] = [first, second].map(|address| new.value(Op::Load { address, align: 16 }, from));
+    let value = new.value(op(a, b), to);
+    new.effect(Op::Store { address: first, value, align: 16 });
+    let mut data = pairs.concat();
+    run(new.kernel, pairs.len(), &mut data);
+    data.into_iter().step_by(2).map(|bits| bits & to.mask()).collect()
+}
+
+fn wide_integers() -> Vec<u128> {
+    let near = |shift: u32| {
+        [
+            1 << shift,
+            (1 << shift) - 1,
+            (1 << shift) + (1 << (shift - 24)),
+            (1 << shift) + (1 << (shift - 24)) + 1,
+        ]
+    };
+    let positive: Vec<u128> = [40, 63, 64, 100, 127].into_iter().flat_map(near).chain([1, 3, 1000]).collect();
+    positive.iter().map(|bits| bits.wrapping_neg()).chain([0]).chain(positive.iter().copied()).collect()
+}
+
+#[test]
+fn wide_conversions_are_rusts() {
+    for float in [Type::F32, Type::F64] {
+        let integers: Vec<_> = wide_integers().into_iter().map(|bits| [bits, 0]).collect();
+        let special = [f64::NAN, f64::INFINITY, f64::NEG_INFINITY, 0.9, -0.9, 1e39, -1e39, 1e300];
+        let mut floats: Vec<_> = special
+            .map(|x| [evaluate::cast(Cast::FloatToFloat, x.to_bits().into(), Type::F64, float), 0])
+            .into();
+        for cast in [Cast::UnsignedToFloat, Cast::SignedToFloat] {
+            let found = apply(Type::I128, float, &integers, |a, _| Op::Cast(cast, a));
+            for (&[bits, _], &found) in integers.iter().zip(&found) {
+                assert_eq!(
+                    found,
+                    evaluate::cast(cast, bits, Type::I128, float),
+                    "{cast:?} {float:?} {bits:#x}"
+                );
+            }
+            floats.extend(found.into_iter().map(|bits| [bits, 0]));
+        }
+        for cast in [Cast::FloatToUnsigned, Cast::FloatToSigned] {
+            let found = apply(float, Type::I128, &floats, |a, _| Op::Cast(cast, a));
+            for (&[bits, _], found) in floats.iter().zip(found) {
+                assert_eq!(
+                    found,
+                    evaluate::cast(cast, bits, float, Type::I128),
+                    "{cast:?} {float:?} {bits:#x}"
+                );
+            }
+        }
+    }
+}
+
+#[test]
+fn wide_arithmetic_needs_no_library() {
+    let (numbers, ty) = (wide_integers(), Type::I128);
+    let divisors = [3, 1 << 64, u128::MAX - 6, (1 << 100) + 1];
+    let pairs: Vec<_> = numbers.iter().flat_map(|&a| divisors.map(|b| [a, b])).collect();
+    for op in [Binary::UDiv, Binary::SDiv, Binary::URem, Binary::SRem, Binary::Mul] {
+        let expected: Vec<_> = pairs.iter().filter_map(|&[a, b]| evaluate::binary(op, a, b, ty)).collect();
+        assert_eq!(apply(ty, ty, &pairs, |a, b| Op::Binary(op, a, b)), expected, "{op:?}");
+    }
+    for op in [Overflow::UMul, Overflow::SMul] {
+        let expected: Vec<u128> =
+            pairs.iter().map(|&[a, b]| evaluate::overflows(op, a, b, ty).into()).collect();
+        assert_eq!(apply(ty, Type::Bool, &pairs, |a, b| Op::Overflows(op, a, b)), expected, "{op:?}");
+    }
+}
+
+/// Three times over, each of eight threads adds its neighbour's value to its own, through shared memory.
+/// The loop's count is a constant, or else each thread reads it from memory.
+fn neighbour_sums(uniform: bool) -> Kernel {
+    let (mut new, data) = start();
+    new.kernel.shared.push(Extent { bytes: 8 * 16, align: 16 });
+    let shared = new.value(Op::SharedAddress(Shared(0)), Type::Ptr);
+    let thread = new.value(Op::Primitive(Primitive::ThreadIdx(Axis::X), Vec::new()), Type::I64);
+    let [zero, three, eight] = [0, 3, 8].map(|bits| new.constant(bits, Type::I64));
+    let last = element(&mut new, data, eight);
+    let rounds = if uniform { three } else { new.value(Op::Load { address: last, align: 16 }, Type::I64) };
+    let [round, sum] = [(); 2].map(|()| new.new_var(Type::I64));
+    let own = element(&mut new, data, thread);
+    let first = new.value(Op::Load { address: own, align: 16 }, Type::I64);
+    new.effect(Op::Set(sum, first));
+    new.effect(Op::Set(round, zero));
+    let [outer, body, then, otherwise] = [new.block, new.new_block(), new.new_block(), new.new_block()];
+    new.block = otherwise;
+    new.effect(Op::Break(body));
+    new.block = body;
+    let (count, value) = (new.get(round), new.get(sum));
+    let condition = new.compare(Compare::ULt, count, rounds);
+    new.effect(Op::If { condition, then, otherwise });
+    let address = element(&mut new, shared, thread);
+    new.effect(Op::Store { address, value, align: 16 });
+    new.effect(Op::Primitive(Primitive::Barrier, Vec::new()));
+    let next = new.binary_with(Binary::Add, thread, 1);
+    let next = new.binary_with(Binary::URem, next, 8);
+    let address = element(&mut new, shared, next);
+    let neighbour = new.value(Op::Load { address, align: 16 }, Type::I64);
+    new.effect(Op::Primitive(Primitive::Barrier, Vec::new()));
+    let (total, count) = (new.binary(Binary::Add, value, neighbour), new.binary_with(Binary::Add, count, 1));
+    new.effect(Op::Set(sum, total));
+    new.effect(Op::Set(round, count));
+    new.block = outer;
+    new.effect(Op::Loop(body, Unroll::Auto));
+    let value = new.get(sum);
+    new.effect(Op::Store { address: own, value, align: 16 });
+    new.kernel
+}
+
+#[test]
+fn barriers_hold_whether_or_not_they_are_uniform() {
+    for uniform in [true, false] {
+        let mut data = [1, 0, 0, 0, 0, 0, 0, 100, 3];
+        run(neighbour_sums(uniform), 8, &mut data);
+        assert_eq!(data, [1, 0, 0, 0, 100, 301, 303, 103, 3]);
+        let (code, _) =
+            pipeline::gpu(neighbour_sums(uniform), Variant::default(), Target::sm(90), Reuse::Allowed)
+                .unwrap();
+        assert_eq!((code.ptx.contains("bar.sync"), code.ptx.contains("barrier.sync")), (uniform, !uniform));
+    }
+}
+
+#[test]
+fn the_verifier_refuses_a_value_from_a_closed_block() {
+    let (mut new, data) = start();
+    let (outer, inner) = (new.block, new.new_block());
+    new.block = inner;
+    let value = new.value(Op::Load { address: data, align: 16 }, Type::I32);
+    new.block = outer;
+    new.effect(Op::Scope(inner));
+    new.effect(Op::Store { address: data, value, align: 16 });
+    assert!(new.kernel.verify("a test").unwrap_err().to_string().contains("not visible"));
+}
