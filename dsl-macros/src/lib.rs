@@ -1,1 +1,88 @@
-//! The procedural macros of Terrane.
+//! The procedural macros of Terrane. Depend on `terrane`, which re-exports and documents them.
+//!
+//! Each macro leaves the user's item as it is and adds a hidden *twin*: the item's syntax tree, and an
+//! unreachable copy of its code from which rustc infers a table of types, constants and callees.
+
+mod arguments;
+mod body;
+mod bounds;
+mod derive;
+mod device;
+mod kernel;
+mod library;
+mod names;
+mod original;
+mod printf;
+mod refuse;
+mod rustc;
+mod twin;
+
+use proc_macro::TokenStream;
+use syn::parse_macro_input;
+
+/// Makes a function a kernel, with `name::launch` and `name::compile`.
+#[proc_macro_attribute]
+pub fn kernel(options: TokenStream, item: TokenStream) -> TokenStream {
+    original::beside(item.into(), |item| kernel::expand(options.into(), item)).into()
+}
+
+/// Lets kernels call a function, the methods of an `impl`, or those of a trait.
+#[proc_macro_attribute]
+pub fn device(options: TokenStream, item: TokenStream) -> TokenStream {
+    original::beside(item.into(), |item| {
+        syn::parse::<syn::parse::Nothing>(options)
+            .map_err(|error| syn::Error::new(error.span(), "`#[device]` takes no options"))?;
+        device::expand(item, twin::Origin::User)
+    })
+    .into()
+}
+
+/// Lets kernels use a struct or an enum.
+#[proc_macro_derive(DeviceType)]
+pub fn device_type(item: TokenStream) -> TokenStream {
+    finish(derive::expand(&parse_macro_input!(item)))
+}
+
+/// For a struct of slices `Name<'a>`, makes the `NameArgs<'a>` that a launch takes in its place.
+#[proc_macro_derive(Arguments)]
+pub fn arguments(item: TokenStream) -> TokenStream {
+    finish(arguments::derive(&parse_macro_input!(item)))
+}
+
+/// Prints with a C format, which is checked against the arguments' types.
+#[proc_macro]
+pub fn printf(input: TokenStream) -> TokenStream {
+    parse_macro_input!(input as printf::Printf).on_host().into()
+}
+
+/// `#[device]` for Terrane's own functions, which fault at their caller and check overflow if it does.
+#[doc(hidden)]
+#[proc_macro_attribute]
+pub fn library(_: TokenStream, item: TokenStream) -> TokenStream {
+    original::beside(item.into(), |item| device::expand(item, twin::Origin::Library)).into()
+}
+
+/// `#[library]` with no original, for what std already has on the host.
+#[doc(hidden)]
+#[proc_macro_attribute]
+pub fn twin(extension: TokenStream, item: TokenStream) -> TokenStream {
+    finish(library::twin_only(parse_macro_input!(extension), parse_macro_input!(item)))
+}
+
+/// A function that the lowering supplies. Its body, if it has one, runs on the host.
+#[doc(hidden)]
+#[proc_macro_attribute]
+pub fn intrinsic(which: TokenStream, item: TokenStream) -> TokenStream {
+    finish(library::intrinsic(which.into(), item.into()))
+}
+
+/// `#[derive(DeviceType)]` for the type in scope that the item mirrors.
+#[doc(hidden)]
+#[proc_macro_attribute]
+pub fn foreign(_: TokenStream, item: TokenStream) -> TokenStream {
+    finish(derive::foreign(&parse_macro_input!(item)))
+}
+
+fn finish(expansion: syn::Result<proc_macro2::TokenStream>) -> TokenStream {
+    expansion.unwrap_or_else(syn::Error::into_compile_error).into()
+}

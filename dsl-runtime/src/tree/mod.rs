@@ -1,8 +1,29 @@
 //! What the macros emit: trees, facts, type descriptions and intrinsics.
+//!
+//! A proc macro sees no types. So beside each function it puts a *twin*: a function with the same
+//! parameters that is never called, and whose return type leads to a [`Body`]. A body is the function's
+//! syntax tree and a table of facts, which rustc fills in while it type-checks an unreachable copy.
+#![allow(missing_docs)]
 
+mod builtin;
+mod datum;
+mod describe;
+mod fact;
+mod intrinsic;
+mod node;
 mod primitive;
+mod probe;
 
-pub use primitive::{Axis, Primitive};
+pub use datum::{Arena, Datum};
+pub use describe::{
+    Describe, Description, DeviceCopy, DeviceType, FieldDescription, Repr, Shape, VariantDescription,
+    field_is_valid, variant_offsets,
+};
+pub use fact::{Body, Call, Callee, DeviceFunction, Fact, Twin, TwinOf, Unmarked, body_of};
+pub use intrinsic::Intrinsic;
+pub use node::*;
+pub use primitive::*;
+pub use probe::{Never, Slot, any, never, repeat, signature, slot};
 
 /// A place in a source file. Lines and columns count from 1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -12,45 +33,8 @@ pub struct Position {
     pub column: u32,
 }
 
-/// A type that kernels can hold in locals.
-pub unsafe trait DeviceType {}
-
-/// A type that can lie in buffers and shared memory and be passed to a kernel.
-pub unsafe trait DeviceCopy: DeviceType + Copy + Send + Sync + 'static {
-    /// Whether every bit pattern is a value, so that what a kernel wrote needs no check.
-    #[doc(hidden)]
-    const ALWAYS_VALID: bool;
-
-    /// Whether `bytes` points at a value of this type. Padding is not read.
-    ///
-    /// # Safety
-    /// `bytes` points at `size_of::<Self>()` readable bytes, of any alignment.
-    #[doc(hidden)]
-    unsafe fn is_valid(_bytes: *const u8) -> bool {
-        true
-    }
-}
-
-macro_rules! plain {
-    ($($t:ty)*) => {$(
-        unsafe impl DeviceType for $t {}
-        unsafe impl DeviceCopy for $t {
-            const ALWAYS_VALID: bool = true;
-        }
-    )*};
-}
-plain!(u8 u16 u32 u64 u128 usize i8 i16 i32 i64 i128 isize f32 f64);
-
-/// A function's twin: its tree and facts.
-#[derive(Clone, Copy)]
-pub struct Body {
-    /// Differs for each function and each instance of a generic one.
-    pub id: std::any::TypeId,
-}
-
-impl Body {
-    /// The function's Rust name, without its path.
-    pub fn name(&self) -> &'static str {
-        ""
+impl std::fmt::Display for Position {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}:{}:{}", self.file, self.line, self.column)
     }
 }

@@ -1,0 +1,207 @@
+//! Paths, calls and closures.
+
+use proc_macro2::{Ident, Span, TokenStream};
+use quote::{ToTokens, quote, quote_spanned};
+use syn::spanned::Spanned;
+use syn::{Expr, ExprPath, PathArguments, parse_quote_spanned};
+
+use super::expr::bare;
+use super::scope::{Access, Resolution};
+use super::tree::{Id, optional};
+use super::{Translator, call_on, shield};
+use crate::{bounds, names};
+
+/// The modules of std whose functions have twins, and those functions.
+const STD_FUNCTIONS: [(&str, &str); 7] = [
+    ("mem", "swap replace take size_of align_of size_of_val drop transmute"),
+    ("cmp", "min max"),
+    ("array", "from_fn"),
+    ("iter", "zip once repeat repeat_n repeat_with empty from_fn successors"),
+    ("ptr", "null null_mut read write from_ref from_mut"),
+    ("slice", "from_raw_parts from_raw_parts_mut from_ref from_mut"),
+    ("convert", "identity"),
+];
+
+/// The first entries of [`STD_FUNCTIONS`], whose functions are commonly imported by name.
+const IMPORTED_BY_NAME: usize = 2;
+
+pub fn path_of(expr: &Expr) -> Option<&ExprPath> {
+    if let Expr::Path(path) = bare(expr) { Some(path) } else { None }
+}
+
+impl Translator {
+    fn is_local(&self, path: &ExprPath) -> bool {
+        path.qself.is_none() && path.path.get_ident().is_some_and(|name| self.scopes.has(name))
+    }
+
+    pub(super) fn path(&mut self, expr: &mut Expr, access: Access, span: Span) -> Id {
+        let Expr::Path(path) = expr else { unreachable!("only paths are passed") };
+        path.attrs.clear();
+        let name = names::last(&path.path).clone();
+        let node = if let Some(found) = self.is_local(path).then(|| self.scopes.resolve(&name, access)).flatten() {
+            path.path = local_name(&name).into();
+            match found {
+                Resolution::Known(local) => quote!(Local(#local)),
+                Resolution::Ambiguous(choice) => {
+                    let rt = names::rt();
+                    let fact = self.fact(quote!(#rt::Fact::Local(#choice)));
+                    quote!(ResolvedLocal(#fact))
+                }
+            }
+        } else if names::is_listed("Some Ok Err", &name) {
+            let value = names::hidden("value", span);
+            *expr = parse_quote_spanned!(names::generated(span)=> (|#value| #path(#value)));
+            return self.expr(expr);
+        } else if names::is_capitalised(&name) {
+            return self.host_value(expr, span);
+        } else {
+            let callee = self.function_value(expr, span);
+            quote!(Function(#callee))
+        };
+        self.tree.node(span, node)
+    }
+
+    /// Leaves the real function in the copy, and gives the fact of its twin.
+    fn function_value(&mut self, expr: &mut Expr, span: Span) -> Id {
+        let twin = path_of(expr).map(twin_path);
+        let slot = self.slot(span);
+        *expr = Expr::Verbatim(call_on(&slot, "function", quote!(#expr, #twin)));
+        self.ask(&slot, "named_callee")
+    }
+
+    pub(super) fn call(&mut self, expr: &mut Expr, span: Span) -> Id {
+        let Expr::Call(call) = expr else { unreachable!("only calls are passed") };
+        let Some(path) = path_of(&call.func).filter(|path| !self.is_local(path)) else {
+            let (callee, args) = (self.place(&mut call.func, Access::Inside), self.exprs(&mut call.args));
+            return self.tree.node(span, quote!(CallValue { callee: #callee, args: #args }));
+        };
+        if names::is_capitalised(names::last(&path.path)) {
+            return self.construct(expr, span);
+        }
+        // A bare `swap` may be std's or an unmarked one of the user's. Only the real function can tell.
+        let is_in_doubt = path.path.segments.len() == 1 && std_function(&path.path).is_some();
+        let (twin, args) = (twin_path(path), self.exprs(&mut call.args));
+        let callee = if is_in_doubt && self.origin != crate::twin::Origin::TwinOnly {
+            self.function_value(&mut call.func, span)
+        } else {
+            *call.func = Expr::Verbatim(twin);
+            self.probe_call(expr, span)
+        };
+        self.tree.node(span, quote!(Call { callee: #callee, args: #args }))
+    }
+
+    pub(super) fn method_call(&mut self, expr: &mut Expr) -> Id {
+        let Expr::MethodCall(call) = expr else { unreachable!("only method calls are passed") };
+        let span = call.method.span();
+        let (receiver, args) = (self.place(&mut call.receiver, Access::Inside), self.exprs(&mut call.args));
+        call.method = names::twin_method(&call.method);
+        let callee = self.probe_call(expr, span);
+        self.tree.node(span, quote!(Method { callee: #callee, receiver: #receiver, args: #args }))
+    }
+
+    /// Turns the call of a twin into its result, and gives the fact of the callee.
+    fn probe_call(&mut self, call: &mut Expr, span: Span) -> Id {
+        let slot = self.wrap(call, "call", span);
+        shield(call, span);
+        self.ask(&slot, "callee")
+    }
+
+    pub(super) fn closure(&mut self, closure: &mut syn::ExprClosure) -> TokenStream {
+        let (mark, mut links) = (self.scopes.enter(), TokenStream::new());
+        self.scopes.enter_closure();
+        let mut params = Vec::new();
+        for input in &mut closure.inputs {
+            let (pattern, annotation) = match input {
+                syn::Pat::Type(typed) => (&mut *typed.pat, Some(&*typed.ty)),
+                pattern => (pattern, None),
+            };
+            let ty = optional(annotation.and_then(|ty| self.annotation(ty, &mut links)));
+            let pattern = self.declare_irrefutable(pattern);
+            params.push(quote!(Param { pattern: #pattern, ty: #ty }));
+        }
+        let result = match &closure.output {
+            syn::ReturnType::Type(_, ty) => self.annotation(ty, &mut links),
+            syn::ReturnType::Default => None,
+        };
+        let (result, body) = (optional(result), self.expr(&mut closure.body));
+        let captures = self.scopes.leave_closure();
+        self.scopes.leave(mark);
+
+        let (rt, copy, moves) = (names::rt(), &closure.body, closure.capture.is_some());
+        *closure.body = Expr::Verbatim(quote!({ #rt::never(); #links #copy }));
+        quote!(Closure(&Closure { params: &[#(#params),*], result: #result, body: #body, moves: #moves, captures: #captures }))
+    }
+
+    /// The fact of a written type, unless rustc is to infer part of it. Adds the probe to `statements`.
+    pub(super) fn annotation(&mut self, ty: &syn::Type, statements: &mut TokenStream) -> Option<Id> {
+        struct Holes(bool);
+
+        impl syn::visit::Visit<'_> for Holes {
+            fn visit_type_infer(&mut self, _: &syn::TypeInfer) {
+                self.0 = true;
+            }
+
+            fn visit_expr_infer(&mut self, _: &syn::ExprInfer) {
+                self.0 = true;
+            }
+
+            fn visit_type_never(&mut self, _: &syn::TypeNever) {
+                self.0 = true;
+            }
+        }
+
+        let mut holes = Holes(false);
+        syn::visit::Visit::visit_type(&mut holes, ty);
+        (!holes.0).then(|| {
+            let (rt, slot) = (names::rt(), self.slot(ty.span()));
+            statements.extend(quote!(let _: #rt::Slot<#ty> = #slot;));
+            self.ask(&slot, "ty")
+        })
+    }
+}
+
+/// A variable's name in the copy, which cannot bind `self`.
+pub fn local_name(name: &Ident) -> Ident {
+    if name == "self" { Ident::new("__self", name.span()) } else { name.clone() }
+}
+
+/// The module and name of the function of std that `path` may mean.
+fn std_function(path: &syn::Path) -> Option<(&'static str, &Ident)> {
+    let mut segments = path.segments.iter().rev().map(|segment| &segment.ident);
+    let (name, module) = (segments.next()?, segments.next());
+    let candidates = if module.is_some() { &STD_FUNCTIONS[..] } else { &STD_FUNCTIONS[..IMPORTED_BY_NAME] };
+    let found = candidates.iter().find(|(of, list)| module.is_none_or(|module| module == of) && names::is_listed(list, name));
+    found.map(|(module, _)| (*module, name))
+}
+
+/// An expression for the twin of the function at `path`.
+fn twin_path(path: &ExprPath) -> TokenStream {
+    let mut twin = path.clone();
+    let count = twin.path.segments.len();
+    let owner = count.checked_sub(2).map(|index| &path.path.segments[index].ident);
+    let last = &mut twin.path.segments[count - 1];
+    let span = names::generated(last.ident.span());
+    if path.qself.is_some() || owner.is_some_and(names::is_type) {
+        last.ident = names::twin_method(&last.ident);
+        let last = last.clone();
+        twin.path.segments.pop();
+        let std_trait = bounds::twin_path(&twin.path);
+        twin.path.segments.push(last.clone());
+        return match (std_trait, &path.qself) {
+            (Some(std_trait), Some(syn::QSelf { ty, .. })) => quote!(<#ty as #std_trait>::#last),
+            (Some(std_trait), None) => quote!(#std_trait::#last),
+            (None, _) => twin.into_token_stream(),
+        };
+    }
+    // An import brings in the struct that shares the function's name, if there is one. If there is none,
+    // `__Callee` keeps its outer meaning: std's twin, or the type whose error says what to do.
+    let (arguments, rt) = (std::mem::replace(&mut last.arguments, PathArguments::None), names::rt_at(span));
+    let found = quote_spanned!(span=> { use #twin as __Callee; #rt::TwinOf::<__Callee>::twin #arguments });
+    match std_function(&path.path) {
+        Some((module, name)) => {
+            let module = Ident::new(module, span);
+            quote_spanned!(span=> ({ use #rt::std::#module::#name as __Callee; #found }))
+        }
+        None => quote_spanned!(span=> (#found)),
+    }
+}

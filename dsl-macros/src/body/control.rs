@@ -1,0 +1,214 @@
+//! Blocks, statements, branches and loops.
+
+use proc_macro2::{Span, TokenStream};
+use quote::{ToTokens, quote};
+use syn::spanned::Spanned;
+use syn::{Attribute, Expr, Stmt};
+
+use super::expr::start;
+use super::pattern::{alternatives, scrutinee_access};
+use super::tree::{Id, optional};
+use super::{Translator, call_on};
+use crate::names;
+
+impl Translator {
+    pub(super) fn control(&mut self, expr: &mut Expr, span: Span) -> Id {
+        let node = match expr {
+            Expr::Block(syn::ExprBlock { block, label: None, .. }) | Expr::Unsafe(syn::ExprUnsafe { block, .. }) => {
+                return self.block(block);
+            }
+            Expr::Block(labelled) => {
+                let label = self.scopes.enter_label(labelled.label.as_ref(), false);
+                let body = self.block(&mut labelled.block);
+                self.scopes.leave_label();
+                quote!(Labelled { label: #label, body: #body })
+            }
+            Expr::If(branch) => {
+                let mark = self.scopes.enter();
+                let (conditions, then) = (self.conditions(&mut branch.cond), self.block(&mut branch.then_branch));
+                self.scopes.leave(mark);
+                let otherwise = optional(branch.else_branch.as_mut().map(|(_, otherwise)| self.expr(otherwise)));
+                quote!(If { conditions: #conditions, then: #then, otherwise: #otherwise })
+            }
+            Expr::Match(choice) => self.choice(choice),
+            Expr::Loop(repeat) => {
+                let label = self.scopes.enter_label(repeat.label.as_ref(), true);
+                let (body, unroll) = (self.block(&mut repeat.body), self.unroll(&mut repeat.attrs));
+                self.scopes.leave_label();
+                quote!(Loop { label: #label, body: #body, unroll: #unroll })
+            }
+            Expr::While(repeat) => self.while_loop(repeat, span),
+            Expr::ForLoop(each) => self.for_loop(each),
+            Expr::Break(leave) => {
+                let value = optional(leave.expr.as_mut().map(|value| self.expr(value)));
+                match self.scopes.label(leave.label.as_ref()) {
+                    Ok(label) => quote!(Break(#label, #value)),
+                    Err(cause) => return self.refuse(leave.break_token, cause),
+                }
+            }
+            Expr::Continue(next) => match self.scopes.label(next.label.as_ref()) {
+                Ok(label) => quote!(Continue(#label)),
+                Err(cause) => return self.refuse(next.continue_token, cause),
+            },
+            Expr::Return(leave) => {
+                let value = optional(leave.expr.as_mut().map(|value| self.expr(value)));
+                quote!(Return(#value))
+            }
+            _ => return self.refuse(&*expr, "kernels do not support this kind of expression"),
+        };
+        self.tree.node(span, node)
+    }
+
+    pub(super) fn block(&mut self, block: &mut syn::Block) -> Id {
+        self.block_ending(block, Self::expr)
+    }
+
+    /// A block whose final expression, if it has one, goes to `tail`.
+    pub(super) fn block_ending(&mut self, block: &mut syn::Block, tail: impl FnOnce(&mut Self, &mut Expr) -> Id) -> Id {
+        let (mark, outer) = (self.scopes.enter(), std::mem::take(&mut self.hoisted));
+        for statement in &mut block.stmts {
+            if let Stmt::Macro(syn::StmtMacro { mac, semi_token, .. }) = statement {
+                *statement = Stmt::Expr(syn::ExprMacro { attrs: Vec::new(), mac: mac.clone() }.into(), *semi_token);
+            }
+        }
+        let (statements, last) = match &mut block.stmts[..] {
+            [statements @ .., Stmt::Expr(last, None)] => (statements, Some(last)),
+            statements => (statements, None),
+        };
+        let statements: Vec<Id> = statements.iter_mut().filter_map(|statement| self.statement(statement)).collect();
+        let last = optional(last.map(|last| tail(self, last)));
+        self.scopes.leave(mark);
+        let hoisted = std::mem::replace(&mut self.hoisted, outer);
+        block.stmts.insert(0, Stmt::Item(syn::Item::Verbatim(hoisted)));
+        self.tree.node(block.brace_token.span.join(), quote!(Block { statements: &[#(#statements),*], tail: #last }))
+    }
+
+    fn statement(&mut self, statement: &mut Stmt) -> Option<Id> {
+        match statement {
+            Stmt::Local(local) => Some(self.local(local)),
+            Stmt::Expr(expr, semicolon) => {
+                semicolon.get_or_insert_default();
+                Some(self.expr(expr))
+            }
+            Stmt::Item(_) | Stmt::Macro(_) => None,
+        }
+    }
+
+    fn local(&mut self, local: &mut syn::Local) -> Id {
+        local.attrs.clear();
+        let (pattern, annotation) = match &mut local.pat {
+            syn::Pat::Type(typed) => (&mut *typed.pat, Some(&*typed.ty)),
+            pattern => (pattern, None),
+        };
+        let (mut ty, mut value, mut otherwise) = (None, None, None);
+        if let Some(init) = &mut local.init {
+            value = Some(self.place(&mut init.expr, scrutinee_access(pattern)));
+            otherwise = init.diverge.as_mut().map(|(_, otherwise)| self.expr(otherwise));
+            if let Some(annotation) = annotation {
+                let (rt, slot, value) = (names::rt(), self.slot(annotation.span()), &init.expr);
+                let typed = quote!(#rt::Slot::<#annotation>::value(#slot, #value));
+                (ty, *init.expr) = (Some(self.ask(&slot, "ty")), Expr::Verbatim(typed));
+            }
+        } else if let Some(annotation) = annotation {
+            let mut probe = TokenStream::new();
+            ty = self.annotation(annotation, &mut probe);
+            self.hoisted.extend(probe);
+        }
+        let pattern = if otherwise.is_some() { self.declare(pattern) } else { self.declare_irrefutable(pattern) };
+        let [ty, value, otherwise] = [ty, value, otherwise].map(optional);
+        self.tree.node(local.let_token.span, quote!(Let { pattern: #pattern, ty: #ty, value: #value, otherwise: #otherwise }))
+    }
+
+    /// The links of an `&&` chain. Its `let`s stay in scope.
+    fn conditions(&mut self, chain: &mut Expr) -> TokenStream {
+        let mut links = Vec::new();
+        self.link(chain, &mut links);
+        quote!(&[#(#links),*])
+    }
+
+    fn link(&mut self, expr: &mut Expr, links: &mut Vec<TokenStream>) {
+        match expr {
+            Expr::Binary(syn::ExprBinary { op: syn::BinOp::And(_), left, right, .. }) => {
+                self.link(left, links);
+                self.link(right, links);
+            }
+            Expr::Let(binding) => {
+                let value = self.place(&mut binding.expr, scrutinee_access(&binding.pat));
+                let pattern = self.declare(&mut binding.pat);
+                links.push(quote!(Condition { pattern: Some(#pattern), value: #value }));
+            }
+            _ => {
+                let value = self.expr(expr);
+                links.push(quote!(Condition { pattern: None, value: #value }));
+            }
+        }
+    }
+
+    fn choice(&mut self, choice: &mut syn::ExprMatch) -> TokenStream {
+        let accesses = choice.arms.iter().map(|arm| scrutinee_access(&arm.pat));
+        let access = accesses.reduce(|a, b| if a < b { b } else { a }).unwrap_or(super::scope::Access::Read);
+        let (value, mut arms) = (self.place(&mut choice.expr, access), Vec::new());
+        for arm in &mut choice.arms {
+            arm.attrs.clear();
+            arm.comma.get_or_insert_default();
+            let mark = self.scopes.enter();
+            // A guard that fails is tried again with the bindings of the next alternative.
+            let mut split = if arm.guard.is_some() { alternatives(&arm.pat) } else { Vec::new() };
+            let mut patterns = vec![self.pattern(&mut arm.pat, mark)];
+            if split.len() > 1 {
+                patterns = split.iter_mut().map(|pattern| self.pattern(pattern, mark)).collect();
+            }
+            let guard = arm.guard.as_mut().map_or_else(|| quote!(&[]), |(_, guard)| self.conditions(guard));
+            let body = self.expr(&mut arm.body);
+            self.scopes.leave(mark);
+            arms.extend(patterns.iter().map(|pattern| quote!(Arm { pattern: #pattern, guard: #guard, body: #body })));
+        }
+        quote!(Match { value: #value, arms: &[#(#arms),*] })
+    }
+
+    fn while_loop(&mut self, repeat: &mut syn::ExprWhile, span: Span) -> TokenStream {
+        let (mark, label) = (self.scopes.enter(), self.scopes.enter_label(repeat.label.as_ref(), true));
+        let conditions = self.conditions(&mut repeat.cond);
+        let binds = self.scopes.enter() > mark;
+        let (block, unroll) = (self.block(&mut repeat.body), self.unroll(&mut repeat.attrs));
+        self.scopes.leave_label();
+        self.scopes.leave(mark);
+
+        // With the test apart from the body, the passes see a counted loop.
+        let (then, leave) = (if binds { block } else { self.tree.unit(span) }, self.tree.node(span, quote!(Break(#label, None))));
+        let mut body = self.tree.node(span, quote!(If { conditions: #conditions, then: #then, otherwise: Some(#leave) }));
+        if !binds {
+            body = self.tree.node(span, quote!(Block { statements: &[#body], tail: Some(#block) }));
+        }
+        quote!(Loop { label: #label, body: #body, unroll: #unroll })
+    }
+
+    fn for_loop(&mut self, each: &mut syn::ExprForLoop) -> TokenStream {
+        let slot = self.slot(start(&each.expr));
+        let iterable = self.expr(&mut each.expr);
+        *each.expr = Expr::Verbatim(call_on(&slot, "value", each.expr.to_token_stream()));
+        let (driver, mark) = (self.ask(&slot, "driver"), self.scopes.enter());
+        let label = self.scopes.enter_label(each.label.as_ref(), true);
+        let (pattern, body) = (self.declare_irrefutable(&mut each.pat), self.block(&mut each.body));
+        self.scopes.leave_label();
+        self.scopes.leave(mark);
+        let unroll = self.unroll(&mut each.attrs);
+        quote!(For { label: #label, pattern: #pattern, iterable: #iterable, driver: #driver, body: #body, unroll: #unroll })
+    }
+
+    /// Takes a loop's attributes, and gives what they say about unrolling.
+    fn unroll(&mut self, attrs: &mut Vec<Attribute>) -> TokenStream {
+        let Some(attr) = std::mem::take(attrs).into_iter().find(|attr| attr.path().is_ident("unroll")) else {
+            return quote!(UnrollHint::None);
+        };
+        if matches!(attr.meta, syn::Meta::Path(_)) {
+            return quote!(UnrollHint::Full);
+        }
+        let count = attr.parse_args::<syn::LitInt>().and_then(|count| count.base10_parse::<u32>());
+        let count = count.ok().filter(|count| (1..=1024).contains(count)).unwrap_or_else(|| {
+            self.errors.at(attr, "write `#[unroll]`, or `#[unroll(N)]` with a number from 1 to 1024");
+            1
+        });
+        quote!(UnrollHint::By(#count))
+    }
+}

@@ -1,0 +1,197 @@
+//! Translates a function's body twice in one walk: into the nodes of its tree, and, in place, into the
+//! copy whose probes let rustc fill in the facts.
+
+mod call;
+mod control;
+mod expr;
+mod format;
+mod pattern;
+mod scope;
+mod sugar;
+mod tree;
+
+use proc_macro2::{Ident, Span, TokenStream};
+use quote::{ToTokens, quote, quote_spanned};
+use syn::spanned::Spanned;
+
+use crate::refuse::Errors;
+use crate::twin::{Code, Origin};
+use crate::{names, rustc};
+use scope::Scopes;
+use tree::{Id, Tree, optional};
+
+/// What a tree says of its function as a whole.
+pub struct Header {
+    pub name: String,
+    pub span: Span,
+    pub track_caller: bool,
+    pub options: TokenStream,
+}
+
+pub struct Translator {
+    origin: Origin,
+    tree: Tree,
+    scopes: Scopes,
+    slots: Vec<Ident>,
+    facts: Vec<TokenStream>,
+    params: Vec<TokenStream>,
+    /// The statements of the copy that bind the parameters.
+    prologue: TokenStream,
+    /// Statements for the start of the innermost block: probes that have no place in a pattern.
+    hoisted: TokenStream,
+    errors: Errors,
+}
+
+impl Translator {
+    pub fn new(origin: Origin) -> Self {
+        Self {
+            origin,
+            tree: Tree::default(),
+            scopes: Scopes::default(),
+            slots: Vec::new(),
+            facts: Vec::new(),
+            params: Vec::new(),
+            prologue: TokenStream::new(),
+            hoisted: TokenStream::new(),
+            errors: Errors::default(),
+        }
+    }
+
+    /// Declares the next parameter. Its type is a fact if it is `described`.
+    pub fn param(&mut self, mut pattern: syn::Pat, described: bool, ty: impl Spanned) {
+        let (params, span) = (names::hidden("params", Span::call_site()), ty.span());
+        let skips = std::iter::repeat_n(quote!(.1), self.params.len());
+        let slot = self.slot(span);
+        let ty = optional(described.then(|| self.ask(&slot, "ty")));
+        let id = self.declare_irrefutable(&mut pattern);
+        self.prologue.extend(quote!(let #pattern = #slot.value(#params.any() #(#skips)*.0);));
+        self.params.push(quote!(Param { pattern: #id, ty: #ty }));
+    }
+
+    /// An expression for the function's `Twin`. `signature` is the slot of the parameters' types, and
+    /// `result` the return type unless that is opaque.
+    pub fn finish(
+        mut self,
+        signature: &Ident,
+        header: &Header,
+        code: &Code,
+        result: Option<&syn::Type>,
+    ) -> syn::Result<TokenStream> {
+        let rt = names::rt();
+        let (root, copy) = match code {
+            Code::Block(block) => {
+                let mut block = (*block).clone();
+                (self.block(&mut block), block.into_token_stream())
+            }
+            Code::Intrinsic(which) => (self.tree.node(header.span, quote!(Intrinsic(Intrinsic::#which))), quote!(#rt::any())),
+            Code::Absent => unreachable!("a declaration has no body"),
+        };
+        let returned = self.slot(result.map_or(header.span, Spanned::span));
+        let result_fact = optional(result.map(|_| self.ask(&returned, "ty")));
+        let annotation = result.map(|ty| quote!(-> #ty));
+
+        let overflow_checks = match (self.origin, rustc::overflow_checks()) {
+            (Origin::User, Some(checks)) => quote!(Some(#checks)),
+            (Origin::User, None) => quote!(Some(::core::cfg!(debug_assertions))),
+            _ => quote!(None),
+        };
+        let track_caller = header.track_caller || self.origin != Origin::User;
+        let Self { tree, scopes, slots, facts, params, prologue, hoisted, errors, .. } = self;
+        let (Header { name, options, .. }, (locals, labels)) = (header, scopes.counts());
+        let params_slot = names::hidden("params", Span::call_site());
+        let [table, dead] = ["'table", "'dead"].map(|label| syn::Lifetime::new(label, Span::mixed_site()));
+
+        // The copy is unreachable, so rustc infers its types but does not check its borrows. The second
+        // `break` ties the slots to the signature before the copy is checked.
+        errors.or(quote!({
+            static __TREE: #rt::tree::Function = {
+                use #rt::tree::{*, Node as N, Pattern as P};
+                use ::core::option::Option::{None, Some};
+                Function {
+                    name: #name, params: &[#(#params),*], result: #result_fact, root: #root, #tree
+                    locals: #locals, labels: #labels, overflow_checks: #overflow_checks, track_caller: #track_caller,
+                    options: KernelOptions { #options ..KernelOptions::DEFAULT },
+                }
+            };
+            use #rt::{twins::methods::*, Unmarked as __Callee};
+            #signature.body(&__TREE, const { #table: {
+                let #params_slot = #rt::slot();
+                #(let #slots = #rt::slot();)*
+                #dead: {
+                    break #dead;
+                    break #table (&[] as &[#rt::Fact], #params_slot, #returned);
+                    #returned.returns(|| #annotation {
+                        #rt::never();
+                        #hoisted
+                        #prologue
+                        #copy
+                    });
+                }
+                (&[#(#facts),*] as &[#rt::Fact], #params_slot, #returned)
+            }})
+        }))
+    }
+
+    /// A new slot. Errors about its type show at `span`.
+    fn slot(&mut self, span: Span) -> Ident {
+        let slot = names::hidden(&format!("s{}", self.slots.len()), span);
+        self.slots.push(slot.clone());
+        slot
+    }
+
+    fn fact(&mut self, fact: TokenStream) -> Id {
+        self.facts.push(fact);
+        self.facts.len() as Id - 1
+    }
+
+    /// The fact that a slot's `method` gives.
+    fn ask(&mut self, slot: &Ident, method: &str) -> Id {
+        self.fact(call_on(slot, method, TokenStream::new()))
+    }
+
+    /// Passes `expr` through a new slot's `method`, and gives the slot.
+    fn wrap(&mut self, expr: &mut syn::Expr, method: &str, span: Span) -> Ident {
+        let slot = self.slot(span);
+        *expr = syn::Expr::Verbatim(call_on(&slot, method, expr.to_token_stream()));
+        slot
+    }
+
+    /// The fact of a value's type.
+    fn type_of(&mut self, expr: &mut syn::Expr, span: Span) -> Id {
+        let slot = self.wrap(expr, "value", span);
+        self.ask(&slot, "ty")
+    }
+
+    /// The slot of a place's type. The place is not moved from, and need have no size.
+    fn place_slot(&mut self, place: &mut syn::Expr, span: Span) -> Ident {
+        let slot = self.slot(span);
+        let probe = call_on(&slot, "place", quote_spanned!(slot.span()=> &(#place)));
+        *place = syn::Expr::Verbatim(quote_spanned!(slot.span()=> (*#probe)));
+        slot
+    }
+
+    /// The fact of a value that the host computes, and what stands for it in the copy.
+    fn constant(&mut self, value: impl ToTokens, span: Span) -> (Id, TokenStream) {
+        let (slot, encoder) = (self.slot(span), names::hidden("encoder", span));
+        // A `static mut` would be read once, while compiling. The lint passes over a macro's own tokens.
+        let borrowed = quote_spanned!(span=> &#value);
+        let read = quote_spanned!(slot.span()=> |#encoder| { #[deny(static_mut_refs)] let #encoder = #encoder.encode(#borrowed); #encoder });
+        (self.ask(&slot, "constant_fact"), call_on(&slot, "constant", read))
+    }
+
+    /// Reports an error, and gives a node so that the walk can go on and find more.
+    fn refuse(&mut self, tokens: impl ToTokens, message: impl std::fmt::Display) -> Id {
+        self.errors.at(tokens, message);
+        self.tree.unit(Span::call_site())
+    }
+}
+
+fn call_on(slot: &Ident, method: &str, args: TokenStream) -> TokenStream {
+    let method = Ident::new(method, slot.span());
+    quote_spanned!(slot.span()=> #slot.#method(#args))
+}
+
+/// Keeps the type that the context expects from reaching a probe, where it would be a demand, not a hint.
+fn shield(expr: &mut syn::Expr, span: Span) {
+    *expr = syn::Expr::Verbatim(quote_spanned!(names::generated(span)=> (#expr,).0));
+}

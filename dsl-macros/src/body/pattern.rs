@@ -1,0 +1,206 @@
+//! Patterns. The copy keeps them as they are, so only their constants need probes.
+
+use proc_macro2::TokenStream;
+use quote::{ToTokens, quote};
+use syn::spanned::Spanned;
+use syn::visit::{self, Visit};
+use syn::visit_mut::{self, VisitMut};
+use syn::{Expr, Pat};
+
+use super::Translator;
+use super::call::local_name;
+use super::expr::literal_number;
+use super::scope::Access;
+use super::tree::{Id, optional};
+use crate::names;
+
+impl Translator {
+    pub(super) fn declare(&mut self, pattern: &mut Pat) -> Id {
+        self.pattern(pattern, self.scopes.enter())
+    }
+
+    /// A pattern that must match, in which a lone name is a variable whatever its case.
+    pub(super) fn declare_irrefutable(&mut self, pattern: &mut Pat) -> Id {
+        struct ForceBindings;
+
+        impl VisitMut for ForceBindings {
+            fn visit_pat_ident_mut(&mut self, binding: &mut syn::PatIdent) {
+                binding.subpat.get_or_insert_with(wildcard);
+            }
+
+            fn visit_pat_or_mut(&mut self, _: &mut syn::PatOr) {}
+        }
+
+        ForceBindings.visit_pat_mut(pattern);
+        self.declare(pattern)
+    }
+
+    /// Translates a pattern, or part of the one whose variables start at `mark`.
+    pub(super) fn pattern(&mut self, pattern: &mut Pat, mark: usize) -> Id {
+        let tokens = match pattern {
+            Pat::Wild(_) | Pat::Rest(_) => quote!(Wild),
+            Pat::Paren(inner) => return self.pattern(&mut inner.pat, mark),
+            Pat::Ident(binding) if is_variable(binding) => self.binding(binding, mark),
+            Pat::Ident(name) => self.unit_path(&name.ident.clone().into(), &name.ident),
+            Pat::Path(path) => self.unit_path(&path.path, &*path),
+            Pat::Reference(reference) => {
+                let inner = self.pattern(&mut reference.pat, mark);
+                quote!(Deref(#inner))
+            }
+            Pat::Lit(literal) => {
+                let term = self.term(&Expr::Lit(literal.clone()));
+                quote!(Equal(#term))
+            }
+            Pat::Range(range) => {
+                let [start, end] = [&range.start, &range.end].map(|end| optional(end.as_ref().map(|end| self.term(end))));
+                let inclusive = matches!(range.limits, syn::RangeLimits::Closed(_));
+                quote!(Range { start: #start, end: #end, inclusive: #inclusive })
+            }
+            Pat::Or(choices) => {
+                let choices: Vec<Id> = choices.cases.iter_mut().map(|choice| self.pattern(choice, mark)).collect();
+                quote!(Or(&[#(#choices),*]))
+            }
+            Pat::Struct(record) => {
+                let variant = names::last(&record.path).to_string();
+                let fields = record.fields.iter_mut().map(|field| {
+                    field.colon_token.get_or_insert_default();
+                    let (name, inner) = (names::member_text(&field.member), self.pattern(&mut field.pat, mark));
+                    quote!((#name, #inner))
+                });
+                quote!(Fields { variant: #variant, fields: &[#(#fields),*] })
+            }
+            Pat::Tuple(tuple) => {
+                let (front, _, back) = self.sequence(tuple.elems.iter_mut(), mark);
+                quote!(Tuple { variant: "", front: #front, back: #back })
+            }
+            Pat::TupleStruct(tuple) => {
+                let (variant, (front, _, back)) = (names::last(&tuple.path).to_string(), self.sequence(tuple.elems.iter_mut(), mark));
+                quote!(Tuple { variant: #variant, front: #front, back: #back })
+            }
+            Pat::Slice(slice) => {
+                let (front, rest, back) = self.sequence(slice.elems.iter_mut(), mark);
+                quote!(Slice { front: #front, rest: #rest, back: #back })
+            }
+            _ => {
+                self.errors.at(&*pattern, "kernels do not support this kind of pattern");
+                quote!(Wild)
+            }
+        };
+        self.tree.pattern(tokens)
+    }
+
+    fn binding(&mut self, binding: &mut syn::PatIdent, mark: usize) -> TokenStream {
+        let local = self.scopes.declare(&binding.ident, mark);
+        binding.ident = local_name(&binding.ident);
+        // As `name @ _`, a lower-case constant that was taken for a variable is a compile error.
+        let (_, inner) = binding.subpat.get_or_insert_with(wildcard);
+        let inner = optional((!matches!(**inner, Pat::Wild(_) | Pat::Rest(_))).then(|| self.pattern(inner, mark)));
+        let mode = match (binding.by_ref.is_some(), binding.mutability.is_some()) {
+            (false, false) => quote!(Plain),
+            (false, true) => quote!(Mut),
+            (true, false) => quote!(Ref),
+            (true, true) => quote!(RefMut),
+        };
+        quote!(Bind { local: #local, mode: BindMode::#mode, inner: #inner })
+    }
+
+    /// The patterns before a `..`, the `..` itself, and those after it.
+    fn sequence<'a>(&mut self, items: impl Iterator<Item = &'a mut Pat>, mark: usize) -> (TokenStream, TokenStream, TokenStream) {
+        let (mut front, mut rest, mut back) = (Vec::new(), None, Vec::new());
+        for item in items {
+            let is_rest = match &*item {
+                Pat::Ident(syn::PatIdent { subpat: Some((_, inner)), .. }) => matches!(**inner, Pat::Rest(_)),
+                item => matches!(item, Pat::Rest(_)),
+            };
+            let id = self.pattern(item, mark);
+            match (is_rest, rest) {
+                (true, _) => rest = Some(id),
+                (false, None) => front.push(id),
+                (false, Some(_)) => back.push(id),
+            }
+        }
+        (quote!(&[#(#front),*]), optional(rest), quote!(&[#(#back),*]))
+    }
+
+    /// A unit variant or a constant. `Enum::Variant` and `None` go by name, as their type arguments may be
+    /// unknown outside the pattern. For any other, such as a renamed import, rustc gives the value.
+    fn unit_path(&mut self, path: &syn::Path, whole: impl ToTokens) -> TokenStream {
+        let (name, owner) = (names::last(path).to_string(), path.segments.iter().rev().nth(1));
+        if name == "None" || name.contains(char::is_lowercase) && owner.is_some_and(|owner| names::is_capitalised(&owner.ident)) {
+            return quote!(Fields { variant: #name, fields: &[] });
+        }
+        let term = self.constant_term(whole);
+        quote!(Equal(#term))
+    }
+
+    fn term(&mut self, value: &Expr) -> TokenStream {
+        literal_number(value).map_or_else(|| self.constant_term(value), |number| quote!(Term::Number(#number)))
+    }
+
+    fn constant_term(&mut self, value: impl ToTokens) -> TokenStream {
+        let (fact, probe) = self.constant(&value, value.span());
+        self.hoisted.extend(quote!(#probe;));
+        quote!(Term::Constant(#fact))
+    }
+}
+
+fn wildcard() -> (syn::Token![@], Box<Pat>) {
+    (Default::default(), Box::new(syn::parse_quote!(_)))
+}
+
+fn is_variable(name: &syn::PatIdent) -> bool {
+    name.by_ref.is_some() || name.mutability.is_some() || name.subpat.is_some() || !names::is_capitalised(&name.ident)
+}
+
+fn has_binding(pattern: &Pat, wanted: fn(&syn::PatIdent) -> bool) -> bool {
+    struct Search(fn(&syn::PatIdent) -> bool, bool);
+
+    impl Visit<'_> for Search {
+        fn visit_pat_ident(&mut self, binding: &syn::PatIdent) {
+            self.1 |= self.0(binding);
+            visit::visit_pat_ident(self, binding);
+        }
+    }
+
+    let mut search = Search(wanted, false);
+    search.visit_pat(pattern);
+    search.1
+}
+
+/// What matching `pattern` can do to the place that it is matched against.
+pub fn scrutinee_access(pattern: &Pat) -> Access {
+    let writes = has_binding(pattern, |binding| binding.by_ref.is_some() && binding.mutability.is_some());
+    if writes { Access::Write } else { Access::Read }
+}
+
+/// The pattern once for each way through the or-patterns in it that bind variables, in Rust's order.
+pub fn alternatives(pattern: &Pat) -> Vec<Pat> {
+    /// Replaces the first such or-pattern by one of its cases, and notes how many it has.
+    struct Choose {
+        case: usize,
+        cases: usize,
+    }
+
+    impl VisitMut for Choose {
+        fn visit_pat_mut(&mut self, pattern: &mut Pat) {
+            match &*pattern {
+                _ if self.cases > 0 => {}
+                Pat::Or(choices) if has_binding(pattern, is_variable) => {
+                    self.cases = choices.cases.len();
+                    *pattern = choices.cases[self.case].clone();
+                }
+                _ => visit_mut::visit_pat_mut(self, pattern),
+            }
+        }
+    }
+
+    let choose = |case: usize| {
+        let (mut chosen, mut choice) = (pattern.clone(), Choose { case, cases: 0 });
+        choice.visit_pat_mut(&mut chosen);
+        (chosen, choice.cases)
+    };
+    match choose(0) {
+        (whole, 0) => vec![whole],
+        (_, cases) => (0..cases).flat_map(|case| alternatives(&choose(case).0)).collect(),
+    }
+}

@@ -1,0 +1,123 @@
+//! `#[device]` on a function, an `impl` or a trait.
+
+use proc_macro2::TokenStream;
+use quote::quote;
+use syn::{ImplItem, Item, ItemImpl, ItemTrait, TraitItem, Visibility, parse_quote};
+
+use crate::bounds::{self, Closures};
+use crate::refuse::Errors;
+use crate::twin::{self, Code, Function, Origin};
+use crate::{names, original};
+
+pub fn expand(item: &mut Item, origin: Origin) -> syn::Result<TokenStream> {
+    match item {
+        Item::Fn(function) => {
+            if let Some(receiver) = function.sig.receiver() {
+                let message = "put `#[device]` on the `impl` or trait, not on one of its methods";
+                return Err(syn::Error::new_spanned(receiver, message));
+            }
+            let twin = Function::new(&function.attrs, &function.sig, Code::Block(&function.block), origin);
+            twin.holder(&function.vis, quote!(#[doc(hidden)]))
+        }
+        Item::Impl(block) => implementation(block, origin),
+        Item::Trait(definition) => trait_definition(definition, origin),
+        Item::Struct(syn::ItemStruct { ident, .. }) | Item::Enum(syn::ItemEnum { ident, .. }) => {
+            Err(syn::Error::new_spanned(ident, "a type takes `#[derive(DeviceType)]`, not `#[device]`"))
+        }
+        _ => Err(syn::Error::new_spanned(item, "`#[device]` goes on a function, an `impl` or a trait")),
+    }
+}
+
+/// The twins of the methods in an `impl`.
+pub fn methods(block: &ItemImpl, origin: Origin) -> syn::Result<TokenStream> {
+    let (mut errors, closures) = (Errors::default(), Closures::default().with(&block.generics));
+    let twins = block.items.iter().filter_map(|item| {
+        let ImplItem::Fn(method) = item else { return None };
+        let function = Function::new(&method.attrs, &method.sig, Code::Block(&method.block), origin);
+        errors.keep(Function { closures: closures.clone(), ..function }.method(&method.vis, None))
+    });
+    let twins = twins.collect();
+    errors.or(twins)
+}
+
+/// The twins of a trait's methods, each under `bound`.
+pub fn trait_methods(definition: &ItemTrait, origin: Origin, bound: Option<TokenStream>) -> syn::Result<TokenStream> {
+    let (mut errors, closures) = (Errors::default(), Closures::default().with(&definition.generics));
+    let twins = definition.items.iter().filter_map(|item| {
+        let TraitItem::Fn(method) = item else { return None };
+        let code = method.default.as_ref().map_or(Code::Absent, Code::Block);
+        let function = Function { closures: closures.clone(), ..Function::new(&method.attrs, &method.sig, code, origin) };
+        errors.keep(function.method(&Visibility::Inherited, bound.clone()))
+    });
+    let twins = twins.collect();
+    errors.or(twins)
+}
+
+/// A required method of every device trait. Without it, an unmarked `impl` could override a default
+/// method on the host while kernels kept the default.
+fn marker() -> TokenStream {
+    quote!(#[doc(hidden)] #[allow(dead_code)] fn this_impl_must_be_marked_device() where Self: ::core::marker::Sized)
+}
+
+fn implementation(block: &mut ItemImpl, origin: Origin) -> syn::Result<TokenStream> {
+    let (no_lints, conditions) = (names::no_lints(), original::conditions(&block.attrs));
+    let generics = twin::generics(&block.generics, origin);
+    let (self_ty, where_clause) = (&block.self_ty, &generics.where_clause);
+    let Some((_, path, _)) = &block.trait_ else {
+        let twins = methods(block, origin)?;
+        return Ok(quote!(#conditions #no_lints impl #generics #self_ty #where_clause { #twins }));
+    };
+    let name = names::last(path);
+    if names::is_listed("Drop Deref DerefMut", name) {
+        let message = format!("kernels do not run `{name}`: give the type a method, and call it");
+        return Err(syn::Error::new_spanned(name, message));
+    }
+    // These have no code that a kernel runs. The host computes a default value, and formats.
+    if names::is_listed("Copy Eq Default Debug Display", name) {
+        return Ok(TokenStream::new());
+    }
+    let twins = methods(block, origin);
+    if let Some(twin_trait) = bounds::twin_path(path) {
+        let (twins, extras) = (twins?, extra_items(path));
+        return Ok(quote!(#conditions #no_lints impl #generics #twin_trait for #self_ty #where_clause { #twins #extras }));
+    }
+    let marker = marker();
+    block.generics = generics;
+    block.items.push(ImplItem::Verbatim(quote!(#marker {})));
+    block.items.push(ImplItem::Verbatim(twins?));
+    Ok(TokenStream::new())
+}
+
+/// What the twin of a std trait has beside its methods.
+pub fn extra_items(path: &syn::Path) -> TokenStream {
+    let (rt, arguments) = (names::rt(), path.segments.last().map(|segment| &segment.arguments));
+    match names::last(path).to_string().as_str() {
+        "IntoIterator" => quote!(type Twin = Self::IntoIter;),
+        "Index" => quote! {
+            fn index_mut_twin() -> ::core::option::Option<#rt::Body> {
+                use #rt::{IndexMutIsMarked as _, IndexMutIsMissing as _};
+                (&#rt::IndexMutProbe::#arguments::on::<Self>()).twin()
+            }
+        },
+        _ => TokenStream::new(),
+    }
+}
+
+fn trait_definition(definition: &mut ItemTrait, origin: Origin) -> syn::Result<TokenStream> {
+    // `Sized` keeps the trait usable as `dyn` on the host.
+    let device_type = bounds::device_type();
+    let twins = trait_methods(definition, origin, Some(quote!(Self: ::core::marker::Sized + #device_type)));
+    definition.generics = twin::generics(&definition.generics, origin);
+    bounds::add_twins(&mut definition.supertraits);
+    for item in &mut definition.items {
+        if let TraitItem::Type(associated) = item {
+            bounds::add_twins(&mut associated.bounds);
+            associated.bounds.push(device_type.clone());
+            associated.colon_token.get_or_insert_default();
+        }
+    }
+    let marker = marker();
+    definition.items.push(parse_quote!(#marker;));
+    definition.items.push(TraitItem::Verbatim(twins?));
+    Ok(TokenStream::new())
+}

@@ -1,0 +1,50 @@
+//! The user's own item, which stays as it is but for the attributes that rustc would refuse.
+
+use proc_macro2::TokenStream;
+use quote::{ToTokens, quote};
+use syn::visit_mut::{self, VisitMut};
+use syn::{Attribute, Item};
+
+/// An attribute macro's output. `expand` may add to the item, and gives what goes beside it.
+///
+/// The item is kept after an error too, so that its users raise no errors of their own.
+pub fn beside(item: TokenStream, expand: impl FnOnce(&mut Item) -> syn::Result<TokenStream>) -> TokenStream {
+    let mut parsed = match syn::parse2::<Item>(item.clone()) {
+        Ok(parsed) => parsed,
+        Err(error) => return error.into_compile_error().into_iter().chain(item).collect(),
+    };
+    let added = expand(&mut parsed).unwrap_or_else(syn::Error::into_compile_error);
+    Strip.visit_item_mut(&mut parsed);
+    // Only the twin of a function may be in use.
+    let allow = matches!(parsed, Item::Fn(_)).then(|| quote!(#[allow(dead_code)]));
+    quote!(#allow #parsed #added)
+}
+
+/// A body as the host compiles it.
+pub fn body(block: &syn::Block) -> TokenStream {
+    let mut block = block.clone();
+    Strip.visit_block_mut(&mut block);
+    block.into_token_stream()
+}
+
+/// The attributes that say whether an item exists, which its twin must share.
+pub fn conditions(attrs: &[Attribute]) -> TokenStream {
+    attrs.iter().filter(|attr| attr.path().is_ident("cfg")).map(ToTokens::to_token_stream).collect()
+}
+
+struct Strip;
+
+impl VisitMut for Strip {
+    fn visit_attributes_mut(&mut self, attrs: &mut Vec<Attribute>) {
+        attrs.retain(|attr| !attr.path().is_ident("unroll") && !attr.path().is_ident("comptime"));
+    }
+
+    fn visit_stmt_mut(&mut self, statement: &mut syn::Stmt) {
+        // A nested item has its own macro.
+        if !matches!(statement, syn::Stmt::Item(_)) {
+            visit_mut::visit_stmt_mut(self, statement);
+        }
+    }
+
+    fn visit_macro_mut(&mut self, _: &mut syn::Macro) {}
+}

@@ -1,0 +1,151 @@
+//! The twin of one function: its signature, and the body that holds its tree and facts.
+
+use proc_macro2::{Ident, Span, TokenStream};
+use quote::{format_ident, quote};
+use syn::ext::IdentExt;
+use syn::{Attribute, FnArg, ReturnType, Signature, Type, parse_quote};
+
+use crate::body::{Header, Translator};
+use crate::bounds::{self, Closures};
+use crate::{names, original, refuse};
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Origin {
+    User,
+    Library,
+    /// Library code with no original, which writes out the twin traits that it needs.
+    TwinOnly,
+}
+
+pub enum Code<'a> {
+    Block(&'a syn::Block),
+    /// A variant of the tree's `Intrinsic`.
+    Intrinsic(TokenStream),
+    /// A trait's required method.
+    Absent,
+}
+
+pub struct Function<'a> {
+    pub attrs: &'a [Attribute],
+    pub signature: &'a Signature,
+    pub code: Code<'a>,
+    pub origin: Origin,
+    /// Those of the `impl` or trait around it.
+    pub closures: Closures,
+    /// Fields of the tree's `KernelOptions`.
+    pub options: TokenStream,
+}
+
+impl<'a> Function<'a> {
+    pub fn new(attrs: &'a [Attribute], signature: &'a Signature, code: Code<'a>, origin: Origin) -> Self {
+        Self { attrs, signature, code, origin, closures: Closures::default(), options: TokenStream::new() }
+    }
+
+    /// The struct that shares a free function's name, and holds its twin.
+    pub fn holder(&self, visibility: &syn::Visibility, docs: TokenStream) -> syn::Result<TokenStream> {
+        let (rt, no_lints, conditions) = (names::rt(), names::no_lints(), original::conditions(self.attrs));
+        let name = &self.signature.ident;
+        let twin = self.twin(Ident::new("twin", Span::call_site()), &parse_quote!(pub), None)?;
+        Ok(quote! {
+            #conditions #docs #no_lints #visibility struct #name {}
+            #conditions #no_lints impl #rt::DeviceFunction for #name {
+                type Twin = Self;
+            }
+            #conditions #no_lints impl #name {
+                #twin
+            }
+        })
+    }
+
+    pub fn method(&self, visibility: &syn::Visibility, bound: Option<TokenStream>) -> syn::Result<TokenStream> {
+        self.twin(names::twin_method(&self.signature.ident), visibility, bound)
+    }
+
+    fn twin(&self, name: Ident, visibility: &syn::Visibility, bound: Option<TokenStream>) -> syn::Result<TokenStream> {
+        let block = if let Code::Block(block) = self.code { Some(block) } else { None };
+        refuse::check(self.signature, block)?;
+        let (rt, no_lints, conditions) = (names::rt(), names::no_lints(), original::conditions(self.attrs));
+
+        let mut generics = generics(&self.signature.generics, self.origin);
+        generics.make_where_clause().predicates.extend(bound.map(|bound| -> syn::WherePredicate { parse_quote!(#bound) }));
+        let (params, names): (Vec<_>, Vec<_>) = self.signature.inputs.iter().enumerate().map(param).unzip();
+        let mut result = result_type(&self.signature.output);
+        let is_opaque = bounds::bound_impl_traits(&mut result);
+
+        let body = match self.code {
+            Code::Absent => quote!(;),
+            _ => self.body(&names, (!is_opaque).then_some(&result))?,
+        };
+        let where_clause = &generics.where_clause;
+        let inline = (!matches!(self.code, Code::Absent)).then(|| quote!(#[inline]));
+        Ok(quote! {
+            #conditions #no_lints #inline #[doc(hidden)]
+            #visibility fn #name #generics(#(#params),*) -> #rt::Call<#result, impl #rt::Callee> #where_clause #body
+        })
+    }
+
+    fn body(&self, names: &[TokenStream], result: Option<&Type>) -> syn::Result<TokenStream> {
+        let closures = self.closures.with(&self.signature.generics);
+        let mut translator = Translator::new(self.origin);
+        for input in &self.signature.inputs {
+            match input {
+                FnArg::Typed(typed) => translator.param((*typed.pat).clone(), !closures.contains(&typed.ty), &typed.ty),
+                FnArg::Receiver(receiver) => {
+                    let (name, mutability) = (receiver.self_token, receiver.mutability.filter(|_| receiver.reference.is_none()));
+                    let ident = Ident::new("self", name.span);
+                    let pattern = syn::PatIdent { attrs: Vec::new(), by_ref: None, mutability, ident, subpat: None };
+                    translator.param(pattern.into(), true, name);
+                }
+            }
+        }
+        let header = Header {
+            name: self.signature.ident.unraw().to_string(),
+            span: self.signature.ident.span(),
+            track_caller: self.attrs.iter().any(|attr| attr.path().is_ident("track_caller")),
+            options: self.options.clone(),
+        };
+        let rt = names::rt();
+        let params = names.iter().rfold(quote!(()), |rest, name| quote!((#name, #rest)));
+        let signature = names::hidden("signature", Span::call_site());
+        let twin = translator.finish(&signature, &header, &self.code, result)?;
+        Ok(quote!({
+            let #signature = #rt::signature(#params);
+            #rt::Call::new(move || #twin)
+        }))
+    }
+}
+
+/// The generics of a twin, or of the `impl` that holds it.
+pub fn generics(written: &syn::Generics, origin: Origin) -> syn::Generics {
+    let mut generics = written.clone();
+    if origin != Origin::TwinOnly {
+        bounds::add_twin_traits(&mut generics);
+    }
+    bounds::add_device_type(&mut generics);
+    generics
+}
+
+/// A twin's parameter, and its name.
+fn param((index, input): (usize, &FnArg)) -> (TokenStream, TokenStream) {
+    match input {
+        FnArg::Receiver(receiver) => {
+            let mutability = receiver.mutability.filter(|_| receiver.reference.is_some());
+            let (receiver, name) = (syn::Receiver { mutability, ..receiver.clone() }, receiver.self_token);
+            (quote!(#receiver), quote!(#name))
+        }
+        FnArg::Typed(typed) => {
+            let (name, mut ty) = (format_ident!("__p{index}"), (*typed.ty).clone());
+            bounds::bound_impl_traits(&mut ty);
+            (quote!(#name: #ty), quote!(#name))
+        }
+    }
+}
+
+fn result_type(output: &ReturnType) -> Type {
+    let rt = names::rt();
+    match output {
+        ReturnType::Default => parse_quote!(()),
+        ReturnType::Type(_, ty) if matches!(names::bare_type(ty), Type::Never(_)) => parse_quote!(#rt::Never),
+        ReturnType::Type(_, ty) => (**ty).clone(),
+    }
+}

@@ -1,0 +1,263 @@
+//! The device traits for the language's own types.
+
+use std::marker::PhantomData;
+use std::mem::offset_of;
+
+use super::{Arena, Datum, Description, DeviceCopy, DeviceType, FieldDescription, Never, Repr, Shape, field_is_valid};
+
+macro_rules! scalars {
+    ($($t:ty: $shape:expr, |$value:ident| $to_bits:expr, |$bits:ident| $from_bits:expr;)*) => {$(
+        // SAFETY: the shape is the type's.
+        unsafe impl DeviceType for $t {
+            fn describe() -> Description {
+                Description::of::<Self>($shape)
+            }
+
+            fn encode(&self) -> Datum {
+                let $value = *self;
+                Datum::Bits($to_bits as u128 & u128::MAX >> (128 - 8 * size_of::<Self>()))
+            }
+
+            unsafe fn decode(datum: &Datum, arena: &mut Arena) -> Option<*mut Self> {
+                let $bits = datum.bits()?;
+                arena.keep($from_bits)
+            }
+        }
+    )*};
+}
+
+macro_rules! integers {
+    ($($t:ty)*) => {
+        scalars!($($t: Shape::Int { signed: <$t>::MIN != 0 }, |value| value, |bits| bits as $t;)*);
+        always_valid!($($t)*);
+    };
+}
+
+macro_rules! always_valid {
+    ($($t:ty)*) => {$(
+        // SAFETY: any bits make a number.
+        unsafe impl DeviceCopy for $t {
+            const ALWAYS_VALID: bool = true;
+        }
+    )*};
+}
+
+integers!(u8 u16 u32 u64 u128 usize i8 i16 i32 i64 i128 isize);
+always_valid!(f32 f64);
+scalars! {
+    f32: Shape::Float, |value| value.to_bits(), |bits| f32::from_bits(bits as u32);
+    f64: Shape::Float, |value| value.to_bits(), |bits| f64::from_bits(bits as u64);
+    bool: Shape::Bool, |value| value, |bits| (bits < 2).then_some(bits == 1)?;
+    char: Shape::Char, |value| value, |bits| char::from_u32(bits as u32)?;
+}
+
+// SAFETY: `is_valid` accepts only 0 and 1.
+unsafe impl DeviceCopy for bool {
+    const ALWAYS_VALID: bool = false;
+
+    unsafe fn is_valid(bytes: *const u8) -> bool {
+        // SAFETY: the caller gives one readable byte.
+        unsafe { *bytes < 2 }
+    }
+}
+
+// SAFETY: `is_valid` accepts only scalar values.
+unsafe impl DeviceCopy for char {
+    const ALWAYS_VALID: bool = false;
+
+    unsafe fn is_valid(bytes: *const u8) -> bool {
+        // SAFETY: the caller gives four readable bytes.
+        char::from_u32(unsafe { bytes.cast::<u32>().read_unaligned() }).is_some()
+    }
+}
+
+// SAFETY: like an enum with no variants, it has no values.
+unsafe impl DeviceType for Never {
+    fn describe() -> Description {
+        Description::of::<Self>(Shape::Enum(Repr::Rust, Vec::new()))
+    }
+
+    fn encode(&self) -> Datum {
+        *self
+    }
+
+    unsafe fn decode(_: &Datum, _: &mut Arena) -> Option<*mut Self> {
+        None
+    }
+}
+
+macro_rules! references {
+    ($($t:ty, $mutable:literal;)*) => {$(
+        // SAFETY: the shape is the type's.
+        unsafe impl<T: DeviceType + ?Sized> DeviceType for $t {
+            fn describe() -> Description {
+                Description::of::<Self>(Shape::Pointer { to: T::describe, mutable: $mutable, raw: false })
+            }
+
+            fn encode(&self) -> Datum {
+                Datum::Reference(Box::new(T::encode(self)))
+            }
+
+            unsafe fn decode(datum: &Datum, arena: &mut Arena) -> Option<*mut Self> {
+                let Datum::Reference(target) = datum else { return None };
+                // SAFETY: the target is new, and lives in the arena, which the caller keeps.
+                let reference: Self = unsafe { &mut *T::decode(target, arena)? };
+                arena.keep(reference)
+            }
+        }
+    )*};
+}
+references!(&T, false; &mut T, true;);
+
+macro_rules! raw_pointers {
+    ($($t:ty, $mutable:literal;)*) => {$(
+        // SAFETY: the shape is the type's.
+        unsafe impl<T: DeviceType> DeviceType for $t {
+            fn describe() -> Description {
+                Description::of::<Self>(Shape::Pointer { to: T::describe, mutable: $mutable, raw: true })
+            }
+
+            fn encode(&self) -> Datum {
+                if self.is_null() { Datum::Bits(0) } else { Datum::Opaque }
+            }
+
+            unsafe fn decode(datum: &Datum, arena: &mut Arena) -> Option<*mut Self> {
+                arena.keep::<Self>(std::ptr::without_provenance_mut(datum.bits()? as usize))
+            }
+        }
+    )*};
+}
+raw_pointers!(*const T, false; *mut T, true;);
+
+// SAFETY: the shape is the type's.
+unsafe impl<T: DeviceType> DeviceType for [T] {
+    fn describe() -> Description {
+        Description::sized_as::<Self, T>(Shape::Slice(T::describe))
+    }
+
+    fn encode(&self) -> Datum {
+        Datum::Fields(self.iter().map(T::encode).collect())
+    }
+
+    unsafe fn decode(datum: &Datum, arena: &mut Arena) -> Option<*mut Self> {
+        // SAFETY: the caller keeps the arena.
+        let items = datum.parts()?.1.iter().map(|item| unsafe { arena.take(item) }).collect::<Option<_>>()?;
+        Some(arena.keep_slice(items))
+    }
+}
+
+// SAFETY: a string is laid out as its bytes.
+unsafe impl DeviceType for str {
+    fn describe() -> Description {
+        Description::sized_as::<Self, u8>(Shape::Slice(u8::describe))
+    }
+
+    fn encode(&self) -> Datum {
+        self.as_bytes().encode()
+    }
+
+    unsafe fn decode(datum: &Datum, arena: &mut Arena) -> Option<*mut Self> {
+        // SAFETY: the bytes are new, and live in the arena, which the caller keeps.
+        let bytes = unsafe { &mut *<[u8]>::decode(datum, arena)? };
+        std::str::from_utf8_mut(bytes).ok().map(std::ptr::from_mut)
+    }
+}
+
+// SAFETY: the shape is the type's.
+unsafe impl<T: DeviceType, const N: usize> DeviceType for [T; N] {
+    fn describe() -> Description {
+        Description::of::<Self>(Shape::Array(T::describe, N))
+    }
+
+    fn encode(&self) -> Datum {
+        self.as_slice().encode()
+    }
+
+    unsafe fn decode(datum: &Datum, arena: &mut Arena) -> Option<*mut Self> {
+        // SAFETY: the caller keeps the arena.
+        let items = unsafe { <[T]>::decode(datum, arena) }?;
+        (items.len() == N).then(|| items.cast())
+    }
+}
+
+// SAFETY: an array is valid if its elements are.
+unsafe impl<T: DeviceCopy, const N: usize> DeviceCopy for [T; N] {
+    const ALWAYS_VALID: bool = T::ALWAYS_VALID;
+
+    unsafe fn is_valid(bytes: *const u8) -> bool {
+        // SAFETY: each element lies within the array.
+        (0..N).all(|i| unsafe { field_is_valid::<T>(bytes, i * size_of::<T>()) })
+    }
+}
+
+// SAFETY: it has no fields.
+unsafe impl<T: ?Sized> DeviceType for PhantomData<T> {
+    fn describe() -> Description {
+        Description::of::<Self>(Shape::Struct(Vec::new()))
+    }
+
+    fn encode(&self) -> Datum {
+        Datum::Fields(Vec::new())
+    }
+
+    unsafe fn decode(_: &Datum, arena: &mut Arena) -> Option<*mut Self> {
+        arena.keep(PhantomData)
+    }
+}
+
+// SAFETY: it has no bytes.
+unsafe impl<T: ?Sized + Send + Sync + 'static> DeviceCopy for PhantomData<T> {
+    const ALWAYS_VALID: bool = true;
+}
+
+macro_rules! tuples {
+    ($(($($t:ident $i:tt)*))*) => {$(
+        // SAFETY: the offsets are rustc's.
+        #[allow(unused_variables, unused_unsafe)]
+        unsafe impl<$($t: DeviceType),*> DeviceType for ($($t,)*) {
+            fn describe() -> Description {
+                Description::of::<Self>(Shape::Struct(vec![$(
+                    FieldDescription { name: stringify!($i), ty: $t::describe, offset: offset_of!(Self, $i) }
+                ),*]))
+            }
+
+            fn encode(&self) -> Datum {
+                Datum::Fields(vec![$(self.$i.encode()),*])
+            }
+
+            unsafe fn decode(datum: &Datum, arena: &mut Arena) -> Option<*mut Self> {
+                let (_, fields) = datum.parts()?;
+                // SAFETY: the caller keeps the arena.
+                let tuple = Some(unsafe { ($(arena.take(fields.get($i)?)?,)*) });
+                arena.keep(tuple?)
+            }
+        }
+
+        // SAFETY: a tuple is valid if its fields are.
+        #[allow(unused_variables, unused_unsafe)]
+        unsafe impl<$($t: DeviceCopy),*> DeviceCopy for ($($t,)*) {
+            const ALWAYS_VALID: bool = true $(&& $t::ALWAYS_VALID)*;
+
+            unsafe fn is_valid(bytes: *const u8) -> bool {
+                // SAFETY: each field lies within the tuple.
+                unsafe { true $(&& field_is_valid::<$t>(bytes, offset_of!(Self, $i)))* }
+            }
+        }
+    )*};
+}
+
+tuples! {
+    ()
+    (A 0)
+    (A 0 B 1)
+    (A 0 B 1 C 2)
+    (A 0 B 1 C 2 D 3)
+    (A 0 B 1 C 2 D 3 E 4)
+    (A 0 B 1 C 2 D 3 E 4 F 5)
+    (A 0 B 1 C 2 D 3 E 4 F 5 G 6)
+    (A 0 B 1 C 2 D 3 E 4 F 5 G 6 H 7)
+    (A 0 B 1 C 2 D 3 E 4 F 5 G 6 H 7 I 8)
+    (A 0 B 1 C 2 D 3 E 4 F 5 G 6 H 7 I 8 J 9)
+    (A 0 B 1 C 2 D 3 E 4 F 5 G 6 H 7 I 8 J 9 K 10)
+    (A 0 B 1 C 2 D 3 E 4 F 5 G 6 H 7 I 8 J 9 K 10 L 11)
+}

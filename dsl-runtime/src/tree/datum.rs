@@ -1,0 +1,81 @@
+//! Values apart from any layout: constants on their way to a device, and printed values on their way back.
+
+use std::mem::ManuallyDrop;
+
+use super::DeviceType;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Datum {
+    /// A scalar's bits, zero-extended.
+    Bits(u128),
+    /// The fields of a struct or tuple, or the elements of an array, slice or string.
+    Fields(Vec<Datum>),
+    /// A variant's place in its enum, and its fields.
+    Variant(usize, Vec<Datum>),
+    Reference(Box<Datum>),
+    /// A closure or a host address, which cannot cross.
+    Opaque,
+}
+
+impl Datum {
+    pub fn bits(&self) -> Option<u128> {
+        match self {
+            Self::Bits(bits) => Some(*bits),
+            _ => None,
+        }
+    }
+
+    /// The variant's place, which is 0 for what is no enum, and the fields.
+    pub fn parts(&self) -> Option<(usize, &[Datum])> {
+        match self {
+            Self::Fields(fields) => Some((0, fields)),
+            Self::Variant(index, fields) => Some((*index, fields)),
+            _ => None,
+        }
+    }
+}
+
+/// Owns what decoded references point at. It frees memory and drops no values.
+#[derive(Default)]
+pub struct Arena {
+    blocks: Vec<Block>,
+}
+
+struct Block {
+    start: *mut u8,
+    len: usize,
+    free: unsafe fn(*mut u8, usize),
+}
+
+impl Arena {
+    pub fn keep<T>(&mut self, value: T) -> Option<*mut T> {
+        Some(self.keep_slice(vec![value]).cast())
+    }
+
+    pub(super) fn keep_slice<T>(&mut self, values: Vec<T>) -> *mut [T] {
+        unsafe fn free<T>(start: *mut u8, len: usize) {
+            let values = std::ptr::slice_from_raw_parts_mut(start.cast::<ManuallyDrop<T>>(), len);
+            // SAFETY: the caller passes the parts of the box below, once.
+            drop(unsafe { Box::from_raw(values) });
+        }
+        let values = Box::into_raw(values.into_boxed_slice());
+        self.blocks.push(Block { start: values.cast(), len: values.len(), free: free::<T> });
+        values
+    }
+
+    /// Decodes a value.
+    ///
+    /// # Safety
+    /// Whatever lifetimes `T` names, the value is not used after the arena is dropped.
+    pub unsafe fn take<T: DeviceType>(&mut self, datum: &Datum) -> Option<T> {
+        // SAFETY: `decode` gives a valid value that nothing else reads.
+        unsafe { T::decode(datum, self).map(|value| value.read()) }
+    }
+}
+
+impl Drop for Block {
+    fn drop(&mut self) {
+        // SAFETY: `keep_slice` made these parts together.
+        unsafe { (self.free)(self.start, self.len) }
+    }
+}

@@ -1,0 +1,97 @@
+//! What rustc knows about a function's tree, and how a twin's type leads to it.
+
+use std::any::TypeId;
+use std::marker::PhantomData;
+
+use super::{Datum, Describe, Function, LocalId};
+
+#[derive(Clone, Copy)]
+pub enum Fact {
+    Type(Describe),
+    /// A constant's type, and its value.
+    Constant(Describe, fn() -> Datum),
+    Callee(fn() -> Body),
+    /// A callee, and the path of the function that the source names. They differ if std's twin stood in
+    /// for a function of the user's that has none.
+    NamedCallee(fn() -> Body, fn() -> &'static str),
+    /// The twins of `Index::index` and `IndexMut::index_mut`.
+    Index(fn() -> Body, fn() -> Option<Body>),
+    Local(LocalId),
+    /// Formats a list of references, nested as `(a, (b, ()))`. Gives `None` if a value is not valid.
+    Format(fn(&Datum) -> Option<String>),
+}
+
+/// A function's tree and facts.
+#[derive(Clone, Copy)]
+pub struct Body {
+    /// Differs for each function and each instance of a generic one.
+    pub id: TypeId,
+    pub(crate) tree: &'static Function,
+    pub(crate) facts: &'static [Fact],
+}
+
+impl Body {
+    /// The function's Rust name, without its path.
+    pub fn name(&self) -> &'static str {
+        self.tree.name
+    }
+}
+
+/// A body that still knows its function's return type `R`.
+pub struct Twin<R> {
+    pub(super) tree: &'static Function,
+    pub(super) facts: &'static [Fact],
+    pub(super) result: PhantomData<fn(R) -> R>,
+}
+
+/// A type that stands for one function.
+pub trait Callee {
+    fn body() -> Body;
+}
+
+impl<R, F: Fn() -> Twin<R>> Callee for F {
+    fn body() -> Body {
+        // SAFETY: twins' closures capture only markers.
+        let Twin { tree, facts, .. } = unsafe { conjure::<F>() }();
+        Body { id: typeid::of::<F>(), tree, facts }
+    }
+}
+
+/// What a twin returns in place of an `R`.
+pub struct Call<R, C>(PhantomData<fn(R, C) -> (R, C)>);
+
+impl<R, C: Fn() -> Twin<R>> Call<R, C> {
+    pub fn new(_: C) -> Self {
+        Self(PhantomData)
+    }
+}
+
+/// The body of the twin that `_call` would call.
+pub fn body_of<R, C: Callee>(_call: impl FnOnce() -> Call<R, C>) -> Body {
+    C::body()
+}
+
+/// The struct that shares a `#[device]` function's name and holds its twin.
+#[diagnostic::on_unimplemented(
+    message = "this function is not marked `#[device]`, so a kernel cannot call it",
+    label = "not device code",
+    note = "put `#[device]` on the function; the manual's page on the language lists what std offers"
+)]
+pub trait DeviceFunction {
+    type Twin;
+}
+
+pub type TwinOf<F> = <F as DeviceFunction>::Twin;
+
+/// What a function's name means as a type when no struct shares it.
+pub struct Unmarked;
+
+/// Makes a closure again from its type alone.
+///
+/// # Safety
+/// `F` is a closure that captures nothing with an invariant.
+pub(super) unsafe fn conjure<F>() -> F {
+    const { assert!(size_of::<F>() == 0, "a constant in device code cannot depend on a variable") };
+    // SAFETY: the type has no bytes, and the caller knows that it may exist.
+    unsafe { std::mem::zeroed() }
+}

@@ -1,0 +1,34 @@
+//! The functions that the lowering supplies. `lang::intrinsics` gives their signatures.
+
+use super::{BinaryOp, Primitive};
+
+#[derive(Clone, Copy, Debug)]
+pub enum Intrinsic {
+    /// Passes its scalar arguments to the target.
+    Primitive(Primitive),
+    /// Integer arithmetic with no overflow check. Shifts mask their amount; a zero divisor still faults.
+    Wrapping(BinaryOp),
+    /// Whether an integer addition, subtraction or multiplication overflows.
+    Overflows(BinaryOp),
+    /// `as`, between any two scalars, through references. A value of the result's own type is kept.
+    Convert,
+    /// The same bits as another type of the same size.
+    Transmute,
+    /// The discriminant of the enum behind a reference.
+    Discriminant,
+    SliceLen,
+    /// A slice from a pointer to its first element and a length.
+    SliceFromParts,
+    /// Moves a pointer by a signed number of elements.
+    Offset,
+    /// A value that is yet to be written.
+    Uninit,
+    /// A reference to new shared memory.
+    Shared,
+    /// Faults unless its first argument holds. A constant message follows, then a `usize` for each `{}`.
+    Check,
+    /// Whether the caller checks for overflow.
+    OverflowChecks,
+    /// Whether the kernel is marked `fast_math`.
+    FastMath,
+}

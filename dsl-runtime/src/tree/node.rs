@@ -1,0 +1,233 @@
+//! A function's syntax, as flat static data. It is cheap for rustc to check, however deep the code nests.
+
+use super::{Intrinsic, Position};
+
+/// An index into [`Function::nodes`].
+pub type NodeId = u32;
+/// An index into [`Function::patterns`].
+pub type PatternId = u32;
+/// An index into [`Body::facts`](super::Body::facts).
+pub type FactId = u32;
+/// Numbers a function's bindings, those in its closures too.
+pub type LocalId = u32;
+/// Numbers a function's loops and labelled blocks.
+pub type LabelId = u32;
+
+pub struct Function {
+    pub name: &'static str,
+    pub params: &'static [Param],
+    /// Absent where the return type is an `impl Trait`.
+    pub result: Option<FactId>,
+    pub root: NodeId,
+    pub nodes: &'static [Node],
+    pub patterns: &'static [Pattern],
+    /// For each node: an index into `files` in the top 16 bits, the line in the next 32, then the column.
+    pub positions: &'static [u64],
+    pub files: &'static [&'static str],
+    pub locals: u32,
+    pub labels: u32,
+    /// Whether integer overflow faults. The library's functions follow their caller.
+    pub overflow_checks: Option<bool>,
+    /// Whether faults are reported at the call.
+    pub track_caller: bool,
+    pub options: KernelOptions,
+}
+
+impl Function {
+    pub(crate) fn position(&self, node: NodeId) -> Position {
+        let packed = self.positions[node as usize];
+        let file = self.files[(packed >> 48) as usize];
+        Position { file, line: (packed >> 16) as u32, column: u32::from(packed as u16) }
+    }
+
+    /// Whether this is part of Terrane's own `lang`.
+    pub(crate) fn is_library(&self) -> bool {
+        self.overflow_checks.is_none()
+    }
+}
+
+/// What `#[kernel(..)]` says.
+pub struct KernelOptions {
+    pub fast_math: bool,
+}
+
+impl KernelOptions {
+    pub const DEFAULT: Self = Self { fast_math: false };
+}
+
+pub struct Param {
+    pub pattern: PatternId,
+    /// Absent for closures, whose types cannot be described, and where a closure leaves it out.
+    pub ty: Option<FactId>,
+}
+
+#[derive(Clone, Copy)]
+pub enum Node {
+    Bool(bool),
+    Number { value: Number, ty: FactId },
+    /// A literal under a cast to `target`, which takes its type from that cast.
+    CastNumber { value: Number, target: FactId },
+    Constant(FactId),
+    Local(LocalId),
+    /// A name that macro hygiene makes ambiguous, so that rustc picked the binding.
+    ResolvedLocal(FactId),
+    /// A function used as a value.
+    Function(FactId),
+
+    /// A tuple, struct, range or enum. `variant` is the last segment of the path, if there is one.
+    Construct { ty: FactId, variant: &'static str, fields: &'static [(&'static str, NodeId)], base: Option<NodeId> },
+    Array { ty: FactId, items: &'static [NodeId] },
+    Repeat { ty: FactId, item: NodeId },
+    Closure(&'static Closure),
+
+    Field(NodeId, &'static str),
+    Index { base: NodeId, index: NodeId, callees: FactId },
+    Deref(NodeId),
+    Borrow { mutable: bool, place: NodeId },
+
+    /// There is no callee on a literal under a cast.
+    Unary { op: UnaryOp, operand: NodeId, callee: Option<FactId> },
+    Binary { op: BinaryOp, left: NodeId, right: NodeId, callee: FactId },
+    Compare { op: CompareOp, left: NodeId, right: NodeId, callee: FactId },
+    And(NodeId, NodeId),
+    Or(NodeId, NodeId),
+    Cast { value: NodeId, ty: FactId },
+    Assign { place: NodeId, value: NodeId },
+    Update { op: BinaryOp, place: NodeId, value: NodeId, callee: FactId },
+
+    Call { callee: FactId, args: &'static [NodeId] },
+    Method { callee: FactId, receiver: NodeId, args: &'static [NodeId] },
+    CallValue { callee: NodeId, args: &'static [NodeId] },
+    /// The whole body of a function that the lowering supplies.
+    Intrinsic(Intrinsic),
+
+    Block { statements: &'static [NodeId], tail: Option<NodeId> },
+    Labelled { label: LabelId, body: NodeId },
+    Let { pattern: PatternId, ty: Option<FactId>, value: Option<NodeId>, otherwise: Option<NodeId> },
+    If { conditions: &'static [Condition], then: NodeId, otherwise: Option<NodeId> },
+    Match { value: NodeId, arms: &'static [Arm] },
+    Loop { label: LabelId, body: NodeId, unroll: UnrollHint },
+    /// `driver` takes the iterable and a function to call with each item.
+    For { label: LabelId, pattern: PatternId, iterable: NodeId, driver: FactId, body: NodeId, unroll: UnrollHint },
+    Break(LabelId, Option<NodeId>),
+    Continue(LabelId),
+    Return(Option<NodeId>),
+
+    /// Faults with a fixed message unless `holds`; always, if that is absent.
+    Assert { holds: Option<NodeId>, message: &'static str },
+    /// Sends `args` to the host, where the fact `format` writes them.
+    Report { to: Sink, format: FactId, args: &'static [NodeId] },
+    /// Each argument comes with whether its conversion takes 64 bits.
+    Printf { format: &'static str, args: &'static [(NodeId, bool)] },
+}
+
+#[derive(Clone, Copy)]
+pub enum Number {
+    /// In two's complement, if the literal is negative.
+    Int(u128),
+    /// The bits of the nearest `f32` and of the nearest `f64`, as rounding twice could differ.
+    Float(u32, u64),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum UnaryOp {
+    Neg,
+    Not,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum BinaryOp {
+    Add,
+    Sub,
+    Mul,
+    Div,
+    Rem,
+    BitAnd,
+    BitOr,
+    BitXor,
+    Shl,
+    Shr,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum CompareOp {
+    Eq,
+    Ne,
+    Lt,
+    Le,
+    Gt,
+    Ge,
+}
+
+#[derive(Clone, Copy)]
+pub enum UnrollHint {
+    None,
+    Full,
+    By(u32),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Sink {
+    Stdout,
+    Stderr,
+    Panic,
+}
+
+/// One link of an `&&` chain: a `bool`, or with a pattern a `let`.
+pub struct Condition {
+    pub pattern: Option<PatternId>,
+    pub value: NodeId,
+}
+
+pub struct Arm {
+    pub pattern: PatternId,
+    pub guard: &'static [Condition],
+    pub body: NodeId,
+}
+
+pub struct Closure {
+    pub params: &'static [Param],
+    pub result: Option<FactId>,
+    pub body: NodeId,
+    pub moves: bool,
+    pub captures: &'static [(LocalId, Access)],
+}
+
+/// The most that a closure's syntax can do to a variable that it captures.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Access {
+    Read,
+    /// It may change a field or an element, or call a method that does. A reference itself stays as it is.
+    Inside,
+    Write,
+}
+
+#[derive(Clone, Copy)]
+pub enum Pattern {
+    Wild,
+    Bind { local: LocalId, mode: BindMode, inner: Option<PatternId> },
+    Deref(PatternId),
+    /// A struct, a tuple struct or a variant. `variant` is the last segment of the path.
+    Fields { variant: &'static str, fields: &'static [(&'static str, PatternId)] },
+    /// A tuple, or with a `variant` a tuple struct or variant. `back` follows a `..`.
+    Tuple { variant: &'static str, front: &'static [PatternId], back: &'static [PatternId] },
+    Slice { front: &'static [PatternId], rest: Option<PatternId>, back: &'static [PatternId] },
+    Equal(Term),
+    Range { start: Option<Term>, end: Option<Term>, inclusive: bool },
+    Or(&'static [PatternId]),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum BindMode {
+    Plain,
+    Mut,
+    Ref,
+    RefMut,
+}
+
+/// A value in a pattern. A number takes the type of what it is matched against.
+#[derive(Clone, Copy)]
+pub enum Term {
+    Number(Number),
+    Constant(FactId),
+}

@@ -1,0 +1,183 @@
+//! How the unreachable copy of a body hands its types to the table of facts.
+//!
+//! The copy wraps an expression in a method of a [`Slot`], which pins the slot's type. The table then
+//! asks the same slot for a [`Fact`]. None of the wrappers is ever called.
+
+use std::fmt;
+use std::marker::PhantomData;
+
+use super::fact::conjure;
+use super::{Arena, Call, Callee, Datum, DeviceType, Fact, Function, Twin};
+
+/// Stands for one inferred type.
+pub struct Slot<T: ?Sized>(PhantomData<fn(&T) -> &T>);
+
+impl<T: ?Sized> Clone for Slot<T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T: ?Sized> Copy for Slot<T> {}
+
+pub const fn slot<T: ?Sized>() -> Slot<T> {
+    Slot(PhantomData)
+}
+
+/// The types of a twin's parameters, which an inline `const` could not otherwise name.
+pub fn signature<P>(_params: P) -> Slot<P> {
+    slot()
+}
+
+pub fn never() -> ! {
+    unreachable!("twins are never called")
+}
+
+pub fn any<T>() -> T {
+    never()
+}
+
+/// `[item; N]` for an item that is no longer a constant, and need not be `Copy`.
+pub fn repeat<T, const N: usize>(_item: T, _len: [(); N]) -> [T; N] {
+    never()
+}
+
+pub trait Returns {
+    type Output;
+}
+
+impl<R> Returns for fn() -> R {
+    type Output = R;
+}
+
+/// The type `!`.
+pub type Never = <fn() -> ! as Returns>::Output;
+
+/// Takes a constant apart. A closure that names the constant gets one, as only it can borrow the value.
+pub struct Encoder<T>(Slot<T>);
+
+impl<T> Encoder<T> {
+    pub fn encode(self, value: &T) -> Datum
+    where
+        T: DeviceType,
+    {
+        value.encode()
+    }
+}
+
+/// Says that the twin `G` takes the parameters `P` of this function, and that `C` is its callee.
+#[diagnostic::on_unimplemented(
+    message = "this name is neither a variable nor a device function",
+    note = "kernels tell constants from functions by their case: write a constant's name in capitals"
+)]
+pub trait TwinnedBy<G, P, C> {}
+
+macro_rules! twinned_by {
+    () => {
+        impl<F: Fn() -> R, G: Fn() -> Call<R, C>, R, C> TwinnedBy<G, (), C> for F {}
+    };
+    ($first:ident $($rest:ident)*) => {
+        impl<F, G, R, C, $first, $($rest),*> TwinnedBy<G, ($first, $($rest),*), C> for F
+        where
+            F: Fn($first, $($rest),*) -> R,
+            G: Fn($first, $($rest),*) -> Call<R, C>,
+        {
+        }
+        twinned_by!($($rest)*);
+    };
+}
+twinned_by!(P0 P1 P2 P3 P4 P5 P6 P7);
+
+impl<T: ?Sized> Slot<T> {
+    pub fn place(self, place: &T) -> &T {
+        place
+    }
+
+    pub const fn ty(self) -> Fact
+    where
+        T: DeviceType,
+    {
+        Fact::Type(T::describe)
+    }
+}
+
+impl<T> Slot<T> {
+    pub fn value(self, value: T) -> T {
+        value
+    }
+
+    pub fn any(self) -> T {
+        never()
+    }
+
+    pub fn returns(self, _body: impl FnOnce() -> T) {}
+
+    pub fn call<R>(self, _call: Call<R, T>) -> R {
+        never()
+    }
+
+    pub const fn callee(self) -> Fact
+    where
+        T: Callee,
+    {
+        Fact::Callee(T::body)
+    }
+
+    /// Joins a tree to its facts. The slots that come with them let the types flow in and out.
+    pub fn body<R>(self, tree: &'static Function, facts: (&'static [Fact], Self, Slot<R>)) -> Twin<R> {
+        Twin { tree, facts: facts.0, result: PhantomData }
+    }
+}
+
+impl<A, B> Slot<(A, B)> {
+    pub fn constant(self, _read: B) -> A
+    where
+        B: Fn(Encoder<A>) -> Datum,
+    {
+        never()
+    }
+
+    pub const fn constant_fact(self) -> Fact
+    where
+        A: DeviceType,
+        B: Fn(Encoder<A>) -> Datum,
+    {
+        // SAFETY: the closure names a constant, and captures nothing.
+        Fact::Constant(A::describe, || unsafe { conjure::<B>() }(Encoder(slot())))
+    }
+
+    pub fn function<G, P>(self, function: A, _twin: G) -> A
+    where
+        A: TwinnedBy<G, P, B>,
+    {
+        function
+    }
+
+    pub const fn named_callee(self) -> Fact
+    where
+        B: Callee,
+    {
+        Fact::NamedCallee(B::body, std::any::type_name::<A>)
+    }
+
+    pub fn format(self, _args: A, _write: B)
+    where
+        B: Fn(&mut dyn fmt::Write, A) -> fmt::Result,
+    {
+    }
+
+    pub const fn format_fact(self) -> Fact
+    where
+        A: DeviceType,
+        B: Fn(&mut dyn fmt::Write, A) -> fmt::Result,
+    {
+        Fact::Format(|datum| {
+            let (mut arena, mut text) = (Arena::default(), String::new());
+            // SAFETY: the arguments are used up before the arena goes.
+            let args = unsafe { arena.take::<A>(datum) }?;
+            // SAFETY: the closure reads only its parameters.
+            let write = unsafe { conjure::<B>() };
+            write(&mut text, args).ok().map(|()| text)
+        })
+    }
+}
