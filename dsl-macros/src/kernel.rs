@@ -60,7 +60,7 @@ fn entries(function: &ItemFn) -> syn::Result<TokenStream> {
         };
         let mut ty = parameter.host_type(&lifetime);
         match parameter.copied() {
-            Some(copied) if function.sig.generics.params.is_empty() => drop(copied),
+            Some(_) if function.sig.generics.params.is_empty() => {}
             Some(copied) => generics.make_where_clause().predicates.push(parse_quote!(#copied: #rt::DeviceCopy)),
             None => ty = quote!(impl #rt::Counterpart<#lifetime, Of = #ty>),
         }

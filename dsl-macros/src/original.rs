@@ -20,13 +20,6 @@ pub fn beside(item: TokenStream, expand: impl FnOnce(&mut Item) -> syn::Result<T
     quote!(#allow #parsed #added)
 }
 
-/// A body as the host compiles it.
-pub fn body(block: &syn::Block) -> TokenStream {
-    let mut block = block.clone();
-    Strip.visit_block_mut(&mut block);
-    block.into_token_stream()
-}
-
 /// The attributes that say whether an item exists, which its twin must share.
 pub fn conditions(attrs: &[Attribute]) -> TokenStream {
     attrs.iter().filter(|attr| attr.path().is_ident("cfg")).map(ToTokens::to_token_stream).collect()

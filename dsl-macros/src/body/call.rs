@@ -63,10 +63,10 @@ impl Translator {
 
     /// Leaves the real function in the copy, and gives the fact of its twin.
     fn function_value(&mut self, expr: &mut Expr, span: Span) -> Id {
-        let twin = path_of(expr).map(twin_path);
+        let (twin, is_in_doubt) = (path_of(expr).map(twin_path), path_of(expr).is_some_and(is_in_doubt));
         let slot = self.slot(span);
         *expr = Expr::Verbatim(call_on(&slot, "function", quote!(#expr, #twin)));
-        self.ask(&slot, "named_callee")
+        self.ask(&slot, if is_in_doubt { "named_callee" } else { "function_callee" })
     }
 
     pub(super) fn call(&mut self, expr: &mut Expr, span: Span) -> Id {
@@ -78,9 +78,7 @@ impl Translator {
         if names::is_capitalised(names::last(&path.path)) {
             return self.construct(expr, span);
         }
-        // A bare `swap` may be std's or an unmarked one of the user's. Only the real function can tell.
-        let is_in_doubt = path.path.segments.len() == 1 && std_function(&path.path).is_some();
-        let (twin, args) = (twin_path(path), self.exprs(&mut call.args));
+        let (twin, is_in_doubt, args) = (twin_path(path), is_in_doubt(path), self.exprs(&mut call.args));
         let callee = if is_in_doubt && self.origin != crate::twin::Origin::TwinOnly {
             self.function_value(&mut call.func, span)
         } else {
@@ -163,6 +161,11 @@ impl Translator {
 /// A variable's name in the copy, which cannot bind `self`.
 pub fn local_name(name: &Ident) -> Ident {
     if name == "self" { Ident::new("__self", name.span()) } else { name.clone() }
+}
+
+/// A bare `swap` may be std's or an unmarked one of the user's. Only the real function can tell.
+fn is_in_doubt(path: &ExprPath) -> bool {
+    path.qself.is_none() && path.path.segments.len() == 1 && std_function(&path.path).is_some()
 }
 
 /// The module and name of the function of std that `path` may mean.

@@ -109,7 +109,7 @@ impl Translator {
         let ending = (sink == "Panic").then(|| quote_spanned!(at=> #rt::never()));
         if let (Some(ending), Some(text)) = (&ending, message.fixed_text()) {
             *expr = Expr::Verbatim(ending.clone());
-            return self.tree.node(span, quote!(Assert { holds: None, message: #text }));
+            return self.tree.node(span, quote!(Assert { holds: None, message: #text, values: &[] }));
         }
         message.capture_variables();
         let args = self.exprs(message.args.iter_mut().map(|(_, value)| value));

@@ -74,6 +74,15 @@ impl Translator {
                 *expr = Expr::Verbatim(quote!((#tokens)));
                 return Ok(self.host_value(expr, span));
             }
+            // For the library: an assertion about up to two `usize`s, as cheap as a bounds check.
+            "require" if self.origin == Origin::TwinOnly => {
+                let mut args = mac.parse_body_with(Punctuated::<Expr, Token![,]>::parse_terminated)?.into_iter();
+                let (Some(holds), Some(message)) = (args.next(), args.next()) else {
+                    return Err(syn::Error::new_spanned(mac, "expected a condition and a message"));
+                };
+                let message: syn::LitStr = syn::parse2(message.into_token_stream())?;
+                return Ok(self.requirement(holds, &message.value(), args.collect(), expr, span));
+            }
             _ => {
                 *expr = syn::parse2(rewrite(name, mac, at)?)?;
                 return Ok(self.expr(expr));
@@ -83,7 +92,7 @@ impl Translator {
     }
 
     fn assertion(&mut self, mac: &Macro, expr: &mut Expr, span: Span) -> syn::Result<Id> {
-        let (mut holds, mut message) = mac.parse_body_with(|input: ParseStream| Ok((operand(input)?, Message::parse(input, span)?)))?;
+        let (holds, mut message) = mac.parse_body_with(|input: ParseStream| Ok((operand(input)?, Message::parse(input, span)?)))?;
         if message.is_absent() {
             message = Message::fixed(&format!("assertion failed: {}", source(mac, &holds)), span);
         }
@@ -92,9 +101,13 @@ impl Translator {
             *expr = parse_quote_spanned!(at=> if (#holds) {} else { panic!(#message) });
             return Ok(self.expr(expr));
         };
-        let id = self.expr(&mut holds);
-        *expr = Expr::Verbatim(quote_spanned!(at=> if (#holds) {}));
-        Ok(self.tree.node(span, quote!(Assert { holds: Some(#id), message: #text })))
+        Ok(self.requirement(holds, &text, Vec::new(), expr, span))
+    }
+
+    fn requirement(&mut self, mut holds: Expr, message: &str, mut values: Vec<Expr>, expr: &mut Expr, span: Span) -> Id {
+        let (id, ids) = (self.expr(&mut holds), self.exprs(&mut values));
+        *expr = Expr::Verbatim(quote_spanned!(names::generated(span)=> (if (#holds) { #(let _: usize = #values;)* })));
+        self.tree.node(span, quote!(Assert { holds: Some(#id), message: #message, values: #ids }))
     }
 
     fn printf(&mut self, mut call: Printf, expr: &mut Expr, span: Span) -> Id {

@@ -25,8 +25,6 @@ pub enum Intrinsic {
     Uninit,
     /// A reference to new shared memory.
     Shared,
-    /// Faults unless its first argument holds. A constant message follows, then a `usize` for each `{}`.
-    Check,
     /// Whether the caller checks for overflow.
     OverflowChecks,
     /// Whether the kernel is marked `fast_math`.

@@ -113,8 +113,8 @@ pub enum Node {
     Continue(LabelId),
     Return(Option<NodeId>),
 
-    /// Faults with a fixed message unless `holds`; always, if that is absent.
-    Assert { holds: Option<NodeId>, message: &'static str },
+    /// Faults unless `holds`; always, if that is absent. Each of `values`, a `usize`, replaces a `{}`.
+    Assert { holds: Option<NodeId>, message: &'static str, values: &'static [NodeId] },
     /// Sends `args` to the host, where the fact `format` writes them.
     Report { to: Sink, format: FactId, args: &'static [NodeId] },
     /// Each argument comes with whether its conversion takes 64 bits.

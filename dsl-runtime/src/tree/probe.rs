@@ -153,6 +153,13 @@ impl<A, B> Slot<(A, B)> {
         function
     }
 
+    pub const fn function_callee(self) -> Fact
+    where
+        B: Callee,
+    {
+        Fact::Callee(B::body)
+    }
+
     pub const fn named_callee(self) -> Fact
     where
         B: Callee,

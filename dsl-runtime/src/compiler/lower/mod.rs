@@ -1,8 +1,152 @@
 //! Walks trees and facts, and builds the IR.
+//!
+//! Every call is inlined. Types flow only forwards: a value carries its layout, facts give the types that
+//! rustc had to infer, and the lowering applies auto-deref, coercions and binding modes itself.
 
-use super::{Source, ir};
+mod arithmetic;
+mod call;
+mod closure;
+mod constant;
+mod control;
+mod expr;
+mod flow;
+mod intrinsic;
+mod params;
+mod pattern;
+mod place;
+mod report;
+mod value;
+
+use rustc_hash::FxHashMap;
+
+use super::Source;
+use super::ir::{self, Block, Builder, Constant, ConstantData, Unroll};
+use super::layout::{Ty, Types};
 use crate::error::{Error, ErrorKind, Result};
+use crate::tree::{Body, DeviceType, Fact, FactId, NodeId, Position};
+use value::Val;
+
+/// Why an expression gave no value.
+enum Stop {
+    /// Control does not get past it, and the current block has ended.
+    Diverged,
+    Failed(Error),
+}
+
+type Flow<T> = std::result::Result<T, Stop>;
+
+struct Lowering {
+    b: Builder,
+    /// Instructions that go first, so that their values are visible everywhere.
+    prologue: Block,
+    types: Types,
+    unit: Ty,
+    bool: Ty,
+    constants: FxHashMap<ConstantData, Constant>,
+    /// The calls being inlined, outermost first.
+    frames: Vec<Frame>,
+    /// The frame whose tree is being walked. It is not the last while a `for` loop's body is.
+    current: usize,
+    /// For each enclosing construct that can be left early, the blocks that leave it so far.
+    targets: Vec<Vec<flow::End>>,
+    /// What `#[unroll]` on a `for` asks of the loop that its iterator will run.
+    unroll: Unroll,
+    /// How many nodes have been walked.
+    steps: usize,
+}
+
+/// One call of a function or closure.
+struct Frame {
+    body: Body,
+    locals: Vec<Local>,
+    /// For each label, the targets of `break` and of `continue`.
+    labels: Vec<(usize, usize)>,
+    /// The target of `return`.
+    exit: usize,
+    result: Option<Ty>,
+    overflow_checks: bool,
+    /// Where its faults are reported, if not at their own positions.
+    caller: Option<Position>,
+}
+
+#[derive(Clone)]
+enum Local {
+    /// Declared, with or without a type, and not yet assigned.
+    Pending(Option<Ty>),
+    Bound(Val),
+}
 
 pub(crate) fn lower(source: &Source) -> Result<ir::Kernel> {
-    Err(Error::new(ErrorKind::Internal, format!("`{}` cannot be lowered yet", source.body.name())))
+    let tree = source.body.tree;
+    let mut b = Builder::new(tree.name, tree.position(tree.root));
+    b.kernel.fast_math = tree.options.fast_math;
+    let mut types = Types::default();
+    let mut builtin = |describe| types.resolve(describe).map_err(|cause| Error::new(ErrorKind::Internal, cause));
+    let (unit, bool) = (builtin(<()>::describe)?, builtin(bool::describe)?);
+    let mut lowering = Lowering {
+        prologue: b.new_block(),
+        b,
+        types,
+        unit,
+        bool,
+        constants: FxHashMap::default(),
+        frames: Vec::new(),
+        current: 0,
+        targets: Vec::new(),
+        unroll: Unroll::Auto,
+        steps: 0,
+    };
+    if let Err(Stop::Failed(error)) = lowering.kernel(source) {
+        return Err(error);
+    }
+    let mut kernel = lowering.b.kernel;
+    let prologue = std::mem::take(&mut kernel.blocks[lowering.prologue.index()]);
+    kernel.blocks[kernel.body.index()].splice(..0, prologue);
+    Ok(kernel)
+}
+
+impl Lowering {
+    fn frame(&self) -> &Frame {
+        &self.frames[self.current]
+    }
+
+    fn frame_mut(&mut self) -> &mut Frame {
+        &mut self.frames[self.current]
+    }
+
+    fn fact(&self, id: FactId) -> Fact {
+        self.frame().body.facts[id as usize]
+    }
+
+    /// The type that a fact of `body` gives.
+    fn type_in(&mut self, body: Body, id: FactId) -> Flow<Ty> {
+        let (Fact::Type(describe) | Fact::Constant(describe, _)) = body.facts[id as usize] else {
+            return self.bug("a fact is no type");
+        };
+        self.types.resolve(describe).or_else(|cause| self.refuse(cause))
+    }
+
+    fn ty(&mut self, id: FactId) -> Flow<Ty> {
+        self.type_in(self.frame().body, id)
+    }
+
+    /// Makes the instructions and errors that follow belong to `node`.
+    fn at(&mut self, node: NodeId) {
+        let (frame, fast_math) = (self.frame(), self.b.kernel.fast_math);
+        let tree = frame.body.tree;
+        // The library's maths depends on each rounding.
+        (self.b.position, self.b.relaxed) = (frame.caller.unwrap_or_else(|| tree.position(node)), fast_math && !tree.is_library());
+    }
+
+    /// The user's code does something that no kernel can.
+    fn refuse<T>(&self, cause: impl std::fmt::Display) -> Flow<T> {
+        let message = format!("{}: cannot compile `{}`: {cause}", self.b.position, self.b.kernel.name);
+        Err(Stop::Failed(Error::new(ErrorKind::Compile, message)))
+    }
+
+    /// rustc accepted something that the lowering does not expect.
+    fn bug<T>(&self, cause: impl std::fmt::Display) -> Flow<T> {
+        let message = format!("{}: a bug in Terrane stops `{}` from compiling: {cause}", self.b.position, self.b.kernel.name);
+        Err(Stop::Failed(Error::new(ErrorKind::Internal, message)))
+    }
 }

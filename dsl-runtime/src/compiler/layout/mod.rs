@@ -1,0 +1,225 @@
+//! How Rust's types lie on a device.
+//!
+//! A type that may cross to the host is *portable* and has rustc's layout. Any other has one of our own,
+//! in which an enum's variants do not overlap. A small type with no array or union in it is also a list
+//! of scalar *leaves*, which the lowering keeps in values instead of memory.
+
+mod read;
+mod resolve;
+
+pub(crate) use read::Reader;
+pub(crate) use resolve::Types;
+
+use std::any::TypeId;
+use std::sync::Arc;
+
+use super::ir::Type;
+use crate::tree::{Body, Closure, NodeId};
+
+const MOST_LEAVES: usize = 24;
+
+pub(crate) type Ty = Arc<Layout>;
+
+pub(crate) struct Layout {
+    pub name: &'static str,
+    pub kind: Kind,
+    /// Zero for a slice.
+    pub size: u64,
+    pub align: u64,
+    /// Each scalar and its offset. Absent for a type that lives in memory.
+    pub leaves: Option<Vec<(u64, Type)>>,
+    pub portable: bool,
+    pub has_references: bool,
+    pub has_closures: bool,
+}
+
+pub(crate) enum Kind {
+    Bool,
+    Char,
+    Int { signed: bool },
+    Float,
+    Pointer { to: Ty, mutable: bool, raw: bool },
+    Array(Ty, u64),
+    Slice(Ty),
+    Record(Identity, Vec<Field>),
+    /// The tag, at offset 0, holds the discriminant. There is none if the enum has no size.
+    Enum { id: TypeId, tag: Option<Type>, variants: Vec<Variant> },
+}
+
+pub(crate) enum Identity {
+    Type(TypeId),
+    Function(Body),
+    /// Its fields are its captures, each a reference to the variable where `by_reference` says so.
+    Closure { body: Body, node: NodeId, closure: &'static Closure, by_reference: Vec<bool> },
+    /// The body of the `for` loop at `node`. It runs in its own `frame`, and so captures nothing.
+    LoopBody { frame: usize, node: NodeId },
+}
+
+pub(crate) struct Field {
+    pub name: &'static str,
+    pub ty: Ty,
+    pub offset: u64,
+    /// The index of its first leaf among those of the whole.
+    pub leaf: usize,
+}
+
+pub(crate) struct Variant {
+    pub name: &'static str,
+    pub discriminant: i128,
+    pub fields: Vec<Field>,
+}
+
+/// Gathers the fields of a record or an enum.
+struct Members {
+    end: u64,
+    align: u64,
+    leaves: Option<Vec<(u64, Type)>>,
+    has_references: bool,
+    has_closures: bool,
+}
+
+impl Members {
+    fn after(tag: Option<Type>) -> Self {
+        let (end, leaves) = (tag.map_or(0, Type::bytes), tag.map(|tag| (0, tag)).into_iter().collect());
+        Self { end, align: end.max(1), leaves: Some(leaves), has_references: false, has_closures: false }
+    }
+
+    /// Places a field at `offset`, or else after the others.
+    fn add(&mut self, name: &'static str, ty: Ty, offset: Option<u64>) -> Field {
+        let offset = offset.unwrap_or_else(|| self.end.next_multiple_of(ty.align));
+        let leaf = self.leaves.as_ref().map_or(0, Vec::len);
+        self.leaves = self.leaves.take().zip(ty.leaves.as_ref()).and_then(|(mut leaves, inner)| {
+            leaves.extend(inner.iter().map(|&(within, scalar)| (offset + within, scalar)));
+            (leaves.len() <= MOST_LEAVES).then_some(leaves)
+        });
+        (self.end, self.align) = (self.end.max(offset + ty.size), self.align.max(ty.align));
+        self.has_references |= ty.has_references;
+        self.has_closures |= ty.has_closures;
+        Field { name, ty, offset, leaf }
+    }
+
+    /// The whole, which is portable if it has the `host`'s size and alignment.
+    fn finish(self, name: &'static str, kind: Kind, host: Option<std::alloc::Layout>) -> Ty {
+        let own = (self.end.next_multiple_of(self.align), self.align);
+        let (size, align) = host.map_or(own, |host| (host.size() as u64, host.align() as u64));
+        let Self { leaves, has_references, has_closures, .. } = self;
+        Arc::new(Layout { name, kind, size, align, leaves, portable: host.is_some(), has_references, has_closures })
+    }
+}
+
+impl Layout {
+    fn scalar(name: &'static str, kind: Kind, ty: Type) -> Ty {
+        let (size, leaves) = (ty.bytes(), Some(vec![(0, ty)]));
+        Arc::new(Self { name, kind, size, align: size, leaves, portable: true, has_references: false, has_closures: false })
+    }
+
+    pub fn pointer(to: Ty, mutable: bool, raw: bool) -> Ty {
+        let length = matches!(to.kind, Kind::Slice(_)).then_some((8, Type::I64));
+        let leaves: Vec<_> = [(0, Type::Ptr)].into_iter().chain(length).collect();
+        let (name, size, has_closures) = (if raw { "a pointer" } else { "a reference" }, 8 * leaves.len() as u64, to.has_closures);
+        let kind = Kind::Pointer { to, mutable, raw };
+        Arc::new(Self { name, kind, size, align: 8, leaves: Some(leaves), portable: false, has_references: !raw, has_closures })
+    }
+
+    /// An array, or with no `len` a slice.
+    pub fn sequence(element: Ty, len: Option<u64>) -> Ty {
+        let Self { size, align, portable, has_references, has_closures, .. } = *element;
+        let (name, kind) = match len {
+            Some(len) => ("an array", Kind::Array(element, len)),
+            None => ("a slice", Kind::Slice(element)),
+        };
+        let size = size.saturating_mul(len.unwrap_or(0));
+        Arc::new(Self { name, kind, size, align, leaves: None, portable, has_references, has_closures })
+    }
+
+    /// Something that can be called, with the values that it holds.
+    pub fn callable(identity: Identity, captures: impl IntoIterator<Item = Ty>) -> Ty {
+        let mut members = Members { has_closures: true, ..Members::after(None) };
+        let fields = captures.into_iter().map(|ty| members.add("", ty, None)).collect();
+        members.finish("a closure", Kind::Record(identity, fields), None)
+    }
+
+    /// The IR's type for a number, `bool` or `char`.
+    pub fn as_scalar(&self) -> Option<Type> {
+        let is_scalar = matches!(self.kind, Kind::Bool | Kind::Char | Kind::Int { .. } | Kind::Float);
+        self.leaves.as_ref().filter(|_| is_scalar).map(|leaves| leaves[0].1)
+    }
+
+    pub fn is_signed(&self) -> bool {
+        matches!(self.kind, Kind::Int { signed: true })
+    }
+
+    /// What a reference refers to.
+    pub fn referent(&self) -> Option<&Ty> {
+        if let Kind::Pointer { to, raw: false, .. } = &self.kind { Some(to) } else { None }
+    }
+
+    /// The type behind any number of references.
+    pub fn peeled(&self) -> &Self {
+        self.referent().map_or(self, |to| to.peeled())
+    }
+
+    pub fn element(&self) -> Option<&Ty> {
+        if let Kind::Array(element, _) | Kind::Slice(element) = &self.kind { Some(element) } else { None }
+    }
+
+    /// The fields of a record, or of an enum's variant.
+    pub fn fields(&self, variant: usize) -> &[Field] {
+        match &self.kind {
+            Kind::Record(_, fields) => fields,
+            Kind::Enum { variants, .. } => variants.get(variant).map_or(&[], |variant| &variant.fields),
+            _ => &[],
+        }
+    }
+
+    /// Whether a value of one type is a value of the other. Mutability and rawness make no difference.
+    pub fn same(&self, other: &Self) -> bool {
+        let same_fields = |variant: usize| {
+            let (a, b) = (self.fields(variant), other.fields(variant));
+            !self.has_closures || a.len() == b.len() && a.iter().zip(b).all(|(a, b)| a.ty.same(&b.ty))
+        };
+        std::ptr::eq(self, other)
+            || match (&self.kind, &other.kind) {
+                (Kind::Pointer { to: a, .. }, Kind::Pointer { to: b, .. }) | (Kind::Slice(a), Kind::Slice(b)) => a.same(b),
+                (Kind::Array(a, m), Kind::Array(b, n)) => m == n && a.same(b),
+                (Kind::Record(a, _), Kind::Record(b, _)) => a.same(b) && same_fields(0),
+                (Kind::Enum { id: a, variants, .. }, Kind::Enum { id: b, .. }) => a == b && (0..variants.len()).all(same_fields),
+                (Kind::Int { signed: a }, Kind::Int { signed: b }) => a == b && self.size == other.size,
+                (Kind::Bool, Kind::Bool) | (Kind::Char, Kind::Char) | (Kind::Float, Kind::Float) => self.size == other.size,
+                _ => false,
+            }
+    }
+
+    /// Whether `self` is an array and `other` a slice of its elements.
+    pub fn unsizes_to(&self, other: &Self) -> bool {
+        matches!((&self.kind, &other.kind), (Kind::Array(a, _), Kind::Slice(b)) if a.same(b))
+    }
+}
+
+impl Identity {
+    fn same(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Type(a), Self::Type(b)) => a == b,
+            (Self::Function(a), Self::Function(b)) => a.id == b.id,
+            (Self::Closure { body: a, node: m, .. }, Self::Closure { body: b, node: n, .. }) => (a.id, m) == (b.id, n),
+            (Self::LoopBody { frame: a, node: m }, Self::LoopBody { frame: b, node: n }) => (a, m) == (b, n),
+            _ => false,
+        }
+    }
+}
+
+impl std::fmt::Debug for Layout {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match &self.kind {
+            Kind::Pointer { to, raw, .. } => write!(f, "{}{to:?}", if *raw { "*" } else { "&" }),
+            Kind::Array(element, len) => write!(f, "[{element:?}; {len}]"),
+            Kind::Slice(element) => write!(f, "[{element:?}]"),
+            _ => f.write_str(self.name),
+        }
+    }
+}
+
+/// The integer type of a size.
+pub(crate) fn integer(bytes: u64) -> Option<Type> {
+    [Type::I8, Type::I16, Type::I32, Type::I64, Type::I128].into_iter().find(|ty| ty.bytes() == bytes)
+}

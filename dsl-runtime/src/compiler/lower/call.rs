@@ -1,0 +1,151 @@
+//! Inlines calls.
+
+use super::value::Val;
+use super::{Flow, Frame, Local, Lowering};
+use crate::compiler::layout::{Kind, Ty};
+use crate::tree::{Body, Fact, FactId, Node, NodeId, Param};
+
+/// Recursion that a constant ends is inlined, up to this depth.
+const MOST_FRAMES: usize = 500;
+
+/// What a call runs: a function, or a closure within one.
+pub(super) struct Callable {
+    pub body: Body,
+    pub params: &'static [Param],
+    pub result: Option<FactId>,
+    pub root: NodeId,
+    /// The function's variables, among them those that a closure has captured.
+    pub locals: Vec<Local>,
+}
+
+impl Callable {
+    pub fn function(body: Body) -> Self {
+        let (tree, locals) = (body.tree, vec![Local::Pending(None); body.tree.locals as usize]);
+        Self { body, params: tree.params, result: tree.result, root: tree.root, locals }
+    }
+}
+
+impl Lowering {
+    pub(super) fn callee(&self, fact: FactId) -> Flow<Body> {
+        match self.fact(fact) {
+            Fact::Callee(body) => Ok(body()),
+            Fact::NamedCallee(body, named) => {
+                let (body, path) = (body(), named());
+                if body.tree.is_library() && !path.starts_with("core::") && !path.starts_with("terrane::") {
+                    return self.refuse(format!("`{path}` is not marked `#[device]`"));
+                }
+                Ok(body)
+            }
+            _ => self.bug("a fact is no callee"),
+        }
+    }
+
+    pub(super) fn param_type(&mut self, callee: Body, index: usize) -> Flow<Ty> {
+        match callee.tree.params.get(index).and_then(|param| param.ty) {
+            Some(ty) => self.type_in(callee, ty),
+            None => self.bug(format!("a parameter of `{}` has no type", callee.name())),
+        }
+    }
+
+    pub(super) fn method(&mut self, id: NodeId, callee: FactId, receiver: NodeId, args: &[NodeId]) -> Flow<Val> {
+        let callee = self.callee(callee)?;
+        // The type of `self` can be known only once the receiver has been lowered, if it holds a closure.
+        let changed = callee.tree.params.first().and_then(|param| param.ty).is_some_and(|ty| is_mutable_reference(callee, ty));
+        let receiver = self.place(receiver, changed)?;
+        self.at(id);
+        let receiver = self.receiver(receiver, callee)?;
+        let args = [receiver].into_iter().chain(self.values(args)?).collect();
+        self.call_at(id, callee, args)
+    }
+
+    /// Dereferences, borrows and unsizes a method's receiver until it has the type of `self`.
+    pub(super) fn receiver(&mut self, mut place: Val, callee: Body) -> Flow<Val> {
+        let wanted = self.param_type(callee, 0)?;
+        loop {
+            match &wanted.kind {
+                _ if place.ty.same(&wanted) => return Ok(self.read(place)),
+                Kind::Pointer { to, mutable, .. } if place.ty.same(to) || place.ty.unsizes_to(to) => {
+                    return self.borrow(&place, *mutable);
+                }
+                _ => place = self.deref(&place)?,
+            }
+        }
+    }
+
+    pub(super) fn call_at(&mut self, id: NodeId, callee: Body, args: Vec<Val>) -> Flow<Val> {
+        self.at(id);
+        self.call(Callable::function(callee), args)
+    }
+
+    pub(super) fn call(&mut self, callable: Callable, args: Vec<Val>) -> Flow<Val> {
+        let Callable { body, params, result, root, locals } = callable;
+        if self.frames.len() >= MOST_FRAMES {
+            return self.refuse(self.cycle());
+        }
+        let tree = body.tree;
+        let args = params.iter().zip(args).map(|(param, arg)| match param.ty {
+            Some(ty) => self.type_in(body, ty).and_then(|ty| self.coerce(arg, &ty)),
+            None => Ok(arg),
+        });
+        let args = args.collect::<Flow<Vec<_>>>()?;
+        // A user's closure reports its own faults, even within a function that tracks its caller.
+        let tracks_caller = tree.track_caller && (root == tree.root || tree.is_library());
+        let frame = Frame {
+            body,
+            locals,
+            labels: vec![(0, 0); tree.labels as usize],
+            exit: 0,
+            result: None,
+            overflow_checks: tree.overflow_checks.unwrap_or_else(|| self.frames.get(self.current).is_some_and(|f| f.overflow_checks)),
+            caller: tracks_caller.then_some(self.b.position),
+        };
+        let caller = std::mem::replace(&mut self.current, self.frames.len());
+        self.frames.push(frame);
+        let value = self.run(params, args, result, root);
+        self.frames.pop();
+        self.current = caller;
+        value
+    }
+
+    fn run(&mut self, params: &[Param], args: Vec<Val>, result: Option<FactId>, root: NodeId) -> Flow<Val> {
+        if let (Node::Intrinsic(intrinsic), Some(result)) = (self.node(root), result) {
+            return self.ty(result).and_then(|ty| self.intrinsic(intrinsic, &args, ty));
+        }
+        // A result that holds a closure made in the body has no layout yet, and needs no coercion.
+        self.frame_mut().result = result.and_then(|result| self.ty(result).ok()).filter(|ty| !ty.has_closures);
+        params.iter().zip(args).try_for_each(|(param, arg)| self.bind(param.pattern, &arg))?;
+        self.scope(|this, exit| {
+            this.frame_mut().exit = exit;
+            this.value(root).and_then(|value| this.returned(value))
+        })
+    }
+
+    /// A value as the current function returns it.
+    pub(super) fn returned(&mut self, value: Val) -> Flow<Val> {
+        match self.frame().result.clone() {
+            Some(ty) => self.coerce(value, &ty),
+            None => Ok(value),
+        }
+    }
+
+    /// Says which of the user's functions call each other without end.
+    fn cycle(&self) -> String {
+        let mut calls: Vec<Body> = self.frames.iter().map(|frame| frame.body).filter(|body| !body.tree.is_library()).collect();
+        calls.dedup_by_key(|body| body.id);
+        let again = (0..calls.len()).find_map(|end| Some((calls[..end].iter().position(|body| body.id == calls[end].id)?, end)));
+        let names: Vec<&str> = match (again, calls.last()) {
+            (Some((start, end)), _) => calls[start..=end].iter().map(Body::name).collect(),
+            (None, last) => last.map(|body| [body.name(); 2]).into_iter().flatten().collect(),
+        };
+        format!(
+            "the recursion {} does not end within {MOST_FRAMES} calls on constants alone; every call is inlined, so write a \
+             loop, with an array for a stack if it needs one",
+            names.join(" -> ")
+        )
+    }
+}
+
+fn is_mutable_reference(body: Body, ty: FactId) -> bool {
+    let Fact::Type(describe) = body.facts[ty as usize] else { return false };
+    matches!(describe().shape, crate::tree::Shape::Pointer { mutable: true, raw: false, .. })
+}

@@ -1,0 +1,136 @@
+//! Literals, and values that the host computes.
+
+use super::value::{Address, Data, Origin, Val};
+use super::{Flow, Lowering};
+use crate::compiler::ir::{Constant, ConstantData, Op, Type, Value};
+use crate::compiler::layout::{Kind, Layout, Ty};
+use crate::tree::{Datum, Describe, DeviceType, Fact, FactId, Number};
+
+/// A literal array this long is a constant if its items are, as it may be indexed at run time.
+const SHORTEST_TABLE: usize = 5;
+
+/// A literal's bits as a `ty`.
+pub(super) fn bits(number: Number, ty: &Layout) -> u128 {
+    match number {
+        Number::Int(bits) => bits,
+        Number::Float(single, _) if ty.size == 4 => single.into(),
+        Number::Float(_, double) => double.into(),
+    }
+}
+
+impl Lowering {
+    pub(super) fn number(&mut self, number: Number, ty: Ty) -> Flow<Val> {
+        let Some(scalar) = ty.as_scalar() else { return self.bug(format!("a literal is a {ty:?}")) };
+        Ok(Val::parts(ty.clone(), vec![self.b.constant(bits(number, &ty), scalar)]))
+    }
+
+    /// A literal under a cast has the cast's type if it can, as in rustc.
+    pub(super) fn cast_number(&mut self, number: Number, target: FactId) -> Flow<Val> {
+        let target = self.ty(target)?;
+        let describe: Describe = match (number, &target.kind) {
+            (Number::Int(_), Kind::Int { .. }) | (Number::Float(..), Kind::Float) => return self.number(number, target),
+            (Number::Int(_), Kind::Char) => u8::describe,
+            (Number::Int(_), Kind::Pointer { .. }) => usize::describe,
+            (Number::Int(_), _) => i32::describe,
+            (Number::Float(..), _) => f64::describe,
+        };
+        let ty = self.types.resolve(describe).or_else(|cause| self.bug(cause))?;
+        self.number(number, ty)
+    }
+
+    pub(super) fn host_constant(&mut self, fact: FactId) -> Flow<Val> {
+        let Fact::Constant(_, value) = self.fact(fact) else { return self.bug("a fact is no constant") };
+        self.ty(fact).and_then(|ty| self.constant(&ty, &value()))
+    }
+
+    pub(super) fn constant(&mut self, ty: &Ty, datum: &Datum) -> Flow<Val> {
+        match (&ty.kind, datum, &ty.leaves) {
+            (_, Datum::Bits(bits), Some(leaves)) => Ok(Val::parts(ty.clone(), vec![self.b.constant(*bits, leaves[0].1)])),
+            (Kind::Pointer { to, .. }, Datum::Reference(target), _) => {
+                let address = self.stored(to, target)?;
+                Ok(Val { ty: ty.clone(), ..Val::reference(to.clone(), address, false) })
+            }
+            (_, _, Some(_)) => {
+                let (variant, items) = self.parts_of(datum)?;
+                let fields = ty.fields(variant).iter().zip(items).map(|(field, item)| self.constant(&field.ty, item));
+                let fields = fields.collect::<Flow<_>>()?;
+                Ok(self.assemble(ty, variant, fields))
+            }
+            (_, _, None) => Ok(Val::memory(ty.clone(), self.stored(ty, datum)?, Origin::Fixed)),
+        }
+    }
+
+    /// A literal array as read-only data, if it is long and all of it is known.
+    pub(super) fn table(&mut self, ty: &Ty, items: &[Val]) -> Flow<Option<Val>> {
+        let known = |item: &Val| match &item.data {
+            Data::Parts(parts) if item.ty.as_scalar().is_some() => self.b.known(parts[0]).map(Datum::Bits),
+            _ => None,
+        };
+        let items = items.iter().map(known).collect::<Option<Vec<_>>>().filter(|items| items.len() >= SHORTEST_TABLE);
+        items.map(|items| self.constant(ty, &Datum::Fields(items))).transpose()
+    }
+
+    /// The address of a string with a NUL after it.
+    pub(super) fn c_string(&mut self, text: &str) -> Value {
+        let constant = self.intern(ConstantData { bytes: text.bytes().chain([0]).collect(), align: 1, addresses: Vec::new() });
+        self.b.value(Op::ConstantAddress(constant), Type::Ptr)
+    }
+
+    fn parts_of<'a>(&self, datum: &'a Datum) -> Flow<(usize, &'a [Datum])> {
+        datum.parts().map_or_else(|| self.refuse("a constant holds a host address or a closure, which a device cannot use"), Ok)
+    }
+
+    fn stored(&mut self, ty: &Layout, datum: &Datum) -> Flow<Address> {
+        let (constant, len) = self.image(ty, datum)?;
+        let pointer = self.b.value(Op::ConstantAddress(constant), Type::Ptr);
+        Ok(Address { pointer, align: ty.align, len: len.map(|len| self.index_constant(len)) })
+    }
+
+    /// A value as read-only data, and its length if it is a slice.
+    fn image(&mut self, ty: &Layout, datum: &Datum) -> Flow<(Constant, Option<u64>)> {
+        let (size, len) = match &ty.kind {
+            Kind::Slice(element) => self.parts_of(datum).map(|(_, items)| (element.size * items.len() as u64, Some(items.len() as u64)))?,
+            _ => (ty.size, None),
+        };
+        // The extra byte lets `printf!` take any string.
+        let mut data = ConstantData { bytes: vec![0; size as usize + 1], align: ty.align, addresses: Vec::new() };
+        self.paint(&mut data, 0, ty, datum)?;
+        data.addresses.sort_unstable();
+        Ok((self.intern(data), len))
+    }
+
+    fn paint(&mut self, data: &mut ConstantData, offset: u64, ty: &Layout, datum: &Datum) -> Flow<()> {
+        let mut put = |at: u64, size: u64, bits: u128| data.bytes[at as usize..][..size as usize].copy_from_slice(&bits.to_le_bytes()[..size as usize]);
+        match (&ty.kind, datum) {
+            (_, Datum::Bits(bits)) => put(offset, ty.size, *bits),
+            (Kind::Pointer { to, .. }, Datum::Reference(target)) => {
+                let (constant, len) = self.image(to, target)?;
+                len.inspect(|&len| put(offset + 8, 8, len.into()));
+                data.addresses.push((offset, constant));
+            }
+            (Kind::Array(element, _) | Kind::Slice(element), _) => {
+                for (index, item) in (0..).zip(self.parts_of(datum)?.1) {
+                    self.paint(data, offset + index * element.size, element, item)?;
+                }
+            }
+            (kind, _) => {
+                let (variant, items) = self.parts_of(datum)?;
+                if let Kind::Enum { tag: Some(tag), variants, .. } = kind {
+                    put(offset, tag.bytes(), variants[variant].discriminant as u128);
+                }
+                for (field, item) in ty.fields(variant).iter().zip(items) {
+                    self.paint(data, offset + field.offset, &field.ty, item)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn intern(&mut self, data: ConstantData) -> Constant {
+        let constants = &mut self.b.kernel.constants;
+        *self.constants.entry(data).or_insert_with_key(|data| {
+            constants.push(data.clone());
+            Constant(constants.len() as u32 - 1)
+        })
+    }
+}

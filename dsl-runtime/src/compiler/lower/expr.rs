@@ -1,0 +1,201 @@
+//! One step of the walk: a node becomes a place or a value.
+
+use super::value::{Origin, Val};
+use super::{Flow, Local, Lowering};
+use crate::compiler::ir::{Compare, Value};
+use crate::compiler::layout::{Identity, Kind, Layout};
+use crate::tree::{Fact, FactId, LocalId, Node, NodeId};
+
+/// Each call is inlined, so a small program can ask for a vast kernel.
+const MOST_STEPS: usize = 2_000_000;
+
+/// Arrays this short are filled with no loop.
+const SHORT_ARRAY: u64 = 32;
+
+impl Lowering {
+    pub(super) fn node(&self, id: NodeId) -> Node {
+        self.frame().body.tree.nodes[id as usize]
+    }
+
+    pub(super) fn value(&mut self, id: NodeId) -> Flow<Val> {
+        let place = self.place(id, false)?;
+        Ok(self.read(place))
+    }
+
+    pub(super) fn values(&mut self, ids: &[NodeId]) -> Flow<Vec<Val>> {
+        ids.iter().map(|&id| self.value(id)).collect()
+    }
+
+    pub(super) fn scalar_at(&mut self, id: NodeId) -> Flow<Value> {
+        let place = self.place(id, false)?;
+        self.scalar(&place)
+    }
+
+    /// Lowers a node without reading it. A place that is to be `changed` uses `IndexMut`.
+    pub(super) fn place(&mut self, id: NodeId, changed: bool) -> Flow<Val> {
+        self.at(id);
+        self.steps += 1;
+        if self.steps > MOST_STEPS {
+            return self.refuse(format!("with every call inlined, it has more than {MOST_STEPS} expressions"));
+        }
+        let place = match self.node(id) {
+            Node::Local(_) | Node::ResolvedLocal(_) => self.variable(id),
+            Node::Field(base, name) => {
+                let base = self.place(base, changed)?;
+                self.peel(base).and_then(|base| self.field(&base, 0, name))
+            }
+            Node::Index { base, index, callees } => self.index(id, base, index, callees, changed),
+            Node::Deref(pointer) => self.place(pointer, changed).and_then(|pointer| self.deref(&pointer)),
+            node => self.operation(id, node),
+        };
+        self.at(id);
+        place
+    }
+
+    fn operation(&mut self, id: NodeId, node: Node) -> Flow<Val> {
+        match node {
+            Node::Bool(value) => Ok(self.boolean(value)),
+            Node::Number { value, ty } => self.ty(ty).and_then(|ty| self.number(value, ty)),
+            Node::CastNumber { value, target } => self.cast_number(value, target),
+            Node::Constant(fact) => self.host_constant(fact),
+            Node::Function(fact) => Ok(Val::parts(Layout::callable(Identity::Function(self.callee(fact)?), []), Vec::new())),
+            Node::Construct { ty, variant, fields, base } => self.construct(ty, variant, fields, base),
+            Node::Array { ty, items } => self.array(ty, items),
+            Node::Repeat { ty, item } => self.repeated(ty, item),
+            Node::Closure(closure) => self.closure(id, closure),
+            Node::Borrow { mutable, place } => self.place(place, mutable).and_then(|place| self.borrow(&place, mutable)),
+            Node::Unary { op, operand, callee } => self.unary(id, op, operand, callee),
+            Node::Binary { op, left, right, callee } => self.binary(id, op, [left, right], callee),
+            Node::Compare { op, left, right, callee } => self.comparison(id, op, [left, right], callee),
+            Node::Update { op, place, value, callee } => self.update(id, op, [place, value], callee),
+            Node::Cast { value, ty } => {
+                let (value, ty) = (self.value(value)?, self.ty(ty)?);
+                self.cast(value, &ty)
+            }
+            Node::Assign { place, value } => self.assign(place, value),
+            Node::Call { callee, args } => {
+                let (callee, args) = (self.callee(callee)?, self.values(args)?);
+                self.call_at(id, callee, args)
+            }
+            Node::Method { callee, receiver, args } => self.method(id, callee, receiver, args),
+            Node::CallValue { callee, args } => self.call_value(id, callee, args),
+            Node::Assert { holds, message, values } => self.assertion(id, holds, message, values),
+            Node::Report { to, format, args } => self.report(id, to, format, args),
+            Node::Printf { format, args } => self.printf(id, format, args),
+            node => self.control(id, node),
+        }
+    }
+
+    /// The variable that a node names, if it names one.
+    fn local_at(&self, id: NodeId) -> Option<LocalId> {
+        match self.node(id) {
+            Node::Local(local) => Some(local),
+            Node::ResolvedLocal(fact) => if let Fact::Local(local) = self.fact(fact) { Some(local) } else { None },
+            _ => None,
+        }
+    }
+
+    fn variable(&mut self, id: NodeId) -> Flow<Val> {
+        match self.local_at(id).map(|local| &self.frame().locals[local as usize]) {
+            Some(Local::Bound(place)) => Ok(place.clone()),
+            _ => self.bug("a variable is read before it is set"),
+        }
+    }
+
+    fn assign(&mut self, place: NodeId, value: NodeId) -> Flow<Val> {
+        let value = self.value(value)?;
+        match self.local_at(place) {
+            Some(local) => self.set_local(local, value)?,
+            None => self.place(place, true).and_then(|place| self.set(&place, value))?,
+        }
+        Ok(self.unit())
+    }
+
+    /// Assigns to a variable. One that was declared with no value gets its memory now.
+    pub(super) fn set_local(&mut self, local: LocalId, value: Val) -> Flow<()> {
+        let place = match self.frame().locals[local as usize].clone() {
+            Local::Bound(place) => place,
+            Local::Pending(ty) => {
+                let ty = ty.unwrap_or_else(|| value.ty.clone());
+                Val::memory(ty.clone(), self.new_slot(ty.size, ty.align), Origin::Variable)
+            }
+        };
+        self.frame_mut().locals[local as usize] = Local::Bound(place.clone());
+        self.set(&place, value)
+    }
+
+    pub(super) fn set(&mut self, place: &Val, value: Val) -> Flow<()> {
+        let (value, address) = (self.coerce(value, &place.ty)?, self.address_mut(place)?);
+        self.write(address, &value);
+        Ok(())
+    }
+
+    fn index(&mut self, id: NodeId, base: NodeId, index: NodeId, callees: FactId, changed: bool) -> Flow<Val> {
+        let base = self.place(base, changed)?;
+        let index = self.value(index)?;
+        self.at(id);
+        if base.ty.peeled().element().is_some() && matches!(index.ty.kind, Kind::Int { signed: false }) {
+            let (base, index) = (self.peel(base)?, self.scalar(&index)?);
+            let len = self.len(&base)?;
+            let holds = self.b.compare(Compare::ULt, index, len);
+            self.check(holds, "index out of bounds: the len is {} but the index is {}", vec![len, index])?;
+            return self.element(&base, index);
+        }
+        let Fact::Index(shared, mutable) = self.fact(callees) else { return self.bug("a fact is no index") };
+        let Some(callee) = (if changed { mutable() } else { Some(shared()) }) else {
+            return self.refuse(format!("the `IndexMut` of `{:?}` is not marked `#[device]`", base.ty.peeled()));
+        };
+        let receiver = self.receiver(base, callee)?;
+        let element = self.call_at(id, callee, vec![receiver, index])?;
+        self.deref(&element)
+    }
+
+    fn construct(&mut self, ty: FactId, variant: &str, fields: &[(&str, NodeId)], base: Option<NodeId>) -> Flow<Val> {
+        let mut given = fields.iter().map(|&(name, value)| Ok((name, self.value(value)?))).collect::<Flow<Vec<_>>>()?;
+        if let Fact::Type(owner) = self.fact(ty) {
+            for (name, value) in given.iter().filter(|(_, value)| value.ty.has_closures) {
+                self.types.learn_field(owner, variant, name, &value.ty);
+            }
+        }
+        let base = base.map(|base| self.place(base, false)).transpose()?;
+        let ty = self.ty(ty)?;
+        let variant = self.variant(&ty, variant)?;
+        let values = ty.fields(variant).iter().map(|field| match (given.iter().position(|(name, _)| *name == field.name), &base) {
+            (Some(index), _) => self.coerce(given.swap_remove(index).1, &field.ty),
+            (None, Some(base)) => self.field(base, 0, field.name),
+            (None, None) => self.bug(format!("the field `{}` has no value", field.name)),
+        });
+        let values = values.collect::<Flow<_>>()?;
+        Ok(self.assemble(&ty, variant, values))
+    }
+
+    fn array(&mut self, ty: FactId, items: &[NodeId]) -> Flow<Val> {
+        let (items, ty) = (self.values(items)?, self.ty(ty)?);
+        if let Some(table) = self.table(&ty, &items)? {
+            return Ok(table);
+        }
+        let array = Val::memory(ty.clone(), self.new_slot(ty.size, ty.align), Origin::Temporary);
+        for (index, item) in (0..).zip(items) {
+            let index = self.index_constant(index);
+            self.element(&array, index).and_then(|element| self.set(&element, item))?;
+        }
+        Ok(array)
+    }
+
+    fn repeated(&mut self, ty: FactId, item: NodeId) -> Flow<Val> {
+        let (item, ty) = (self.value(item)?, self.ty(ty)?);
+        let Kind::Array(_, len) = ty.kind else { return self.bug("a repeat is no array") };
+        let array = Val::memory(ty.clone(), self.new_slot(ty.size, ty.align), Origin::Temporary);
+        let fill = |this: &mut Self, index| this.element(&array, index).and_then(|element| this.set(&element, item.clone()));
+        if len > SHORT_ARRAY {
+            let len = self.index_constant(len);
+            self.count(len, fill)?;
+        } else {
+            for index in 0..len {
+                let index = self.index_constant(index);
+                fill(self, index)?;
+            }
+        }
+        Ok(array)
+    }
+}

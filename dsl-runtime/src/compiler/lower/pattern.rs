@@ -1,0 +1,234 @@
+//! Patterns: first a test, and then, where it holds, the bindings.
+
+use super::value::{Address, Origin, Val};
+use super::{Flow, Local, Lowering};
+use crate::compiler::ir::{Binary, Compare, Type, Value};
+use crate::compiler::layout::{Kind, Layout};
+use crate::tree::{BindMode, CompareOp, Datum, Fact, LocalId, Pattern, PatternId, Term};
+
+/// How the variables of a pattern get their values.
+#[derive(Clone, Copy)]
+struct Binding {
+    /// Rust's default binding mode, which is by reference once a reference has been matched through.
+    by_reference: bool,
+    /// Whether the variables are shared by the alternatives of an or-pattern, and so live in memory.
+    assigns: bool,
+}
+
+impl Lowering {
+    fn pattern(&self, id: PatternId) -> Pattern {
+        self.frame().body.tree.patterns[id as usize]
+    }
+
+    pub(super) fn is_variable(&self, id: PatternId) -> bool {
+        matches!(self.pattern(id), Pattern::Bind { .. })
+    }
+
+    /// A pattern and all those within it.
+    fn subpatterns(&self, id: PatternId) -> Vec<Pattern> {
+        let (mut found, mut open) = (Vec::new(), vec![id]);
+        while let Some(pattern) = open.pop().map(|id| self.pattern(id)) {
+            found.push(pattern);
+            match pattern {
+                Pattern::Bind { inner: Some(inner), .. } | Pattern::Deref(inner) => open.push(inner),
+                Pattern::Fields { fields, .. } => open.extend(fields.iter().map(|&(_, inner)| inner)),
+                Pattern::Tuple { front, back, .. } => open.extend(front.iter().chain(back)),
+                Pattern::Slice { front, rest, back } => open.extend(front.iter().chain(back).chain(&rest)),
+                Pattern::Or(choices) => open.extend(choices),
+                _ => {}
+            }
+        }
+        found
+    }
+
+    pub(super) fn variables(&self, id: PatternId) -> Vec<LocalId> {
+        let local = |pattern| if let Pattern::Bind { local, .. } = pattern { Some(local) } else { None };
+        self.subpatterns(id).into_iter().filter_map(local).collect()
+    }
+
+    pub(super) fn borrows_mutably(&self, id: PatternId) -> bool {
+        self.subpatterns(id).iter().any(|pattern| matches!(pattern, Pattern::Bind { mode: BindMode::RefMut, .. }))
+    }
+
+    pub(super) fn test(&mut self, id: PatternId, place: &Val) -> Flow<Value> {
+        let pattern = self.pattern(id);
+        match pattern {
+            Pattern::Wild | Pattern::Bind { inner: None, .. } => return Ok(self.b.constant(1, Type::Bool)),
+            Pattern::Bind { inner: Some(inner), .. } => return self.test(inner, place),
+            Pattern::Deref(inner) => return self.deref(place).and_then(|place| self.test(inner, &place)),
+            Pattern::Or(choices) => return self.combine(Binary::Or, choices, |this, &choice| this.test(choice, place)),
+            _ => {}
+        }
+        let place = self.peel(place.clone())?;
+        let fits = match pattern {
+            Pattern::Equal(term) => return self.term(term, &place.ty).and_then(|datum| self.equals(&place, &datum)),
+            Pattern::Range { start, end, inclusive } => {
+                let limits = [(start, CompareOp::Ge), (end, if inclusive { CompareOp::Le } else { CompareOp::Lt })];
+                return self.combine(Binary::And, limits.iter().filter_map(|&(term, op)| Some((term?, op))), |this, (term, op)| {
+                    this.term(term, &place.ty).and_then(|datum| this.compare_with(op, &place, &datum))
+                });
+            }
+            Pattern::Slice { front, rest, back } => {
+                let (least, len) = (self.index_constant((front.len() + back.len()) as u64), self.len(&place)?);
+                self.b.compare(if rest.is_some() { Compare::ULe } else { Compare::Eq }, least, len)
+            }
+            Pattern::Fields { variant, .. } | Pattern::Tuple { variant, .. } => {
+                self.variant(&place.ty, variant).map(|variant| self.is_variant(&place, variant))?
+            }
+            _ => return self.bug("a pattern is out of place"),
+        };
+        let always = |pattern: &Pattern| matches!(pattern, Pattern::Wild | Pattern::Bind { .. } | Pattern::Deref(_));
+        if self.subpatterns(id)[1..].iter().all(always) {
+            return Ok(fits);
+        }
+        // The parts exist only if the variant or the length fits.
+        self.both(fits, |this| {
+            let parts = this.parts(pattern, &place)?;
+            this.combine(Binary::And, parts, |this, (inner, part)| this.test(inner, &part))
+        })
+    }
+
+    /// The `And` or the `Or` of a test of each item.
+    fn combine<T>(
+        &mut self,
+        op: Binary,
+        items: impl IntoIterator<Item = T>,
+        mut test: impl FnMut(&mut Self, T) -> Flow<Value>,
+    ) -> Flow<Value> {
+        let neutral = self.b.constant((op == Binary::And).into(), Type::Bool);
+        items.into_iter().try_fold(neutral, |so_far, item| test(self, item).map(|holds| self.b.binary(op, so_far, holds)))
+    }
+
+    fn term(&mut self, term: Term, ty: &Layout) -> Flow<Datum> {
+        match term {
+            Term::Number(number) => Ok(Datum::Bits(super::constant::bits(number, ty))),
+            Term::Constant(fact) => match self.fact(fact) {
+                Fact::Constant(_, value) => Ok(value()),
+                _ => self.bug("a fact is no constant"),
+            },
+        }
+    }
+
+    fn compare_with(&mut self, op: CompareOp, place: &Val, datum: &Datum) -> Flow<Value> {
+        let (value, Some(bits)) = (self.scalar(place)?, datum.bits()) else { return self.bug("a limit is no scalar") };
+        let limit = self.b.constant(bits, self.b.kernel.type_of(value));
+        Ok(self.compare_scalars(op, &place.ty, value, limit))
+    }
+
+    /// Matches a constant, field by field.
+    fn equals(&mut self, place: &Val, datum: &Datum) -> Flow<Value> {
+        if let Datum::Reference(target) = datum {
+            return self.equals(place, target);
+        }
+        let place = self.peel(place.clone())?;
+        let Some((variant, items)) = datum.parts() else { return self.compare_with(CompareOp::Eq, &place, datum) };
+        let fits = if place.ty.element().is_some() {
+            let (len, wanted) = (self.len(&place)?, self.index_constant(items.len() as u64));
+            self.b.compare(Compare::Eq, len, wanted)
+        } else {
+            self.is_variant(&place, variant)
+        };
+        self.both(fits, |this| {
+            this.combine(Binary::And, (0..).zip(items), |this, (index, item): (u64, _)| {
+                let at = this.index_constant(index);
+                let part = match place.ty.fields(variant).get(index as usize) {
+                    Some(field) => this.project(&place, field),
+                    None => this.element(&place, at)?,
+                };
+                this.equals(&part, item)
+            })
+        })
+    }
+
+    /// The patterns directly within one, each with its part of `place`.
+    fn parts(&mut self, pattern: Pattern, place: &Val) -> Flow<Vec<(PatternId, Val)>> {
+        match pattern {
+            Pattern::Fields { variant, fields } => {
+                let variant = self.variant(&place.ty, variant)?;
+                fields.iter().map(|&(name, inner)| Ok((inner, self.field(place, variant, name)?))).collect()
+            }
+            Pattern::Tuple { variant, front, back } => {
+                let fields = place.ty.fields(self.variant(&place.ty, variant)?);
+                let pairs = front.iter().zip(fields).chain(back.iter().rev().zip(fields.iter().rev()));
+                Ok(pairs.map(|(&inner, field)| (inner, self.project(place, field))).collect())
+            }
+            Pattern::Slice { front, rest, back } => {
+                let (len, mut parts) = (self.len(place)?, Vec::new());
+                for (index, &inner) in (0..).zip(front) {
+                    let index = self.index_constant(index);
+                    parts.push((inner, self.element(place, index)?));
+                }
+                for (from_end, &inner) in (1..).zip(back.iter().rev()) {
+                    let index = self.b.binary_with(Binary::Sub, len, from_end);
+                    parts.push((inner, self.element(place, index)?));
+                }
+                parts.extend(rest.map(|rest| Ok((rest, self.middle(place, front.len() as u64, back.len() as u64)?))).transpose()?);
+                Ok(parts)
+            }
+            _ => Ok(Vec::new()),
+        }
+    }
+
+    /// An array or slice without its ends.
+    fn middle(&mut self, place: &Val, front: u64, back: u64) -> Flow<Val> {
+        let (start, len) = (self.index_constant(front), self.len(place)?);
+        let first = self.element(place, start)?;
+        let address = self.address(&first);
+        let (count, len) = match place.ty.kind {
+            Kind::Array(_, count) => (Some(count - front - back), None),
+            _ => (None, Some(self.b.binary_with(Binary::Sub, len, (front + back).into()))),
+        };
+        Ok(Val::memory(Layout::sequence(first.ty, count), Address { len, ..address }, place.origin))
+    }
+
+    /// Binds the variables of a pattern that `place` matches.
+    pub(super) fn bind(&mut self, id: PatternId, place: &Val) -> Flow<()> {
+        self.bind_as(id, place, Binding { by_reference: false, assigns: false })
+    }
+
+    fn bind_as(&mut self, id: PatternId, place: &Val, binding: Binding) -> Flow<()> {
+        match self.pattern(id) {
+            Pattern::Bind { local, mode, inner: None } => self.bind_variable(local, mode, place, binding),
+            Pattern::Bind { local, mode, inner: Some(inner) } => {
+                let place = place.clone().shared();
+                self.bind_as(inner, &place, binding).and_then(|()| self.bind_variable(local, mode, &place, binding))
+            }
+            _ if self.variables(id).is_empty() => Ok(()),
+            Pattern::Deref(inner) => self.deref(place).and_then(|place| self.bind_as(inner, &place, Binding { by_reference: false, ..binding })),
+            Pattern::Or(choices) => {
+                if !binding.assigns {
+                    self.variables(id).into_iter().for_each(|local| self.frame_mut().locals[local as usize] = Local::Pending(None));
+                }
+                self.bind_first(choices, place, Binding { assigns: true, ..binding }).map(drop)
+            }
+            pattern => {
+                let binding = Binding { by_reference: binding.by_reference || place.ty.referent().is_some(), ..binding };
+                let place = self.peel(place.clone())?;
+                self.parts(pattern, &place)?.iter().try_for_each(|(inner, part)| self.bind_as(*inner, part, binding))
+            }
+        }
+    }
+
+    /// Binds by the first alternative that matches.
+    fn bind_first(&mut self, choices: &[PatternId], place: &Val, binding: Binding) -> Flow<Val> {
+        let Some((&first, rest)) = choices.split_first() else { return Ok(self.unit()) };
+        let matches = if rest.is_empty() { self.b.constant(1, Type::Bool) } else { self.test(first, place)? };
+        let then = |this: &mut Self| this.bind_as(first, place, binding).map(|()| this.unit());
+        self.choose(matches, then, |this| this.bind_first(rest, place, binding))
+    }
+
+    fn bind_variable(&mut self, local: LocalId, mode: BindMode, place: &Val, binding: Binding) -> Flow<()> {
+        let value = match mode {
+            BindMode::RefMut => self.borrow(place, true)?,
+            BindMode::Ref => self.borrow(place, false)?,
+            BindMode::Plain if binding.by_reference => self.borrow(place, false)?,
+            BindMode::Plain | BindMode::Mut => self.read(place.clone()),
+        };
+        if binding.assigns {
+            return self.set_local(local, value);
+        }
+        let variable = if mode == BindMode::Mut { self.changeable(&value) } else { Val { origin: Origin::Fixed, ..value } };
+        self.frame_mut().locals[local as usize] = Local::Bound(variable);
+        Ok(())
+    }
+}

@@ -1,0 +1,174 @@
+//! The traits of numbers: public ones for generic kernels, and those on which the library is written.
+
+use std::fmt::{Debug, Display};
+use std::iter::{Product, Sum};
+use std::ops::*;
+
+use terrane_macros::twin;
+
+use super::intrinsics::convert;
+use super::twins::*;
+use crate::tree::{DeviceCopy, DeviceType};
+
+/// One of the language's own numbers, or `bool`.
+pub trait Builtin: DeviceCopy {}
+
+/// What the language's own operators take: a [`Builtin`], or a reference to one.
+pub trait Operand: DeviceType + Sized {
+    type Value: Builtin;
+}
+
+impl<T: Builtin> Operand for &T {
+    type Value = T;
+}
+
+/// Seals [`Scalar`], and lets the host cast between any two.
+pub trait Number: Builtin + Operand<Value = Self> {
+    fn from_unsigned(value: u128) -> Self;
+    fn from_signed(value: i128) -> Self;
+    fn from_float(value: f64) -> Self;
+    fn into_number<U: Number>(self) -> U;
+}
+
+/// An integer or a float, with every bound that generic numeric code needs on the host and in kernels.
+///
+/// ```
+/// use terrane::prelude::*;
+///
+/// #[device]
+/// fn mean<T: Scalar>(values: &[T; 2]) -> T {
+///     (values[0] + values[1]) / 2.cast()
+/// }
+/// assert_eq!(mean(&[1.0, 2.0]), 1.5);
+/// ```
+pub trait Scalar:
+    Number
+    + Debug
+    + Display
+    + Default
+    + Sum
+    + Product
+    + DeviceClone
+    + DevicePartialOrd
+    + (Add<Output = Self>)
+    + (Sub<Output = Self>)
+    + (Mul<Output = Self>)
+    + (Div<Output = Self>)
+    + (Rem<Output = Self>)
+    + DeviceAdd
+    + DeviceSub
+    + DeviceMul
+    + DeviceDiv
+    + DeviceRem
+    + DeviceAddAssign
+    + DeviceSubAssign
+    + DeviceMulAssign
+    + DeviceDivAssign
+    + DeviceRemAssign
+{
+    /// Zero.
+    const ZERO: Self;
+    /// One.
+    const ONE: Self;
+    /// The least finite value.
+    const MIN: Self;
+    /// The greatest finite value.
+    const MAX: Self;
+
+    /// `self as U`.
+    fn cast<U: Scalar>(self) -> U {
+        self.into_number()
+    }
+}
+
+#[twin(ScalarMethods)]
+impl<T: Scalar> T {
+    fn cast<U: Scalar>(self) -> U {
+        convert(self)
+    }
+}
+
+/// `f32` or `f64`, with the methods that they share.
+pub trait Float: Scalar + Neg<Output = Self> + DeviceNeg {}
+
+impl Float for f32 {}
+impl Float for f64 {}
+
+/// An integer, for the library's generic twins.
+pub trait Int:
+    Scalar
+    + DeviceOrd
+    + (Not<Output = Self>)
+    + (BitAnd<Output = Self>)
+    + (BitOr<Output = Self>)
+    + (BitXor<Output = Self>)
+    + DeviceNot
+    + DeviceBitAnd
+    + DeviceBitOr
+    + DeviceBitXor
+{
+    const BITS: u32 = 8 * size_of::<Self>() as u32;
+    const SIGNED: bool;
+    type Signed: Int;
+    type Unsigned: Int;
+}
+
+macro_rules! builtins {
+    ($($t:ty)*) => {$(
+        impl Builtin for $t {}
+
+        impl Operand for $t {
+            type Value = Self;
+        }
+    )*};
+}
+builtins!(bool);
+
+macro_rules! numbers {
+    ($via:ident: $($t:ty)*) => {$(
+        builtins!($t);
+
+        impl Number for $t {
+            fn from_unsigned(value: u128) -> Self {
+                value as Self
+            }
+
+            fn from_signed(value: i128) -> Self {
+                value as Self
+            }
+
+            fn from_float(value: f64) -> Self {
+                value as Self
+            }
+
+            fn into_number<U: Number>(self) -> U {
+                U::$via(self as _)
+            }
+        }
+
+        impl Scalar for $t {
+            const ZERO: Self = 0 as Self;
+            const ONE: Self = 1 as Self;
+            const MIN: Self = <$t>::MIN;
+            const MAX: Self = <$t>::MAX;
+        }
+    )*};
+}
+numbers!(from_float: f32 f64);
+
+macro_rules! integers {
+    ($($unsigned:ty, $signed:ty;)*) => {$(
+        numbers!(from_unsigned: $unsigned);
+        numbers!(from_signed: $signed);
+        integers!(@one $unsigned, false, $unsigned, $signed);
+        integers!(@one $signed, true, $unsigned, $signed);
+    )*};
+    (@one $t:ty, $is_signed:literal, $unsigned:ty, $signed:ty) => {
+        impl Int for $t {
+            const SIGNED: bool = $is_signed;
+            type Signed = $signed;
+            type Unsigned = $unsigned;
+        }
+    };
+}
+integers!(u8, i8; u16, i16; u32, i32; u64, i64; u128, i128; usize, isize;);
