@@ -12,7 +12,10 @@ pub enum Parameter<'a> {
     Value(&'a Type),
     /// `&T`, which is copied at launch.
     Reference(&'a Type),
-    Slice { element: &'a Type, mutable: bool },
+    Slice {
+        element: &'a Type,
+        mutable: bool,
+    },
     /// A struct of slices, or a reference to one. It is told by its lifetime.
     Struct(&'a Type),
 }
@@ -23,10 +26,15 @@ impl<'a> Parameter<'a> {
             return Ok(if has_lifetime(ty) { Self::Struct(ty) } else { Self::Value(ty) });
         };
         match bare_type(&reference.elem) {
-            Type::Slice(slice) => Ok(Self::Slice { element: &slice.elem, mutable: reference.mutability.is_some() }),
+            Type::Slice(slice) => {
+                Ok(Self::Slice { element: &slice.elem, mutable: reference.mutability.is_some() })
+            }
             target if has_lifetime(target) => Ok(Self::Struct(target)),
             target if reference.mutability.is_none() => Ok(Self::Reference(target)),
-            _ => Err(syn::Error::new_spanned(ty, "a kernel writes its results to slices: take `&mut [T]`, and use element 0")),
+            _ => Err(syn::Error::new_spanned(
+                ty,
+                "a kernel writes its results to slices: take `&mut [T]`, and use element 0",
+            )),
         }
     }
 
@@ -69,7 +77,9 @@ impl<'a> Parameter<'a> {
 
 fn has_lifetime(ty: &Type) -> bool {
     let Type::Path(path) = bare_type(ty) else { return false };
-    let Some(PathArguments::AngleBracketed(arguments)) = path.path.segments.last().map(|segment| &segment.arguments) else {
+    let Some(PathArguments::AngleBracketed(arguments)) =
+        path.path.segments.last().map(|segment| &segment.arguments)
+    else {
         return false;
     };
     arguments.args.iter().any(|argument| matches!(argument, GenericArgument::Lifetime(_)))
@@ -85,9 +95,11 @@ impl VisitMut for Relabel<'_> {
 
 pub fn derive(input: &DeriveInput) -> syn::Result<TokenStream> {
     let lifetimes: Vec<_> = input.generics.lifetimes().collect();
-    let (syn::Data::Struct(syn::DataStruct { fields: syn::Fields::Named(fields), .. }), [lifetime]) = (&input.data, &lifetimes[..])
+    let (syn::Data::Struct(syn::DataStruct { fields: syn::Fields::Named(fields), .. }), [lifetime]) =
+        (&input.data, &lifetimes[..])
     else {
-        let message = "`Arguments` is for a struct with named fields and one lifetime, which its slices share";
+        let message =
+            "`Arguments` is for a struct with named fields and one lifetime, which its slices share";
         return Err(syn::Error::new_spanned(&input.ident, message));
     };
     let (rt, no_lints, lifetime) = (names::rt(), names::no_lints(), &lifetime.lifetime);
@@ -100,7 +112,9 @@ pub fn derive(input: &DeriveInput) -> syn::Result<TokenStream> {
         let (parameter, field_name, field_visibility) = (Parameter::of(&field.ty)?, &field.ident, &field.vis);
         let mut ty = parameter.host_type(lifetime);
         match parameter.copied() {
-            Some(copied) => generics.make_where_clause().predicates.push(syn::parse_quote!(#copied: #rt::DeviceCopy)),
+            Some(copied) => {
+                generics.make_where_clause().predicates.push(syn::parse_quote!(#copied: #rt::DeviceCopy))
+            }
             None => ty = quote!(<#ty as #rt::HasCounterpart>::Counterpart),
         }
         let docs = field.attrs.iter().filter(|attr| attr.path().is_ident("doc"));
@@ -108,7 +122,8 @@ pub fn derive(input: &DeriveInput) -> syn::Result<TokenStream> {
         pushes.push(parameter.push(&list, &quote!(self.#field_name), field.ty.span()));
     }
     let (declared, arguments, where_clause) = generics.split_for_impl();
-    let doc = format!("What a launch takes for a [`{name}`]: the same fields, with device slices for slices.");
+    let doc =
+        format!("What a launch takes for a [`{name}`]: the same fields, with device slices for slices.");
     Ok(quote! {
         #[doc = #doc]
         #no_lints #visibility struct #counterpart #generics #where_clause { #(#declarations),* }

@@ -29,12 +29,15 @@ impl Closures {
     /// These, and the ones that `generics` declares.
     pub fn with(&self, generics: &Generics) -> Self {
         let in_where = |name: &Ident| {
-            generics.where_clause.iter().flat_map(|clause| &clause.predicates).any(|predicate| match predicate {
-                WherePredicate::Type(p) => is_param(&p.bounded_ty, name) && has_fn_bound(&p.bounds),
-                _ => false,
-            })
+            generics.where_clause.iter().flat_map(|clause| &clause.predicates).any(
+                |predicate| match predicate {
+                    WherePredicate::Type(p) => is_param(&p.bounded_ty, name) && has_fn_bound(&p.bounds),
+                    _ => false,
+                },
+            )
         };
-        let declared = generics.type_params().filter(|param| has_fn_bound(&param.bounds) || in_where(&param.ident));
+        let declared =
+            generics.type_params().filter(|param| has_fn_bound(&param.bounds) || in_where(&param.ident));
         Self(self.0.iter().chain(declared.map(|param| &param.ident)).cloned().collect())
     }
 
@@ -86,7 +89,9 @@ pub fn add_twins(bounds: &mut Bounds) {
 pub fn twin_path(path: &syn::Path) -> Option<syn::Path> {
     let segment = path.segments.last()?;
     let twin = names::twin_trait(&segment.ident)?;
-    let PathArguments::AngleBracketed(arguments) = &segment.arguments else { return Some(parse_quote!(#twin)) };
+    let PathArguments::AngleBracketed(arguments) = &segment.arguments else {
+        return Some(parse_quote!(#twin));
+    };
     let types = arguments.args.iter().filter(|argument| matches!(argument, syn::GenericArgument::Type(_)));
     Some(parse_quote!(#twin::<#(#types),*>))
 }

@@ -41,12 +41,19 @@ pub fn methods(block: &ItemImpl, origin: Origin) -> syn::Result<TokenStream> {
 }
 
 /// The twins of a trait's methods, each under `bound`.
-pub fn trait_methods(definition: &ItemTrait, origin: Origin, bound: Option<TokenStream>) -> syn::Result<TokenStream> {
+pub fn trait_methods(
+    definition: &ItemTrait,
+    origin: Origin,
+    bound: Option<TokenStream>,
+) -> syn::Result<TokenStream> {
     let (mut errors, closures) = (Errors::default(), Closures::default().with(&definition.generics));
     let twins = definition.items.iter().filter_map(|item| {
         let TraitItem::Fn(method) = item else { return None };
         let code = method.default.as_ref().map_or(Code::Absent, Code::Block);
-        let function = Function { closures: closures.clone(), ..Function::new(&method.attrs, &method.sig, code, origin) };
+        let function = Function {
+            closures: closures.clone(),
+            ..Function::new(&method.attrs, &method.sig, code, origin)
+        };
         errors.keep(function.method(&Visibility::Inherited, bound.clone()))
     });
     let twins = twins.collect();
@@ -79,7 +86,9 @@ fn implementation(block: &mut ItemImpl, origin: Origin) -> syn::Result<TokenStre
     let twins = methods(block, origin);
     if let Some(twin_trait) = bounds::twin_path(path) {
         let (twins, extras) = (twins?, extra_items(path));
-        return Ok(quote!(#conditions #no_lints impl #generics #twin_trait for #self_ty #where_clause { #twins #extras }));
+        return Ok(
+            quote!(#conditions #no_lints impl #generics #twin_trait for #self_ty #where_clause { #twins #extras }),
+        );
     }
     let marker = marker();
     block.generics = generics;
@@ -92,7 +101,9 @@ fn implementation(block: &mut ItemImpl, origin: Origin) -> syn::Result<TokenStre
 pub fn extra_items(path: &syn::Path) -> TokenStream {
     let (rt, arguments) = (names::rt(), path.segments.last().map(|segment| &segment.arguments));
     match names::last(path).to_string().as_str() {
-        "IntoIterator" => quote!(type Twin = Self::IntoIter;),
+        "IntoIterator" => quote!(
+            type Twin = Self::IntoIter;
+        ),
         "Index" => quote! {
             fn index_mut_twin() -> ::core::option::Option<#rt::Body> {
                 use #rt::{IndexMutIsMarked as _, IndexMutIsMissing as _};

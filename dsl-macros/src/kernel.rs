@@ -45,7 +45,8 @@ fn parse_options(options: TokenStream) -> syn::Result<TokenStream> {
 fn entries(function: &ItemFn) -> syn::Result<TokenStream> {
     let (rt, terrane) = (names::rt(), names::terrane_at(Span::call_site()));
     let lifetime = Lifetime::new("'launch", Span::call_site());
-    let [on, grid, target, list] = ["on", "grid", "target", "list"].map(|name| names::hidden(name, Span::call_site()));
+    let [on, grid, target, list] =
+        ["on", "grid", "target", "list"].map(|name| names::hidden(name, Span::call_site()));
 
     let mut generics = twin::generics(&function.sig.generics, Origin::User);
     let (mut errors, mut params, mut pushes) = (Errors::default(), Vec::new(), Vec::new());
@@ -61,7 +62,9 @@ fn entries(function: &ItemFn) -> syn::Result<TokenStream> {
         let mut ty = parameter.host_type(&lifetime);
         match parameter.copied() {
             Some(_) if function.sig.generics.params.is_empty() => {}
-            Some(copied) => generics.make_where_clause().predicates.push(parse_quote!(#copied: #rt::DeviceCopy)),
+            Some(copied) => {
+                generics.make_where_clause().predicates.push(parse_quote!(#copied: #rt::DeviceCopy))
+            }
             None => ty = quote!(impl #rt::Counterpart<#lifetime, Of = #ty>),
         }
         pushes.push(parameter.push(&list, &name.to_token_stream(), typed.ty.span()));
@@ -69,7 +72,8 @@ fn entries(function: &ItemFn) -> syn::Result<TokenStream> {
     }
 
     let named = generics.params.iter().filter_map(|param| match param {
-        GenericParam::Type(syn::TypeParam { ident, .. }) | GenericParam::Const(syn::ConstParam { ident, .. }) => Some(ident),
+        GenericParam::Type(syn::TypeParam { ident, .. })
+        | GenericParam::Const(syn::ConstParam { ident, .. }) => Some(ident),
         GenericParam::Lifetime(_) => None,
     });
     let placeholders = params.iter().map(|_| quote!(#rt::any()));

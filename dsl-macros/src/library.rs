@@ -14,7 +14,8 @@ pub fn twin_only(extension: Option<Ident>, item: Item) -> syn::Result<TokenStrea
     let no_lints = names::no_lints();
     match item {
         Item::Fn(function) => {
-            let twin = Function::new(&function.attrs, &function.sig, Code::Block(&function.block), Origin::TwinOnly);
+            let twin =
+                Function::new(&function.attrs, &function.sig, Code::Block(&function.block), Origin::TwinOnly);
             twin.holder(&function.vis, quote!(#[doc(hidden)]))
         }
         Item::Trait(mut definition) => {
@@ -65,7 +66,8 @@ fn extension_trait(name: &Ident, block: &mut ItemImpl) -> syn::Result<TokenStrea
         let ImplItem::Fn(method) = item else { return None };
         let function = Function::new(&method.attrs, &method.sig, Code::Absent, Origin::TwinOnly);
         let by_value = method.sig.receiver().is_none_or(|receiver| receiver.reference.is_none());
-        let is_slice = matches!(*block.self_ty, syn::Type::Slice(_)) || block.self_ty.to_token_stream().to_string() == "str";
+        let is_slice = matches!(*block.self_ty, syn::Type::Slice(_))
+            || block.self_ty.to_token_stream().to_string() == "str";
         Some(function.method(&Visibility::Inherited, (by_value && !is_slice).then(|| quote!(Self: Sized))))
     });
     let declarations = declarations.collect::<syn::Result<TokenStream>>()?;
@@ -78,7 +80,8 @@ fn extension_trait(name: &Ident, block: &mut ItemImpl) -> syn::Result<TokenStrea
 pub fn intrinsic(which: TokenStream, item: TokenStream) -> syn::Result<TokenStream> {
     let (attrs, visibility, signature, original) = match syn::parse2::<syn::ItemFn>(item.clone()) {
         Ok(function) => (function.attrs, function.vis, function.sig, Some(quote!(#[allow(dead_code)] #item))),
-        Err(_) => syn::parse2::<syn::ForeignItemFn>(item).map(|function| (function.attrs, function.vis, function.sig, None))?,
+        Err(_) => syn::parse2::<syn::ForeignItemFn>(item)
+            .map(|function| (function.attrs, function.vis, function.sig, None))?,
     };
     let twin = Function::new(&attrs, &signature, Code::Intrinsic(which), Origin::TwinOnly);
     let holder = twin.holder(&visibility, quote!(#[doc(hidden)]))?;

@@ -10,7 +10,8 @@ const STD_TRAITS: &str = "Add Sub Mul Div Rem BitAnd BitOr BitXor Shl Shr Neg No
     PartialOrd Ord Clone Default From Into TryFrom TryInto AsRef AsMut Iterator DoubleEndedIterator \
     ExactSizeIterator IntoIterator Sum Product";
 
-const PRIMITIVE_TYPES: &str = "u8 u16 u32 u64 u128 usize i8 i16 i32 i64 i128 isize f16 bf16 f32 f64 bool char str";
+const PRIMITIVE_TYPES: &str =
+    "u8 u16 u32 u64 u128 usize i8 i16 i32 i64 i128 isize f16 bf16 f32 f64 bool char str";
 
 pub fn is_listed(list: &str, name: &Ident) -> bool {
     let name = name.to_string();
@@ -81,7 +82,9 @@ pub fn member_text(member: &syn::Member) -> String {
 /// A type without the parentheses, visible or not, around it.
 pub fn bare_type(ty: &syn::Type) -> &syn::Type {
     match ty {
-        syn::Type::Group(syn::TypeGroup { elem, .. }) | syn::Type::Paren(syn::TypeParen { elem, .. }) => bare_type(elem),
+        syn::Type::Group(syn::TypeGroup { elem, .. }) | syn::Type::Paren(syn::TypeParen { elem, .. }) => {
+            bare_type(elem)
+        }
         _ => ty,
     }
 }

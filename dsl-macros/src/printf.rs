@@ -32,13 +32,17 @@ impl Parse for Printf {
         while !input.is_empty() && input.parse::<Token![,]>().map(|_| !input.is_empty())? {
             args.push(input.parse::<Expr>()?);
         }
-        let (format, classes) = conversions(&literal.value()).map_err(|cause| syn::Error::new(literal.span(), cause))?;
+        let (format, classes) =
+            conversions(&literal.value()).map_err(|cause| syn::Error::new(literal.span(), cause))?;
         if let Some(extra) = args.get(MOST_ARGUMENTS) {
-            let message = format!("`printf!` takes at most {MOST_ARGUMENTS} arguments: split the call, or use `println!`");
+            let message = format!(
+                "`printf!` takes at most {MOST_ARGUMENTS} arguments: split the call, or use `println!`"
+            );
             return Err(syn::Error::new_spanned(extra, message));
         }
         if args.len() != classes.len() {
-            let message = format!("the format takes {} argument(s), but {} are given", classes.len(), args.len());
+            let message =
+                format!("the format takes {} argument(s), but {} are given", classes.len(), args.len());
             return Err(syn::Error::new(literal.span(), message));
         }
         Ok(Self { format, args: args.into_iter().zip(classes).collect() })
@@ -75,7 +79,10 @@ fn conversions(format: &str) -> Result<(String, Vec<Class>), String> {
         let sized = sized.strip_prefix('.').map_or(sized, |precision| precision.trim_start_matches(digits));
         let typed = sized.trim_start_matches(['h', 'l', 'z', 'j', 't', 'L']);
         let size = &sized[..sized.len() - typed.len()];
-        let conversion = typed.chars().next().ok_or("the format ends within a conversion: write `%%` for a percent sign")?;
+        let conversion = typed
+            .chars()
+            .next()
+            .ok_or("the format ends within a conversion: write `%%` for a percent sign")?;
         let (size, class) = classify(size, conversion)?;
         rewritten.extend([&spec[..spec.len() - sized.len()], size]);
         rewritten.push(conversion);
@@ -88,7 +95,9 @@ fn conversions(format: &str) -> Result<(String, Vec<Class>), String> {
 fn classify(size: &str, conversion: char) -> Result<(&'static str, Class), String> {
     let wide = matches!(size, "l" | "ll" | "z" | "j" | "t");
     let (size, name, wide) = match (size, conversion) {
-        (_, '*') => return Err("the device's `printf` has no `*`: write the number, or use `println!`".to_owned()),
+        (_, '*') => {
+            return Err("the device's `printf` has no `*`: write the number, or use `println!`".to_owned());
+        }
         ("", 'd' | 'i') => ("", "Int", false),
         ("", 'u') => ("", "UnsignedInt", false),
         ("", 'x' | 'X' | 'o') => ("", "IntBits", false),

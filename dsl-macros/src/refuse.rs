@@ -35,12 +35,16 @@ pub fn check(signature: &syn::Signature, body: Option<&syn::Block>) -> syn::Resu
     errors.or(())
 }
 
-const NO_ASYNC: &str = "kernels cannot be `async`: every thread already runs concurrently, so call the code directly";
+const NO_ASYNC: &str =
+    "kernels cannot be `async`: every thread already runs concurrently, so call the code directly";
 
 impl Visit<'_> for Errors {
     fn visit_signature(&mut self, signature: &syn::Signature) {
         signature.asyncness.inspect(|token| self.at(token, NO_ASYNC));
-        signature.variadic.as_ref().inspect(|dots| self.at(dots, "device functions cannot be variadic: pass a slice"));
+        signature
+            .variadic
+            .as_ref()
+            .inspect(|dots| self.at(dots, "device functions cannot be variadic: pass a slice"));
         visit::visit_signature(self, signature);
     }
 
@@ -66,7 +70,10 @@ impl Visit<'_> for Errors {
     fn visit_type(&mut self, ty: &syn::Type) {
         match ty {
             syn::Type::TraitObject(_) => {
-                self.at(ty, "kernels have no `dyn`: use a generic parameter, or an enum of the possible types");
+                self.at(
+                    ty,
+                    "kernels have no `dyn`: use a generic parameter, or an enum of the possible types",
+                );
             }
             syn::Type::BareFn(_) => self.at(ty, "kernels have no `fn` pointers: take an `impl Fn` parameter"),
             _ => visit::visit_type(self, ty),
@@ -86,7 +93,10 @@ impl Visit<'_> for Errors {
 
     fn visit_attribute(&mut self, attr: &syn::Attribute) {
         if attr.path().is_ident("cfg") {
-            self.at(attr, "`#[cfg]` cannot stand inside device code: use `if cfg!(..)`, or put it on a function");
+            self.at(
+                attr,
+                "`#[cfg]` cannot stand inside device code: use `if cfg!(..)`, or put it on a function",
+            );
         }
     }
 

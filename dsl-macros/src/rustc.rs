@@ -27,7 +27,8 @@ pub fn terrane_name() -> &'static str {
             let stem = Path::new(path).file_stem().and_then(|stem| stem.to_str()).unwrap_or_default();
             stem.split('-').next() == Some("libterrane")
         };
-        let found = values("--extern").filter_map(|value| value.split_once('=')).find(|(_, path)| is_terrane(path));
+        let found =
+            values("--extern").filter_map(|value| value.split_once('=')).find(|(_, path)| is_terrane(path));
         found.and_then(|(name, _)| name.rsplit(':').next()).unwrap_or("terrane")
     });
     &NAME
@@ -37,7 +38,8 @@ pub fn terrane_name() -> &'static str {
 pub fn overflow_checks() -> Option<bool> {
     let setting = |option: &str| {
         let (name, value) = option.split_once('=').unwrap_or((option, "on"));
-        matches!(name, "overflow-checks" | "overflow_checks").then(|| matches!(value, "y" | "yes" | "on" | "true"))
+        matches!(name, "overflow-checks" | "overflow_checks")
+            .then(|| matches!(value, "y" | "yes" | "on" | "true"))
     };
     values("-C").filter_map(setting).last()
 }

@@ -57,17 +57,29 @@ impl<'a> Function<'a> {
         })
     }
 
-    pub fn method(&self, visibility: &syn::Visibility, bound: Option<TokenStream>) -> syn::Result<TokenStream> {
+    pub fn method(
+        &self,
+        visibility: &syn::Visibility,
+        bound: Option<TokenStream>,
+    ) -> syn::Result<TokenStream> {
         self.twin(names::twin_method(&self.signature.ident), visibility, bound)
     }
 
-    fn twin(&self, name: Ident, visibility: &syn::Visibility, bound: Option<TokenStream>) -> syn::Result<TokenStream> {
+    fn twin(
+        &self,
+        name: Ident,
+        visibility: &syn::Visibility,
+        bound: Option<TokenStream>,
+    ) -> syn::Result<TokenStream> {
         let block = if let Code::Block(block) = self.code { Some(block) } else { None };
         refuse::check(self.signature, block)?;
         let (rt, no_lints, conditions) = (names::rt(), names::no_lints(), original::conditions(self.attrs));
 
         let mut generics = generics(&self.signature.generics, self.origin);
-        generics.make_where_clause().predicates.extend(bound.map(|bound| -> syn::WherePredicate { parse_quote!(#bound) }));
+        generics
+            .make_where_clause()
+            .predicates
+            .extend(bound.map(|bound| -> syn::WherePredicate { parse_quote!(#bound) }));
         let (params, names): (Vec<_>, Vec<_>) = self.signature.inputs.iter().enumerate().map(param).unzip();
         let mut result = result_type(&self.signature.output);
         let is_opaque = bounds::bound_impl_traits(&mut result);
@@ -89,11 +101,15 @@ impl<'a> Function<'a> {
         let mut translator = Translator::new(self.origin);
         for input in &self.signature.inputs {
             match input {
-                FnArg::Typed(typed) => translator.param((*typed.pat).clone(), !closures.contains(&typed.ty), &typed.ty),
+                FnArg::Typed(typed) => {
+                    translator.param((*typed.pat).clone(), !closures.contains(&typed.ty), &typed.ty)
+                }
                 FnArg::Receiver(receiver) => {
-                    let (name, mutability) = (receiver.self_token, receiver.mutability.filter(|_| receiver.reference.is_none()));
+                    let (name, mutability) =
+                        (receiver.self_token, receiver.mutability.filter(|_| receiver.reference.is_none()));
                     let ident = Ident::new("self", name.span);
-                    let pattern = syn::PatIdent { attrs: Vec::new(), by_ref: None, mutability, ident, subpat: None };
+                    let pattern =
+                        syn::PatIdent { attrs: Vec::new(), by_ref: None, mutability, ident, subpat: None };
                     translator.param(pattern.into(), true, name);
                 }
             }

@@ -10,6 +10,9 @@ mod sync;
 
 mod tree;
 
+#[allow(missing_docs)]
+mod lang;
+
 mod compiler;
 
 mod report;
@@ -28,17 +31,27 @@ pub use backend::Properties;
 pub use compiler::{Code, Target, cache_dir, llvm_path};
 pub use device::{Device, Event, Graph, Stream};
 pub use error::{Error, ErrorKind, Fault, Result};
+pub use lang::{
+    Dim3, Float, Scalar, block_dim, block_idx, global_dim, global_idx, grid_dim, shared, sync_threads,
+    thread_idx,
+};
 pub use launch::{Extent, Grid};
 pub use memory::{Buffer, DeviceSlice};
+pub use terrane_macros::{Arguments, DeviceType, device, kernel, printf};
+pub use tree::{DeviceCopy, DeviceType};
 
 /// What most programs need.
 pub mod prelude {
     pub use crate::memory::{DeviceAllocator, GrowingAllocator, ManagedAllocator, PinnedAllocator};
+    pub use crate::{Arguments, DeviceCopy, DeviceType, Float, Scalar, kernel, printf};
     pub use crate::{Buffer, Device, DeviceSlice, Grid, Stream, Target};
+    pub use crate::{
+        block_dim, block_idx, global_dim, global_idx, grid_dim, shared, sync_threads, thread_idx,
+    };
+    pub use terrane_macros::device;
 }
 
 /// What the macros' expansions name. Not part of the public interface.
 #[doc(hidden)]
-pub mod __private {
-    pub use crate::launch::{Arguments, launch};
-}
+#[path = "private.rs"]
+pub mod __private;

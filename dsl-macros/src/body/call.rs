@@ -38,26 +38,27 @@ impl Translator {
         let Expr::Path(path) = expr else { unreachable!("only paths are passed") };
         path.attrs.clear();
         let name = names::last(&path.path).clone();
-        let node = if let Some(found) = self.is_local(path).then(|| self.scopes.resolve(&name, access)).flatten() {
-            path.path = local_name(&name).into();
-            match found {
-                Resolution::Known(local) => quote!(Local(#local)),
-                Resolution::Ambiguous(choice) => {
-                    let rt = names::rt();
-                    let fact = self.fact(quote!(#rt::Fact::Local(#choice)));
-                    quote!(ResolvedLocal(#fact))
+        let node =
+            if let Some(found) = self.is_local(path).then(|| self.scopes.resolve(&name, access)).flatten() {
+                path.path = local_name(&name).into();
+                match found {
+                    Resolution::Known(local) => quote!(Local(#local)),
+                    Resolution::Ambiguous(choice) => {
+                        let rt = names::rt();
+                        let fact = self.fact(quote!(#rt::Fact::Local(#choice)));
+                        quote!(ResolvedLocal(#fact))
+                    }
                 }
-            }
-        } else if names::is_listed("Some Ok Err", &name) {
-            let value = names::hidden("value", span);
-            *expr = parse_quote_spanned!(names::generated(span)=> (|#value| #path(#value)));
-            return self.expr(expr);
-        } else if names::is_capitalised(&name) {
-            return self.host_value(expr, span);
-        } else {
-            let callee = self.function_value(expr, span);
-            quote!(Function(#callee))
-        };
+            } else if names::is_listed("Some Ok Err", &name) {
+                let value = names::hidden("value", span);
+                *expr = parse_quote_spanned!(names::generated(span)=> (|#value| #path(#value)));
+                return self.expr(expr);
+            } else if names::is_capitalised(&name) {
+                return self.host_value(expr, span);
+            } else {
+                let callee = self.function_value(expr, span);
+                quote!(Function(#callee))
+            };
         self.tree.node(span, node)
     }
 
@@ -173,7 +174,9 @@ fn std_function(path: &syn::Path) -> Option<(&'static str, &Ident)> {
     let mut segments = path.segments.iter().rev().map(|segment| &segment.ident);
     let (name, module) = (segments.next()?, segments.next());
     let candidates = if module.is_some() { &STD_FUNCTIONS[..] } else { &STD_FUNCTIONS[..IMPORTED_BY_NAME] };
-    let found = candidates.iter().find(|(of, list)| module.is_none_or(|module| module == of) && names::is_listed(list, name));
+    let found = candidates
+        .iter()
+        .find(|(of, list)| module.is_none_or(|module| module == of) && names::is_listed(list, name));
     found.map(|(module, _)| (*module, name))
 }
 

@@ -14,7 +14,8 @@ use crate::names;
 impl Translator {
     pub(super) fn control(&mut self, expr: &mut Expr, span: Span) -> Id {
         let node = match expr {
-            Expr::Block(syn::ExprBlock { block, label: None, .. }) | Expr::Unsafe(syn::ExprUnsafe { block, .. }) => {
+            Expr::Block(syn::ExprBlock { block, label: None, .. })
+            | Expr::Unsafe(syn::ExprUnsafe { block, .. }) => {
                 return self.block(block);
             }
             Expr::Block(labelled) => {
@@ -25,9 +26,11 @@ impl Translator {
             }
             Expr::If(branch) => {
                 let mark = self.scopes.enter();
-                let (conditions, then) = (self.conditions(&mut branch.cond), self.block(&mut branch.then_branch));
+                let (conditions, then) =
+                    (self.conditions(&mut branch.cond), self.block(&mut branch.then_branch));
                 self.scopes.leave(mark);
-                let otherwise = optional(branch.else_branch.as_mut().map(|(_, otherwise)| self.expr(otherwise)));
+                let otherwise =
+                    optional(branch.else_branch.as_mut().map(|(_, otherwise)| self.expr(otherwise)));
                 quote!(If { conditions: #conditions, then: #then, otherwise: #otherwise })
             }
             Expr::Match(choice) => self.choice(choice),
@@ -64,23 +67,32 @@ impl Translator {
     }
 
     /// A block whose final expression, if it has one, goes to `tail`.
-    pub(super) fn block_ending(&mut self, block: &mut syn::Block, tail: impl FnOnce(&mut Self, &mut Expr) -> Id) -> Id {
+    pub(super) fn block_ending(
+        &mut self,
+        block: &mut syn::Block,
+        tail: impl FnOnce(&mut Self, &mut Expr) -> Id,
+    ) -> Id {
         let (mark, outer) = (self.scopes.enter(), std::mem::take(&mut self.hoisted));
         for statement in &mut block.stmts {
             if let Stmt::Macro(syn::StmtMacro { mac, semi_token, .. }) = statement {
-                *statement = Stmt::Expr(syn::ExprMacro { attrs: Vec::new(), mac: mac.clone() }.into(), *semi_token);
+                *statement =
+                    Stmt::Expr(syn::ExprMacro { attrs: Vec::new(), mac: mac.clone() }.into(), *semi_token);
             }
         }
         let (statements, last) = match &mut block.stmts[..] {
             [statements @ .., Stmt::Expr(last, None)] => (statements, Some(last)),
             statements => (statements, None),
         };
-        let statements: Vec<Id> = statements.iter_mut().filter_map(|statement| self.statement(statement)).collect();
+        let statements: Vec<Id> =
+            statements.iter_mut().filter_map(|statement| self.statement(statement)).collect();
         let last = optional(last.map(|last| tail(self, last)));
         self.scopes.leave(mark);
         let hoisted = std::mem::replace(&mut self.hoisted, outer);
         block.stmts.insert(0, Stmt::Item(syn::Item::Verbatim(hoisted)));
-        self.tree.node(block.brace_token.span.join(), quote!(Block { statements: &[#(#statements),*], tail: #last }))
+        self.tree.node(
+            block.brace_token.span.join(),
+            quote!(Block { statements: &[#(#statements),*], tail: #last }),
+        )
     }
 
     fn statement(&mut self, statement: &mut Stmt) -> Option<Id> {
@@ -114,9 +126,13 @@ impl Translator {
             ty = self.annotation(annotation, &mut probe);
             self.hoisted.extend(probe);
         }
-        let pattern = if otherwise.is_some() { self.declare(pattern) } else { self.declare_irrefutable(pattern) };
+        let pattern =
+            if otherwise.is_some() { self.declare(pattern) } else { self.declare_irrefutable(pattern) };
         let [ty, value, otherwise] = [ty, value, otherwise].map(optional);
-        self.tree.node(local.let_token.span, quote!(Let { pattern: #pattern, ty: #ty, value: #value, otherwise: #otherwise }))
+        self.tree.node(
+            local.let_token.span,
+            quote!(Let { pattern: #pattern, ty: #ty, value: #value, otherwise: #otherwise }),
+        )
     }
 
     /// The links of an `&&` chain. Its `let`s stay in scope.
@@ -161,7 +177,9 @@ impl Translator {
             let guard = arm.guard.as_mut().map_or_else(|| quote!(&[]), |(_, guard)| self.conditions(guard));
             let body = self.expr(&mut arm.body);
             self.scopes.leave(mark);
-            arms.extend(patterns.iter().map(|pattern| quote!(Arm { pattern: #pattern, guard: #guard, body: #body })));
+            arms.extend(
+                patterns.iter().map(|pattern| quote!(Arm { pattern: #pattern, guard: #guard, body: #body })),
+            );
         }
         quote!(Match { value: #value, arms: &[#(#arms),*] })
     }
@@ -175,8 +193,13 @@ impl Translator {
         self.scopes.leave(mark);
 
         // With the test apart from the body, the passes see a counted loop.
-        let (then, leave) = (if binds { block } else { self.tree.unit(span) }, self.tree.node(span, quote!(Break(#label, None))));
-        let mut body = self.tree.node(span, quote!(If { conditions: #conditions, then: #then, otherwise: Some(#leave) }));
+        let (then, leave) = (
+            if binds { block } else { self.tree.unit(span) },
+            self.tree.node(span, quote!(Break(#label, None))),
+        );
+        let mut body = self
+            .tree
+            .node(span, quote!(If { conditions: #conditions, then: #then, otherwise: Some(#leave) }));
         if !binds {
             body = self.tree.node(span, quote!(Block { statements: &[#body], tail: Some(#block) }));
         }

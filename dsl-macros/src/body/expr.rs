@@ -47,7 +47,8 @@ impl Translator {
                 let slot = self.slot(index.bracket_token.span.join());
                 let (receiver, subscript) = (&index.expr, &index.index);
                 let method = format_ident!("this_index_impl_must_be_marked_device", span = slot.span());
-                let probe = call_on(&slot, "index", quote_spanned!(slot.span()=> (#receiver).#method(#subscript)));
+                let probe =
+                    call_on(&slot, "index", quote_spanned!(slot.span()=> (#receiver).#method(#subscript)));
                 *expr = Expr::Verbatim(quote_spanned!(slot.span()=> (*#probe)));
                 let callees = self.ask(&slot, "index_fact");
                 quote!(Index { base: #base, index: #at, callees: #callees })
@@ -64,17 +65,24 @@ impl Translator {
                 quote!(Unary { op: #op, operand: #operand, callee: Some(#callee) })
             }
             Expr::Reference(reference) => self.borrow(&mut reference.expr, reference.mutability.is_some()),
-            Expr::RawAddr(raw) => self.borrow(&mut raw.expr, matches!(raw.mutability, syn::PointerMutability::Mut(_))),
+            Expr::RawAddr(raw) => {
+                self.borrow(&mut raw.expr, matches!(raw.mutability, syn::PointerMutability::Mut(_)))
+            }
             Expr::Binary(binary) => self.binary(binary),
             Expr::Assign(assign) if super::sugar::destructures(&assign.left) => return self.desugared(expr),
             Expr::Assign(assign) => {
-                let (place, value) = (self.place(&mut assign.left, Access::Write), self.expr(&mut assign.right));
+                let (place, value) =
+                    (self.place(&mut assign.left, Access::Write), self.expr(&mut assign.right));
                 quote!(Assign { place: #place, value: #value })
             }
             Expr::Cast(cast) => {
                 let slot = self.slot(cast.ty.span());
                 let ty = self.ask(&slot, "ty");
-                let value = if is_literal(&cast.expr) { self.cast_literal(&mut cast.expr, ty) } else { self.expr(&mut cast.expr) };
+                let value = if is_literal(&cast.expr) {
+                    self.cast_literal(&mut cast.expr, ty)
+                } else {
+                    self.expr(&mut cast.expr)
+                };
                 *expr = Expr::Verbatim(call_on(&slot, "value", expr.to_token_stream()));
                 shield(expr, span);
                 quote!(Cast { value: #value, ty: #ty })
@@ -90,7 +98,8 @@ impl Translator {
                 let item = self.expr(&mut repeat.expr);
                 // The item is no longer a constant, so it would have to be `Copy`.
                 let (rt, value, len) = (names::rt_at(span), &repeat.expr, &repeat.len);
-                *expr = Expr::Verbatim(quote_spanned!(names::generated(span)=> #rt::repeat(#value, [(); #len])));
+                *expr =
+                    Expr::Verbatim(quote_spanned!(names::generated(span)=> #rt::repeat(#value, [(); #len])));
                 shield(expr, span);
                 let ty = self.type_of(expr, span);
                 shield(expr, span);
@@ -120,7 +129,8 @@ impl Translator {
 
     fn binary(&mut self, binary: &mut syn::ExprBinary) -> TokenStream {
         let (kind, op, method) = binary_op(binary.op);
-        let left = self.place(&mut binary.left, if kind == Kind::Update { Access::Write } else { Access::Read });
+        let left =
+            self.place(&mut binary.left, if kind == Kind::Update { Access::Write } else { Access::Read });
         let (right, op, span) = (self.expr(&mut binary.right), format_ident!("{op}"), binary.op.span());
         if kind == Kind::Lazy {
             return quote!(#op(#left, #right));
@@ -135,8 +145,12 @@ impl Translator {
         };
         let callee = self.fact(call_on(&left_slot, method, right_slot.into_token_stream()));
         match kind {
-            Kind::Update => quote!(Update { op: BinaryOp::#op, place: #left, value: #right, callee: #callee }),
-            Kind::Compare => quote!(Compare { op: CompareOp::#op, left: #left, right: #right, callee: #callee }),
+            Kind::Update => {
+                quote!(Update { op: BinaryOp::#op, place: #left, value: #right, callee: #callee })
+            }
+            Kind::Compare => {
+                quote!(Compare { op: CompareOp::#op, left: #left, right: #right, callee: #callee })
+            }
             _ => quote!(Binary { op: BinaryOp::#op, left: #left, right: #right, callee: #callee }),
         }
     }
@@ -148,7 +162,9 @@ impl Translator {
             return self.tree.node(span, quote!(CastNumber { value: #value, target: #target }));
         }
         match expr {
-            Expr::Paren(syn::ExprParen { expr, .. }) | Expr::Group(syn::ExprGroup { expr, .. }) => self.cast_literal(expr, target),
+            Expr::Paren(syn::ExprParen { expr, .. }) | Expr::Group(syn::ExprGroup { expr, .. }) => {
+                self.cast_literal(expr, target)
+            }
             Expr::Unary(unary) => {
                 let (operand, (op, _)) = (self.cast_literal(&mut unary.expr, target), unary_op(unary.op));
                 self.tree.node(span, quote!(Unary { op: #op, operand: #operand, callee: None }))
@@ -169,7 +185,9 @@ impl Translator {
         match expr {
             Expr::Tuple(tuple) => numbered(self, &mut tuple.elems.iter_mut()),
             Expr::Call(call) => {
-                variant = super::call::path_of(&call.func).map(|path| names::last(&path.path).to_string()).unwrap_or_default();
+                variant = super::call::path_of(&call.func)
+                    .map(|path| names::last(&path.path).to_string())
+                    .unwrap_or_default();
                 numbered(self, &mut call.args.iter_mut());
             }
             Expr::Struct(literal) => {
@@ -191,7 +209,10 @@ impl Translator {
         }
         let (ty, base) = (self.type_of(expr, span), optional(base));
         let fields = fields.iter().map(|(name, value)| quote!((#name, #value)));
-        self.tree.node(span, quote!(Construct { ty: #ty, variant: #variant, fields: &[#(#fields),*], base: #base }))
+        self.tree.node(
+            span,
+            quote!(Construct { ty: #ty, variant: #variant, fields: &[#(#fields),*], base: #base }),
+        )
     }
 }
 
@@ -246,9 +267,12 @@ pub fn literal_number(expr: &Expr) -> Option<TokenStream> {
 /// Whether a cast's hint reaches a number with no suffix in `expr`.
 fn is_literal(expr: &Expr) -> bool {
     match bare(expr) {
-        Expr::Lit(literal) => matches!(literal.lit, syn::Lit::Int(_) | syn::Lit::Float(_)) && literal.lit.suffix().is_empty(),
+        Expr::Lit(literal) => {
+            matches!(literal.lit, syn::Lit::Int(_) | syn::Lit::Float(_)) && literal.lit.suffix().is_empty()
+        }
         Expr::Unary(unary) => !matches!(unary.op, UnOp::Deref(_)) && is_literal(&unary.expr),
-        Expr::Block(syn::ExprBlock { block, label: None, .. }) | Expr::Unsafe(syn::ExprUnsafe { block, .. }) => {
+        Expr::Block(syn::ExprBlock { block, label: None, .. })
+        | Expr::Unsafe(syn::ExprUnsafe { block, .. }) => {
             matches!(block.stmts.last(), Some(syn::Stmt::Expr(tail, None)) if is_literal(tail))
         }
         _ => false,

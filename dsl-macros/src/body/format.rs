@@ -23,11 +23,14 @@ impl Message {
         if input.is_empty() {
             return Ok(Self { format: None, span, args: Vec::new() });
         }
-        let literal: LitStr = input.parse().map_err(|_| input.error("in a kernel, the format must be a string literal"))?;
+        let literal: LitStr =
+            input.parse().map_err(|_| input.error("in a kernel, the format must be a string literal"))?;
         let mut args = Vec::new();
         while !input.is_empty() && input.parse::<Token![,]>().map(|_| !input.is_empty())? {
             let is_named = input.peek(Ident::peek_any) && input.peek2(Token![=]) && !input.peek2(Token![==]);
-            let name = is_named.then(|| input.call(Ident::parse_any).and_then(|name| input.parse::<Token![=]>().map(|_| name)));
+            let name = is_named.then(|| {
+                input.call(Ident::parse_any).and_then(|name| input.parse::<Token![=]>().map(|_| name))
+            });
             args.push((name.transpose()?, input.parse()?));
         }
         Ok(Self { format: Some(literal.value()), span: literal.span(), args })
@@ -53,7 +56,10 @@ impl Message {
 
     /// The text, if nothing is formatted into it.
     pub fn fixed_text(&self) -> Option<String> {
-        let format = self.format.as_deref().filter(|format| self.args.is_empty() && placeholders(format).is_empty())?;
+        let format = self
+            .format
+            .as_deref()
+            .filter(|format| self.args.is_empty() && placeholders(format).is_empty())?;
         Some(format.replace("{{", "{").replace("}}", "}"))
     }
 
@@ -67,12 +73,19 @@ impl Message {
             let (argument, spec) = placeholder.split_once(':').unwrap_or((placeholder, ""));
             // A width or precision is the name before a `$`. A `0` before that is a flag.
             let counts = spec.split_inclusive('$').filter_map(|part| part.strip_suffix('$'));
-            let counts = counts.filter_map(|part| part.rsplit(|c: char| !c.is_alphanumeric() && c != '_').next());
+            let counts =
+                counts.filter_map(|part| part.rsplit(|c: char| !c.is_alphanumeric() && c != '_').next());
             for name in counts.map(|name| name.trim_start_matches('0')).chain([argument.trim()]) {
-                let is_given = self.args.iter().any(|(given, _)| given.as_ref().is_some_and(|given| given.unraw() == name));
-                if let Some(mut name) = syn::parse::Parser::parse_str(Ident::parse_any, name).ok().filter(|_| !is_given) {
+                let is_given = self
+                    .args
+                    .iter()
+                    .any(|(given, _)| given.as_ref().is_some_and(|given| given.unraw() == name));
+                if let Some(mut name) =
+                    syn::parse::Parser::parse_str(Ident::parse_any, name).ok().filter(|_| !is_given)
+                {
                     name.set_span(self.span);
-                    let variable = syn::ExprPath { attrs: Vec::new(), qself: None, path: name.clone().into() };
+                    let variable =
+                        syn::ExprPath { attrs: Vec::new(), qself: None, path: name.clone().into() };
                     self.args.push((Some(name), variable.into()));
                 }
             }
@@ -83,7 +96,10 @@ impl Message {
 /// The format and its arguments, each followed by a comma.
 impl ToTokens for Message {
     fn to_tokens(&self, tokens: &mut TokenStream) {
-        let args = self.args.iter().map(|(name, value)| name.as_ref().map_or_else(|| quote!(#value), |name| quote!(#name = #value)));
+        let args = self
+            .args
+            .iter()
+            .map(|(name, value)| name.as_ref().map_or_else(|| quote!(#value), |name| quote!(#name = #value)));
         let literal = self.literal();
         tokens.extend(quote!(#literal, #(#args,)*));
     }
@@ -113,7 +129,8 @@ impl Translator {
         }
         message.capture_variables();
         let args = self.exprs(message.args.iter_mut().map(|(_, value)| value));
-        let list = message.args.iter().rfold(quote!(()), |rest, (_, value)| quote_spanned!(at=> (&(#value), #rest)));
+        let list =
+            message.args.iter().rfold(quote!(()), |rest, (_, value)| quote_spanned!(at=> (&(#value), #rest)));
 
         let [output, values] = ["output", "values"].map(|name| names::hidden(name, span));
         for (index, (_, value)) in message.args.iter_mut().enumerate() {

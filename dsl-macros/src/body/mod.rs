@@ -83,7 +83,9 @@ impl Translator {
                 let mut block = (*block).clone();
                 (self.block(&mut block), block.into_token_stream())
             }
-            Code::Intrinsic(which) => (self.tree.node(header.span, quote!(Intrinsic(Intrinsic::#which))), quote!(#rt::any())),
+            Code::Intrinsic(which) => {
+                (self.tree.node(header.span, quote!(Intrinsic(Intrinsic::#which))), quote!(#rt::any()))
+            }
             Code::Absent => unreachable!("a declaration has no body"),
         };
         let returned = self.slot(result.map_or(header.span, Spanned::span));

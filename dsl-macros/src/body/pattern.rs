@@ -52,19 +52,22 @@ impl Translator {
                 quote!(Equal(#term))
             }
             Pat::Range(range) => {
-                let [start, end] = [&range.start, &range.end].map(|end| optional(end.as_ref().map(|end| self.term(end))));
+                let [start, end] =
+                    [&range.start, &range.end].map(|end| optional(end.as_ref().map(|end| self.term(end))));
                 let inclusive = matches!(range.limits, syn::RangeLimits::Closed(_));
                 quote!(Range { start: #start, end: #end, inclusive: #inclusive })
             }
             Pat::Or(choices) => {
-                let choices: Vec<Id> = choices.cases.iter_mut().map(|choice| self.pattern(choice, mark)).collect();
+                let choices: Vec<Id> =
+                    choices.cases.iter_mut().map(|choice| self.pattern(choice, mark)).collect();
                 quote!(Or(&[#(#choices),*]))
             }
             Pat::Struct(record) => {
                 let variant = names::last(&record.path).to_string();
                 let fields = record.fields.iter_mut().map(|field| {
                     field.colon_token.get_or_insert_default();
-                    let (name, inner) = (names::member_text(&field.member), self.pattern(&mut field.pat, mark));
+                    let (name, inner) =
+                        (names::member_text(&field.member), self.pattern(&mut field.pat, mark));
                     quote!((#name, #inner))
                 });
                 quote!(Fields { variant: #variant, fields: &[#(#fields),*] })
@@ -74,7 +77,8 @@ impl Translator {
                 quote!(Tuple { variant: "", front: #front, back: #back })
             }
             Pat::TupleStruct(tuple) => {
-                let (variant, (front, _, back)) = (names::last(&tuple.path).to_string(), self.sequence(tuple.elems.iter_mut(), mark));
+                let (variant, (front, _, back)) =
+                    (names::last(&tuple.path).to_string(), self.sequence(tuple.elems.iter_mut(), mark));
                 quote!(Tuple { variant: #variant, front: #front, back: #back })
             }
             Pat::Slice(slice) => {
@@ -94,7 +98,8 @@ impl Translator {
         binding.ident = local_name(&binding.ident);
         // As `name @ _`, a lower-case constant that was taken for a variable is a compile error.
         let (_, inner) = binding.subpat.get_or_insert_with(wildcard);
-        let inner = optional((!matches!(**inner, Pat::Wild(_) | Pat::Rest(_))).then(|| self.pattern(inner, mark)));
+        let inner =
+            optional((!matches!(**inner, Pat::Wild(_) | Pat::Rest(_))).then(|| self.pattern(inner, mark)));
         let mode = match (binding.by_ref.is_some(), binding.mutability.is_some()) {
             (false, false) => quote!(Plain),
             (false, true) => quote!(Mut),
@@ -105,7 +110,11 @@ impl Translator {
     }
 
     /// The patterns before a `..`, the `..` itself, and those after it.
-    fn sequence<'a>(&mut self, items: impl Iterator<Item = &'a mut Pat>, mark: usize) -> (TokenStream, TokenStream, TokenStream) {
+    fn sequence<'a>(
+        &mut self,
+        items: impl Iterator<Item = &'a mut Pat>,
+        mark: usize,
+    ) -> (TokenStream, TokenStream, TokenStream) {
         let (mut front, mut rest, mut back) = (Vec::new(), None, Vec::new());
         for item in items {
             let is_rest = match &*item {
@@ -126,7 +135,10 @@ impl Translator {
     /// unknown outside the pattern. For any other, such as a renamed import, rustc gives the value.
     fn unit_path(&mut self, path: &syn::Path, whole: impl ToTokens) -> TokenStream {
         let (name, owner) = (names::last(path).to_string(), path.segments.iter().rev().nth(1));
-        if name == "None" || name.contains(char::is_lowercase) && owner.is_some_and(|owner| names::is_capitalised(&owner.ident)) {
+        if name == "None"
+            || name.contains(char::is_lowercase)
+                && owner.is_some_and(|owner| names::is_capitalised(&owner.ident))
+        {
             return quote!(Fields { variant: #name, fields: &[] });
         }
         let term = self.constant_term(whole);
@@ -134,7 +146,8 @@ impl Translator {
     }
 
     fn term(&mut self, value: &Expr) -> TokenStream {
-        literal_number(value).map_or_else(|| self.constant_term(value), |number| quote!(Term::Number(#number)))
+        literal_number(value)
+            .map_or_else(|| self.constant_term(value), |number| quote!(Term::Number(#number)))
     }
 
     fn constant_term(&mut self, value: impl ToTokens) -> TokenStream {
@@ -149,7 +162,10 @@ fn wildcard() -> (syn::Token![@], Box<Pat>) {
 }
 
 fn is_variable(name: &syn::PatIdent) -> bool {
-    name.by_ref.is_some() || name.mutability.is_some() || name.subpat.is_some() || !names::is_capitalised(&name.ident)
+    name.by_ref.is_some()
+        || name.mutability.is_some()
+        || name.subpat.is_some()
+        || !names::is_capitalised(&name.ident)
 }
 
 fn has_binding(pattern: &Pat, wanted: fn(&syn::PatIdent) -> bool) -> bool {

@@ -25,7 +25,8 @@ struct Name {
 impl Name {
     fn of(ident: &Ident) -> Self {
         let shown = format!("{:?}", ident.span().unwrap());
-        let context = shown.split_once(' ').map(|(context, _)| context).filter(|context| context.starts_with('#'));
+        let context =
+            shown.split_once(' ').map(|(context, _)| context).filter(|context| context.starts_with('#'));
         Self { text: ident.unraw().to_string(), context: context.map(str::to_owned), span: ident.span() }
     }
 
@@ -95,14 +96,16 @@ impl Scopes {
 
     pub fn resolve(&mut self, ident: &Ident, access: Access) -> Option<Resolution> {
         let used = Name::of(ident);
-        let mut candidates: Vec<_> = self.locals.iter().filter(|(name, _)| name.text == used.text).cloned().collect();
+        let mut candidates: Vec<_> =
+            self.locals.iter().filter(|(name, _)| name.text == used.text).cloned().collect();
         let (innermost, id) = candidates.last()?.clone();
         let resolution = if innermost.is_surely(&used) {
             candidates.drain(..candidates.len() - 1);
             Resolution::Known(id)
         } else {
             let probe = |span: Span| format_ident!("{}__is_hidden_by_macro_hygiene", used.text, span = span);
-            let (names, ids): (Vec<Ident>, Vec<&Id>) = candidates.iter().map(|(name, id)| (probe(name.span), id)).unzip();
+            let (names, ids): (Vec<Ident>, Vec<&Id>) =
+                candidates.iter().map(|(name, id)| (probe(name.span), id)).unzip();
             let used = probe(used.span);
             Resolution::Ambiguous(quote!({ #(let #names = #ids;)* #used }))
         };
@@ -126,10 +129,11 @@ impl Scopes {
 
     /// The closure's captures, as the tree lists them.
     pub fn leave_closure(&mut self) -> TokenStream {
-        let captures = self.closures.pop().into_iter().flat_map(|closure| closure.captures).map(|(id, access)| {
-            let access = format_ident!("{access:?}");
-            quote!((#id, Access::#access))
-        });
+        let captures =
+            self.closures.pop().into_iter().flat_map(|closure| closure.captures).map(|(id, access)| {
+                let access = format_ident!("{access:?}");
+                quote!((#id, Access::#access))
+            });
         quote!(&[#(#captures),*])
     }
 

@@ -16,7 +16,8 @@ use crate::printf::Printf;
 use crate::twin::Origin;
 
 /// The macros that expand to a constant.
-const CONSTANT_MACROS: &str = "cfg line column file module_path stringify concat env option_env include_bytes include_str offset_of";
+const CONSTANT_MACROS: &str =
+    "cfg line column file module_path stringify concat env option_env include_bytes include_str offset_of";
 
 impl Translator {
     /// Translates `?` or a destructuring assignment.
@@ -76,7 +77,8 @@ impl Translator {
             }
             // For the library: an assertion about up to two `usize`s, as cheap as a bounds check.
             "require" if self.origin == Origin::TwinOnly => {
-                let mut args = mac.parse_body_with(Punctuated::<Expr, Token![,]>::parse_terminated)?.into_iter();
+                let mut args =
+                    mac.parse_body_with(Punctuated::<Expr, Token![,]>::parse_terminated)?.into_iter();
                 let (Some(holds), Some(message)) = (args.next(), args.next()) else {
                     return Err(syn::Error::new_spanned(mac, "expected a condition and a message"));
                 };
@@ -92,7 +94,8 @@ impl Translator {
     }
 
     fn assertion(&mut self, mac: &Macro, expr: &mut Expr, span: Span) -> syn::Result<Id> {
-        let (holds, mut message) = mac.parse_body_with(|input: ParseStream| Ok((operand(input)?, Message::parse(input, span)?)))?;
+        let (holds, mut message) =
+            mac.parse_body_with(|input: ParseStream| Ok((operand(input)?, Message::parse(input, span)?)))?;
         if message.is_absent() {
             message = Message::fixed(&format!("assertion failed: {}", source(mac, &holds)), span);
         }
@@ -104,9 +107,18 @@ impl Translator {
         Ok(self.requirement(holds, &text, Vec::new(), expr, span))
     }
 
-    fn requirement(&mut self, mut holds: Expr, message: &str, mut values: Vec<Expr>, expr: &mut Expr, span: Span) -> Id {
+    fn requirement(
+        &mut self,
+        mut holds: Expr,
+        message: &str,
+        mut values: Vec<Expr>,
+        expr: &mut Expr,
+        span: Span,
+    ) -> Id {
         let (id, ids) = (self.expr(&mut holds), self.exprs(&mut values));
-        *expr = Expr::Verbatim(quote_spanned!(names::generated(span)=> (if (#holds) { #(let _: usize = #values;)* })));
+        *expr = Expr::Verbatim(
+            quote_spanned!(names::generated(span)=> (if (#holds) { #(let _: usize = #values;)* })),
+        );
         self.tree.node(span, quote!(Assert { holds: Some(#id), message: #message, values: #ids }))
     }
 
@@ -126,8 +138,9 @@ fn rewrite(name: &str, mac: &Macro, at: Span) -> syn::Result<TokenStream> {
     let [left, right] = ["left_value", "right_value"].map(|name| names::hidden(name, at));
     Ok(match name {
         "assert_eq" | "assert_ne" => {
-            let (first, second, message) =
-                mac.parse_body_with(|input: ParseStream| Ok((operand(input)?, operand(input)?, Message::parse(input, at)?)))?;
+            let (first, second, message) = mac.parse_body_with(|input: ParseStream| {
+                Ok((operand(input)?, operand(input)?, Message::parse(input, at)?))
+            })?;
             let op = if name == "assert_eq" { quote_spanned!(at=> ==) } else { quote_spanned!(at=> !=) };
             let message = message.explaining(&format!("assertion `left {op} right` failed"));
             let message = message.between("", "\n  left: {__left:?}\n right: {__right:?}");
@@ -143,7 +156,8 @@ fn rewrite(name: &str, mac: &Macro, at: Span) -> syn::Result<TokenStream> {
         "matches" => {
             let (value, arm) = mac.parse_body_with(|input: ParseStream| {
                 let (value, pattern) = (operand(input)?, syn::Pat::parse_multi_with_leading_vert(input)?);
-                let guard = input.parse::<Option<Token![if]>>()?.map(|_| input.parse::<Expr>()).transpose()?;
+                let guard =
+                    input.parse::<Option<Token![if]>>()?.map(|_| input.parse::<Expr>()).transpose()?;
                 input.parse::<Option<Token![,]>>()?;
                 let guard = guard.map(|guard| quote_spanned!(at=> if #guard));
                 Ok((value, quote!(#pattern #guard)))
@@ -155,14 +169,24 @@ fn rewrite(name: &str, mac: &Macro, at: Span) -> syn::Result<TokenStream> {
             let place = format!("[{}:{}:{}]", place.file(), place.line(), place.column());
             let values = mac.parse_body_with(Punctuated::<Expr, Token![,]>::parse_terminated)?;
             let shown = values.iter().map(|value| {
-                let text = if values.len() == 1 { source(mac, value) } else { value.to_token_stream().to_string() };
+                let text =
+                    if values.len() == 1 { source(mac, value) } else { value.to_token_stream().to_string() };
                 let line = Message::fixed(&format!("{place} {text} = "), at).between("", "{:#?}");
                 quote_spanned!(at=> match (#value) { #left => { eprintln!(#line #left); #left } })
             });
             let line = Message::fixed(&place, at);
-            if values.is_empty() { quote_spanned!(at=> eprintln!(#line)) } else { quote_spanned!(at=> (#(#shown),*)) }
+            if values.is_empty() {
+                quote_spanned!(at=> eprintln!(#line))
+            } else {
+                quote_spanned!(at=> (#(#shown),*))
+            }
         }
-        "vec" => return Err(syn::Error::new_spanned(&mac.path, "kernels have no heap, so no `vec!`: use an array `[x; N]`")),
+        "vec" => {
+            return Err(syn::Error::new_spanned(
+                &mac.path,
+                "kernels have no heap, so no `vec!`: use an array `[x; N]`",
+            ));
+        }
         _ => {
             let message = format!(
                 "kernels cannot look inside the macro `{name}!`: make it a `#[device]` function, or have it write the \
@@ -184,15 +208,20 @@ fn operand(input: ParseStream) -> syn::Result<Expr> {
 
 /// The text of a macro's only argument, on one line.
 fn source(mac: &Macro, argument: &Expr) -> String {
-    let written = mac.delimiter.span().join().source_text().filter(|text| text.len() > 1 && !text.contains('$'));
+    let written =
+        mac.delimiter.span().join().source_text().filter(|text| text.len() > 1 && !text.contains('$'));
     let Some(written) = written else { return argument.to_token_stream().to_string() };
-    let lines: Vec<&str> = written[1..written.len() - 1].trim().trim_end_matches(',').lines().map(str::trim).collect();
+    let lines: Vec<&str> =
+        written[1..written.len() - 1].trim().trim_end_matches(',').lines().map(str::trim).collect();
     lines.join(" ")
 }
 
 /// Whether the left side of an assignment is a pattern rather than a place.
 pub fn destructures(left: &Expr) -> bool {
-    matches!(bare(left), Expr::Tuple(_) | Expr::Array(_) | Expr::Struct(_) | Expr::Call(_) | Expr::Infer(_) | Expr::Range(_))
+    matches!(
+        bare(left),
+        Expr::Tuple(_) | Expr::Array(_) | Expr::Struct(_) | Expr::Call(_) | Expr::Infer(_) | Expr::Range(_)
+    )
 }
 
 /// The pattern for the left side of a destructuring assignment, with a new variable for each place.
@@ -203,14 +232,22 @@ fn assignee(left: &Expr, assignments: &mut Vec<TokenStream>) -> TokenStream {
     };
     match bare(left) {
         Expr::Infer(_) | Expr::Range(_) => left.to_token_stream(),
-        Expr::Tuple(tuple) => proc_macro2::Group::new(proc_macro2::Delimiter::Parenthesis, list(&tuple.elems)).into_token_stream(),
-        Expr::Array(array) => proc_macro2::Group::new(proc_macro2::Delimiter::Bracket, list(&array.elems)).into_token_stream(),
+        Expr::Tuple(tuple) => {
+            proc_macro2::Group::new(proc_macro2::Delimiter::Parenthesis, list(&tuple.elems))
+                .into_token_stream()
+        }
+        Expr::Array(array) => {
+            proc_macro2::Group::new(proc_macro2::Delimiter::Bracket, list(&array.elems)).into_token_stream()
+        }
         Expr::Call(call) => {
             let (path, items) = (&call.func, list(&call.args));
             quote!(#path(#items))
         }
         Expr::Struct(syn::ExprStruct { path, fields, dot2_token, .. }) => {
-            let (members, values) = (fields.iter().map(|field| &field.member), fields.iter().map(|field| assignee(&field.expr, assignments)));
+            let (members, values) = (
+                fields.iter().map(|field| &field.member),
+                fields.iter().map(|field| assignee(&field.expr, assignments)),
+            );
             quote!(#path { #(#members: #values,)* #dot2_token })
         }
         place => {

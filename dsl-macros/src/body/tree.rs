@@ -23,7 +23,8 @@ impl Tree {
             self.files.push(file);
             self.files.len() - 1
         });
-        self.positions.push((index as u64) << 48 | (span.line() as u64) << 16 | span.column().min(0xffff) as u64);
+        self.positions
+            .push((index as u64) << 48 | (span.line() as u64) << 16 | span.column().min(0xffff) as u64);
         self.nodes.push(node);
         self.nodes.len() as Id - 1
     }

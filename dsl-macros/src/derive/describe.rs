@@ -5,8 +5,8 @@ use quote::{quote, quote_spanned};
 use syn::spanned::Spanned;
 
 use super::{Definition, Variant, binding};
-use crate::twin::{self, Origin};
 use crate::names;
+use crate::twin::{self, Origin};
 
 impl Definition<'_> {
     pub(super) fn device_type(&self) -> TokenStream {
@@ -14,7 +14,8 @@ impl Definition<'_> {
         let mut generics = twin::generics(&self.input.generics, Origin::TwinOnly);
         // A field such as `I::Item` is not covered by the bounds on the parameters.
         let projected = self.field_types().filter(|ty| self.is_projection(ty));
-        let projected: Vec<syn::WherePredicate> = projected.map(|ty| syn::parse_quote!(#ty: #rt::DeviceType)).collect();
+        let projected: Vec<syn::WherePredicate> =
+            projected.map(|ty| syn::parse_quote!(#ty: #rt::DeviceType)).collect();
         generics.make_where_clause().predicates.extend(projected);
         let (declared, arguments, where_clause) = generics.split_for_impl();
         let (shape, encode, decode) = (self.shape(), self.encode(), self.decode());
@@ -44,7 +45,8 @@ impl Definition<'_> {
     fn is_projection(&self, ty: &syn::Type) -> bool {
         let syn::Type::Path(path) = names::bare_type(ty) else { return false };
         let segments = &path.path.segments;
-        let is_param = |name: &syn::Ident| self.input.generics.type_params().any(|param| param.ident == *name);
+        let is_param =
+            |name: &syn::Ident| self.input.generics.type_params().any(|param| param.ident == *name);
         path.qself.is_some() || segments.len() > 1 && is_param(&segments[0].ident)
     }
 
@@ -56,7 +58,8 @@ impl Definition<'_> {
                     true => quote!(#rt::Description::opaque::<#ty>),
                     false => quote_spanned!(names::generated(ty.span())=> <#ty as #rt::DeviceType>::describe),
                 };
-                let offset = if self.is_enum() { quote!(0) } else { quote!(::core::mem::offset_of!(Self, #member)) };
+                let offset =
+                    if self.is_enum() { quote!(0) } else { quote!(::core::mem::offset_of!(Self, #member)) };
                 let name = names::member_text(member);
                 quote!(#rt::FieldDescription { name: #name, ty: #describe, offset: #offset })
             });
@@ -109,7 +112,9 @@ impl Definition<'_> {
                 let name = binding("field", i);
                 match self.closures.contains(ty) {
                     true => quote!(#rt::Datum::Opaque),
-                    false => quote_spanned!(names::generated(ty.span())=> <#ty as #rt::DeviceType>::encode(#name)),
+                    false => {
+                        quote_spanned!(names::generated(ty.span())=> <#ty as #rt::DeviceType>::encode(#name))
+                    }
                 }
             });
             match self.is_enum() {
@@ -141,7 +146,8 @@ impl Definition<'_> {
     }
 
     pub(super) fn device_copy(&self) -> Option<TokenStream> {
-        let has_layout = !self.is_enum() || self.repr.c || self.repr.int.is_some() || self.field_types().next().is_none();
+        let has_layout =
+            !self.is_enum() || self.repr.c || self.repr.int.is_some() || self.field_types().next().is_none();
         if !has_layout || self.input.generics.lifetimes().next().is_some() {
             return None;
         }
@@ -165,7 +171,8 @@ impl Definition<'_> {
     }
 
     fn struct_is_valid(&self) -> TokenStream {
-        let (rt, (members, types)): (_, (Vec<_>, Vec<_>)) = (names::rt(), self.variants[0].fields.iter().cloned().unzip());
+        let (rt, (members, types)): (_, (Vec<_>, Vec<_>)) =
+            (names::rt(), self.variants[0].fields.iter().cloned().unzip());
         quote!(true #(&& #rt::field_is_valid::<#types>(__bytes, ::core::mem::offset_of!(Self, #members)))*)
     }
 
@@ -175,15 +182,18 @@ impl Definition<'_> {
             let types = variant.fields.iter().map(|(_, ty)| ty);
             quote!(&[#(::core::alloc::Layout::new::<#types>()),*])
         });
-        let checks = self.variants.iter().zip(self.discriminants()).enumerate().map(|(index, (variant, discriminant))| {
-            let (types, offsets): (Vec<&syn::Type>, Vec<syn::Ident>) = variant.fields.iter().enumerate().map(|(i, (_, ty))| (*ty, binding("offset", i))).unzip();
-            quote! {
-                #repr.has_tag::<Self>(__bytes, #discriminant) && {
-                    let [#(#offsets),*] = #rt::variant_offsets(#repr, __layouts, #index);
-                    true #(&& #rt::field_is_valid::<#types>(__bytes, #offsets))*
+        let checks = self.variants.iter().zip(self.discriminants()).enumerate().map(
+            |(index, (variant, discriminant))| {
+                let (types, offsets): (Vec<&syn::Type>, Vec<syn::Ident>) =
+                    variant.fields.iter().enumerate().map(|(i, (_, ty))| (*ty, binding("offset", i))).unzip();
+                quote! {
+                    #repr.has_tag::<Self>(__bytes, #discriminant) && {
+                        let [#(#offsets),*] = #rt::variant_offsets(#repr, __layouts, #index);
+                        true #(&& #rt::field_is_valid::<#types>(__bytes, #offsets))*
+                    }
                 }
-            }
-        });
+            },
+        );
         quote! {
             let __layouts: &[&[::core::alloc::Layout]] = &[#(#layouts),*];
             false #(|| #checks)*

@@ -10,7 +10,8 @@ use syn::{Attribute, Path, Token};
 
 pub fn in_attributes(attrs: &[Attribute]) -> Vec<String> {
     let lists = attrs.iter().filter(|attr| attr.path().is_ident("derive"));
-    let paths = lists.filter_map(|attr| attr.parse_args_with(Punctuated::<Path, Token![,]>::parse_terminated).ok());
+    let paths =
+        lists.filter_map(|attr| attr.parse_args_with(Punctuated::<Path, Token![,]>::parse_terminated).ok());
     paths.flatten().filter_map(|path| path.get_ident().map(Ident::to_string)).collect()
 }
 
@@ -27,19 +28,30 @@ fn around(text: &str, line: usize, column: usize) -> Option<Vec<String>> {
     let (above, rest) = lines.split_at_checked(line.checked_sub(1)?)?;
     let (split, _) = rest.first()?.char_indices().nth(column.checked_sub(1)?)?;
     let before = format!("{}\n{}", above.join("\n"), &rest[0][..split]);
-    let after: String = [&rest[0][split..]].into_iter().chain(rest[1..].iter().take(64).map(String::as_str)).collect();
+    let after: String =
+        [&rest[0][split..]].into_iter().chain(rest[1..].iter().take(64).map(String::as_str)).collect();
 
     let (mut earlier, head) = before.rsplit_once("#[")?;
     let mut attributes = vec![format!("{head}{}", after.split_once(']')?.0)];
-    while let Some((rest, attribute)) = earlier.trim_end().strip_suffix(']').and_then(|text| text.rsplit_once("#[")) {
+    while let Some((rest, attribute)) =
+        earlier.trim_end().strip_suffix(']').and_then(|text| text.rsplit_once("#["))
+    {
         if attribute.contains(']') {
             break;
         }
         attributes.push(attribute.to_owned());
         earlier = rest;
     }
-    let lists = attributes.iter().filter_map(|text| text.trim().strip_prefix("derive")?.trim().strip_prefix('(')?.strip_suffix(')'));
-    Some(lists.filter(|list| !list.contains("/*")).flat_map(|list| list.split(',')).map(|name| name.trim().to_owned()).collect())
+    let lists = attributes
+        .iter()
+        .filter_map(|text| text.trim().strip_prefix("derive")?.trim().strip_prefix('(')?.strip_suffix(')'));
+    Some(
+        lists
+            .filter(|list| !list.contains("/*"))
+            .flat_map(|list| list.split(','))
+            .map(|name| name.trim().to_owned())
+            .collect(),
+    )
 }
 
 #[cfg(test)]

@@ -44,9 +44,12 @@ pub fn foreign(input: &DeriveInput) -> syn::Result<TokenStream> {
 
 impl<'a> Definition<'a> {
     fn parse(input: &'a DeriveInput) -> syn::Result<Self> {
-        let fields = |fields: &'a syn::Fields| fields.members().zip(fields.iter().map(|field| &field.ty)).collect();
+        let fields =
+            |fields: &'a syn::Fields| fields.members().zip(fields.iter().map(|field| &field.ty)).collect();
         let variants = match &input.data {
-            Data::Struct(data) => vec![Variant { name: None, discriminant: None, fields: fields(&data.fields) }],
+            Data::Struct(data) => {
+                vec![Variant { name: None, discriminant: None, fields: fields(&data.fields) }]
+            }
             Data::Enum(data) => (data.variants.iter())
                 .map(|variant| Variant {
                     name: Some(&variant.ident),
@@ -55,7 +58,10 @@ impl<'a> Definition<'a> {
                 })
                 .collect(),
             Data::Union(data) => {
-                return Err(syn::Error::new_spanned(data.union_token, "kernels have no unions: use an enum, or `to_bits`"));
+                return Err(syn::Error::new_spanned(
+                    data.union_token,
+                    "kernels have no unions: use an enum, or `to_bits`",
+                ));
             }
         };
         let (repr, closures) = (Repr::parse(input)?, Closures::default().with(&input.generics));
@@ -64,7 +70,8 @@ impl<'a> Definition<'a> {
 
     fn implement(&self, derived: &std::collections::BTreeSet<String>) -> syn::Result<TokenStream> {
         let (device_type, device_copy) = (self.device_type(), self.device_copy());
-        let traits = derived.iter().map(|name| self.derived_twin(name)).collect::<syn::Result<TokenStream>>()?;
+        let traits =
+            derived.iter().map(|name| self.derived_twin(name)).collect::<syn::Result<TokenStream>>()?;
         Ok(quote!(#device_type #device_copy #traits))
     }
 
@@ -80,7 +87,9 @@ impl<'a> Definition<'a> {
     /// does not hold leaves the `impl` out instead of being an error.
     fn generics_where_fields(&self, bound: &TokenStream) -> syn::Generics {
         let mut generics = self.input.generics.clone();
-        let predicates = self.field_types().map(|ty| -> syn::WherePredicate { syn::parse_quote!(for<'__any> #ty: #bound) });
+        let predicates = self
+            .field_types()
+            .map(|ty| -> syn::WherePredicate { syn::parse_quote!(for<'__any> #ty: #bound) });
         generics.make_where_clause().predicates.extend(predicates);
         generics
     }
@@ -89,7 +98,8 @@ impl<'a> Definition<'a> {
 impl Variant<'_> {
     /// The variant with `value` of each index as its fields: a pattern or an expression.
     fn with<T: quote::ToTokens>(&self, value: impl FnMut(usize) -> T) -> TokenStream {
-        let (name, members) = (self.name.map(|name| quote!(::#name)), self.fields.iter().map(|(member, _)| member));
+        let (name, members) =
+            (self.name.map(|name| quote!(::#name)), self.fields.iter().map(|(member, _)| member));
         let values = (0..self.fields.len()).map(value);
         quote!(Self #name { #(#members: #values),* })
     }
@@ -108,9 +118,14 @@ impl Repr {
                 let name = names::last(&meta.path);
                 match name.to_string().as_str() {
                     "C" => repr.c = true,
-                    "packed" => return Err(meta.error("kernels have no packed structs, as GPUs cannot load unaligned fields")),
+                    "packed" => {
+                        return Err(meta
+                            .error("kernels have no packed structs, as GPUs cannot load unaligned fields"));
+                    }
                     "align" if matches!(input.data, Data::Enum(_)) => {
-                        return Err(meta.error("kernels have no over-aligned enums: wrap the enum in a struct, and align that"));
+                        return Err(meta.error(
+                            "kernels have no over-aligned enums: wrap the enum in a struct, and align that",
+                        ));
                     }
                     "align" => drop(meta.input.parse::<proc_macro2::Group>()?),
                     "transparent" | "Rust" => {}

@@ -15,7 +15,8 @@ impl Definition<'_> {
         let method = match name {
             "Clone" => self.clone_method(),
             "PartialEq" => {
-                let body = self.pairwise(|a, b, rest| quote!(*#a == *#b && #rest), quote!(true), quote!(false));
+                let body =
+                    self.pairwise(|a, b, rest| quote!(*#a == *#b && #rest), quote!(true), quote!(false));
                 quote!(fn eq(&self, __other: &Self) -> bool { #body })
             }
             "PartialOrd" => {
@@ -42,10 +43,14 @@ impl Definition<'_> {
             _ => TokenStream::new(),
         };
         let module = if name == "Clone" { quote!(clone) } else { quote!(cmp) };
-        let whole = parse_quote!(for<'__any> Self: ::core::#module::#std_trait + #rt::DeviceType #supertraits);
+        let whole =
+            parse_quote!(for<'__any> Self: ::core::#module::#std_trait + #rt::DeviceType #supertraits);
         generics.make_where_clause().predicates.push(whole);
         let (ty, (declared, arguments, where_clause)) = (&self.input.ident, generics.split_for_impl());
-        library::twin_only(None, parse_quote!(impl #declared #twin_trait for #ty #arguments #where_clause { #method }))
+        library::twin_only(
+            None,
+            parse_quote!(impl #declared #twin_trait for #ty #arguments #where_clause { #method }),
+        )
     }
 
     fn clone_method(&self) -> TokenStream {
@@ -69,7 +74,8 @@ impl Definition<'_> {
     ) -> TokenStream {
         let arms = self.variants.iter().filter(|variant| !variant.fields.is_empty()).map(|variant| {
             let [a, b] = ["a", "b"].map(|prefix| variant.with(|i| binding(prefix, i)));
-            let body = (0..variant.fields.len()).rfold(all_equal.clone(), |rest, i| link(binding("a", i), binding("b", i), rest));
+            let body = (0..variant.fields.len())
+                .rfold(all_equal.clone(), |rest, i| link(binding("a", i), binding("b", i), rest));
             quote!((#a, #b) => #body)
         });
         let rt = names::rt();
@@ -83,7 +89,11 @@ impl Definition<'_> {
     fn lexicographic(&self, compare: TokenStream, equal: &TokenStream) -> TokenStream {
         let rt = names::rt();
         let link = |a, b, rest| quote!(match #compare(#a, #b) { #equal => #rest, __order => __order });
-        self.pairwise(link, equal.clone(), quote!(#compare(&#rt::discriminant(self), &#rt::discriminant(__other))))
+        self.pairwise(
+            link,
+            equal.clone(),
+            quote!(#compare(&#rt::discriminant(self), &#rt::discriminant(__other))),
+        )
     }
 }
 

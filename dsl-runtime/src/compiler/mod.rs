@@ -6,6 +6,7 @@ mod cache;
 mod code;
 mod emit;
 pub(crate) mod ir;
+mod layout;
 mod limits;
 mod llvm;
 mod lower;
@@ -36,27 +37,25 @@ pub(crate) struct Source {
 
 /// Compiles a kernel for reading, to fit any launch.
 pub fn compile(body: Body, target: Target) -> Result<Code> {
-    let kernel = lower::lower(&Source { body })?;
-    let (code, nvvm_ir) = on_big_stack(|| pipeline::gpu(kernel, Variant::default(), target, Reuse::Allowed))?;
+    let source = &Source { body };
+    let (code, nvvm_ir) =
+        on_big_stack(|| pipeline::gpu(lower::lower(source)?, Variant::default(), target, Reuse::Allowed))?;
     Ok(Code { nvvm_ir, ptx: code.ptx })
 }
 
 /// Compiles a kernel for a GPU, or finds it in the disk cache.
 pub(crate) fn gpu(source: &Source, variant: Variant, target: Target) -> Result<GpuCode> {
-    let kernel = lower::lower(source)?;
-    Ok(on_big_stack(|| pipeline::gpu(kernel, variant, target, Reuse::Allowed))?.0)
+    Ok(on_big_stack(|| pipeline::gpu(lower::lower(source)?, variant, target, Reuse::Allowed))?.0)
 }
 
 /// As [`gpu`], but replaces what the disk cache holds. For an entry that the driver refused.
 pub(crate) fn gpu_afresh(source: &Source, variant: Variant, target: Target) -> Result<GpuCode> {
-    let kernel = lower::lower(source)?;
-    Ok(on_big_stack(|| pipeline::gpu(kernel, variant, target, Reuse::Refused))?.0)
+    Ok(on_big_stack(|| pipeline::gpu(lower::lower(source)?, variant, target, Reuse::Refused))?.0)
 }
 
 /// Compiles a kernel for this machine's CPU, and loads it.
 pub(crate) fn host(source: &Source, variant: Variant) -> Result<HostCode> {
-    let kernel = lower::lower(source)?;
-    on_big_stack(|| pipeline::host(kernel, variant))
+    on_big_stack(|| pipeline::host(lower::lower(source)?, variant))
 }
 
 /// The LLVM library that compiles kernels. Loads it, if that has not happened yet.
@@ -64,7 +63,7 @@ pub fn llvm_path() -> Result<PathBuf> {
     Ok(llvm::Llvm::get()?.path().to_owned())
 }
 
-/// The passes and LLVM recurse as deeply as the kernel nests, which the caller's stack may not allow.
+/// The lowering, the passes and LLVM recurse as deeply as the kernel nests, which the caller's stack may not allow.
 fn on_big_stack<T: Send>(work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
     const STACK_BYTES: usize = 128 << 20;
     let failure = |cause: String| Error::new(ErrorKind::Internal, cause);

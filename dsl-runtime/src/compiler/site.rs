@@ -23,7 +23,12 @@ impl Site {
         Self { position, message: Message::Template(template) }
     }
 
-    pub fn formatted(position: Position, to: Sink, types: Vec<Ty>, write: fn(&Datum) -> Option<String>) -> Self {
+    pub fn formatted(
+        position: Position,
+        to: Sink,
+        types: Vec<Ty>,
+        write: fn(&Datum) -> Option<String>,
+    ) -> Self {
         Self { position, message: Message::Formatted { to, types, write } }
     }
 
@@ -36,15 +41,19 @@ impl Site {
     pub fn text(&self, payload: Option<&[u8]>) -> String {
         match (&self.message, payload) {
             (Message::Template(template), _) => {
-                let values = payload.unwrap_or_default().as_chunks().0.iter().map(|&bytes| u64::from_le_bytes(bytes));
+                let values =
+                    payload.unwrap_or_default().as_chunks().0.iter().map(|&bytes| u64::from_le_bytes(bytes));
                 values.fold((*template).to_owned(), |text, value| text.replacen("{}", &value.to_string(), 1))
             }
             (Message::Formatted { .. }, None) => "a panic whose message is too large to report".to_owned(),
             (Message::Formatted { to, types, write }, Some(payload)) => {
                 // `write` runs the user's `Display` and `Debug`, perhaps while a device is dropped.
-                let text = arguments(types, payload).and_then(|list| std::panic::catch_unwind(|| write(&list)).ok()?);
+                let text = arguments(types, payload)
+                    .and_then(|list| std::panic::catch_unwind(|| write(&list)).ok()?);
                 let end = if *to == Sink::Panic { "" } else { "\n" };
-                text.unwrap_or_else(|| format!("<a value at {} is not valid, or could not be formatted>{end}", self.position))
+                text.unwrap_or_else(|| {
+                    format!("<a value at {} is not valid, or could not be formatted>{end}", self.position)
+                })
             }
         }
     }
@@ -54,5 +63,9 @@ impl Site {
 fn arguments(types: &[Ty], payload: &[u8]) -> Option<Datum> {
     let mut reader = Reader(payload);
     let references = types.iter().map(|ty| reader.argument(ty)).collect::<Option<Vec<_>>>()?;
-    Some(references.into_iter().rfold(Datum::Fields(Vec::new()), |rest, first| Datum::Fields(vec![first, rest])))
+    Some(
+        references
+            .into_iter()
+            .rfold(Datum::Fields(Vec::new()), |rest, first| Datum::Fields(vec![first, rest])),
+    )
 }

@@ -20,7 +20,9 @@ mod thread;
 pub use index::{IndexMutIsMarked, IndexMutIsMissing, IndexMutProbe};
 pub use number::{Float, Scalar};
 pub use option::{branch, from_residual};
-pub use thread::{Dim3, block_dim, block_idx, global_dim, global_idx, grid_dim, shared, sync_threads, thread_idx};
+pub use thread::{
+    Dim3, block_dim, block_idx, global_dim, global_idx, grid_dim, shared, sync_threads, thread_idx,
+};
 
 /// The twins of std's traits, and the traits that hold the twins of its inherent methods.
 pub mod twins {

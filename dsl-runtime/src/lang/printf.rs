@@ -65,7 +65,11 @@ pub fn argument<Class, T: Printable<Class>>(value: T) -> Argument {
 }
 
 /// Packs the arguments as a kernel does, and gives the C format and their address to `vprintf`.
-pub(crate) fn packed<R>(format: &str, arguments: &[Argument], vprintf: impl FnOnce(*const c_char, *const u8) -> R) -> R {
+pub(crate) fn packed<R>(
+    format: &str,
+    arguments: &[Argument],
+    vprintf: impl FnOnce(*const c_char, *const u8) -> R,
+) -> R {
     let c_string = |text: &str| CString::new(text.split('\0').next().unwrap_or_default()).unwrap_or_default();
     let (mut bytes, mut strings) = (Vec::new(), Vec::new());
     for argument in arguments {

@@ -8,7 +8,9 @@ use crate::tree::{Body, DeviceType};
 
 /// What can index a slice. A twin is not borrow-checked, so one method serves both mutabilities.
 #[twin]
-pub trait SliceIndex<T: DeviceType>: std::slice::SliceIndex<[T], Output: DeviceType> + DeviceType + Sized {
+pub trait SliceIndex<T: DeviceType>:
+    std::slice::SliceIndex<[T], Output: DeviceType> + DeviceType + Sized
+{
     /// The part of `slice`, or Rust's fault.
     fn select<'a>(self, slice: &'a [T]) -> &'a mut Self::Output;
 }

@@ -4,7 +4,7 @@ mod arguments;
 mod grid;
 mod kernels;
 
-pub use arguments::Arguments;
+pub use arguments::{Arguments, Counterpart, HasCounterpart};
 pub use grid::{Extent, Grid};
 
 use crate::backend::Shape;

@@ -3,7 +3,9 @@
 use std::marker::PhantomData;
 use std::mem::offset_of;
 
-use super::{Arena, Datum, Description, DeviceCopy, DeviceType, FieldDescription, Never, Repr, Shape, field_is_valid};
+use super::{
+    Arena, Datum, Description, DeviceCopy, DeviceType, FieldDescription, Never, Repr, Shape, field_is_valid,
+};
 
 macro_rules! scalars {
     ($($t:ty: $shape:expr, |$value:ident| $to_bits:expr, |$bits:ident| $from_bits:expr;)*) => {$(

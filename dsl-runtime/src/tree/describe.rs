@@ -100,9 +100,15 @@ impl Description {
 pub enum Shape {
     Bool,
     Char,
-    Int { signed: bool },
+    Int {
+        signed: bool,
+    },
     Float,
-    Pointer { to: Describe, mutable: bool, raw: bool },
+    Pointer {
+        to: Describe,
+        mutable: bool,
+        raw: bool,
+    },
     Array(Describe, usize),
     Slice(Describe),
     Struct(Vec<FieldDescription>),
@@ -161,11 +167,17 @@ impl Repr {
         discriminant.to_le_bytes().starts_with(tag)
     }
 
-    pub(crate) fn offsets<'a>(self, variants: &[&'a [Layout]], variant: usize) -> impl Iterator<Item = usize> + 'a {
+    pub(crate) fn offsets<'a>(
+        self,
+        variants: &[&'a [Layout]],
+        variant: usize,
+    ) -> impl Iterator<Item = usize> + 'a {
         let start = match self {
             Self::Rust => 0,
             Self::Int(tag) => tag,
-            Self::C(tag) => tag.next_multiple_of(variants.iter().copied().flatten().map(Layout::align).max().unwrap_or(1)),
+            Self::C(tag) => {
+                tag.next_multiple_of(variants.iter().copied().flatten().map(Layout::align).max().unwrap_or(1))
+            }
         };
         variants[variant].iter().scan(start, |end, field| {
             let offset = end.next_multiple_of(field.align());

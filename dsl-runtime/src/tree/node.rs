@@ -64,9 +64,15 @@ pub struct Param {
 #[derive(Clone, Copy)]
 pub enum Node {
     Bool(bool),
-    Number { value: Number, ty: FactId },
+    Number {
+        value: Number,
+        ty: FactId,
+    },
     /// A literal under a cast to `target`, which takes its type from that cast.
-    CastNumber { value: Number, target: FactId },
+    CastNumber {
+        value: Number,
+        target: FactId,
+    },
     Constant(FactId),
     Local(LocalId),
     /// A name that macro hygiene makes ambiguous, so that rustc picked the binding.
@@ -75,50 +81,143 @@ pub enum Node {
     Function(FactId),
 
     /// A tuple, struct, range or enum. `variant` is the last segment of the path, if there is one.
-    Construct { ty: FactId, variant: &'static str, fields: &'static [(&'static str, NodeId)], base: Option<NodeId> },
-    Array { ty: FactId, items: &'static [NodeId] },
-    Repeat { ty: FactId, item: NodeId },
+    Construct {
+        ty: FactId,
+        variant: &'static str,
+        fields: &'static [(&'static str, NodeId)],
+        base: Option<NodeId>,
+    },
+    Array {
+        ty: FactId,
+        items: &'static [NodeId],
+    },
+    Repeat {
+        ty: FactId,
+        item: NodeId,
+    },
     Closure(&'static Closure),
 
     Field(NodeId, &'static str),
-    Index { base: NodeId, index: NodeId, callees: FactId },
+    Index {
+        base: NodeId,
+        index: NodeId,
+        callees: FactId,
+    },
     Deref(NodeId),
-    Borrow { mutable: bool, place: NodeId },
+    Borrow {
+        mutable: bool,
+        place: NodeId,
+    },
 
     /// There is no callee on a literal under a cast.
-    Unary { op: UnaryOp, operand: NodeId, callee: Option<FactId> },
-    Binary { op: BinaryOp, left: NodeId, right: NodeId, callee: FactId },
-    Compare { op: CompareOp, left: NodeId, right: NodeId, callee: FactId },
+    Unary {
+        op: UnaryOp,
+        operand: NodeId,
+        callee: Option<FactId>,
+    },
+    Binary {
+        op: BinaryOp,
+        left: NodeId,
+        right: NodeId,
+        callee: FactId,
+    },
+    Compare {
+        op: CompareOp,
+        left: NodeId,
+        right: NodeId,
+        callee: FactId,
+    },
     And(NodeId, NodeId),
     Or(NodeId, NodeId),
-    Cast { value: NodeId, ty: FactId },
-    Assign { place: NodeId, value: NodeId },
-    Update { op: BinaryOp, place: NodeId, value: NodeId, callee: FactId },
+    Cast {
+        value: NodeId,
+        ty: FactId,
+    },
+    Assign {
+        place: NodeId,
+        value: NodeId,
+    },
+    Update {
+        op: BinaryOp,
+        place: NodeId,
+        value: NodeId,
+        callee: FactId,
+    },
 
-    Call { callee: FactId, args: &'static [NodeId] },
-    Method { callee: FactId, receiver: NodeId, args: &'static [NodeId] },
-    CallValue { callee: NodeId, args: &'static [NodeId] },
+    Call {
+        callee: FactId,
+        args: &'static [NodeId],
+    },
+    Method {
+        callee: FactId,
+        receiver: NodeId,
+        args: &'static [NodeId],
+    },
+    CallValue {
+        callee: NodeId,
+        args: &'static [NodeId],
+    },
     /// The whole body of a function that the lowering supplies.
     Intrinsic(Intrinsic),
 
-    Block { statements: &'static [NodeId], tail: Option<NodeId> },
-    Labelled { label: LabelId, body: NodeId },
-    Let { pattern: PatternId, ty: Option<FactId>, value: Option<NodeId>, otherwise: Option<NodeId> },
-    If { conditions: &'static [Condition], then: NodeId, otherwise: Option<NodeId> },
-    Match { value: NodeId, arms: &'static [Arm] },
-    Loop { label: LabelId, body: NodeId, unroll: UnrollHint },
+    Block {
+        statements: &'static [NodeId],
+        tail: Option<NodeId>,
+    },
+    Labelled {
+        label: LabelId,
+        body: NodeId,
+    },
+    Let {
+        pattern: PatternId,
+        ty: Option<FactId>,
+        value: Option<NodeId>,
+        otherwise: Option<NodeId>,
+    },
+    If {
+        conditions: &'static [Condition],
+        then: NodeId,
+        otherwise: Option<NodeId>,
+    },
+    Match {
+        value: NodeId,
+        arms: &'static [Arm],
+    },
+    Loop {
+        label: LabelId,
+        body: NodeId,
+        unroll: UnrollHint,
+    },
     /// `driver` takes the iterable and a function to call with each item.
-    For { label: LabelId, pattern: PatternId, iterable: NodeId, driver: FactId, body: NodeId, unroll: UnrollHint },
+    For {
+        label: LabelId,
+        pattern: PatternId,
+        iterable: NodeId,
+        driver: FactId,
+        body: NodeId,
+        unroll: UnrollHint,
+    },
     Break(LabelId, Option<NodeId>),
     Continue(LabelId),
     Return(Option<NodeId>),
 
     /// Faults unless `holds`; always, if that is absent. Each of `values`, a `usize`, replaces a `{}`.
-    Assert { holds: Option<NodeId>, message: &'static str, values: &'static [NodeId] },
+    Assert {
+        holds: Option<NodeId>,
+        message: &'static str,
+        values: &'static [NodeId],
+    },
     /// Sends `args` to the host, where the fact `format` writes them.
-    Report { to: Sink, format: FactId, args: &'static [NodeId] },
+    Report {
+        to: Sink,
+        format: FactId,
+        args: &'static [NodeId],
+    },
     /// Each argument comes with whether its conversion takes 64 bits.
-    Printf { format: &'static str, args: &'static [(NodeId, bool)] },
+    Printf {
+        format: &'static str,
+        args: &'static [(NodeId, bool)],
+    },
 }
 
 #[derive(Clone, Copy)]
@@ -205,15 +304,34 @@ pub enum Access {
 #[derive(Clone, Copy)]
 pub enum Pattern {
     Wild,
-    Bind { local: LocalId, mode: BindMode, inner: Option<PatternId> },
+    Bind {
+        local: LocalId,
+        mode: BindMode,
+        inner: Option<PatternId>,
+    },
     Deref(PatternId),
     /// A struct, a tuple struct or a variant. `variant` is the last segment of the path.
-    Fields { variant: &'static str, fields: &'static [(&'static str, PatternId)] },
+    Fields {
+        variant: &'static str,
+        fields: &'static [(&'static str, PatternId)],
+    },
     /// A tuple, or with a `variant` a tuple struct or variant. `back` follows a `..`.
-    Tuple { variant: &'static str, front: &'static [PatternId], back: &'static [PatternId] },
-    Slice { front: &'static [PatternId], rest: Option<PatternId>, back: &'static [PatternId] },
+    Tuple {
+        variant: &'static str,
+        front: &'static [PatternId],
+        back: &'static [PatternId],
+    },
+    Slice {
+        front: &'static [PatternId],
+        rest: Option<PatternId>,
+        back: &'static [PatternId],
+    },
     Equal(Term),
-    Range { start: Option<Term>, end: Option<Term>, inclusive: bool },
+    Range {
+        start: Option<Term>,
+        end: Option<Term>,
+        inclusive: bool,
+    },
     Or(&'static [PatternId]),
 }
 

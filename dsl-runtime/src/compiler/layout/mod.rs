@@ -36,23 +36,41 @@ pub(crate) struct Layout {
 pub(crate) enum Kind {
     Bool,
     Char,
-    Int { signed: bool },
+    Int {
+        signed: bool,
+    },
     Float,
-    Pointer { to: Ty, mutable: bool, raw: bool },
+    Pointer {
+        to: Ty,
+        mutable: bool,
+        raw: bool,
+    },
     Array(Ty, u64),
     Slice(Ty),
     Record(Identity, Vec<Field>),
     /// The tag, at offset 0, holds the discriminant. There is none if the enum has no size.
-    Enum { id: TypeId, tag: Option<Type>, variants: Vec<Variant> },
+    Enum {
+        id: TypeId,
+        tag: Option<Type>,
+        variants: Vec<Variant>,
+    },
 }
 
 pub(crate) enum Identity {
     Type(TypeId),
     Function(Body),
     /// Its fields are its captures, each a reference to the variable where `by_reference` says so.
-    Closure { body: Body, node: NodeId, closure: &'static Closure, by_reference: Vec<bool> },
+    Closure {
+        body: Body,
+        node: NodeId,
+        closure: &'static Closure,
+        by_reference: Vec<bool>,
+    },
     /// The body of the `for` loop at `node`. It runs in its own `frame`, and so captures nothing.
-    LoopBody { frame: usize, node: NodeId },
+    LoopBody {
+        frame: usize,
+        node: NodeId,
+    },
 }
 
 pub(crate) struct Field {
@@ -103,22 +121,50 @@ impl Members {
         let own = (self.end.next_multiple_of(self.align), self.align);
         let (size, align) = host.map_or(own, |host| (host.size() as u64, host.align() as u64));
         let Self { leaves, has_references, has_closures, .. } = self;
-        Arc::new(Layout { name, kind, size, align, leaves, portable: host.is_some(), has_references, has_closures })
+        Arc::new(Layout {
+            name,
+            kind,
+            size,
+            align,
+            leaves,
+            portable: host.is_some(),
+            has_references,
+            has_closures,
+        })
     }
 }
 
 impl Layout {
     fn scalar(name: &'static str, kind: Kind, ty: Type) -> Ty {
         let (size, leaves) = (ty.bytes(), Some(vec![(0, ty)]));
-        Arc::new(Self { name, kind, size, align: size, leaves, portable: true, has_references: false, has_closures: false })
+        Arc::new(Self {
+            name,
+            kind,
+            size,
+            align: size,
+            leaves,
+            portable: true,
+            has_references: false,
+            has_closures: false,
+        })
     }
 
     pub fn pointer(to: Ty, mutable: bool, raw: bool) -> Ty {
         let length = matches!(to.kind, Kind::Slice(_)).then_some((8, Type::I64));
         let leaves: Vec<_> = [(0, Type::Ptr)].into_iter().chain(length).collect();
-        let (name, size, has_closures) = (if raw { "a pointer" } else { "a reference" }, 8 * leaves.len() as u64, to.has_closures);
+        let (name, size, has_closures) =
+            (if raw { "a pointer" } else { "a reference" }, 8 * leaves.len() as u64, to.has_closures);
         let kind = Kind::Pointer { to, mutable, raw };
-        Arc::new(Self { name, kind, size, align: 8, leaves: Some(leaves), portable: false, has_references: !raw, has_closures })
+        Arc::new(Self {
+            name,
+            kind,
+            size,
+            align: 8,
+            leaves: Some(leaves),
+            portable: false,
+            has_references: !raw,
+            has_closures,
+        })
     }
 
     /// An array, or with no `len` a slice.
@@ -180,12 +226,17 @@ impl Layout {
         };
         std::ptr::eq(self, other)
             || match (&self.kind, &other.kind) {
-                (Kind::Pointer { to: a, .. }, Kind::Pointer { to: b, .. }) | (Kind::Slice(a), Kind::Slice(b)) => a.same(b),
+                (Kind::Pointer { to: a, .. }, Kind::Pointer { to: b, .. })
+                | (Kind::Slice(a), Kind::Slice(b)) => a.same(b),
                 (Kind::Array(a, m), Kind::Array(b, n)) => m == n && a.same(b),
                 (Kind::Record(a, _), Kind::Record(b, _)) => a.same(b) && same_fields(0),
-                (Kind::Enum { id: a, variants, .. }, Kind::Enum { id: b, .. }) => a == b && (0..variants.len()).all(same_fields),
+                (Kind::Enum { id: a, variants, .. }, Kind::Enum { id: b, .. }) => {
+                    a == b && (0..variants.len()).all(same_fields)
+                }
                 (Kind::Int { signed: a }, Kind::Int { signed: b }) => a == b && self.size == other.size,
-                (Kind::Bool, Kind::Bool) | (Kind::Char, Kind::Char) | (Kind::Float, Kind::Float) => self.size == other.size,
+                (Kind::Bool, Kind::Bool) | (Kind::Char, Kind::Char) | (Kind::Float, Kind::Float) => {
+                    self.size == other.size
+                }
                 _ => false,
             }
     }
@@ -201,7 +252,9 @@ impl Identity {
         match (self, other) {
             (Self::Type(a), Self::Type(b)) => a == b,
             (Self::Function(a), Self::Function(b)) => a.id == b.id,
-            (Self::Closure { body: a, node: m, .. }, Self::Closure { body: b, node: n, .. }) => (a.id, m) == (b.id, n),
+            (Self::Closure { body: a, node: m, .. }, Self::Closure { body: b, node: n, .. }) => {
+                (a.id, m) == (b.id, n)
+            }
             (Self::LoopBody { frame: a, node: m }, Self::LoopBody { frame: b, node: n }) => (a, m) == (b, n),
             _ => false,
         }

@@ -43,8 +43,10 @@ impl<'a> Reader<'a> {
             Kind::Array(element, len) => self.elements(element, *len, image),
             Kind::Record(_, fields) => self.fields(fields, image).map(Datum::Fields),
             Kind::Enum { tag, variants, .. } => {
-                let (found, mask) = tag.map_or(Some((0, 0)), |tag| Some((bits(image, tag.bytes())?, tag.mask())))?;
-                let index = variants.iter().position(|variant| variant.discriminant as u128 & mask == found)?;
+                let (found, mask) =
+                    tag.map_or(Some((0, 0)), |tag| Some((bits(image, tag.bytes())?, tag.mask())))?;
+                let index =
+                    variants.iter().position(|variant| variant.discriminant as u128 & mask == found)?;
                 Some(Datum::Variant(index, self.fields(&variants[index].fields, image)?))
             }
             _ => bits(image, ty.size).map(Datum::Bits),

@@ -26,7 +26,10 @@ impl Types {
         }
         let description = describe();
         if self.open.contains(&description.id) {
-            return Err(format!("`{}` refers to itself: link its values by indices, not references", description.name));
+            return Err(format!(
+                "`{}` refers to itself: link its values by indices, not references",
+                description.name
+            ));
         }
         self.open.push(description.id);
         let ty = self.lay_out(description);
@@ -42,11 +45,15 @@ impl Types {
     pub fn learn_field(&mut self, owner: Describe, variant: &str, field: &str, value: &Ty) {
         let fields = match owner().shape {
             Shape::Struct(fields) => fields,
-            Shape::Enum(_, variants) => variants.into_iter().filter(|v| v.name == variant).flat_map(|v| v.fields).collect(),
+            Shape::Enum(_, variants) => {
+                variants.into_iter().filter(|v| v.name == variant).flat_map(|v| v.fields).collect()
+            }
             _ => return,
         };
         let described = fields.iter().filter(|candidate| candidate.name == field).map(|field| (field.ty)());
-        self.closures.extend(described.filter(|ty| matches!(ty.shape, Shape::Opaque)).map(|ty| (ty.id, value.clone())));
+        self.closures.extend(
+            described.filter(|ty| matches!(ty.shape, Shape::Opaque)).map(|ty| (ty.id, value.clone())),
+        );
     }
 
     fn lay_out(&mut self, description: Description) -> Result<Ty, String> {
@@ -59,7 +66,9 @@ impl Types {
             Shape::Bool => Layout::scalar(name, Kind::Bool, Type::Bool),
             Shape::Char => Layout::scalar(name, Kind::Char, whole),
             Shape::Int { signed } => Layout::scalar(name, Kind::Int { signed }, whole),
-            Shape::Float => Layout::scalar(name, Kind::Float, if whole == Type::I32 { Type::F32 } else { Type::F64 }),
+            Shape::Float => {
+                Layout::scalar(name, Kind::Float, if whole == Type::I32 { Type::F32 } else { Type::F64 })
+            }
             Shape::Pointer { to, mutable, raw } => Layout::pointer(self.resolve(to)?, mutable, raw),
             Shape::Array(element, len) => Layout::sequence(self.resolve(element)?, Some(len as u64)),
             Shape::Slice(element) => Layout::sequence(self.resolve(element)?, None),
@@ -85,7 +94,10 @@ impl Types {
     ) -> Result<Ty, String> {
         let (types, mut members) = (self.field_types(fields)?, Members::after(None));
         let host = host.filter(|_| types.iter().all(|ty| ty.portable));
-        let fields = fields.iter().zip(types).map(|(field, ty)| members.add(field.name, ty, host.map(|_| field.offset as u64)));
+        let fields = fields
+            .iter()
+            .zip(types)
+            .map(|(field, ty)| members.add(field.name, ty, host.map(|_| field.offset as u64)));
         let kind = Kind::Record(Identity::Type(id), fields.collect());
         Ok(members.finish(name, kind, host))
     }
@@ -98,22 +110,31 @@ impl Types {
         described: &[VariantDescription],
         host: std::alloc::Layout,
     ) -> Result<Ty, String> {
-        let types = described.iter().map(|variant| self.field_types(&variant.fields)).collect::<Result<Vec<_>, _>>()?;
+        let types = described
+            .iter()
+            .map(|variant| self.field_types(&variant.fields))
+            .collect::<Result<Vec<_>, _>>()?;
         let has_data = types.iter().any(|fields| !fields.is_empty());
         let portable = !has_data || repr != Repr::Rust && types.iter().flatten().all(|ty| ty.portable);
         let tag = match repr {
             Repr::Rust if has_data => Some(if described.len() <= 256 { Type::I8 } else { Type::I32 }),
             _ => integer(repr.tag_bytes(host.size()) as u64),
         };
-        let on_host = |variant: &VariantDescription| variant.fields.iter().map(|field| (field.ty)().layout).collect();
+        let on_host =
+            |variant: &VariantDescription| variant.fields.iter().map(|field| (field.ty)().layout).collect();
         let layouts: Vec<Vec<_>> = described.iter().map(on_host).collect();
         let layouts: Vec<&[_]> = layouts.iter().map(Vec::as_slice).collect();
 
         let (mut members, mut variants) = (Members::after(tag), Vec::new());
         for (index, (variant, types)) in described.iter().zip(types).enumerate() {
             let placed = variant.fields.iter().zip(types).zip(repr.offsets(&layouts, index));
-            let fields = placed.map(|((field, ty), offset)| members.add(field.name, ty, portable.then_some(offset as u64)));
-            variants.push(Variant { name: variant.name, discriminant: variant.discriminant, fields: fields.collect() });
+            let fields = placed
+                .map(|((field, ty), offset)| members.add(field.name, ty, portable.then_some(offset as u64)));
+            variants.push(Variant {
+                name: variant.name,
+                discriminant: variant.discriminant,
+                fields: fields.collect(),
+            });
         }
         if portable && has_data {
             members.leaves = None;

@@ -34,8 +34,20 @@ fn instruction(op: BinaryOp, ty: &Layout) -> Binary {
         BinaryOp::Sub => pick(Binary::Sub, Binary::Sub, Binary::FSub),
         BinaryOp::Mul => pick(Binary::Mul, Binary::Mul, Binary::FMul),
         BinaryOp::Div => pick(Binary::UDiv, Binary::SDiv, Binary::FDiv),
-        BinaryOp::Rem => if ty.is_signed() { Binary::SRem } else { Binary::URem },
-        BinaryOp::Shr => if ty.is_signed() { Binary::AShr } else { Binary::LShr },
+        BinaryOp::Rem => {
+            if ty.is_signed() {
+                Binary::SRem
+            } else {
+                Binary::URem
+            }
+        }
+        BinaryOp::Shr => {
+            if ty.is_signed() {
+                Binary::AShr
+            } else {
+                Binary::LShr
+            }
+        }
         BinaryOp::Shl => Binary::Shl,
         BinaryOp::BitAnd => Binary::And,
         BinaryOp::BitOr => Binary::Or,
@@ -44,11 +56,18 @@ fn instruction(op: BinaryOp, ty: &Layout) -> Binary {
 }
 
 impl Lowering {
-    pub(super) fn unary(&mut self, id: NodeId, op: UnaryOp, operand: NodeId, callee: Option<FactId>) -> Flow<Val> {
+    pub(super) fn unary(
+        &mut self,
+        id: NodeId,
+        op: UnaryOp,
+        operand: NodeId,
+        callee: Option<FactId>,
+    ) -> Flow<Val> {
         let operand = self.value(operand)?;
         self.at(id);
         let Some(ty) = operand.ty.peeled().as_scalar() else {
-            let callee = callee.map_or_else(|| self.bug("a literal is no scalar"), |callee| self.callee(callee))?;
+            let callee =
+                callee.map_or_else(|| self.bug("a literal is no scalar"), |callee| self.callee(callee))?;
             return self.call_at(id, callee, vec![operand]);
         };
         let operand = self.peel(operand)?;
@@ -67,7 +86,13 @@ impl Lowering {
         Ok(Val::parts(operand.ty, vec![result]))
     }
 
-    pub(super) fn binary(&mut self, id: NodeId, op: BinaryOp, operands: [NodeId; 2], callee: FactId) -> Flow<Val> {
+    pub(super) fn binary(
+        &mut self,
+        id: NodeId,
+        op: BinaryOp,
+        operands: [NodeId; 2],
+        callee: FactId,
+    ) -> Flow<Val> {
         let (left, right) = (self.value(operands[0])?, self.value(operands[1])?);
         self.at(id);
         if !is_builtin(op, left.ty.peeled(), right.ty.peeled()) {
@@ -78,7 +103,13 @@ impl Lowering {
     }
 
     /// `place op= value`. Between scalars Rust evaluates the right side first, and otherwise the left.
-    pub(super) fn update(&mut self, id: NodeId, op: BinaryOp, [place, value]: [NodeId; 2], callee: FactId) -> Flow<Val> {
+    pub(super) fn update(
+        &mut self,
+        id: NodeId,
+        op: BinaryOp,
+        [place, value]: [NodeId; 2],
+        callee: FactId,
+    ) -> Flow<Val> {
         let callee = self.callee(callee)?;
         let (target, operand) = (self.param_type(callee, 0)?, self.param_type(callee, 1)?);
         let (place, value) = if target.peeled().as_scalar().and(operand.as_scalar()).is_some() {
@@ -103,7 +134,9 @@ impl Lowering {
         if let Kind::Int { signed } = left.ty.kind {
             match (op, overflow(op, signed)) {
                 (BinaryOp::Div | BinaryOp::Rem, _) => self.check_divisor(op, [a, b], signed)?,
-                (BinaryOp::Shl | BinaryOp::Shr, _) => b = self.shift_amount(op, b, self.b.kernel.type_of(a), checked)?,
+                (BinaryOp::Shl | BinaryOp::Shr, _) => {
+                    b = self.shift_amount(op, b, self.b.kernel.type_of(a), checked)?
+                }
                 (_, Some((test, message))) if checked => self.check_overflow(test, [a, b], message)?,
                 _ => {}
             }
@@ -112,7 +145,9 @@ impl Lowering {
     }
 
     pub(super) fn overflows(&mut self, op: BinaryOp, left: &Val, right: &Val) -> Flow<Value> {
-        let Some((test, _)) = overflow(op, left.ty.is_signed()) else { return self.bug("an operation cannot overflow") };
+        let Some((test, _)) = overflow(op, left.ty.is_signed()) else {
+            return self.bug("an operation cannot overflow");
+        };
         let (a, b) = (self.scalar(left)?, self.scalar(right)?);
         Ok(self.b.value(Op::Overflows(test, a, b), Type::Bool))
     }
@@ -126,7 +161,10 @@ impl Lowering {
     fn check_divisor(&mut self, op: BinaryOp, [a, b]: [Value; 2], signed: bool) -> Flow<()> {
         let (by_zero, too_large) = match op {
             BinaryOp::Div => ("attempt to divide by zero", "attempt to divide with overflow"),
-            _ => ("attempt to calculate the remainder with a divisor of zero", "attempt to calculate the remainder with overflow"),
+            _ => (
+                "attempt to calculate the remainder with a divisor of zero",
+                "attempt to calculate the remainder with overflow",
+            ),
         };
         let ty = self.b.kernel.type_of(a);
         let mut differs = |value: Value, bits: u128| {
@@ -147,14 +185,29 @@ impl Lowering {
             let width = self.b.constant(ty.bits().into(), self.b.kernel.type_of(amount));
             let fits = self.b.compare(Compare::ULt, amount, width);
             let left = op == BinaryOp::Shl;
-            self.check(fits, if left { "attempt to shift left with overflow" } else { "attempt to shift right with overflow" }, Vec::new())?;
+            self.check(
+                fits,
+                if left {
+                    "attempt to shift left with overflow"
+                } else {
+                    "attempt to shift right with overflow"
+                },
+                Vec::new(),
+            )?;
         }
         let amount = self.resize(amount, false, ty);
         Ok(self.b.binary_with(Binary::And, amount, (ty.bits() - 1).into()))
     }
 
-    pub(super) fn comparison(&mut self, id: NodeId, op: CompareOp, operands: [NodeId; 2], callee: FactId) -> Flow<Val> {
-        let is_direct = |ty: &Layout| ty.as_scalar().is_some() || matches!(ty.kind, Kind::Pointer { raw: true, .. });
+    pub(super) fn comparison(
+        &mut self,
+        id: NodeId,
+        op: CompareOp,
+        operands: [NodeId; 2],
+        callee: FactId,
+    ) -> Flow<Val> {
+        let is_direct =
+            |ty: &Layout| ty.as_scalar().is_some() || matches!(ty.kind, Kind::Pointer { raw: true, .. });
         let left = self.place(operands[0], false)?;
         let left = if is_direct(&left.ty) { self.read(left) } else { left };
         let right = self.place(operands[1], false)?;
@@ -194,7 +247,9 @@ impl Lowering {
     /// Rust's `as`.
     pub(super) fn cast(&mut self, val: Val, target: &Ty) -> Flow<Val> {
         let to = match (&target.kind, target.as_scalar()) {
-            _ if super::value::coerces(&val.ty, target) && !matches!(target.kind, Kind::Pointer { raw: true, .. }) => {
+            _ if super::value::coerces(&val.ty, target)
+                && !matches!(target.kind, Kind::Pointer { raw: true, .. }) =>
+            {
                 return self.coerce(val, target);
             }
             (Kind::Pointer { raw: true, .. }, _) => Type::Ptr,
@@ -227,8 +282,20 @@ impl Lowering {
                 return self.b.cast(Cast::UnsignedToFloat, byte, to);
             }
             _ if from.is_float() && to.is_float() => Cast::FloatToFloat,
-            _ if from.is_float() => if to_signed { Cast::FloatToSigned } else { Cast::FloatToUnsigned },
-            _ if to.is_float() => if from_signed { Cast::SignedToFloat } else { Cast::UnsignedToFloat },
+            _ if from.is_float() => {
+                if to_signed {
+                    Cast::FloatToSigned
+                } else {
+                    Cast::FloatToUnsigned
+                }
+            }
+            _ if to.is_float() => {
+                if from_signed {
+                    Cast::SignedToFloat
+                } else {
+                    Cast::UnsignedToFloat
+                }
+            }
             _ => return self.resize(value, from_signed, to),
         };
         self.b.cast(cast, value, to)

@@ -47,10 +47,21 @@ impl Lowering {
         }
     }
 
-    pub(super) fn method(&mut self, id: NodeId, callee: FactId, receiver: NodeId, args: &[NodeId]) -> Flow<Val> {
+    pub(super) fn method(
+        &mut self,
+        id: NodeId,
+        callee: FactId,
+        receiver: NodeId,
+        args: &[NodeId],
+    ) -> Flow<Val> {
         let callee = self.callee(callee)?;
         // The type of `self` can be known only once the receiver has been lowered, if it holds a closure.
-        let changed = callee.tree.params.first().and_then(|param| param.ty).is_some_and(|ty| is_mutable_reference(callee, ty));
+        let changed = callee
+            .tree
+            .params
+            .first()
+            .and_then(|param| param.ty)
+            .is_some_and(|ty| is_mutable_reference(callee, ty));
         let receiver = self.place(receiver, changed)?;
         self.at(id);
         let receiver = self.receiver(receiver, callee)?;
@@ -96,7 +107,9 @@ impl Lowering {
             labels: vec![(0, 0); tree.labels as usize],
             exit: 0,
             result: None,
-            overflow_checks: tree.overflow_checks.unwrap_or_else(|| self.frames.get(self.current).is_some_and(|f| f.overflow_checks)),
+            overflow_checks: tree
+                .overflow_checks
+                .unwrap_or_else(|| self.frames.get(self.current).is_some_and(|f| f.overflow_checks)),
             caller: tracks_caller.then_some(self.b.position),
         };
         let caller = std::mem::replace(&mut self.current, self.frames.len());
@@ -112,7 +125,8 @@ impl Lowering {
             return self.ty(result).and_then(|ty| self.intrinsic(intrinsic, &args, ty));
         }
         // A result that holds a closure made in the body has no layout yet, and needs no coercion.
-        self.frame_mut().result = result.and_then(|result| self.ty(result).ok()).filter(|ty| !ty.has_closures);
+        self.frame_mut().result =
+            result.and_then(|result| self.ty(result).ok()).filter(|ty| !ty.has_closures);
         params.iter().zip(args).try_for_each(|(param, arg)| self.bind(param.pattern, &arg))?;
         self.scope(|this, exit| {
             this.frame_mut().exit = exit;
@@ -130,9 +144,11 @@ impl Lowering {
 
     /// Says which of the user's functions call each other without end.
     fn cycle(&self) -> String {
-        let mut calls: Vec<Body> = self.frames.iter().map(|frame| frame.body).filter(|body| !body.tree.is_library()).collect();
+        let mut calls: Vec<Body> =
+            self.frames.iter().map(|frame| frame.body).filter(|body| !body.tree.is_library()).collect();
         calls.dedup_by_key(|body| body.id);
-        let again = (0..calls.len()).find_map(|end| Some((calls[..end].iter().position(|body| body.id == calls[end].id)?, end)));
+        let again = (0..calls.len())
+            .find_map(|end| Some((calls[..end].iter().position(|body| body.id == calls[end].id)?, end)));
         let names: Vec<&str> = match (again, calls.last()) {
             (Some((start, end)), _) => calls[start..=end].iter().map(Body::name).collect(),
             (None, last) => last.map(|body| [body.name(); 2]).into_iter().flatten().collect(),

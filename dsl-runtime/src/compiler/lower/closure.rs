@@ -47,8 +47,16 @@ impl Lowering {
     }
 
     /// Binds the captured variables for one call.
-    fn unpack(&mut self, record: &Val, closure: &Closure, by_reference: &[bool], locals: &mut [Local]) -> Flow<()> {
-        for ((field, &(local, access)), &by_reference) in record.ty.fields(0).iter().zip(closure.captures).zip(by_reference) {
+    fn unpack(
+        &mut self,
+        record: &Val,
+        closure: &Closure,
+        by_reference: &[bool],
+        locals: &mut [Local],
+    ) -> Flow<()> {
+        for ((field, &(local, access)), &by_reference) in
+            record.ty.fields(0).iter().zip(closure.captures).zip(by_reference)
+        {
             let held = self.project(record, field);
             let stays = access == Access::Read || access == Access::Inside && held.ty.referent().is_some();
             let variable = match (by_reference, closure.moves) {

@@ -28,7 +28,9 @@ impl Lowering {
     pub(super) fn cast_number(&mut self, number: Number, target: FactId) -> Flow<Val> {
         let target = self.ty(target)?;
         let describe: Describe = match (number, &target.kind) {
-            (Number::Int(_), Kind::Int { .. }) | (Number::Float(..), Kind::Float) => return self.number(number, target),
+            (Number::Int(_), Kind::Int { .. }) | (Number::Float(..), Kind::Float) => {
+                return self.number(number, target);
+            }
             (Number::Int(_), Kind::Char) => u8::describe,
             (Number::Int(_), Kind::Pointer { .. }) => usize::describe,
             (Number::Int(_), _) => i32::describe,
@@ -45,14 +47,17 @@ impl Lowering {
 
     pub(super) fn constant(&mut self, ty: &Ty, datum: &Datum) -> Flow<Val> {
         match (&ty.kind, datum, &ty.leaves) {
-            (_, Datum::Bits(bits), Some(leaves)) => Ok(Val::parts(ty.clone(), vec![self.b.constant(*bits, leaves[0].1)])),
+            (_, Datum::Bits(bits), Some(leaves)) => {
+                Ok(Val::parts(ty.clone(), vec![self.b.constant(*bits, leaves[0].1)]))
+            }
             (Kind::Pointer { to, .. }, Datum::Reference(target), _) => {
                 let address = self.stored(to, target)?;
                 Ok(Val { ty: ty.clone(), ..Val::reference(to.clone(), address, false) })
             }
             (_, _, Some(_)) => {
                 let (variant, items) = self.parts_of(datum)?;
-                let fields = ty.fields(variant).iter().zip(items).map(|(field, item)| self.constant(&field.ty, item));
+                let fields =
+                    ty.fields(variant).iter().zip(items).map(|(field, item)| self.constant(&field.ty, item));
                 let fields = fields.collect::<Flow<_>>()?;
                 Ok(self.assemble(ty, variant, fields))
             }
@@ -66,18 +71,26 @@ impl Lowering {
             Data::Parts(parts) if item.ty.as_scalar().is_some() => self.b.known(parts[0]).map(Datum::Bits),
             _ => None,
         };
-        let items = items.iter().map(known).collect::<Option<Vec<_>>>().filter(|items| items.len() >= SHORTEST_TABLE);
+        let items =
+            items.iter().map(known).collect::<Option<Vec<_>>>().filter(|items| items.len() >= SHORTEST_TABLE);
         items.map(|items| self.constant(ty, &Datum::Fields(items))).transpose()
     }
 
     /// The address of a string with a NUL after it.
     pub(super) fn c_string(&mut self, text: &str) -> Value {
-        let constant = self.intern(ConstantData { bytes: text.bytes().chain([0]).collect(), align: 1, addresses: Vec::new() });
+        let constant = self.intern(ConstantData {
+            bytes: text.bytes().chain([0]).collect(),
+            align: 1,
+            addresses: Vec::new(),
+        });
         self.b.value(Op::ConstantAddress(constant), Type::Ptr)
     }
 
     fn parts_of<'a>(&self, datum: &'a Datum) -> Flow<(usize, &'a [Datum])> {
-        datum.parts().map_or_else(|| self.refuse("a constant holds a host address or a closure, which a device cannot use"), Ok)
+        datum.parts().map_or_else(
+            || self.refuse("a constant holds a host address or a closure, which a device cannot use"),
+            Ok,
+        )
     }
 
     fn stored(&mut self, ty: &Layout, datum: &Datum) -> Flow<Address> {
@@ -89,18 +102,23 @@ impl Lowering {
     /// A value as read-only data, and its length if it is a slice.
     fn image(&mut self, ty: &Layout, datum: &Datum) -> Flow<(Constant, Option<u64>)> {
         let (size, len) = match &ty.kind {
-            Kind::Slice(element) => self.parts_of(datum).map(|(_, items)| (element.size * items.len() as u64, Some(items.len() as u64)))?,
+            Kind::Slice(element) => self
+                .parts_of(datum)
+                .map(|(_, items)| (element.size * items.len() as u64, Some(items.len() as u64)))?,
             _ => (ty.size, None),
         };
         // The extra byte lets `printf!` take any string.
-        let mut data = ConstantData { bytes: vec![0; size as usize + 1], align: ty.align, addresses: Vec::new() };
+        let mut data =
+            ConstantData { bytes: vec![0; size as usize + 1], align: ty.align, addresses: Vec::new() };
         self.paint(&mut data, 0, ty, datum)?;
         data.addresses.sort_unstable();
         Ok((self.intern(data), len))
     }
 
     fn paint(&mut self, data: &mut ConstantData, offset: u64, ty: &Layout, datum: &Datum) -> Flow<()> {
-        let mut put = |at: u64, size: u64, bits: u128| data.bytes[at as usize..][..size as usize].copy_from_slice(&bits.to_le_bytes()[..size as usize]);
+        let mut put = |at: u64, size: u64, bits: u128| {
+            data.bytes[at as usize..][..size as usize].copy_from_slice(&bits.to_le_bytes()[..size as usize])
+        };
         match (&ty.kind, datum) {
             (_, Datum::Bits(bits)) => put(offset, ty.size, *bits),
             (Kind::Pointer { to, .. }, Datum::Reference(target)) => {

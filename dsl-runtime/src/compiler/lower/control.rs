@@ -17,7 +17,9 @@ impl Lowering {
                 this.frame_mut().labels[label as usize].0 = target;
                 this.value(body)
             }),
-            Node::Let { pattern, ty, value, otherwise } => self.declaration(pattern, ty, value, otherwise).map(|()| self.unit()),
+            Node::Let { pattern, ty, value, otherwise } => {
+                self.declaration(pattern, ty, value, otherwise).map(|()| self.unit())
+            }
             Node::And(left, right) => {
                 let left = self.scalar_at(left)?;
                 self.both(left, |this| this.scalar_at(right)).map(|value| self.truth(value))
@@ -38,7 +40,9 @@ impl Lowering {
                     this.round(label, body)
                 })
             }
-            Node::For { label, iterable, driver, unroll, .. } => self.for_loop(id, label, iterable, driver, unroll),
+            Node::For { label, iterable, driver, unroll, .. } => {
+                self.for_loop(id, label, iterable, driver, unroll)
+            }
             Node::Break(label, value) => {
                 let value = self.value_or_unit(value)?;
                 self.leave(self.frame().labels[label as usize].0, value)
@@ -56,10 +60,18 @@ impl Lowering {
         if let Some(id) = id { self.value(id) } else { Ok(self.unit()) }
     }
 
-    fn declaration(&mut self, pattern: PatternId, ty: Option<FactId>, value: Option<NodeId>, otherwise: Option<NodeId>) -> Flow<()> {
+    fn declaration(
+        &mut self,
+        pattern: PatternId,
+        ty: Option<FactId>,
+        value: Option<NodeId>,
+        otherwise: Option<NodeId>,
+    ) -> Flow<()> {
         let Some(value) = value else {
             let ty = ty.filter(|_| self.is_variable(pattern)).map(|ty| self.ty(ty)).transpose()?;
-            self.variables(pattern).into_iter().for_each(|local| self.frame_mut().locals[local as usize] = Local::Pending(ty.clone()));
+            self.variables(pattern)
+                .into_iter()
+                .for_each(|local| self.frame_mut().locals[local as usize] = Local::Pending(ty.clone()));
             return Ok(());
         };
         let mut place = self.place(value, self.borrows_mutably(pattern))?;
@@ -80,7 +92,9 @@ impl Lowering {
             (_, None) => self.on_all(conditions, &|this| this.value(then)),
             (_, Some(otherwise)) if conditions.iter().all(|condition| condition.pattern.is_none()) => {
                 let first = self.scalar_at(conditions[0].value)?;
-                let all = conditions[1..].iter().try_fold(first, |all, next| self.both(all, |this| this.scalar_at(next.value)))?;
+                let all = conditions[1..]
+                    .iter()
+                    .try_fold(first, |all, next| self.both(all, |this| this.scalar_at(next.value)))?;
                 self.choose(all, |this| this.value(then), |this| this.value(otherwise))
             }
             (_, Some(otherwise)) => self.scope(|this, done| {
@@ -119,11 +133,15 @@ impl Lowering {
             // a race has spoiled still leads to one of them.
             [last] => self.bind(last.pattern, place).and_then(|()| self.on_last_arm(last)),
             [arm, rest @ ..] if arm.guard.is_empty() => {
-                self.on_match(arm.pattern, place, &|this| this.value(arm.body), &|this| this.arms(place, rest))
+                self.on_match(arm.pattern, place, &|this| this.value(arm.body), &|this| {
+                    this.arms(place, rest)
+                })
             }
             [arm, rest @ ..] => self.scope(|this, done| {
                 let body = |this: &mut Self| this.value(arm.body).and_then(|value| this.leave(done, value));
-                this.on_match(arm.pattern, place, &|this| this.on_all(arm.guard, &body), &|this| Ok(this.unit()))?;
+                this.on_match(arm.pattern, place, &|this| this.on_all(arm.guard, &body), &|this| {
+                    Ok(this.unit())
+                })?;
                 this.arms(place, rest)
             }),
         }
@@ -143,9 +161,19 @@ impl Lowering {
     }
 
     /// The iterator runs the loop and calls the body, so that a chain of adapters is one plain loop.
-    fn for_loop(&mut self, id: NodeId, label: LabelId, iterable: NodeId, driver: FactId, unroll: UnrollHint) -> Flow<Val> {
+    fn for_loop(
+        &mut self,
+        id: NodeId,
+        label: LabelId,
+        iterable: NodeId,
+        driver: FactId,
+        unroll: UnrollHint,
+    ) -> Flow<Val> {
         let (iterable, driver) = (self.value(iterable)?, self.callee(driver)?);
-        let body = Val::parts(Layout::callable(Identity::LoopBody { frame: self.current, node: id }, []), Vec::new());
+        let body = Val::parts(
+            Layout::callable(Identity::LoopBody { frame: self.current, node: id }, []),
+            Vec::new(),
+        );
         // The library's own `for` passes on what the user's asked for.
         self.unroll = unrolling(unroll).unwrap_or(self.unroll);
         let result = self.scope(|this, done| {
@@ -158,9 +186,12 @@ impl Lowering {
 
     /// Runs the body of the `for` loop at `node` on one item.
     pub(super) fn loop_body(&mut self, frame: usize, node: NodeId, mut args: Vec<Val>) -> Flow<Val> {
-        let (caller, unroll) = (std::mem::replace(&mut self.current, frame), std::mem::replace(&mut self.unroll, Unroll::Auto));
+        let (caller, unroll) =
+            (std::mem::replace(&mut self.current, frame), std::mem::replace(&mut self.unroll, Unroll::Auto));
         let result = match (self.node(node), args.pop()) {
-            (Node::For { label, pattern, body, .. }, Some(item)) => self.bind(pattern, &item).and_then(|()| self.round(label, body)),
+            (Node::For { label, pattern, body, .. }, Some(item)) => {
+                self.bind(pattern, &item).and_then(|()| self.round(label, body))
+            }
             _ => self.bug("a loop's body is called wrongly"),
         };
         (self.current, self.unroll) = (caller, unroll);

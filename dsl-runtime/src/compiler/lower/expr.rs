@@ -36,7 +36,8 @@ impl Lowering {
         self.at(id);
         self.steps += 1;
         if self.steps > MOST_STEPS {
-            return self.refuse(format!("with every call inlined, it has more than {MOST_STEPS} expressions"));
+            return self
+                .refuse(format!("with every call inlined, it has more than {MOST_STEPS} expressions"));
         }
         let place = match self.node(id) {
             Node::Local(_) | Node::ResolvedLocal(_) => self.variable(id),
@@ -58,12 +59,16 @@ impl Lowering {
             Node::Number { value, ty } => self.ty(ty).and_then(|ty| self.number(value, ty)),
             Node::CastNumber { value, target } => self.cast_number(value, target),
             Node::Constant(fact) => self.host_constant(fact),
-            Node::Function(fact) => Ok(Val::parts(Layout::callable(Identity::Function(self.callee(fact)?), []), Vec::new())),
+            Node::Function(fact) => {
+                Ok(Val::parts(Layout::callable(Identity::Function(self.callee(fact)?), []), Vec::new()))
+            }
             Node::Construct { ty, variant, fields, base } => self.construct(ty, variant, fields, base),
             Node::Array { ty, items } => self.array(ty, items),
             Node::Repeat { ty, item } => self.repeated(ty, item),
             Node::Closure(closure) => self.closure(id, closure),
-            Node::Borrow { mutable, place } => self.place(place, mutable).and_then(|place| self.borrow(&place, mutable)),
+            Node::Borrow { mutable, place } => {
+                self.place(place, mutable).and_then(|place| self.borrow(&place, mutable))
+            }
             Node::Unary { op, operand, callee } => self.unary(id, op, operand, callee),
             Node::Binary { op, left, right, callee } => self.binary(id, op, [left, right], callee),
             Node::Compare { op, left, right, callee } => self.comparison(id, op, [left, right], callee),
@@ -90,7 +95,13 @@ impl Lowering {
     fn local_at(&self, id: NodeId) -> Option<LocalId> {
         match self.node(id) {
             Node::Local(local) => Some(local),
-            Node::ResolvedLocal(fact) => if let Fact::Local(local) = self.fact(fact) { Some(local) } else { None },
+            Node::ResolvedLocal(fact) => {
+                if let Fact::Local(local) = self.fact(fact) {
+                    Some(local)
+                } else {
+                    None
+                }
+            }
             _ => None,
         }
     }
@@ -130,7 +141,14 @@ impl Lowering {
         Ok(())
     }
 
-    fn index(&mut self, id: NodeId, base: NodeId, index: NodeId, callees: FactId, changed: bool) -> Flow<Val> {
+    fn index(
+        &mut self,
+        id: NodeId,
+        base: NodeId,
+        index: NodeId,
+        callees: FactId,
+        changed: bool,
+    ) -> Flow<Val> {
         let base = self.place(base, changed)?;
         let index = self.value(index)?;
         self.at(id);
@@ -143,15 +161,23 @@ impl Lowering {
         }
         let Fact::Index(shared, mutable) = self.fact(callees) else { return self.bug("a fact is no index") };
         let Some(callee) = (if changed { mutable() } else { Some(shared()) }) else {
-            return self.refuse(format!("the `IndexMut` of `{:?}` is not marked `#[device]`", base.ty.peeled()));
+            return self
+                .refuse(format!("the `IndexMut` of `{:?}` is not marked `#[device]`", base.ty.peeled()));
         };
         let receiver = self.receiver(base, callee)?;
         let element = self.call_at(id, callee, vec![receiver, index])?;
         self.deref(&element)
     }
 
-    fn construct(&mut self, ty: FactId, variant: &str, fields: &[(&str, NodeId)], base: Option<NodeId>) -> Flow<Val> {
-        let mut given = fields.iter().map(|&(name, value)| Ok((name, self.value(value)?))).collect::<Flow<Vec<_>>>()?;
+    fn construct(
+        &mut self,
+        ty: FactId,
+        variant: &str,
+        fields: &[(&str, NodeId)],
+        base: Option<NodeId>,
+    ) -> Flow<Val> {
+        let mut given =
+            fields.iter().map(|&(name, value)| Ok((name, self.value(value)?))).collect::<Flow<Vec<_>>>()?;
         if let Fact::Type(owner) = self.fact(ty) {
             for (name, value) in given.iter().filter(|(_, value)| value.ty.has_closures) {
                 self.types.learn_field(owner, variant, name, &value.ty);
@@ -160,10 +186,12 @@ impl Lowering {
         let base = base.map(|base| self.place(base, false)).transpose()?;
         let ty = self.ty(ty)?;
         let variant = self.variant(&ty, variant)?;
-        let values = ty.fields(variant).iter().map(|field| match (given.iter().position(|(name, _)| *name == field.name), &base) {
-            (Some(index), _) => self.coerce(given.swap_remove(index).1, &field.ty),
-            (None, Some(base)) => self.field(base, 0, field.name),
-            (None, None) => self.bug(format!("the field `{}` has no value", field.name)),
+        let values = ty.fields(variant).iter().map(|field| {
+            match (given.iter().position(|(name, _)| *name == field.name), &base) {
+                (Some(index), _) => self.coerce(given.swap_remove(index).1, &field.ty),
+                (None, Some(base)) => self.field(base, 0, field.name),
+                (None, None) => self.bug(format!("the field `{}` has no value", field.name)),
+            }
         });
         let values = values.collect::<Flow<_>>()?;
         Ok(self.assemble(&ty, variant, values))
@@ -186,7 +214,9 @@ impl Lowering {
         let (item, ty) = (self.value(item)?, self.ty(ty)?);
         let Kind::Array(_, len) = ty.kind else { return self.bug("a repeat is no array") };
         let array = Val::memory(ty.clone(), self.new_slot(ty.size, ty.align), Origin::Temporary);
-        let fill = |this: &mut Self, index| this.element(&array, index).and_then(|element| this.set(&element, item.clone()));
+        let fill = |this: &mut Self, index| {
+            this.element(&array, index).and_then(|element| this.set(&element, item.clone()))
+        };
         if len > SHORT_ARRAY {
             let len = self.index_constant(len);
             self.count(len, fill)?;

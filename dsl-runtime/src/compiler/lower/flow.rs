@@ -55,7 +55,11 @@ impl Lowering {
     }
 
     /// `first && second`.
-    pub(super) fn both(&mut self, first: Value, second: impl FnOnce(&mut Self) -> Flow<Value>) -> Flow<Value> {
+    pub(super) fn both(
+        &mut self,
+        first: Value,
+        second: impl FnOnce(&mut Self) -> Flow<Value>,
+    ) -> Flow<Value> {
         let then = |this: &mut Self| second(this).map(|value| this.truth(value));
         let result = self.choose(first, then, |this| Ok(this.boolean(false)))?;
         self.scalar(&result)
@@ -86,7 +90,11 @@ impl Lowering {
     }
 
     /// Repeats `body` until it leaves for the target that it gets, or for an outer one.
-    pub(super) fn repeat(&mut self, unroll: Unroll, body: impl FnOnce(&mut Self, usize) -> Flow<Val>) -> Flow<Val> {
+    pub(super) fn repeat(
+        &mut self,
+        unroll: Unroll,
+        body: impl FnOnce(&mut Self, usize) -> Flow<Val>,
+    ) -> Flow<Val> {
         let (block, target) = (self.b.new_block(), self.targets.len());
         self.b.effect(Op::Loop(block, unroll));
         self.targets.push(Vec::new());
@@ -97,7 +105,11 @@ impl Lowering {
     }
 
     /// Runs `body` for each index below `count`.
-    pub(super) fn count(&mut self, count: Value, body: impl FnOnce(&mut Self, Value) -> Flow<()>) -> Flow<()> {
+    pub(super) fn count(
+        &mut self,
+        count: Value,
+        body: impl FnOnce(&mut Self, Value) -> Flow<()>,
+    ) -> Flow<()> {
         let (counter, zero) = (self.b.new_var(Type::I64), self.index_constant(0));
         self.b.effect(Op::Set(counter, zero));
         let rounds = self.repeat(Unroll::Auto, |this, done| {
@@ -125,7 +137,9 @@ impl Lowering {
 
     /// Closes blocks, each with a `Break` out of `left` if there is one, and gives their common value.
     fn join(&mut self, ends: Vec<End>, left: Option<Block>) -> Flow<Val> {
-        let Some(ty) = ends.iter().map(|end| end.value.ty.clone()).reduce(common_type) else { return Err(Stop::Diverged) };
+        let Some(ty) = ends.iter().map(|end| end.value.ty.clone()).reduce(common_type) else {
+            return Err(Stop::Diverged);
+        };
         let vars: Vec<_> = ty.leaves.iter().flatten().map(|&(_, scalar)| self.b.new_var(scalar)).collect();
         let memory = ty.leaves.is_none().then(|| self.new_slot(ty.size, ty.align));
         let outer = self.b.block;
@@ -134,7 +148,10 @@ impl Lowering {
             let value = self.coerce(value, &ty)?;
             match memory {
                 Some(address) => self.write(address, &value),
-                None => vars.iter().zip(self.leaves(&value)).for_each(|(&var, part)| self.b.effect(Op::Set(var, part))),
+                None => vars
+                    .iter()
+                    .zip(self.leaves(&value))
+                    .for_each(|(&var, part)| self.b.effect(Op::Set(var, part))),
             }
             left.inspect(|&left| self.b.effect(Op::Break(left)));
         }
@@ -150,7 +167,9 @@ impl Lowering {
 fn common_type(a: Ty, b: Ty) -> Ty {
     match a.peeled().element() {
         _ if coerces(&b, &a) => a,
-        Some(element) if !coerces(&a, &b) => Layout::pointer(Layout::sequence(element.clone(), None), true, false),
+        Some(element) if !coerces(&a, &b) => {
+            Layout::pointer(Layout::sequence(element.clone(), None), true, false)
+        }
         _ => b,
     }
 }

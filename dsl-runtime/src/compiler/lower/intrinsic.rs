@@ -73,7 +73,10 @@ impl Lowering {
             return Ok(Val::parts(ty, vec![self.b.cast(Cast::Bits, bits, to)]));
         }
         if !(value.ty.portable || is_pointer(&value.ty)) || !(ty.portable || is_pointer(&ty)) {
-            return self.refuse(format!("`{:?}` or `{ty:?}` is laid out otherwise on a device than on the host", value.ty));
+            return self.refuse(format!(
+                "`{:?}` or `{ty:?}` is laid out otherwise on a device than on the host",
+                value.ty
+            ));
         }
         let address = self.new_slot(ty.size, ty.align.max(value.ty.align));
         self.write(address, value);

@@ -81,7 +81,8 @@ pub(crate) fn lower(source: &Source) -> Result<ir::Kernel> {
     let mut b = Builder::new(tree.name, tree.position(tree.root));
     b.kernel.fast_math = tree.options.fast_math;
     let mut types = Types::default();
-    let mut builtin = |describe| types.resolve(describe).map_err(|cause| Error::new(ErrorKind::Internal, cause));
+    let mut builtin =
+        |describe| types.resolve(describe).map_err(|cause| Error::new(ErrorKind::Internal, cause));
     let (unit, bool) = (builtin(<()>::describe)?, builtin(bool::describe)?);
     let mut lowering = Lowering {
         prologue: b.new_block(),
@@ -135,7 +136,8 @@ impl Lowering {
         let (frame, fast_math) = (self.frame(), self.b.kernel.fast_math);
         let tree = frame.body.tree;
         // The library's maths depends on each rounding.
-        (self.b.position, self.b.relaxed) = (frame.caller.unwrap_or_else(|| tree.position(node)), fast_math && !tree.is_library());
+        (self.b.position, self.b.relaxed) =
+            (frame.caller.unwrap_or_else(|| tree.position(node)), fast_math && !tree.is_library());
     }
 
     /// The user's code does something that no kernel can.
@@ -146,7 +148,10 @@ impl Lowering {
 
     /// rustc accepted something that the lowering does not expect.
     fn bug<T>(&self, cause: impl std::fmt::Display) -> Flow<T> {
-        let message = format!("{}: a bug in Terrane stops `{}` from compiling: {cause}", self.b.position, self.b.kernel.name);
+        let message = format!(
+            "{}: a bug in Terrane stops `{}` from compiling: {cause}",
+            self.b.position, self.b.kernel.name
+        );
         Err(Stop::Failed(Error::new(ErrorKind::Internal, message)))
     }
 }

@@ -10,7 +10,8 @@ use crate::compiler::layout::{Kind, Ty};
 impl Lowering {
     pub(super) fn kernel(&mut self, source: &Source) -> Flow<Val> {
         let body = source.body;
-        let args = (0..body.tree.params.len()).map(|index| self.param_type(body, index).and_then(|ty| self.parameter(&ty)));
+        let args = (0..body.tree.params.len())
+            .map(|index| self.param_type(body, index).and_then(|ty| self.parameter(&ty)));
         let args = args.collect::<Flow<_>>()?;
         self.call(Callable::function(body), args)
     }
@@ -26,15 +27,22 @@ impl Lowering {
             (Kind::Pointer { to, mutable, raw: false }, _) => {
                 let address = match &to.kind {
                     Kind::Slice(element) if element.portable => {
-                        let pointer = self.declare(Param::Address { writable: *mutable, align: to.align }, Type::Ptr);
-                        Address { pointer, align: to.align, len: Some(self.declare(Param::Length, Type::I64)) }
+                        let pointer =
+                            self.declare(Param::Address { writable: *mutable, align: to.align }, Type::Ptr);
+                        Address {
+                            pointer,
+                            align: to.align,
+                            len: Some(self.declare(Param::Length, Type::I64)),
+                        }
                     }
                     _ if to.portable => self.bytes(to),
                     _ => self.parameter(to).and_then(|value| self.address_mut(&value))?,
                 };
                 Ok(Val::reference(to.clone(), address, *mutable))
             }
-            (_, Some(scalar)) if scalar != Type::I128 => Ok(Val::parts(ty.clone(), vec![self.declare(Param::Scalar(scalar), scalar)])),
+            (_, Some(scalar)) if scalar != Type::I128 => {
+                Ok(Val::parts(ty.clone(), vec![self.declare(Param::Scalar(scalar), scalar)]))
+            }
             _ if ty.portable => Ok(Val::memory(ty.clone(), self.bytes(ty), Origin::Fixed)),
             (Kind::Record(_, fields), _) => {
                 let values = fields.iter().map(|field| self.parameter(&field.ty)).collect::<Flow<_>>()?;

@@ -47,7 +47,9 @@ impl Lowering {
     }
 
     pub(super) fn borrows_mutably(&self, id: PatternId) -> bool {
-        self.subpatterns(id).iter().any(|pattern| matches!(pattern, Pattern::Bind { mode: BindMode::RefMut, .. }))
+        self.subpatterns(id)
+            .iter()
+            .any(|pattern| matches!(pattern, Pattern::Bind { mode: BindMode::RefMut, .. }))
     }
 
     pub(super) fn test(&mut self, id: PatternId, place: &Val) -> Flow<Value> {
@@ -56,20 +58,30 @@ impl Lowering {
             Pattern::Wild | Pattern::Bind { inner: None, .. } => return Ok(self.b.constant(1, Type::Bool)),
             Pattern::Bind { inner: Some(inner), .. } => return self.test(inner, place),
             Pattern::Deref(inner) => return self.deref(place).and_then(|place| self.test(inner, &place)),
-            Pattern::Or(choices) => return self.combine(Binary::Or, choices, |this, &choice| this.test(choice, place)),
+            Pattern::Or(choices) => {
+                return self.combine(Binary::Or, choices, |this, &choice| this.test(choice, place));
+            }
             _ => {}
         }
         let place = self.peel(place.clone())?;
         let fits = match pattern {
-            Pattern::Equal(term) => return self.term(term, &place.ty).and_then(|datum| self.equals(&place, &datum)),
+            Pattern::Equal(term) => {
+                return self.term(term, &place.ty).and_then(|datum| self.equals(&place, &datum));
+            }
             Pattern::Range { start, end, inclusive } => {
-                let limits = [(start, CompareOp::Ge), (end, if inclusive { CompareOp::Le } else { CompareOp::Lt })];
-                return self.combine(Binary::And, limits.iter().filter_map(|&(term, op)| Some((term?, op))), |this, (term, op)| {
-                    this.term(term, &place.ty).and_then(|datum| this.compare_with(op, &place, &datum))
-                });
+                let limits =
+                    [(start, CompareOp::Ge), (end, if inclusive { CompareOp::Le } else { CompareOp::Lt })];
+                return self.combine(
+                    Binary::And,
+                    limits.iter().filter_map(|&(term, op)| Some((term?, op))),
+                    |this, (term, op)| {
+                        this.term(term, &place.ty).and_then(|datum| this.compare_with(op, &place, &datum))
+                    },
+                );
             }
             Pattern::Slice { front, rest, back } => {
-                let (least, len) = (self.index_constant((front.len() + back.len()) as u64), self.len(&place)?);
+                let (least, len) =
+                    (self.index_constant((front.len() + back.len()) as u64), self.len(&place)?);
                 self.b.compare(if rest.is_some() { Compare::ULe } else { Compare::Eq }, least, len)
             }
             Pattern::Fields { variant, .. } | Pattern::Tuple { variant, .. } => {
@@ -77,7 +89,8 @@ impl Lowering {
             }
             _ => return self.bug("a pattern is out of place"),
         };
-        let always = |pattern: &Pattern| matches!(pattern, Pattern::Wild | Pattern::Bind { .. } | Pattern::Deref(_));
+        let always =
+            |pattern: &Pattern| matches!(pattern, Pattern::Wild | Pattern::Bind { .. } | Pattern::Deref(_));
         if self.subpatterns(id)[1..].iter().all(always) {
             return Ok(fits);
         }
@@ -96,7 +109,9 @@ impl Lowering {
         mut test: impl FnMut(&mut Self, T) -> Flow<Value>,
     ) -> Flow<Value> {
         let neutral = self.b.constant((op == Binary::And).into(), Type::Bool);
-        items.into_iter().try_fold(neutral, |so_far, item| test(self, item).map(|holds| self.b.binary(op, so_far, holds)))
+        items
+            .into_iter()
+            .try_fold(neutral, |so_far, item| test(self, item).map(|holds| self.b.binary(op, so_far, holds)))
     }
 
     fn term(&mut self, term: Term, ty: &Layout) -> Flow<Datum> {
@@ -110,7 +125,9 @@ impl Lowering {
     }
 
     fn compare_with(&mut self, op: CompareOp, place: &Val, datum: &Datum) -> Flow<Value> {
-        let (value, Some(bits)) = (self.scalar(place)?, datum.bits()) else { return self.bug("a limit is no scalar") };
+        let (value, Some(bits)) = (self.scalar(place)?, datum.bits()) else {
+            return self.bug("a limit is no scalar");
+        };
         let limit = self.b.constant(bits, self.b.kernel.type_of(value));
         Ok(self.compare_scalars(op, &place.ty, value, limit))
     }
@@ -121,7 +138,9 @@ impl Lowering {
             return self.equals(place, target);
         }
         let place = self.peel(place.clone())?;
-        let Some((variant, items)) = datum.parts() else { return self.compare_with(CompareOp::Eq, &place, datum) };
+        let Some((variant, items)) = datum.parts() else {
+            return self.compare_with(CompareOp::Eq, &place, datum);
+        };
         let fits = if place.ty.element().is_some() {
             let (len, wanted) = (self.len(&place)?, self.index_constant(items.len() as u64));
             self.b.compare(Compare::Eq, len, wanted)
@@ -162,7 +181,10 @@ impl Lowering {
                     let index = self.b.binary_with(Binary::Sub, len, from_end);
                     parts.push((inner, self.element(place, index)?));
                 }
-                parts.extend(rest.map(|rest| Ok((rest, self.middle(place, front.len() as u64, back.len() as u64)?))).transpose()?);
+                parts.extend(
+                    rest.map(|rest| Ok((rest, self.middle(place, front.len() as u64, back.len() as u64)?)))
+                        .transpose()?,
+                );
                 Ok(parts)
             }
             _ => Ok(Vec::new()),
@@ -191,20 +213,30 @@ impl Lowering {
             Pattern::Bind { local, mode, inner: None } => self.bind_variable(local, mode, place, binding),
             Pattern::Bind { local, mode, inner: Some(inner) } => {
                 let place = place.clone().shared();
-                self.bind_as(inner, &place, binding).and_then(|()| self.bind_variable(local, mode, &place, binding))
+                self.bind_as(inner, &place, binding)
+                    .and_then(|()| self.bind_variable(local, mode, &place, binding))
             }
             _ if self.variables(id).is_empty() => Ok(()),
-            Pattern::Deref(inner) => self.deref(place).and_then(|place| self.bind_as(inner, &place, Binding { by_reference: false, ..binding })),
+            Pattern::Deref(inner) => self
+                .deref(place)
+                .and_then(|place| self.bind_as(inner, &place, Binding { by_reference: false, ..binding })),
             Pattern::Or(choices) => {
                 if !binding.assigns {
-                    self.variables(id).into_iter().for_each(|local| self.frame_mut().locals[local as usize] = Local::Pending(None));
+                    self.variables(id)
+                        .into_iter()
+                        .for_each(|local| self.frame_mut().locals[local as usize] = Local::Pending(None));
                 }
                 self.bind_first(choices, place, Binding { assigns: true, ..binding }).map(drop)
             }
             pattern => {
-                let binding = Binding { by_reference: binding.by_reference || place.ty.referent().is_some(), ..binding };
+                let binding = Binding {
+                    by_reference: binding.by_reference || place.ty.referent().is_some(),
+                    ..binding
+                };
                 let place = self.peel(place.clone())?;
-                self.parts(pattern, &place)?.iter().try_for_each(|(inner, part)| self.bind_as(*inner, part, binding))
+                self.parts(pattern, &place)?
+                    .iter()
+                    .try_for_each(|(inner, part)| self.bind_as(*inner, part, binding))
             }
         }
     }
@@ -227,7 +259,11 @@ impl Lowering {
         if binding.assigns {
             return self.set_local(local, value);
         }
-        let variable = if mode == BindMode::Mut { self.changeable(&value) } else { Val { origin: Origin::Fixed, ..value } };
+        let variable = if mode == BindMode::Mut {
+            self.changeable(&value)
+        } else {
+            Val { origin: Origin::Fixed, ..value }
+        };
         self.frame_mut().locals[local as usize] = Local::Bound(variable);
         Ok(())
     }

@@ -8,10 +8,17 @@ use crate::compiler::layout::{Field, Kind, Layout, Ty};
 impl Lowering {
     pub(super) fn deref(&mut self, pointer: &Val) -> Flow<Val> {
         let Kind::Pointer { to, .. } = &pointer.ty.kind else {
-            return self.refuse(format!("kernels do not run `Deref`: give `{:?}` a method, and call it", pointer.ty));
+            return self.refuse(format!(
+                "kernels do not run `Deref`: give `{:?}` a method, and call it",
+                pointer.ty
+            ));
         };
         let parts = self.leaves(pointer);
-        Ok(Val::memory(to.clone(), Address { pointer: parts[0], align: to.align, len: parts.get(1).copied() }, Origin::Variable))
+        Ok(Val::memory(
+            to.clone(),
+            Address { pointer: parts[0], align: to.align, len: parts.get(1).copied() },
+            Origin::Variable,
+        ))
     }
 
     /// The place behind any number of references.
@@ -24,7 +31,9 @@ impl Lowering {
 
     pub(super) fn project(&mut self, place: &Val, field: &Field) -> Val {
         let data = match &place.data {
-            Data::Parts(parts) => Data::Parts(parts[field.leaf..][..field.ty.leaves.as_ref().map_or(0, Vec::len)].to_vec()),
+            Data::Parts(parts) => {
+                Data::Parts(parts[field.leaf..][..field.ty.leaves.as_ref().map_or(0, Vec::len)].to_vec())
+            }
             Data::Memory(address) => Data::Memory(self.offset(*address, field.offset)),
         };
         Val { ty: field.ty.clone(), data, origin: place.origin }
@@ -33,7 +42,9 @@ impl Lowering {
     pub(super) fn field(&mut self, place: &Val, variant: usize, name: &str) -> Flow<Val> {
         match place.ty.fields(variant).iter().find(|field| field.name == name) {
             Some(field) => Ok(self.project(place, field)),
-            None => self.refuse(format!("`{:?}` has no field `{name}`, and kernels do not run `Deref`", place.ty)),
+            None => {
+                self.refuse(format!("`{:?}` has no field `{name}`, and kernels do not run `Deref`", place.ty))
+            }
         }
     }
 
@@ -41,7 +52,11 @@ impl Lowering {
     pub(super) fn variant(&self, ty: &Layout, name: &str) -> Flow<usize> {
         let Kind::Enum { variants, .. } = &ty.kind else { return Ok(0) };
         variants.iter().position(|variant| variant.name == name).map_or_else(
-            || self.refuse(format!("`{ty:?}` has no variant `{name}`: use a variant's own name, and capitals for a constant")),
+            || {
+                self.refuse(format!(
+                    "`{ty:?}` has no variant `{name}`: use a variant's own name, and capitals for a constant"
+                ))
+            },
             Ok,
         )
     }
@@ -54,8 +69,11 @@ impl Lowering {
     }
 
     pub(super) fn is_variant(&mut self, place: &Val, variant: usize) -> Value {
-        let Kind::Enum { tag: Some(ty), variants, .. } = &place.ty.kind else { return self.b.constant(1, Type::Bool) };
-        let (found, wanted) = (self.tag(place, *ty), self.b.constant(variants[variant].discriminant as u128, *ty));
+        let Kind::Enum { tag: Some(ty), variants, .. } = &place.ty.kind else {
+            return self.b.constant(1, Type::Bool);
+        };
+        let (found, wanted) =
+            (self.tag(place, *ty), self.b.constant(variants[variant].discriminant as u128, *ty));
         self.b.compare(Compare::Eq, found, wanted)
     }
 
@@ -66,7 +84,9 @@ impl Lowering {
                 let tag = self.tag(place, *ty);
                 Ok(self.resize(tag, variants.iter().any(|variant| variant.discriminant < 0), to))
             }
-            Kind::Enum { variants, .. } => Ok(self.b.constant(variants.first().map_or(0, |only| only.discriminant as u128), to)),
+            Kind::Enum { variants, .. } => {
+                Ok(self.b.constant(variants.first().map_or(0, |only| only.discriminant as u128), to))
+            }
             _ => self.bug(format!("{:?} is no enum", place.ty)),
         }
     }
@@ -93,14 +113,17 @@ impl Lowering {
 
     /// `index` elements past an address.
     pub(super) fn step(&mut self, start: Address, element: &Layout, index: Value) -> Address {
-        let pointer = self.b.value(Op::Offset { base: start.pointer, index, stride: element.size }, Type::Ptr);
+        let pointer =
+            self.b.value(Op::Offset { base: start.pointer, index, stride: element.size }, Type::Ptr);
         let moved = self.b.known(index).map_or(element.size, |index| element.size.wrapping_mul(index as u64));
         Address { pointer, align: start.align.min(1 << moved.trailing_zeros().min(32)), len: None }
     }
 
     /// An element of an array or slice, with no bounds check.
     pub(super) fn element(&mut self, place: &Val, index: Value) -> Flow<Val> {
-        let Some(element) = place.ty.element() else { return self.bug(format!("{:?} has no elements", place.ty)) };
+        let Some(element) = place.ty.element() else {
+            return self.bug(format!("{:?} has no elements", place.ty));
+        };
         let start = self.address(place);
         Ok(Val::memory(element.clone(), self.step(start, element, index), place.origin))
     }
@@ -108,7 +131,9 @@ impl Lowering {
     /// A struct, tuple or variant, from the value of each of its fields.
     pub(super) fn assemble(&mut self, ty: &Ty, variant: usize, values: Vec<Val>) -> Val {
         let tag = match &ty.kind {
-            Kind::Enum { tag: Some(tag), variants, .. } => Some(self.b.constant(variants[variant].discriminant as u128, *tag)),
+            Kind::Enum { tag: Some(tag), variants, .. } => {
+                Some(self.b.constant(variants[variant].discriminant as u128, *tag))
+            }
             _ => None,
         };
         let fields = ty.fields(variant).iter().zip(values);
@@ -124,9 +149,15 @@ impl Lowering {
         let mut parts = vec![None; leaves.len()];
         parts.iter_mut().take(1).for_each(|first| *first = tag);
         for (field, value) in fields {
-            parts[field.leaf..].iter_mut().zip(self.leaves(&value)).for_each(|(part, leaf)| *part = Some(leaf));
+            parts[field.leaf..]
+                .iter_mut()
+                .zip(self.leaves(&value))
+                .for_each(|(part, leaf)| *part = Some(leaf));
         }
-        let parts = parts.into_iter().zip(leaves).map(|(part, &(_, ty))| part.unwrap_or_else(|| self.b.constant(0, ty)));
+        let parts = parts
+            .into_iter()
+            .zip(leaves)
+            .map(|(part, &(_, ty))| part.unwrap_or_else(|| self.b.constant(0, ty)));
         Val::parts(ty.clone(), parts.collect())
     }
 }

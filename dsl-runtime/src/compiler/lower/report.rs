@@ -30,7 +30,13 @@ impl Lowering {
         if known == Some(0) { self.exit() } else { Ok(()) }
     }
 
-    pub(super) fn assertion(&mut self, id: NodeId, holds: Option<NodeId>, message: &'static str, values: &[NodeId]) -> Flow<Val> {
+    pub(super) fn assertion(
+        &mut self,
+        id: NodeId,
+        holds: Option<NodeId>,
+        message: &'static str,
+        values: &[NodeId],
+    ) -> Flow<Val> {
         let holds = match holds {
             Some(holds) => self.scalar_at(holds)?,
             None => self.b.constant(0, Type::Bool),
@@ -42,12 +48,19 @@ impl Lowering {
 
     pub(super) fn report(&mut self, id: NodeId, to: Sink, format: FactId, args: &[NodeId]) -> Flow<Val> {
         let Fact::Format(write) = self.fact(format) else { return self.bug("a fact is no format") };
-        let args = args.iter().map(|&arg| self.place(arg, false).and_then(|place| self.borrow(&place, false)));
+        let args =
+            args.iter().map(|&arg| self.place(arg, false).and_then(|place| self.borrow(&place, false)));
         let args = args.collect::<Flow<Vec<_>>>()?;
         self.at(id);
-        let site = self.site(Site::formatted(self.b.position, to, args.iter().map(|arg| arg.ty.clone()).collect(), write));
+        let site = self.site(Site::formatted(
+            self.b.position,
+            to,
+            args.iter().map(|arg| arg.ty.clone()).collect(),
+            write,
+        ));
         let bytes = self.payload(&args, None)?;
-        let begin = if to == Sink::Panic { Op::BeginFault { site, bytes } } else { Op::BeginPrint { site, bytes } };
+        let begin =
+            if to == Sink::Panic { Op::BeginFault { site, bytes } } else { Op::BeginPrint { site, bytes } };
         let start = self.b.value(begin, Type::Ptr);
         let (address, null) = (self.b.cast(Cast::Bits, start, Type::I64), self.index_constant(0));
         let has_room = self.b.compare(Compare::Ne, address, null);
@@ -72,7 +85,8 @@ impl Lowering {
     /// Writes the image of a place, then what it refers to.
     fn ship(&mut self, place: &Val, cursor: Cursor) -> Flow<()> {
         let used = self.b.get(cursor.used);
-        let to = cursor.start.map(|base| self.b.value(Op::Offset { base, index: used, stride: 1 }, Type::Ptr));
+        let to =
+            cursor.start.map(|base| self.b.value(Op::Offset { base, index: used, stride: 1 }, Type::Ptr));
         let to = to.map(|pointer| Address { pointer, align: 8, len: None });
         let size = if let Kind::Slice(element) = &place.ty.kind {
             let len = self.len(place)?;
@@ -108,7 +122,9 @@ impl Lowering {
             Kind::Pointer { .. } => self.deref(place).and_then(|target| self.ship(&target, cursor)),
             Kind::Array(..) | Kind::Slice(_) => {
                 let len = self.len(place)?;
-                self.count(len, |this, index| this.element(place, index).and_then(|item| this.follow(&item, cursor)))
+                self.count(len, |this, index| {
+                    this.element(place, index).and_then(|item| this.follow(&item, cursor))
+                })
             }
             Kind::Enum { variants, .. } => (0..variants.len()).try_for_each(|variant| {
                 let is_variant = self.is_variant(place, variant);

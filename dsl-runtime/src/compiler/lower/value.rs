@@ -50,7 +50,10 @@ impl Val {
     }
 
     pub fn reference(to: Ty, address: Address, mutable: bool) -> Self {
-        Self::parts(Layout::pointer(to, mutable, false), [address.pointer].into_iter().chain(address.len).collect())
+        Self::parts(
+            Layout::pointer(to, mutable, false),
+            [address.pointer].into_iter().chain(address.len).collect(),
+        )
     }
 
     /// The same data, which now has more than one reader.
@@ -83,7 +86,11 @@ impl Lowering {
     pub(super) fn new_slot(&mut self, bytes: u64, align: u64) -> Address {
         let slot = Slot(self.b.kernel.slots.len() as u32);
         self.b.kernel.slots.push(Extent { bytes: bytes.max(1), align });
-        Address { pointer: self.in_prologue(|this| this.b.value(Op::SlotAddress(slot), Type::Ptr)), align, len: None }
+        Address {
+            pointer: self.in_prologue(|this| this.b.value(Op::SlotAddress(slot), Type::Ptr)),
+            align,
+            len: None,
+        }
     }
 
     /// `bytes` past an address.
@@ -110,7 +117,9 @@ impl Lowering {
     pub(super) fn leaves(&mut self, val: &Val) -> Vec<Value> {
         match val.data {
             Data::Parts(ref parts) => parts.clone(),
-            Data::Memory(address) => val.ty.leaves.iter().flatten().map(|&(offset, ty)| self.load(address, offset, ty)).collect(),
+            Data::Memory(address) => {
+                val.ty.leaves.iter().flatten().map(|&(offset, ty)| self.load(address, offset, ty)).collect()
+            }
         }
     }
 
@@ -169,7 +178,8 @@ impl Lowering {
 
     pub(super) fn address_mut(&mut self, place: &Val) -> Flow<Address> {
         if place.origin == Origin::Snapshot {
-            return self.refuse("a closure changes a captured reference through a method: assign to it instead");
+            return self
+                .refuse("a closure changes a captured reference through a method: assign to it instead");
         }
         let place = self.changeable(place);
         Ok(self.address(&place))
@@ -186,7 +196,10 @@ impl Lowering {
             return Ok(Val { ty: target.clone(), ..val });
         }
         let (true, Kind::Pointer { to, .. }) = (coerces(&val.ty, target), &target.kind) else {
-            return self.refuse(format!("kernels do not run `Deref`, so a `{:?}` cannot be used as a `{target:?}`", val.ty));
+            return self.refuse(format!(
+                "kernels do not run `Deref`, so a `{:?}` cannot be used as a `{target:?}`",
+                val.ty
+            ));
         };
         let mut place = self.deref(&val)?;
         while !place.ty.same(to) && !place.ty.unsizes_to(to) {
@@ -201,5 +214,6 @@ pub(super) fn coerces(from: &Layout, to: &Layout) -> bool {
     let (Kind::Pointer { to: pointee, .. }, Kind::Pointer { to: wanted, .. }) = (&from.kind, &to.kind) else {
         return from.same(to);
     };
-    std::iter::successors(Some(pointee), |ty| ty.referent()).any(|ty| ty.same(wanted) || ty.unsizes_to(wanted))
+    std::iter::successors(Some(pointee), |ty| ty.referent())
+        .any(|ty| ty.same(wanted) || ty.unsizes_to(wanted))
 }

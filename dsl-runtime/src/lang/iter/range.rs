@@ -49,7 +49,8 @@ pub struct Inclusive<T> {
 // SAFETY: as a model, the type does not claim the host's layout.
 unsafe impl<T: DeviceType> DeviceType for RangeInclusive<T> {
     fn describe() -> Description {
-        let fields = if let Shape::Struct(fields) = Inclusive::<T>::describe().shape { fields } else { Vec::new() };
+        let fields =
+            if let Shape::Struct(fields) = Inclusive::<T>::describe().shape { fields } else { Vec::new() };
         Description::of::<Self>(Shape::Model(fields))
     }
 

@@ -1,0 +1,24 @@
+#![allow(missing_docs)]
+
+pub use crate::compiler::compile;
+pub use crate::lang::intrinsics::discriminant;
+pub use crate::lang::{IndexMutIsMarked, IndexMutIsMissing, IndexMutProbe, branch, from_residual};
+pub use crate::lang::{functions as std, twins};
+pub use crate::launch::{Arguments, Counterpart, HasCounterpart, launch};
+pub use crate::memory::DeviceSlice;
+pub use crate::tree::*;
+
+pub mod tree {
+    pub use crate::tree::*;
+}
+
+pub mod printf {
+    pub use crate::lang::printf::*;
+
+    /// `printf!` on the host.
+    pub fn print(format: &str, arguments: &[Argument]) {
+        // SAFETY: the macro checked the arguments against the format.
+        packed(format, arguments, |format, arguments| unsafe { crate::report::vprintf(format, arguments) });
+        crate::report::flush_printf();
+    }
+}
