@@ -1,7 +1,7 @@
 //! Loaded kernels.
 
 use super::cuda::Function;
-use crate::compiler::HostCode;
+use crate::compiler::{Guard, HostCode};
 use crate::report::Sites;
 use crate::sync::lock;
 use std::sync::Mutex;
@@ -26,6 +26,7 @@ pub(crate) struct Kernel {
     pub shared_bytes: usize,
     pub parameter_bytes: usize,
     pub calls_printf: bool,
+    pub guard: Guard,
     pub(super) code: Code,
 }
 

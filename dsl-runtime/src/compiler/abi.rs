@@ -60,6 +60,8 @@ pub(crate) struct Variant {
     pub aligned: bool,
     /// Every slice's length, and the grid's size in threads along each axis, is below 2^31.
     pub small: bool,
+    /// The launch passes the code's guard, which stands in for the checks that it can prove.
+    pub optimistic: bool,
 }
 
 /// Tells a kernel on the CPU which block to run.

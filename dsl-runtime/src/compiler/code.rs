@@ -1,6 +1,7 @@
 //! What compiling gives.
 
 use super::abi::BlockEntry;
+use super::guard::Guard;
 use super::llvm::Loaded;
 use super::site::Site;
 
@@ -39,6 +40,7 @@ pub(crate) struct GpuCode {
     pub calls_printf: bool,
     /// Whether the PTX came from the disk cache.
     pub cached: bool,
+    pub guard: Guard,
 }
 
 /// A kernel loaded into this process. Dropping it frees the code.
@@ -55,4 +57,5 @@ pub(crate) struct HostCode {
     pub scratch_bytes: u64,
     /// The alignment of the scratch memory.
     pub scratch_align: u64,
+    pub guard: Guard,
 }

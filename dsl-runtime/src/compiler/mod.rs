@@ -5,6 +5,7 @@ mod analysis;
 mod cache;
 mod code;
 mod emit;
+mod guard;
 pub(crate) mod ir;
 mod layout;
 mod limits;
@@ -20,6 +21,7 @@ mod tests;
 
 pub use code::Code;
 pub(crate) use code::{GpuCode, HostCode};
+pub(crate) use guard::Guard;
 pub use settings::cache_dir;
 pub use target::Target;
 

@@ -41,6 +41,7 @@ pub(super) fn gpu(
         parameter_bytes,
         calls_printf: job.calls_printf(),
         cached,
+        guard: job.optimised.guard,
         sites: job.optimised.kernel.sites,
     };
     Ok((code, ir))
@@ -75,6 +76,7 @@ pub(super) fn host(kernel: Kernel, variant: Variant) -> Result<HostCode> {
         calls_printf: job.calls_printf(),
         scratch_bytes: scratch.bytes,
         scratch_align: scratch.align,
+        guard: job.optimised.guard,
         sites: job.optimised.kernel.sites,
     })
 }

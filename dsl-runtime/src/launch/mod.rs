@@ -36,7 +36,11 @@ fn queue(stream: &Stream, grid: Grid, body: Body, arguments: &mut Arguments<'_>)
         return context.backend.check();
     };
     let key = SourceKey { body: body.id };
-    let kernel = kernels::find(context, key, variant(shape, arguments), || Source { body })?;
+    let variant = variant(shape, arguments);
+    let mut kernel = kernels::find(context, key, variant, || Source { body })?;
+    if !kernel.guard.holds(&arguments.bytes, shape.blocks, shape.threads) {
+        kernel = kernels::find(context, key, Variant { optimistic: false, ..variant }, || Source { body })?;
+    }
     grid.require_shared(kernel.shared_bytes, context.backend.properties().shared_bytes_per_block)?;
     if arguments.bytes.len() != kernel.parameter_bytes {
         let (name, wanted, given) = (body.name(), kernel.parameter_bytes, arguments.bytes.len());
@@ -56,5 +60,6 @@ fn variant(shape: Shape, arguments: &Arguments<'_>) -> Variant {
         block: Some(shape.threads),
         aligned: arguments.addresses.is_multiple_of(16),
         small: arguments.lengths < SMALL && (0..3).all(|axis| threads_along(axis) < SMALL),
+        optimistic: true,
     }
 }

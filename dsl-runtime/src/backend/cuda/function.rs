@@ -43,6 +43,7 @@ pub(super) fn load(cuda: &Arc<Cuda>, source: &Source, variant: Variant) -> Resul
         shared_bytes: code.shared_bytes as usize,
         parameter_bytes: code.parameter_bytes as usize,
         calls_printf: code.calls_printf,
+        guard: code.guard,
     })
 }
 

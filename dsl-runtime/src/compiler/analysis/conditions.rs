@@ -1,6 +1,7 @@
 //! What follows from a condition being true or false.
 
-use crate::compiler::ir::{Binary, Compare, Kernel, Op, Value};
+use crate::compiler::ir::{Binary, Block, Compare, Kernel, Op, Value};
+use rustc_hash::FxHashMap;
 
 /// A condition is taken apart into at most this many parts.
 const MOST_PARTS: usize = 64;
@@ -21,7 +22,7 @@ pub(crate) fn implied(kernel: &Kernel, condition: Value, truth: bool) -> Vec<Imp
         match kernel[value].op {
             Op::Binary(Binary::And, a, b) if truth => pending.extend([(b, true), (a, true)]),
             Op::Binary(Binary::Or, a, b) if !truth => pending.extend([(b, false), (a, false)]),
-            Op::Binary(Binary::Xor, a, b) if kernel.known(b) == Some(1) => pending.push((a, !truth)),
+            Op::Binary(Binary::Xor, a, _) if kernel.is_negation(value) => pending.push((a, !truth)),
             Op::Compare(op, a, b) if kernel.type_of(a).is_integer() => {
                 let relation = if truth { Some((op, a, b)) } else { op.negated(a, b) };
                 found.extend(relation.map(|(op, a, b)| Implied::Relation(op, a, b)));
@@ -30,4 +31,95 @@ pub(crate) fn implied(kernel: &Kernel, condition: Value, truth: bool) -> Vec<Imp
         }
     }
     found
+}
+
+/// The conditions of the `If`s that dominate a point of a walk.
+#[derive(Default)]
+pub(crate) struct Dominating {
+    /// Each relation is listed under both its operands.
+    relations: FxHashMap<Value, Vec<(Compare, Value, Value)>>,
+    listed: Vec<Value>,
+    /// For a value, each sum of it and a constant that a relation has named, with that constant.
+    offsets: FxHashMap<Value, Vec<(Value, u128)>>,
+    pub truths: Vec<(Value, bool)>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Mark(usize, usize);
+
+impl Dominating {
+    pub fn relations(&self, value: Value) -> &[(Compare, Value, Value)] {
+        self.relations.get(&value).map_or(&[], Vec::as_slice)
+    }
+
+    pub fn offsets(&self, value: Value) -> &[(Value, u128)] {
+        self.offsets.get(&value).map_or(&[], Vec::as_slice)
+    }
+
+    pub fn mark(&self) -> Mark {
+        Mark(self.listed.len(), self.truths.len())
+    }
+
+    pub fn assume(&mut self, kernel: &Kernel, condition: Value, truth: bool) {
+        for fact in implied(kernel, condition, truth) {
+            match fact {
+                Implied::Truth(value, truth) => self.truths.push((value, truth)),
+                Implied::Relation(op, a, b) => {
+                    for operand in [a, b].into_iter().filter(|&operand| kernel.known(operand).is_none()) {
+                        self.relations.entry(operand).or_default().push((op, a, b));
+                        self.listed.push(operand);
+                        if let Op::Binary(Binary::Add, term, offset) = kernel[operand].op
+                            && let Some(offset) = kernel.known(offset)
+                            && !self.offsets(term).contains(&(operand, offset))
+                            && self.offsets(term).len() < MOST_PARTS
+                        {
+                            self.offsets.entry(term).or_default().push((operand, offset));
+                        }
+                    }
+                }
+            }
+        }
+    }
+
+    /// Takes in what holds after an instruction, which is something if it is an `If` with an arm that leaves.
+    pub fn pass(&mut self, kernel: &Kernel, value: Value) {
+        if let Op::If { condition, then, otherwise } = kernel[value].op
+            && kernel.leaves(then) != kernel.leaves(otherwise)
+        {
+            self.assume(kernel, condition, kernel.leaves(otherwise));
+        }
+    }
+
+    pub fn rewind(&mut self, Mark(listed, truths): Mark) {
+        self.truths.truncate(truths);
+        for operand in self.listed.drain(listed..) {
+            self.relations.get_mut(&operand).and_then(Vec::pop);
+        }
+    }
+
+    /// Visits each `Check` in a block with its condition, knowing what dominates it.
+    pub fn each_check(
+        &mut self,
+        kernel: &Kernel,
+        block: Block,
+        visit: &mut impl FnMut(&mut Self, Value, Value),
+    ) {
+        let outside = self.mark();
+        for &value in &kernel[block] {
+            match kernel[value].op {
+                Op::Check { holds, .. } => visit(self, value, holds),
+                Op::If { condition, then, otherwise } => {
+                    for (arm, truth) in [(then, true), (otherwise, false)] {
+                        let before = self.mark();
+                        self.assume(kernel, condition, truth);
+                        self.each_check(kernel, arm, visit);
+                        self.rewind(before);
+                    }
+                }
+                ref op => op.each_block(|inner| self.each_check(kernel, inner, visit)),
+            }
+            self.pass(kernel, value);
+        }
+        self.rewind(outside);
+    }
 }

@@ -1,12 +1,15 @@
 //! What can be known about a kernel without changing it.
 
 mod conditions;
+mod counters;
 mod interval;
 mod ranges;
 mod uniformity;
 mod variables;
 
-pub(super) use conditions::{Implied, implied};
+pub(super) use conditions::Dominating;
+use conditions::{Implied, implied};
+pub(super) use counters::{Counters, Step};
 pub(super) use interval::Interval;
 pub(super) use ranges::{Launch, Ranges, SMALL};
 pub(super) use uniformity::Uniformity;

@@ -91,6 +91,12 @@ pub(crate) fn cast(op: Cast, bits: u128, from: Type, to: Type) -> u128 {
     bits & to.mask()
 }
 
+/// The value that a load of these bytes gives.
+pub(crate) fn from_bytes(bytes: &[u8], ty: Type) -> u128 {
+    let bits = bytes.iter().rfold(0, |bits, &byte| bits << 8 | u128::from(byte));
+    if ty == Type::Bool { (bits != 0).into() } else { bits }
+}
+
 pub(crate) fn negate(bits: u128, ty: Type) -> u128 {
     bits ^ 1 << (ty.bits() - 1)
 }

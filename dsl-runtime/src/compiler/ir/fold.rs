@@ -219,10 +219,7 @@ impl Builder {
                 Some(self.value(Op::ConstantAddress(target), ty))
             }
             Some(&(offset, _)) if offset < end => None,
-            _ => {
-                let bits = bytes.iter().rfold(0, |bits, &byte| bits << 8 | u128::from(byte));
-                Some(self.constant(if ty == Type::Bool { (bits != 0).into() } else { bits }, ty))
-            }
+            _ => Some(self.constant(evaluate::from_bytes(bytes, ty), ty)),
         }
     }
 }

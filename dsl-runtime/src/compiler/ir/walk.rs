@@ -204,6 +204,28 @@ impl Kernel {
         }
     }
 
+    /// Whether the value is a `Bool` turned round.
+    pub fn is_negation(&self, value: Value) -> bool {
+        matches!(self[value].op, Op::Binary(Binary::Xor, _, one) if self.known(one) == Some(1))
+            && self.type_of(value) == Type::Bool
+    }
+
+    /// Whether the block takes an offset into a slot that is not a constant.
+    pub fn indexes_slots(&self, block: Block) -> bool {
+        self.holds(block, |op| {
+            matches!(*op, Op::Offset { base, index, .. }
+                if self.known(index).is_none() && matches!(self[self.root(base)].op, Op::SlotAddress(_)))
+        })
+    }
+
+    /// The address that a chain of offsets starts from.
+    fn root(&self, mut address: Value) -> Value {
+        while let Op::Offset { base, .. } = self[address].op {
+            address = base;
+        }
+        address
+    }
+
     /// Splits an address into a base and a constant number of bytes.
     pub fn split_address(&self, mut address: Value) -> (Value, u64) {
         let mut bytes = 0u64;
@@ -217,11 +239,8 @@ impl Kernel {
     }
 
     /// Whether the address surely points at memory that nothing writes during the launch.
-    pub fn is_read_only(&self, mut address: Value) -> bool {
-        while let Op::Offset { base, .. } = self[address].op {
-            address = base;
-        }
-        match self[address].op {
+    pub fn is_read_only(&self, address: Value) -> bool {
+        match self[self.root(address)].op {
             Op::ConstantAddress(_) => true,
             Op::Param(index) => {
                 matches!(

@@ -4,15 +4,20 @@
 //! launch, take bounds checks out of hot code, and map a block of threads onto a CPU.
 
 mod dead;
+mod hoist;
+mod narrow;
 mod poll;
 mod promote;
+mod prove;
 mod regions;
 mod rewrite;
 mod simplify;
 mod threads;
+mod version;
 
 use super::abi::Variant;
 use super::analysis::{Launch, Ranges};
+use super::guard::Guard;
 use super::ir::Kernel;
 use crate::error::Result;
 
@@ -28,18 +33,28 @@ pub(super) enum Processor {
 pub(super) struct Optimised {
     pub kernel: Kernel,
     pub launch: Launch,
+    pub guard: Guard,
 }
 
 pub(super) fn optimise(kernel: Kernel, variant: Variant, processor: Processor) -> Result<Optimised> {
-    let launch = Launch { variant, small_params: Vec::new() };
+    let mut launch = Launch { variant, small_params: Vec::new() };
     let mut kernel = tidy(checked(kernel, "lowering")?)?;
-    kernel = tidy(fold_ranges(&kernel, &launch)?)?;
-    poll::insert_polls(&mut kernel);
-    if processor == Processor::Cpu {
-        kernel = threads::loop_over_threads(kernel);
+    kernel = fold_ranges(&kernel, &launch)?;
+    let mut guard = Guard::default();
+    if variant.optimistic {
+        guard = hoist::hoist_checks(&mut kernel, &mut launch);
+        kernel = fold_ranges(&kernel, &launch)?;
     }
+    if let Some(versioned) = version::version_loops(&kernel, || Ranges::of(&kernel, &launch)) {
+        kernel = fold_ranges(&checked(versioned, "versioning")?, &launch)?;
+    }
+    poll::insert_polls(&mut kernel);
+    kernel = match processor {
+        Processor::Gpu => narrow::narrow(&kernel, &Ranges::of(&kernel, &launch)),
+        Processor::Cpu => threads::loop_over_threads(kernel),
+    };
     dead::remove_dead(&mut kernel);
-    Ok(Optimised { kernel: checked(kernel, "the last pass")?, launch })
+    Ok(Optimised { kernel: checked(kernel, "the last pass")?, launch, guard })
 }
 
 fn checked(kernel: Kernel, stage: &str) -> Result<Kernel> {
@@ -65,5 +80,5 @@ fn tidy(mut kernel: Kernel) -> Result<Kernel> {
 }
 
 fn fold_ranges(kernel: &Kernel, launch: &Launch) -> Result<Kernel> {
-    checked(simplify::simplify(kernel, Some(&Ranges::of(kernel, launch))), "folding ranges")
+    tidy(checked(simplify::simplify(kernel, Some(&Ranges::of(kernel, launch))), "folding ranges")?)
 }

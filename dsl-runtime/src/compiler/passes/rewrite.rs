@@ -31,6 +31,11 @@ impl<'a> Rewriter<'a> {
         self.values[old.index()]
     }
 
+    /// The copy of an old value, if there is one that can be used here.
+    pub fn visible_value(&self, old: Value) -> Option<Value> {
+        Some(self.value(old)).filter(|&new| new != Value(u32::MAX) && self.new.is_visible(new))
+    }
+
     pub fn define(&mut self, old: Value, new: Value) {
         self.values[old.index()] = new;
     }

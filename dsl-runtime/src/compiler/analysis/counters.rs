@@ -1,0 +1,115 @@
+//! Variables that start somewhere and then only step.
+
+use super::{Ranges, initialisers};
+use crate::compiler::ir::{Binary, Block, Kernel, Op, Value, Var};
+use rustc_hash::FxHashMap;
+
+/// A variable whose first `Set` dominates all its other accesses.
+pub(crate) struct Counter {
+    pub start: Value,
+    /// It is never below its start, or never above.
+    pub rises: bool,
+    pub falls: bool,
+    /// Its one step, if it has just one and that adds or subtracts.
+    pub step: Option<Step>,
+    steps: usize,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Step {
+    pub op: Binary,
+    pub amount: Value,
+    /// The body of the loop that the counter starts just outside, and steps in at most once a round.
+    pub body: Option<Block>,
+    pub every_round: bool,
+}
+
+#[derive(Default)]
+pub(crate) struct Counters {
+    by_var: FxHashMap<Var, Counter>,
+    /// The `Get`s that give a counter's value at the start of a round, by the body that they stand in.
+    heads: FxHashMap<Block, Vec<Value>>,
+}
+
+impl Counters {
+    pub fn of(kernel: &Kernel, ranges: &Ranges) -> Self {
+        let initialisers = initialisers(kernel);
+        let starts = vec![None; kernel.vars.len()];
+        let mut scan =
+            Scan { kernel, ranges, initialisers, starts, loops: Vec::new(), found: Self::default() };
+        scan.block(kernel.body);
+        scan.found
+    }
+
+    pub fn get(&self, var: Var) -> Option<&Counter> {
+        self.by_var.get(&var)
+    }
+
+    pub fn heads(&self, body: Block) -> &[Value] {
+        self.heads.get(&body).map_or(&[], Vec::as_slice)
+    }
+}
+
+struct Scan<'a> {
+    kernel: &'a Kernel,
+    ranges: &'a Ranges,
+    initialisers: Vec<Option<Value>>,
+    /// How many loops enclose each counter's start.
+    starts: Vec<Option<usize>>,
+    loops: Vec<Block>,
+    found: Counters,
+}
+
+impl Scan<'_> {
+    fn block(&mut self, block: Block) {
+        for &value in &self.kernel[block] {
+            match self.kernel[value].op {
+                Op::Set(var, start) if self.initialisers[var.index()] == Some(value) => {
+                    self.starts[var.index()] = Some(self.loops.len());
+                    self.found
+                        .by_var
+                        .insert(var, Counter { start, rises: true, falls: true, step: None, steps: 0 });
+                }
+                Op::Set(var, next) => self.step(var, next, block),
+                Op::Get(var) if self.found.get(var).is_some_and(|counter| counter.steps == 0) => {
+                    if let Some(&body) = self.loops.last() {
+                        self.found.heads.entry(body).or_default().push(value);
+                    }
+                }
+                Op::Loop(body, _) => {
+                    self.loops.push(body);
+                    self.block(body);
+                    self.loops.pop();
+                }
+                ref op => op.each_block(|inner| self.block(inner)),
+            }
+        }
+    }
+
+    fn step(&mut self, var: Var, next: Value, block: Block) {
+        let kernel = self.kernel;
+        let is_counter = |value: Value| kernel[value].op == Op::Get(var);
+        let (op, before, amount) = match kernel[next].op {
+            Op::Binary(op, a, b) if is_counter(a) => (op, a, b),
+            Op::Binary(Binary::Add, a, b) if is_counter(b) => (Binary::Add, b, a),
+            _ => {
+                self.found.by_var.remove(&var);
+                return;
+            }
+        };
+        let every_round = self.found.heads(block).contains(&before);
+        let Some(counter) = self.found.by_var.get_mut(&var) else { return };
+        let is_exact = self.ranges.exact(kernel, next).is_some();
+        counter.rises &= op == Binary::Add && is_exact;
+        counter.falls &= op == Binary::Sub && is_exact || matches!(op, Binary::LShr | Binary::UDiv);
+        counter.steps += 1;
+        let is_just_outside = self.starts[var.index()].map(|depth| depth + 1) == Some(self.loops.len());
+        let body = self.loops.last().copied().filter(|_| is_just_outside);
+        counter.step = (counter.steps == 1 && matches!(op, Binary::Add | Binary::Sub)).then_some(Step {
+            op,
+            amount,
+            body,
+            every_round: every_round && body == Some(block),
+        });
+    }
+}

@@ -1,0 +1,187 @@
+//! Moves checks out of the kernel altogether, into a [`Guard`] on the launch's arguments.
+
+use super::prove::{Horizon, Knowledge, Prover};
+use crate::compiler::analysis::{Counters, Dominating, Interval, Launch, Ranges, SMALL};
+use crate::compiler::guard::{Guard, Step};
+use crate::compiler::ir::{Binary, Builder, Compare, Kernel, Op, Param, Type, Value};
+use crate::tree::Primitive;
+use rustc_hash::FxHashMap;
+
+/// Turns the checks that the guard proves into assumptions. A size or an offset that the guard compares
+/// must be small too, if the launch is, which is added to `launch`.
+pub(super) fn hoist_checks(kernel: &mut Kernel, launch: &mut Launch) -> Guard {
+    let Some(first) = kernel.instructions.first() else { return Guard::default() };
+    let ranges = Ranges::of(kernel, launch);
+    let counters = Counters::of(kernel, &ranges);
+    let host = Host {
+        old: kernel,
+        new: Builder::new("guard", first.position).numbered(),
+        offsets: kernel.parameter_layout().0,
+        block: launch.variant.block,
+    };
+    let mut prover = Prover::new(Knowledge { kernel, ranges: &ranges, counters: &counters }, host);
+    let (mut program, mut proved) = (Program::default(), Vec::new());
+    Dominating::default().each_check(kernel, kernel.body, &mut |facts, check, holds| {
+        if let Some(condition) = prover.condition(facts, holds)
+            && program.require(&prover.horizon.new.kernel, condition)
+        {
+            proved.push((check, holds));
+        }
+    });
+    let mut host = prover.horizon;
+    for param in sizes(kernel, &proved).into_iter().filter(|_| launch.variant.small) {
+        let (size, limit) =
+            (host.read(host.offsets[param as usize], Type::I64), host.new.constant(SMALL.into(), Type::I64));
+        let is_small = host.new.compare(Compare::ULe, size, limit);
+        if program.require(&host.new.kernel, is_small) {
+            launch.small_params.push(param);
+        }
+    }
+    for (check, holds) in proved {
+        kernel.instructions[check.index()].op = Op::Assume(holds);
+    }
+    program.guard
+}
+
+/// The 64-bit scalar parameters that are terms of a proved index, or that are compared with one.
+fn sizes(kernel: &Kernel, proved: &[(Value, Value)]) -> Vec<u32> {
+    let mut is_term = vec![false; kernel.instructions.len()];
+    let mark = |is_term: &mut [bool], mut pending: Vec<Value>| {
+        while let Some(value) = pending.pop() {
+            if !std::mem::replace(&mut is_term[value.index()], true)
+                && let Op::Binary(Binary::Add | Binary::Sub | Binary::Mul, a, b)
+                | Op::Compare(Compare::ULt, a, b) = kernel[value].op
+            {
+                pending.extend([a, b]);
+            }
+        }
+    };
+    mark(&mut is_term, proved.iter().map(|&(_, holds)| holds).collect());
+    let mut limits = Vec::new();
+    kernel.walk(kernel.body, &mut |_, op| match *op {
+        Op::Compare(Compare::ULt, term, limit) | Op::Compare(Compare::ULe, limit, term)
+            if is_term[term.index()] && kernel.known(term).is_none() =>
+        {
+            limits.push(limit);
+        }
+        _ => {}
+    });
+    mark(&mut is_term, limits);
+    let params = kernel[kernel.body].iter().filter(|value| is_term[value.index()]);
+    let size = |&value: &Value| match kernel[value].op {
+        Op::Param(index) if kernel.params[index as usize] == Param::Scalar(Type::I64) => Some(index),
+        _ => None,
+    };
+    params.filter_map(size).collect()
+}
+
+/// The host, just before a launch. In its builder, [`Op::Param`] holds an offset into the parameter block.
+struct Host<'a> {
+    old: &'a Kernel,
+    new: Builder,
+    offsets: Vec<u64>,
+    block: Option<[u32; 3]>,
+}
+
+impl Host<'_> {
+    fn read(&mut self, offset: u64, ty: Type) -> Value {
+        self.new.value(Op::Param(offset as u32), ty)
+    }
+
+    /// Where a load reads the parameter block, if it does.
+    fn field(&self, address: Value, ty: Type) -> Option<u64> {
+        let (base, start) = self.old.split_address(address);
+        let Op::Param(index) = self.old[base].op else { return None };
+        let Param::Bytes(extent) = self.old.params[index as usize] else { return None };
+        (start.checked_add(ty.bytes())? <= extent.bytes).then(|| self.offsets[index as usize] + start)
+    }
+}
+
+impl Horizon for Host<'_> {
+    fn builder(&mut self) -> &mut Builder {
+        &mut self.new
+    }
+
+    fn given(&mut self, value: Value) -> Option<Value> {
+        let ty = self.old[value].ty.filter(|&ty| Interval::tracks(ty))?;
+        match self.old[value].op {
+            Op::Const(bits) => Some(self.new.constant(bits, ty)),
+            Op::Param(index) => Some(self.read(self.offsets[index as usize], ty)),
+            Op::Load { address, .. } => self.field(address, ty).map(|offset| self.read(offset, ty)),
+            Op::Primitive(primitive @ (Primitive::BlockDim(_) | Primitive::GridDim(_)), _) => {
+                Some(self.dimension(primitive))
+            }
+            _ => None,
+        }
+    }
+
+    fn dimension(&mut self, primitive: Primitive) -> Value {
+        match (primitive, self.block) {
+            (Primitive::BlockDim(axis), Some(block)) => {
+                self.new.constant(block[axis as usize].into(), Type::I64)
+            }
+            _ => self.new.value(Op::Primitive(primitive, Vec::new()), Type::I64),
+        }
+    }
+
+    /// A division by zero just fails the guard.
+    fn can_repeat(&self, value: Value) -> bool {
+        Interval::tracks(self.old.type_of(value))
+            && matches!(
+                self.old[value].op,
+                Op::Binary(..) | Op::Compare(..) | Op::Overflows(..) | Op::Cast(..) | Op::Select { .. }
+            )
+    }
+}
+
+#[derive(Default)]
+struct Program {
+    guard: Guard,
+    steps: FxHashMap<Value, u8>,
+}
+
+impl Program {
+    /// Adds a condition to the guard. Returns false, and adds nothing, if there is no room.
+    fn require(&mut self, kernel: &Kernel, condition: Value) -> bool {
+        let before = self.guard.steps.len();
+        let added = kernel.known(condition) == Some(1)
+            || self.step(kernel, condition).and_then(|step| self.push(Step::Require(step))).is_some();
+        if !added {
+            self.guard.steps.truncate(before);
+            self.steps.retain(|_, step| usize::from(*step) < before);
+        }
+        added
+    }
+
+    fn push(&mut self, step: Step) -> Option<u8> {
+        let index = self.guard.steps.len();
+        (index < Guard::MOST_STEPS).then(|| {
+            self.guard.steps.push(step);
+            index as u8
+        })
+    }
+
+    fn step(&mut self, kernel: &Kernel, value: Value) -> Option<u8> {
+        if let Some(&step) = self.steps.get(&value) {
+            return Some(step);
+        }
+        let (ty, mut of) = (kernel.type_of(value), |operand| self.step(kernel, operand));
+        let step = match kernel[value].op {
+            Op::Const(bits) => Step::Constant(bits as u64),
+            Op::Param(offset) => Step::Read(offset as usize, ty),
+            Op::Primitive(Primitive::GridDim(axis), _) => Step::Blocks(axis as usize),
+            Op::Primitive(Primitive::BlockDim(axis), _) => Step::Threads(axis as usize),
+            Op::Binary(op, a, b) => Step::Binary(op, of(a)?, of(b)?, ty),
+            Op::Compare(op, a, b) => Step::Compare(op, of(a)?, of(b)?, kernel.type_of(a)),
+            Op::Overflows(op, a, b) => Step::Overflows(op, of(a)?, of(b)?, kernel.type_of(a)),
+            Op::Cast(cast, a) => Step::Cast(cast, of(a)?, kernel.type_of(a), ty),
+            Op::Select { condition, then, otherwise } => {
+                Step::Select(of(condition)?, of(then)?, of(otherwise)?)
+            }
+            _ => return None,
+        };
+        let index = self.push(step)?;
+        self.steps.insert(value, index);
+        Some(index)
+    }
+}

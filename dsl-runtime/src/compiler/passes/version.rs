@@ -1,0 +1,180 @@
+//! Loop versioning: tests the extreme indices once, and then runs a copy of the loop without those checks.
+//!
+//! If the test fails the loop runs with all its checks, so a fault is the one that Rust would give.
+
+use super::prove::{Horizon, Knowledge, Prover};
+use super::rewrite::{Pass, Rewriter};
+use crate::compiler::analysis::{Counters, Dominating, Ranges, Uniformity, initialisers};
+use crate::compiler::ir::{Binary, Block, Builder, Kernel, Op, Type, Unroll, Value, Var};
+use rustc_hash::FxHashSet;
+
+/// Versioning may add this many times the kernel's size, or this many instructions if that is more.
+const GROWTH: usize = 3;
+const LEAST_BUDGET: usize = 2000;
+
+/// Gives `None` if no loop holds a check.
+pub(super) fn version_loops(old: &Kernel, ranges: impl FnOnce() -> Ranges) -> Option<Kernel> {
+    let mut any = false;
+    old.walk(old.body, &mut |_, op| {
+        any = any || matches!(*op, Op::Loop(body, _) if old.holds(body, is_check))
+    });
+    let ranges = any.then(ranges)?;
+    let counters = Counters::of(old, &ranges);
+    let mut pass = Versioner {
+        rewriter: Rewriter::new(old),
+        known: Knowledge { kernel: old, ranges: &ranges, counters: &counters },
+        uniformity: Uniformity::of(old),
+        facts: Dominating::default(),
+        proved: FxHashSet::default(),
+        initialisers: initialisers(old),
+        vars: (0..old.vars.len() as u32).map(Var).collect(),
+        is_fallback: false,
+        budget: LEAST_BUDGET.max(GROWTH * old.size(old.body)),
+    };
+    pass.inline(old.body);
+    Some(pass.rewriter.new.finish())
+}
+
+fn is_check(op: &Op) -> bool {
+    matches!(op, Op::Check { .. })
+}
+
+struct Versioner<'a> {
+    rewriter: Rewriter<'a>,
+    known: Knowledge<'a>,
+    uniformity: Uniformity,
+    facts: Dominating,
+    /// The checks that the enclosing guards have proved.
+    proved: FxHashSet<Value>,
+    initialisers: Vec<Option<Value>>,
+    /// Each copy of a loop has its own inner variables, so that they are analysed apart.
+    vars: Vec<Var>,
+    /// Whether this is the copy that runs when a guard fails.
+    is_fallback: bool,
+    budget: usize,
+}
+
+/// The place just before a loop.
+struct Preheader<'a, 'b> {
+    rewriter: &'b mut Rewriter<'a>,
+    vars: &'b [Var],
+    inside: FxHashSet<Value>,
+    set_inside: FxHashSet<Var>,
+    /// Present if the block's threads must all take the same copy.
+    uniformity: Option<&'b Uniformity>,
+}
+
+impl Horizon for Preheader<'_, '_> {
+    fn builder(&mut self) -> &mut Builder {
+        &mut self.rewriter.new
+    }
+
+    fn given(&mut self, value: Value) -> Option<Value> {
+        match self.rewriter.old[value].op {
+            _ if self.uniformity.is_some_and(|uniformity| uniformity.varies(value)) => None,
+            _ if !self.inside.contains(&value) => self.rewriter.visible_value(value),
+            Op::Get(var) if !self.set_inside.contains(&var) => {
+                Some(self.rewriter.new.get(self.vars[var.index()]))
+            }
+            _ => None,
+        }
+    }
+
+    fn can_repeat(&self, value: Value) -> bool {
+        self.rewriter.old.is_speculatable(value)
+    }
+}
+
+impl Versioner<'_> {
+    /// Builds the guard of a loop. Gives it with the checks that it proves, if there are any.
+    fn guard(&mut self, body: Block) -> Option<(Value, Vec<Value>)> {
+        let old = self.rewriter.old;
+        let (mut inside, mut set_inside) = (FxHashSet::default(), FxHashSet::default());
+        old.walk(body, &mut |value, op| {
+            inside.insert(value);
+            if let Op::Set(var, _) = op {
+                set_inside.insert(*var);
+            }
+        });
+        let is_innermost = !old.holds(body, |op| matches!(op, Op::Loop(..)));
+        let budget = self.budget.checked_sub(inside.len()).filter(|_| is_innermost || !self.is_fallback)?;
+        let uniformity = old.holds(body, Op::waits).then_some(&self.uniformity);
+        let mut guard = self.rewriter.new.constant(1, Type::Bool);
+        let preheader =
+            Preheader { rewriter: &mut self.rewriter, vars: &self.vars, inside, set_inside, uniformity };
+        let (mut prover, mut proved) = (Prover::new(self.known, preheader), Vec::new());
+        self.facts.each_check(old, body, &mut |facts, check, holds| {
+            if !self.proved.contains(&check)
+                && let Some(condition) = prover.condition(facts, holds)
+            {
+                guard = prover.horizon.builder().binary(Binary::And, guard, condition);
+                proved.push(check);
+            }
+        });
+        (!proved.is_empty()).then(|| {
+            self.budget = budget;
+            (guard, proved)
+        })
+    }
+
+    fn version(&mut self, value: Value, body: Block, unroll: Unroll) {
+        let Some((condition, proved)) = self.guard(body) else { return self.keep(value) };
+        self.proved.extend(&proved);
+        let then = self.copy(value, Op::Loop(body, unroll));
+        proved.iter().for_each(|check| _ = self.proved.remove(check));
+        // Unrolling the fallback would cost registers and time. But arrays stay in registers only if every
+        // loop over them is unrolled.
+        let has_slots = self.rewriter.old.indexes_slots(body);
+        let was_fallback = std::mem::replace(&mut self.is_fallback, true);
+        let otherwise = self.copy(value, Op::Loop(body, if has_slots { unroll } else { Unroll::By(1) }));
+        self.is_fallback = was_fallback;
+        self.rewriter.emit(value, Op::If { condition, then, otherwise });
+    }
+
+    fn copy(&mut self, value: Value, op: Op) -> Block {
+        let (outer, before) = (self.rewriter.enter_fresh(), self.facts.mark());
+        self.keep_as(value, op);
+        self.facts.rewind(before);
+        self.rewriter.new.leave(outer)
+    }
+
+    fn arm(&mut self, arm: Block, condition: Value, truth: bool) -> Block {
+        let before = self.facts.mark();
+        self.facts.assume(self.rewriter.old, condition, truth);
+        let arm = self.nested(arm);
+        self.facts.rewind(before);
+        arm
+    }
+}
+
+impl<'a> Pass<'a> for Versioner<'a> {
+    fn rewriter(&mut self) -> &mut Rewriter<'a> {
+        &mut self.rewriter
+    }
+
+    fn instruction(&mut self, value: Value) {
+        let (old, before) = (self.rewriter.old, self.facts.mark());
+        match old[value].op {
+            Op::Loop(body, unroll) => self.version(value, body, unroll),
+            Op::If { condition, then, otherwise } => {
+                let (then, otherwise) =
+                    (self.arm(then, condition, true), self.arm(otherwise, condition, false));
+                self.rewriter
+                    .emit(value, Op::If { condition: self.rewriter.value(condition), then, otherwise });
+            }
+            Op::Check { holds, .. } if self.proved.contains(&value) => {
+                self.rewriter.emit(value, Op::Assume(self.rewriter.value(holds)));
+            }
+            Op::Get(var) => self.rewriter.emit(value, Op::Get(self.vars[var.index()])),
+            Op::Set(var, content) => {
+                if self.initialisers[var.index()] == Some(value) {
+                    self.vars[var.index()] = self.rewriter.new.new_var(old.vars[var.index()]);
+                }
+                self.rewriter.emit(value, Op::Set(self.vars[var.index()], self.rewriter.value(content)));
+            }
+            _ => self.keep(value),
+        }
+        self.facts.rewind(before);
+        self.facts.pass(old, value);
+    }
+}
