@@ -1,0 +1,80 @@
+//! What the benchmarks share: random data, timing, checking, and peers in CUDA C++.
+//!
+//! A benchmark takes it in with `#[path = "../support/mod.rs"] mod support;`.
+#![allow(dead_code, reason = "each benchmark uses a part")]
+
+pub mod peer;
+
+use std::time::Duration;
+use terrane::Device;
+
+pub type Result<T, E = Box<dyn std::error::Error>> = std::result::Result<T, E>;
+
+/// SplitMix64: seeded, so that runs can be compared.
+pub struct Random(pub u64);
+
+impl Random {
+    pub fn bits(&mut self) -> u64 {
+        self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
+        let mixed = (self.0 ^ self.0 >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+        let mixed = (mixed ^ mixed >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
+        mixed ^ mixed >> 31
+    }
+
+    /// Evenly spread over `low..high`.
+    pub fn floats(&mut self, count: usize, low: f32, high: f32) -> Vec<f32> {
+        (0..count).map(|_| low + (high - low) * ((self.bits() >> 40) as f32 / (1 << 24) as f32)).collect()
+    }
+}
+
+/// Queues one run of something on the device's default stream.
+pub type Work<'a> = &'a mut dyn FnMut() -> Result<()>;
+
+/// The median time of one run of each contender, by the device's clock.
+///
+/// They take turns, so that a drifting clock or temperature favours none. Each turn is a batch that
+/// follows an untimed run, so that the device is already busy when the clock starts.
+pub fn race<const N: usize>(device: &Device, mut contenders: [Work<'_>; N]) -> Result<[Duration; N]> {
+    const TURNS: usize = 15;
+    const BATCH: u32 = 5;
+    let mut samples = [(); N].map(|()| Vec::new());
+    for _ in 0..TURNS {
+        for (work, samples) in contenders.iter_mut().zip(&mut samples) {
+            work()?;
+            let start = device.event()?;
+            (0..BATCH).try_for_each(|_| work())?;
+            let end = device.event()?;
+            device.synchronize()?;
+            samples.push(end.elapsed_since(&start)? / BATCH);
+        }
+    }
+    Ok(samples.map(median))
+}
+
+pub fn median(mut samples: Vec<Duration>) -> Duration {
+    samples.sort_unstable();
+    samples[samples.len() / 2]
+}
+
+pub fn geometric_mean(ratios: &[f64]) -> f64 {
+    (ratios.iter().map(|ratio| ratio.ln()).sum::<f64>() / ratios.len() as f64).exp()
+}
+
+/// Fails unless `‖found − expected‖ / ‖expected‖` is within the tolerance. NaN never passes.
+pub fn require_close<T: Copy + Into<f64>>(
+    what: &str,
+    found: &[T],
+    expected: &[T],
+    tolerance: f64,
+) -> Result<()> {
+    let squares = found.iter().zip(expected).map(|(&found, &expected)| {
+        let (found, expected): (f64, f64) = (found.into(), expected.into());
+        [(found - expected).powi(2), expected.powi(2)]
+    });
+    let [error, size] = squares.fold([0.0; 2], |sums, next| [sums[0] + next[0], sums[1] + next[1]]);
+    let relative = (error / size).sqrt();
+    if found.len() == expected.len() && relative <= tolerance {
+        return Ok(());
+    }
+    Err(format!("{what} is wrong: its relative error is {relative:e}").into())
+}
