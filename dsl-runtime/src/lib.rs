@@ -27,6 +27,9 @@ mod launch;
 
 pub mod extend;
 
+#[cfg(feature = "cudarc-0-19")]
+pub mod cudarc_0_19;
+
 pub use backend::Properties;
 pub use compiler::{Code, Target, cache_dir, llvm_path};
 pub use device::{Device, Event, Graph, Stream};

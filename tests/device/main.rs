@@ -3,11 +3,11 @@
 #[macro_use]
 mod harness;
 
-mod devices;
+mod runtime;
 
 fn main() -> std::process::ExitCode {
     // One line for each topic, so that rustfmt keeps the list easy to merge.
     let mut topics = Vec::new();
-    topics.extend(devices::tests());
+    topics.extend(runtime::tests());
     harness::main(topics)
 }

@@ -1,1 +1,9 @@
 //! The host suite: the tests that need cargo or the sources.
+
+#[macro_use]
+#[path = "../device/harness.rs"]
+#[allow(dead_code, reason = "only its list of tests is used here")]
+mod harness;
+
+mod allocations;
+mod driver;

@@ -115,6 +115,7 @@ impl<T: DeviceCopy> Buffer<T> {
     }
 
     fn copy_with_capacity(&self, capacity: usize) -> Result<Self> {
+        self.storage.tracker.refuse_recorded()?;
         let home = &self.storage.home;
         let mut copy = Self::allocate(capacity, self.allocator().clone(), home.clone())?;
         copy.append(self.len(), |all| all.copy_from(home, self))?;
@@ -152,7 +153,6 @@ impl<T: DeviceCopy> Buffer<T> {
     /// Moves to a new block by a queued copy.
     fn move_to(&mut self, capacity: usize) -> Result<()> {
         let old = self.storage.clone();
-        old.tracker.refuse_recorded()?;
         let _gate = old.tracker.pass();
         *self = self.copy_with_capacity(capacity)?;
         old.tracker.set_moved();

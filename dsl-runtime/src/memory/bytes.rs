@@ -53,3 +53,15 @@ pub(super) fn require_zeroable<T: DeviceCopy>() -> Result<()> {
         type_name::<T>()
     )))
 }
+
+/// For memory whose owner will read it with no check.
+pub(crate) fn require_always_valid<T: DeviceCopy>() -> Result<()> {
+    if T::ALWAYS_VALID {
+        return Ok(());
+    }
+    let name = type_name::<T>();
+    Err(Error::invalid(format!(
+        "a borrowed slice of `{name}` cannot be written by a device, which could leave an invalid `{name}`; \
+         use a `Buffer`"
+    )))
+}

@@ -1,6 +1,6 @@
 //! Memory that somebody else owns: the user's own, pinned for a while, or another library's.
 
-use super::bytes::layout;
+use super::bytes::{layout, require_always_valid};
 use super::pinning::Pin;
 use super::slice::{DeviceSlice, Region, derefs_to_slice};
 use super::storage::{Origin, Storage};
@@ -84,13 +84,7 @@ impl Device {
         values: &mut [T],
         work: impl FnOnce(&mut DeviceSlice<T>) -> Result<R>,
     ) -> Result<R> {
-        if !T::ALWAYS_VALID {
-            let name = type_name::<T>();
-            return Err(Error::invalid(format!(
-                "a slice of `{name}` cannot be pinned for writing, as not all bytes are a valid `{name}`; \
-                 use a `PinnedAllocator`"
-            )));
-        }
+        require_always_valid::<T>()?;
         // SAFETY: `values` outlives the call, and any bytes are valid in it.
         unsafe { self.lend_pinned(values.as_mut_ptr() as u64, values.len(), work) }
     }

@@ -23,6 +23,8 @@ pub use allocator::Allocator;
 pub use block::{AllocatorId, Block};
 pub use buffer::Buffer;
 pub use builtin::{DeviceAllocator, ManagedAllocator, MemoryUse, PinnedAllocator};
+#[cfg(feature = "cudarc-0-19")]
+pub(crate) use bytes::require_always_valid;
 pub(crate) use bytes::write_frozen;
 pub use foreign::Foreign;
 pub use growing::GrowingAllocator;

@@ -1,0 +1,184 @@
+//! How faults reach the host, and what they spoil.
+
+use super::memory::support::{Watched, assert_fails, mix, stall};
+use crate::harness::{Test, run_scenario};
+use terrane::prelude::*;
+use terrane::{ErrorKind, Result};
+
+pub fn tests() -> Vec<Test> {
+    tests![
+        a_fault_has_fields_and_the_device_lives_on,
+        synchronize_returns_each_fault_once,
+        faults_past_the_records_still_poison,
+        poison_follows_the_data_whoever_collects_the_fault,
+        poison_survives_copies_and_growth,
+        unrelated_work_is_not_poisoned,
+        only_a_whole_overwrite_clears_poison,
+        a_fault_spoils_pinned_memory_too,
+        each_replay_of_a_graph_reports_its_own_fault,
+        a_fault_that_nobody_saw_is_printed,
+        #[scenario]
+        fail_and_leave,
+    ]
+}
+
+/// Writes what is in bounds, and fails on `y[index]` if that is not.
+#[kernel]
+fn store(y: &mut [u32], index: usize) {
+    if block_idx().x == 1 && thread_idx().y == 2 {
+        y[0] = 1;
+        y[index] = 1;
+    }
+}
+
+fn spoil(on: &impl AsRef<Stream>, y: &mut DeviceSlice<u32>, index: usize) -> Result<()> {
+    store::launch(on, Grid::new(2, (1, 3)), y, index)
+}
+
+#[track_caller]
+fn assert_fault<T: std::fmt::Debug>(outcome: Result<T>, index: usize) {
+    assert_fails(outcome, ErrorKind::Fault, &format!("the index is {index}"));
+}
+
+fn a_fault_has_fields_and_the_device_lives_on(device: &Device) -> Result<()> {
+    let (mut bad, mut good) = (device.zeros(2)?, device.zeros(2)?);
+    spoil(device, &mut bad, 2)?;
+    spoil(device, &mut good, 1)?;
+    let error = device.synchronize().unwrap_err();
+    let fault = error.fault().unwrap();
+    assert_eq!((&*fault.kernel, &*fault.file), ("store", file!()));
+    assert_eq!((fault.block, fault.thread), ([1, 0, 0], [0, 2, 0]));
+    assert_eq!(fault.message, "index out of bounds: the len is 2 but the index is 2");
+    let line = include_str!("poison.rs").lines().nth(fault.line as usize - 1).unwrap();
+    assert_eq!(&line[fault.column as usize - 1..], "y[index] = 1;");
+    assert_eq!(good.to_vec()?, [1, 1]);
+    Ok(())
+}
+
+fn synchronize_returns_each_fault_once(device: &Device) -> Result<()> {
+    let (mut y, stream) = (device.zeros(2)?, device.new_stream()?);
+    (5..8).try_for_each(|index| spoil(&stream, &mut y, index))?;
+    assert_fault(y.to_vec(), 5);
+    assert_fault(stream.synchronize(), 5);
+    drop(stream);
+    device.new_stream()?.synchronize()?;
+    assert_fault(device.synchronize(), 6);
+    assert_fault(device.synchronize(), 7);
+    device.synchronize()
+}
+
+fn faults_past_the_records_still_poison(device: &Device) -> Result<()> {
+    let mut buffers = (0..100).map(|_| device.zeros(1)).collect::<Result<Vec<_>>>()?;
+    buffers.iter_mut().try_for_each(|y| spoil(device, y, 9))?;
+    assert!(buffers.iter().all(|y| y.to_vec().is_err()));
+    let errors: Vec<_> = std::iter::from_fn(|| device.synchronize().err()).collect();
+    let recorded = errors.iter().filter(|error| error.fault().is_some()).count();
+    assert!(errors[recorded].to_string().starts_with(&format!("{} more launches", 100 - recorded)));
+    Ok(())
+}
+
+fn poison_follows_the_data_whoever_collects_the_fault(device: &Device) -> Result<()> {
+    let (first, second) = (device.new_stream()?, device.new_stream()?);
+    let (mut t, mut u, mut v) = (device.zeros(2)?, device.zeros(2)?, device.zeros(2)?);
+    stall(&first)?;
+    spoil(&first, &mut t, 3)?;
+    mix::launch(&second, 2, &t, &mut u)?;
+    assert_fault(std::thread::scope(|scope| scope.spawn(|| device.synchronize()).join().unwrap()), 3);
+    drop((t, first));
+    assert_fault(u.to_vec(), 3);
+    mix::launch(device, 2, &u, &mut v)?;
+    assert_fault(v.slice(1..).to_vec(), 3);
+    Ok(())
+}
+
+fn poison_survives_copies_and_growth(device: &Device) -> Result<()> {
+    for allocator in Watched::all(device)? {
+        let (mut y, mut copy) = (Buffer::zeros_in(2, &allocator)?, device.zeros(3)?);
+        spoil(device, &mut y, 4)?;
+        copy.slice_mut(1..).copy_from(&device.new_stream()?, &y)?;
+        y.resize(3 << 20, 0)?;
+        y.truncate(2);
+        y.shrink_to_fit()?;
+        [copy.to_vec(), y.to_vec(), y.try_clone()?.to_vec()]
+            .into_iter()
+            .for_each(|read| assert_fault(read, 4));
+        assert_fault(device.synchronize(), 4);
+    }
+    Ok(())
+}
+
+fn unrelated_work_is_not_poisoned(device: &Device) -> Result<()> {
+    let (x, mut bad, mut beside, mut before) =
+        (device.upload(&[1])?, device.zeros(2)?, device.zeros(1)?, device.zeros(1)?);
+    let stream = device.new_stream()?;
+    mix::launch(device, 1, &x, &mut before)?;
+    mix::launch(&stream, 1, &x, &mut beside)?;
+    mix::launch(device, 2, &x, &mut bad)?;
+    mix::launch(&stream, 1, &x, &mut beside)?;
+    stream.synchronize()?;
+    assert_fault(device.synchronize(), 1);
+    mix::launch(device, 1, &x, &mut before)?;
+    assert_eq!([x.to_vec()?, beside.to_vec()?, before.to_vec()?], [[1], [4], [4]]);
+    Ok(())
+}
+
+fn only_a_whole_overwrite_clears_poison(device: &Device) -> Result<()> {
+    let (clean, mut y) = (device.upload(&[1, 0])?, device.zeros(2)?);
+    for way in 0..4 {
+        spoil(device, &mut y, 5)?;
+        y.slice_mut(1..).copy_from_slice(&[0])?;
+        y.slice_mut(..1).fill(device, 1)?;
+        assert_fault(y.to_vec(), 5);
+        match way {
+            0 => y.copy_from_slice(&[1, 0])?,
+            1 => y.fill(device, 1)?,
+            2 => y.copy_from(device, &clean)?,
+            _ => y.clear_fault(),
+        }
+        assert_eq!(y.to_vec()?[0], 1);
+        assert_fault(device.synchronize(), 5);
+    }
+    Ok(())
+}
+
+fn a_fault_spoils_pinned_memory_too(device: &Device) -> Result<()> {
+    let mut y = Buffer::zeros_in(2, &PinnedAllocator::new(device)?)?;
+    spoil(device, &mut y, 6)?;
+    assert_fault(y.host(), 6);
+    assert_fault(y.host_mut(), 6);
+    assert_fault(device.pin_mut(&mut y.to_vec().unwrap_or(vec![0; 2]), |own| own.copy_from(device, &y)), 6);
+    assert_fault(device.synchronize(), 6);
+    Ok(())
+}
+
+fn each_replay_of_a_graph_reports_its_own_fault(device: &Device) -> Result<()> {
+    let (x, mut y) = (device.upload(&[1, 1])?, device.zeros(2)?);
+    let graph = device.record(|stream| mix::launch(stream, 2, &x, &mut y).and(spoil(stream, &mut y, 7)))?;
+    graph.replay()?;
+    graph.replay()?;
+    drop(graph);
+    assert_fault(y.to_vec(), 7);
+    assert_fault(device.synchronize(), 7);
+    assert_fails(device.synchronize(), ErrorKind::Fault, "`store`");
+    Ok(())
+}
+
+fn fail_and_leave() -> Result<()> {
+    let device = Device::open()?;
+    let (mut seen, mut unseen) = (device.zeros(1)?, device.zeros(1)?);
+    spoil(&device, &mut seen, 8)?;
+    assert_fault(seen.to_vec(), 8);
+    spoil(&device.new_stream()?, &mut unseen, 9)?;
+    if std::env::var("ENDING").is_ok_and(|ending| ending == "exit") {
+        std::process::exit(0);
+    }
+    Ok(())
+}
+
+fn a_fault_that_nobody_saw_is_printed(_: &Device) -> Result<()> {
+    for ending in ["return", "exit"] {
+        let child = run_scenario("fail_and_leave", &[("ENDING", ending)]);
+        assert!(child.stderr.lines().count() == 1 && child.stderr.contains("the index is 9"), "{child:?}");
+    }
+    Ok(())
+}

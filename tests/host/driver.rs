@@ -1,0 +1,303 @@
+//! The CUDA back end on a stand-in for the driver: the paths that real hardware rarely takes.
+//!
+//! A process loads one driver, so each test runs itself again in a child that finds the stand-in.
+
+#[path = "../device/runtime/memory/mod.rs"]
+mod memory;
+
+use crate::harness::Body;
+use memory::support::{Watched, assert_fails, mix};
+use std::ffi::CStr;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::OnceLock;
+use terrane::prelude::*;
+use terrane::{ErrorKind, Result};
+
+const SETTINGS: &str = "FAKE_CUDA";
+const MIB: usize = 1 << 20;
+
+/// A folder that holds `libcuda.so.1`, built from `source`.
+fn build(name: &str, source: &str) -> PathBuf {
+    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join(name);
+    std::fs::create_dir_all(&folder).unwrap();
+    let status = Command::new(std::env::var_os("RUSTC").unwrap_or("rustc".into()))
+        .args(["--edition=2024", "--crate-type=cdylib", "-Dwarnings", "-o"])
+        .arg(folder.join("libcuda.so.1"))
+        .arg(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/host/fake_cuda").join(source))
+        .status();
+    assert!(status.unwrap().success());
+    folder
+}
+
+fn fake() -> PathBuf {
+    static BUILT: OnceLock<PathBuf> = OnceLock::new();
+    BUILT.get_or_init(|| build("fake-cuda", "lib.rs")).clone()
+}
+
+fn ancient() -> PathBuf {
+    build("ancient-cuda", "ancient.rs")
+}
+
+/// Hides a real driver too, as the loader stops at the first file of the name.
+fn none() -> PathBuf {
+    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("no-cuda");
+    std::fs::create_dir_all(&folder).and_then(|()| std::fs::write(folder.join("libcuda.so.1"), "")).unwrap();
+    folder
+}
+
+fn in_child(test: &str, driver: fn() -> PathBuf, settings: &[&str], body: fn() -> Result<()>) {
+    if std::env::var_os(SETTINGS).is_some() {
+        return body().unwrap();
+    }
+    let driver = driver();
+    for settings in settings {
+        let output = Command::new(std::env::current_exe().unwrap())
+            .args(["--exact", &format!("driver::{test}"), "--nocapture"])
+            .env("LD_LIBRARY_PATH", &driver)
+            .env(SETTINGS, settings)
+            .env_remove("TERRANE_DEVICE")
+            .output()
+            .unwrap();
+        let text = String::from_utf8_lossy(&output.stdout) + String::from_utf8_lossy(&output.stderr);
+        assert!(output.status.success() && text.contains("1 passed"), "with `{settings}`: {text}");
+    }
+}
+
+/// Each test names its driver, and the settings for each of its runs.
+macro_rules! driver_tests {
+    ($($name:ident: $driver:ident $settings:tt $body:block)*) => {$(
+        #[test]
+        fn $name() {
+            in_child(stringify!($name), $driver, &$settings, || $body);
+        }
+    )*};
+}
+
+/// Calls one of the stand-in's entry points that takes two words.
+fn call(name: &str, first: usize, second: usize) {
+    // SAFETY: the library is the stand-in, already loaded, and callers pass what the entry point takes.
+    let status = unsafe {
+        let library = libloading::Library::new("libcuda.so.1").unwrap();
+        library.get::<unsafe extern "C" fn(usize, usize) -> u32>(name.as_bytes()).unwrap()(first, second)
+    };
+    assert_eq!(status, 0);
+}
+
+fn ask(name: &str) -> usize {
+    let mut answer = 0;
+    call(name, &raw mut answer as usize, 0);
+    answer
+}
+
+fn word(name: &CStr) -> usize {
+    name.as_ptr() as usize
+}
+
+fn calls(name: &CStr) -> usize {
+    let mut count = 0;
+    call("fake_calls", word(name), &raw mut count as usize);
+    count
+}
+
+fn mixes(device: &Device) -> Result<()> {
+    let mut y = device.upload(&[1])?;
+    mix::launch(device, 1, &device.upload(&[2])?, &mut y)?;
+    y.to_vec().map(|y| assert_eq!(y, [5]))
+}
+
+/// The stand-in loses the context when it runs this.
+#[kernel]
+fn crash(y: &mut [u32]) {
+    y[0] = 0;
+}
+
+driver_tests! {
+    the_memory_tests_pass_and_leak_nothing: fake ["", "pools=0"] {
+        let device = Device::cuda(0)?;
+        for test in memory::tests() {
+            let Body::Anywhere(body) = test.body else { continue };
+            println!("{}", test.name);
+            body(&device).and_then(|()| device.synchronize())?;
+        }
+        drop(device);
+        assert_eq!(ask("fake_live"), 0);
+        Ok(())
+    }
+
+    without_a_driver_the_cpu_runs_and_nothing_panics: none [""] {
+        // As under `panic = "abort"`, where no panic could be caught.
+        std::panic::set_hook(Box::new(|_| std::process::abort()));
+        assert_fails(Device::cuda(0), ErrorKind::NoDevice, "libcuda.so.1 cannot be loaded");
+        assert!(Device::gpus()?.is_empty() && !Device::open()?.is_gpu());
+        mixes(&Device::open()?)
+    }
+
+    a_stub_or_no_gpu_means_the_cpu: fake ["init=34", "init=100", "gpus=0"] {
+        assert_fails(Device::cuda(0), ErrorKind::NoDevice, "there is no");
+        Device::open().map(|device| assert!(!device.is_gpu()))
+    }
+
+    a_driver_that_fails_is_an_error: fake ["init=803"] {
+        assert_fails(Device::open(), ErrorKind::Driver, "CUDA_ERROR_SYSTEM_DRIVER_MISMATCH");
+        Ok(())
+    }
+
+    a_missing_symbol_is_an_error: ancient [""] {
+        assert_fails(Device::open(), ErrorKind::Unsupported, "CUDA 12.0 or newer");
+        Ok(())
+    }
+
+    an_old_driver_or_gpu_is_refused: fake ["version=11080", "capability=70"] {
+        assert_fails(Device::open(), ErrorKind::Unsupported, "or newer");
+        Ok(())
+    }
+
+    ptx_is_no_newer_than_the_driver: fake ["version=12040 ptx=84 capability=120", "version=12000 ptx=80"] {
+        mixes(&Device::open()?)
+    }
+
+    the_pool_gives_memory_back_before_it_reports_none: fake ["memory_mib=64"] {
+        let device = Device::open()?;
+        for allocator in Watched::all(&device)? {
+            drop(device.zeros::<u8>(40 * MIB)?);
+            drop(Buffer::<u8>::zeros_in(40 * MIB, &allocator)?);
+        }
+        let mut kept = device.zeros::<u8>(40 * MIB)?;
+        assert_fails(device.zeros::<u8>(40 * MIB), ErrorKind::OutOfMemory, "no room for 41943040 bytes");
+        assert_fails(kept.reserve(1), ErrorKind::OutOfMemory, "cuda:0");
+        assert_eq!(kept.slice(40 * MIB - 1..).to_vec()?, [0]);
+        mixes(&device)
+    }
+
+    growing_in_place_holds_no_second_copy: fake ["memory_mib=64"] {
+        let device = Device::open()?;
+        let mut buffer = Buffer::<u8>::zeros_in(40 * MIB, &GrowingAllocator::new(&device)?)?;
+        buffer.resize(60 * MIB, 1)?;
+        assert_eq!(calls(c"cuMemcpyAsync"), 0);
+        call("fake_fail_once", word(c"cuMemSetAccess"), 999);
+        assert_fails(buffer.resize(62 * MIB, 1), ErrorKind::Driver, "an unknown error (999)");
+        buffer.resize(62 * MIB, 2)?;
+        buffer.slice(60 * MIB - 1..=60 * MIB).to_vec().map(|edge| assert_eq!(edge, [1, 2]))
+    }
+
+    managed_memory_is_limited_unless_told_otherwise: fake ["memory_mib=64"] {
+        let managed = ManagedAllocator::new(&Device::open()?)?;
+        assert_fails(Buffer::<u8>::zeros_in(65 * MIB, &managed), ErrorKind::OutOfMemory, "oversubscribe");
+        Buffer::<u8>::zeros_in(65 * MIB, &managed.oversubscribe()).map(drop)
+    }
+
+    what_would_crash_this_system_is_refused: fake ["concurrent_managed=0 sees_registered=0"] {
+        let device = Device::open()?;
+        let mut y = Buffer::from_slice_in(&[1], &ManagedAllocator::new(&device)?)?;
+        assert_fails(y.host(), ErrorKind::Unsupported, "managed memory");
+        device.pin(&[2], |x| {
+            assert_fails(mix::launch(&device, 1, x, &mut y), ErrorKind::Unsupported, "pinned slices");
+            y.copy_from(&device, x)
+        })?;
+        y.to_vec().map(|y| assert_eq!(y, [2]))
+    }
+
+    a_transfer_works_without_pinned_memory: fake [""] {
+        let (device, values) = (Device::open()?, vec![7u8; 5 * MIB]);
+        let mut buffer = device.zeros(values.len())?;
+        call("fake_fail_once", word(c"cuMemHostAlloc"), 304);
+        buffer.copy_from_slice_by(&values, terrane::memory::Route::Staged)?;
+        buffer.to_vec().map(|back| assert!(back == values))
+    }
+
+    several_gpus_work_in_one_thread_and_do_not_mix: fake ["gpus=2"] {
+        let names: Vec<_> = Device::gpus()?.into_iter().map(|gpu| gpu.name).collect();
+        assert_eq!((names, calls(c"cuDevicePrimaryCtxRetain")), (vec!["Fake 0".into(), "Fake 1".into()], 0));
+        let devices = [Device::cuda(0)?, Device::cuda(1)?, Device::cpu()?];
+        devices.iter().chain(&devices).try_for_each(mixes)?;
+        let (x, mut y) = (devices[0].upload(&[1])?, devices[1].zeros(1)?);
+        for device in &devices {
+            assert_fails(mix::launch(device, 1, &x, &mut y), ErrorKind::InvalidInput, "another device");
+        }
+        assert_fails(y.copy_from(&devices[1], &x), ErrorKind::InvalidInput, "cuda:0 (Fake 0, sm_90)");
+        assert_fails(Device::cuda(2), ErrorKind::NoDevice, "the driver found 2");
+        Ok(())
+    }
+
+    another_library_may_switch_the_context: fake ["gpus=2"] {
+        let (ours, _theirs) = (Device::cuda(0)?, Device::cuda(1)?);
+        for context in [0x1001, 0, 0x1001] {
+            call("cuCtxSetCurrent", context, 0);
+            mixes(&ours)?;
+            assert!(context == 0 || ask("cuCtxGetCurrent") == context, "it gets its context back");
+        }
+        Ok(())
+    }
+
+    a_context_at_an_old_address_is_a_new_one: fake [""] {
+        for round in 1..=3 {
+            let device = std::thread::spawn(Device::open).join().unwrap()?;
+            mixes(&device)?;
+            assert_eq!((calls(c"cuModuleLoadDataEx"), *device.cached(&(), |_| Ok(round))?), (round, round));
+            std::thread::spawn(|| drop(device)).join().unwrap();
+            assert_eq!(ask("fake_live"), 0);
+        }
+        Ok(())
+    }
+
+    a_cached_launch_makes_two_driver_calls_and_no_allocation: fake [""] {
+        let device = Device::open()?;
+        let (x, mut y, _idle) = (device.upload(&[1])?, device.zeros(1)?, device.new_stream()?);
+        mix::launch(&device, 1, &x, &mut y)?;
+        device.synchronize()?;
+        let before = (ask("fake_all_calls"), calls(c"cuLaunchKernel"));
+        let allocations = crate::allocations::during(|| (0..100).try_for_each(|_| mix::launch(&device, 1, &x, &mut y)))?;
+        assert_eq!((ask("fake_all_calls") - before.0, calls(c"cuLaunchKernel") - before.1), (200, 100));
+        assert_eq!(allocations, 0);
+        Ok(())
+    }
+
+    variants_of_a_kernel_are_bounded: fake [""] {
+        let device = Device::open()?;
+        let (x, mut y) = (device.upload(&[1])?, device.zeros(1)?);
+        (1..100).try_for_each(|threads| mix::launch(&device, Grid::new(1, threads), &x, &mut y))?;
+        assert!(calls(c"cuModuleLoadDataEx") <= 20);
+        Ok(())
+    }
+
+    after_a_fatal_error_every_call_says_why: fake [""] {
+        let (device, other) = (Device::open()?, Device::open()?);
+        let allocator = Watched::plain(&device)?;
+        let (x, mut y) = (Buffer::from_slice_in(&[1], &PinnedAllocator::new(&device)?)?, Buffer::zeros_in(1, &allocator)?);
+        crash::launch(&device, 1, &mut y)?;
+        for outcome in [
+            device.synchronize(),
+            device.synchronize(),
+            other.synchronize(),
+            mix::launch(&device, 1, &x, &mut y),
+            mix::launch(&device, 0, &x, &mut y),
+            y.fill(&device, 1),
+            y.to_vec().map(drop),
+            x.host().map(drop),
+            device.zeros::<u8>(0).map(drop),
+            device.new_stream().map(drop),
+            device.event().map(drop),
+            device.memory().map(drop),
+            Device::open().map(drop),
+        ] {
+            assert_fails(outcome, ErrorKind::ContextLost, "is lost: cuStreamSynchronize failed with CUDA_ERROR_ILLEGAL_ADDRESS");
+        }
+        drop((x, y));
+        assert_eq!(allocator.live(), 0);
+        drop((device, other, allocator));
+        mixes(&Device::open()?)
+    }
+
+    an_error_in_drop_blames_nobody: fake [""] {
+        let device = Device::open()?;
+        for name in [c"cuMemFreeAsync", c"cuStreamDestroy_v2", c"cuEventDestroy_v2", c"cuMemFreeHost"] {
+            call("fake_fail_once", word(name), 1);
+        }
+        drop((device.zeros::<u8>(1)?, device.new_stream()?.event()?));
+        drop(Buffer::from_slice_in(&[1u8], &PinnedAllocator::new(&device)?)?);
+        device.new_stream()?.synchronize()?;
+        assert!([c"cuMemFreeAsync", c"cuEventDestroy_v2", c"cuMemFreeHost"].map(calls).iter().all(|&n| n > 0));
+        mixes(&device).and_then(|()| device.synchronize())
+    }
+}

@@ -1,0 +1,143 @@
+//! Streams, events and graphs, whose work runs only when something waits for it.
+
+use crate::{Outcome, State, device, give};
+use std::collections::{HashMap, VecDeque};
+use std::sync::Arc;
+
+const NOT_READY: u32 = 600;
+
+pub type Work = Arc<dyn Fn(&mut State) + Send + Sync>;
+
+/// A stream, and how many of its steps.
+type Point = (usize, usize);
+
+#[derive(Clone)]
+enum Step {
+    Work(Work),
+    Host(unsafe extern "C" fn(usize), usize),
+    Follow(Point),
+}
+
+#[derive(Default)]
+struct Stream {
+    steps: VecDeque<Step>,
+    done: usize,
+    captured: Option<Vec<Step>>,
+}
+
+#[derive(Default)]
+pub struct Streams {
+    streams: HashMap<usize, Stream>,
+    events: HashMap<usize, Point>,
+    graphs: HashMap<usize, Vec<Step>>,
+    queries: usize,
+}
+
+impl State {
+    fn stream(&mut self, stream: usize) -> &mut Stream {
+        self.streams.streams.entry(stream).or_default()
+    }
+
+    fn push(&mut self, stream: usize, step: Step) -> Outcome {
+        self.require_own(stream);
+        let stream = self.stream(stream);
+        match &mut stream.captured {
+            Some(captured) => captured.push(step),
+            None => stream.steps.push_back(step),
+        }
+        Ok(())
+    }
+
+    pub fn queue(&mut self, stream: usize, work: impl Fn(&mut State) + Send + Sync + 'static) -> Outcome {
+        self.push(stream, Step::Work(Arc::new(work)))
+    }
+
+    fn end(&mut self, stream: usize) -> Point {
+        (stream, self.stream(stream).done + self.stream(stream).steps.len())
+    }
+
+    /// Runs up to `point`, and says whether it got there. Host work stops it unless it may `block`.
+    fn reach(&mut self, (stream, until): Point, block: bool) -> bool {
+        while self.stream(stream).done < until {
+            match self.stream(stream).steps[0].clone() {
+                Step::Work(work) => work(self),
+                Step::Host(work, data) if block => unsafe { work(data) },
+                Step::Follow(point) if self.reach(point, block) => {}
+                _ => return false,
+            }
+            self.stream(stream).steps.pop_front();
+            self.stream(stream).done += 1;
+        }
+        true
+    }
+
+    pub fn finish(&mut self, stream: usize) -> Outcome {
+        self.require_own(stream);
+        let end = self.end(stream);
+        self.reach(end, true);
+        self.require_context()
+    }
+
+    fn event(&self, event: usize) -> Point {
+        self.require_own(event);
+        self.streams.events.get(&event).copied().unwrap_or_default()
+    }
+}
+
+entry_points! { in_context state;
+    fn cuCtxSynchronize() {
+        let own = |stream: &usize| state.owners.get(stream) == Some(&device());
+        let streams: Vec<_> = state.streams.streams.keys().copied().filter(own).collect();
+        streams.into_iter().try_for_each(|stream| state.finish(stream))
+    }
+    fn cuStreamCreate(stream: *mut usize, _flags: u32) { give(stream, state.create()) }
+    fn cuStreamDestroy_v2(stream: usize) { state.finish(stream).and_then(|()| state.destroy(stream)) }
+    fn cuStreamSynchronize(stream: usize) { state.finish(stream) }
+    fn cuStreamWaitEvent(stream: usize, event: usize, _flags: u32) {
+        state.push(stream, Step::Follow(state.event(event)))
+    }
+    fn cuLaunchHostFunc(stream: usize, work: unsafe extern "C" fn(usize), data: usize) {
+        state.push(stream, Step::Host(work, data))
+    }
+
+    fn cuEventCreate(event: *mut usize, _flags: u32) { give(event, state.create()) }
+    fn cuEventDestroy_v2(event: usize) { state.destroy(event) }
+    fn cuEventRecord(event: usize, stream: usize) {
+        state.require_own(event);
+        state.require_own(stream);
+        let end = state.end(stream);
+        state.streams.events.insert(event, end);
+        Ok(())
+    }
+    fn cuEventSynchronize(event: usize) { state.reach(state.event(event), true); state.require_context() }
+    fn cuEventQuery(event: usize) {
+        // Whoever keeps asking must see progress.
+        state.streams.queries += 1;
+        let (stream, until) = state.event(event);
+        let hurry = state.streams.queries % 5 == 0;
+        let done = state.stream(stream).done >= until || hurry && state.reach((stream, until), false);
+        if done { Ok(()) } else { Err(NOT_READY) }
+    }
+    fn cuEventElapsedTime(milliseconds: *mut f32, _start: usize, _end: usize) { give(milliseconds, 0.0) }
+
+    fn cuStreamBeginCapture_v2(stream: usize, _mode: u32) {
+        state.stream(stream).captured = Some(Vec::new());
+        Ok(())
+    }
+    fn cuStreamEndCapture(stream: usize, graph: *mut usize) {
+        let (handle, steps) = (state.create(), state.stream(stream).captured.take().unwrap());
+        state.streams.graphs.insert(handle, steps);
+        give(graph, handle)
+    }
+    fn cuGraphInstantiateWithFlags(ready: *mut usize, graph: usize, _flags: u64) {
+        let (handle, steps) = (state.create(), state.streams.graphs[&graph].clone());
+        state.streams.graphs.insert(handle, steps);
+        give(ready, handle)
+    }
+    fn cuGraphLaunch(graph: usize, stream: usize) {
+        state.require_own(graph);
+        state.streams.graphs[&graph].clone().into_iter().try_for_each(|step| state.push(stream, step))
+    }
+    fn cuGraphDestroy(graph: usize) { state.destroy(graph) }
+    fn cuGraphExecDestroy(graph: usize) { state.destroy(graph) }
+}
