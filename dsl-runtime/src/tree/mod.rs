@@ -6,6 +6,7 @@
 #![allow(missing_docs)]
 
 mod builtin;
+mod cooperation;
 mod datum;
 mod describe;
 mod fact;
@@ -14,6 +15,7 @@ mod node;
 mod primitive;
 mod probe;
 
+pub use cooperation::{Atomic, AtomicOp, Scope, Shuffle, Warp};
 pub use datum::{Arena, Datum};
 pub use describe::{
     Describe, Description, DeviceCopy, DeviceType, FieldDescription, Repr, Shape, VariantDescription,

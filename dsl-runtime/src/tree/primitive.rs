@@ -1,5 +1,8 @@
 //! The operations that each target supplies in its own way.
 
+use super::{Atomic, Scope, Warp};
+use std::sync::atomic::Ordering;
+
 /// One dimension of a grid.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Axis {
@@ -20,6 +23,18 @@ pub enum Primitive {
     GridDim(Axis),
     /// Waits for the block's live threads. No operands and no result.
     Barrier,
+    /// A barrier that takes a `bool`, and gives in 32 bits how many live threads passed true.
+    BarrierCount,
+    /// Waits for the live threads of the whole grid, all of whose blocks run at once.
+    GridBarrier,
+    Warp(Warp),
+    Atomic(Atomic),
+    /// Never relaxed. No operands and no result.
+    Fence(Ordering, Scope),
+    /// The start of the block's dynamic shared memory, which has at least this alignment.
+    DynamicShared(u16),
+    /// Its size, in 64 bits.
+    DynamicSharedBytes,
 
     // Floats, correctly rounded, with subnormals.
     Sqrt,

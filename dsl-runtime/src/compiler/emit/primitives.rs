@@ -35,7 +35,10 @@ fn supply(primitive: Primitive) -> Option<Supply> {
         P::BlockIdx(axis) => Index("ctaid", axis),
         P::BlockDim(axis) => Index("ntid", axis),
         P::GridDim(axis) => Index("nctaid", axis),
-        P::Barrier => return None,
+        P::Barrier | P::BarrierCount | P::GridBarrier | P::Warp(_) | P::Atomic(_) | P::Fence(..) => {
+            return None;
+        }
+        P::DynamicShared(_) | P::DynamicSharedBytes => return None,
         P::Sqrt => Intrinsic("sqrt"),
         P::Fma => Intrinsic("fma"),
         P::Abs => Intrinsic("fabs"),

@@ -2,7 +2,7 @@
 
 use super::{Binary, Block, Cast, Compare, Kernel, Op, Type, Value};
 use crate::error::{Error, ErrorKind, Result};
-use crate::tree::Primitive;
+use crate::tree::{Atomic, AtomicOp, Primitive, Warp};
 
 impl Kernel {
     /// `stage` names what made the kernel. A failure is a bug there.
@@ -72,6 +72,10 @@ impl Verifier<'_> {
         use Type::{Bool, I64, Ptr};
         let kernel = self.kernel;
         let of = |value| kernel.type_of(value);
+        if let Op::Primitive(primitive, operands) = op {
+            let operands: Vec<_> = operands.iter().map(|&operand| of(operand)).collect();
+            return is_valid_primitive(*primitive, &operands, result);
+        }
         let Some(ty) = result else { return self.is_well_typed_effect(op) };
         match *op {
             Op::Const(bits) => bits <= ty.mask(),
@@ -93,9 +97,6 @@ impl Verifier<'_> {
             Op::Select { condition, then, otherwise } => {
                 of(condition) == Bool && of(then) == ty && of(otherwise) == ty
             }
-            Op::Primitive(primitive, ref operands) => {
-                is_valid_primitive(primitive, operands.len(), ty) && operands.iter().all(|&a| of(a) == ty)
-            }
             Op::Offset { base, index, .. } => ty == Ptr && of(base) == Ptr && of(index) == I64,
             Op::Load { address, align } => of(address) == Ptr && align.is_power_of_two(),
             Op::Get(var) => kernel.vars.get(var.index()) == Some(&ty),
@@ -111,7 +112,6 @@ impl Verifier<'_> {
         let kernel = self.kernel;
         let of = |value| kernel.type_of(value);
         match *op {
-            Op::Primitive(primitive, ref operands) => primitive == Primitive::Barrier && operands.is_empty(),
             Op::Store { address, align, .. } => of(address) == Ptr && align.is_power_of_two(),
             Op::Copy { to, from, align, .. } => of(to) == Ptr && of(from) == Ptr && align.is_power_of_two(),
             Op::Set(var, value) => kernel.vars.get(var.index()) == Some(&of(value)),
@@ -139,11 +139,25 @@ fn is_valid_cast(cast: Cast, from: Type, to: Type) -> bool {
     }
 }
 
-fn is_valid_primitive(primitive: Primitive, operands: usize, ty: Type) -> bool {
+fn is_valid_primitive(primitive: Primitive, operands: &[Type], result: Option<Type>) -> bool {
     use Primitive as P;
+    use Type::{Bool, I32, I64, Ptr};
+    let (is, ty) = (|from: &[Type], to| operands == from && result == to, result.unwrap_or(Bool));
     let (count, fits) = match primitive {
         P::ThreadIdx(_) | P::BlockIdx(_) | P::BlockDim(_) | P::GridDim(_) => (0, ty == Type::I64),
-        P::Barrier => (0, false),
+        P::Barrier | P::GridBarrier | P::Fence(..) => return is(&[], None),
+        P::BarrierCount => return is(&[Bool], Some(I32)),
+        P::Warp(Warp::Shuffle(_)) => (3, ty == I32),
+        P::Warp(Warp::Ballot) => return is(&[I32, Bool], Some(I32)),
+        P::Warp(Warp::Any | Warp::All) => return is(&[I32, Bool], Some(Bool)),
+        P::Warp(Warp::MatchAny) => return is(&[I32, I32], Some(I32)) || is(&[I32, I64], Some(I32)),
+        P::Warp(Warp::Sync) => return is(&[I32], None),
+        P::Atomic(Atomic { op: AtomicOp::Store, .. }) => {
+            return matches!((operands, result), ([Ptr, _], None));
+        }
+        P::Atomic(Atomic { op, .. }) => return is(&[Ptr, ty, ty][..=op.values()], Some(ty)),
+        P::DynamicShared(_) => (0, ty == Ptr),
+        P::DynamicSharedBytes => (0, ty == I64),
         P::Sqrt | P::Abs | P::Floor | P::Ceil | P::Trunc | P::RoundTiesEven => (1, ty.is_float()),
         P::CopySign | P::Min | P::Max => (2, ty.is_float()),
         P::Fma => (3, ty.is_float()),
@@ -154,5 +168,5 @@ fn is_valid_primitive(primitive: Primitive, operands: usize, ty: Type) -> bool {
         P::SwapBytes => (1, ty.is_integer() && ty.bits() > 8),
         P::RotateLeft | P::RotateRight => (2, ty.is_integer()),
     };
-    fits && operands == count
+    fits && is(&[ty; 3][..count], Some(ty))
 }

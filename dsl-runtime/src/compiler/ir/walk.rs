@@ -97,13 +97,25 @@ impl Op {
 
     /// Whether the thread waits here for others of its block.
     pub fn waits(&self) -> bool {
-        matches!(self, Self::Primitive(Primitive::Barrier, _))
+        use Primitive::{Barrier, BarrierCount, GridBarrier};
+        matches!(self, Self::Primitive(Barrier | BarrierCount | GridBarrier, _))
+    }
+
+    /// Whether the thread waits here for others of its warp.
+    pub fn waits_for_warp(&self) -> bool {
+        matches!(self, Self::Primitive(Primitive::Warp(_), _))
+    }
+
+    /// Whether it matters which threads run it together, so that it is copied only under uniform conditions.
+    pub fn is_convergent(&self) -> bool {
+        self.waits() || self.waits_for_warp()
     }
 
     /// Whether it has no effect, and within one thread its result depends on its operands alone.
     pub fn is_pure(&self) -> bool {
         match self {
-            Self::Primitive(..) => !self.waits(),
+            Self::Primitive(Primitive::Atomic(_) | Primitive::Fence(..), _) => false,
+            Self::Primitive(..) => !self.is_convergent(),
             Self::Const(_)
             | Self::Param(_)
             | Self::SlotAddress(_)

@@ -98,7 +98,7 @@ impl Versioner<'_> {
         });
         let is_innermost = !old.holds(body, |op| matches!(op, Op::Loop(..)));
         let budget = self.budget.checked_sub(inside.len()).filter(|_| is_innermost || !self.is_fallback)?;
-        let uniformity = old.holds(body, Op::waits).then_some(&self.uniformity);
+        let uniformity = old.holds(body, Op::is_convergent).then_some(&self.uniformity);
         let mut guard = self.rewriter.new.constant(1, Type::Bool);
         let preheader =
             Preheader { rewriter: &mut self.rewriter, vars: &self.vars, inside, set_inside, uniformity };
