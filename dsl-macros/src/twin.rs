@@ -86,7 +86,7 @@ impl<'a> Function<'a> {
 
         let body = match self.code {
             Code::Absent => quote!(;),
-            _ => self.body(&names, (!is_opaque).then_some(&result))?,
+            _ => self.body(&names, (!is_opaque && !diverges(&self.signature.output)).then_some(&result))?,
         };
         let where_clause = &generics.where_clause;
         let inline = (!matches!(self.code, Code::Absent)).then(|| quote!(#[inline]));
@@ -157,11 +157,15 @@ fn param((index, input): (usize, &FnArg)) -> (TokenStream, TokenStream) {
     }
 }
 
+fn diverges(output: &ReturnType) -> bool {
+    matches!(output, ReturnType::Type(_, ty) if matches!(names::bare_type(ty), Type::Never(_)))
+}
+
 fn result_type(output: &ReturnType) -> Type {
     let rt = names::rt();
     match output {
         ReturnType::Default => parse_quote!(()),
-        ReturnType::Type(_, ty) if matches!(names::bare_type(ty), Type::Never(_)) => parse_quote!(#rt::Never),
+        _ if diverges(output) => parse_quote!(#rt::Never),
         ReturnType::Type(_, ty) => (**ty).clone(),
     }
 }

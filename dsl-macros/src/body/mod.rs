@@ -69,7 +69,7 @@ impl Translator {
     }
 
     /// An expression for the function's `Twin`. `signature` is the slot of the parameters' types, and
-    /// `result` the return type unless that is opaque.
+    /// `result` the return type unless that is opaque or `!`.
     pub fn finish(
         mut self,
         signature: &Ident,

@@ -16,7 +16,7 @@ pub type LabelId = u32;
 pub struct Function {
     pub name: &'static str,
     pub params: &'static [Param],
-    /// Absent where the return type is an `impl Trait`.
+    /// Absent where the return type is an `impl Trait` or `!`.
     pub result: Option<FactId>,
     pub root: NodeId,
     pub nodes: &'static [Node],
