@@ -34,7 +34,10 @@ pub fn methods(block: &ItemImpl, origin: Origin) -> syn::Result<TokenStream> {
     let twins = block.items.iter().filter_map(|item| {
         let ImplItem::Fn(method) = item else { return None };
         let function = Function::new(&method.attrs, &method.sig, Code::Block(&method.block), origin);
-        errors.keep(Function { closures: closures.clone(), ..function }.method(&method.vis, None))
+        errors.keep(
+            Function { closures: closures.clone(), has_siblings: block.trait_.is_none(), ..function }
+                .method(&method.vis, None),
+        )
     });
     let twins = twins.collect();
     errors.or(twins)
@@ -52,6 +55,7 @@ pub fn trait_methods(
         let code = method.default.as_ref().map_or(Code::Absent, Code::Block);
         let function = Function {
             closures: closures.clone(),
+            has_siblings: false,
             ..Function::new(&method.attrs, &method.sig, code, origin)
         };
         errors.keep(function.method(&Visibility::Inherited, bound.clone()))

@@ -8,6 +8,7 @@ mod body;
 mod bounds;
 mod derive;
 mod device;
+mod echo;
 mod kernel;
 mod library;
 mod names;

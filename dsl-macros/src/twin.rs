@@ -7,7 +7,7 @@ use syn::{Attribute, FnArg, ReturnType, Signature, Type, parse_quote};
 
 use crate::body::{Header, Translator};
 use crate::bounds::{self, Closures};
-use crate::{names, original, refuse};
+use crate::{echo, names, original, refuse};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Origin {
@@ -34,11 +34,14 @@ pub struct Function<'a> {
     pub closures: Closures,
     /// Fields of the tree's `KernelOptions`.
     pub options: TokenStream,
+    /// Whether other functions can go beside the twin, which they cannot in a trait.
+    pub has_siblings: bool,
 }
 
 impl<'a> Function<'a> {
     pub fn new(attrs: &'a [Attribute], signature: &'a Signature, code: Code<'a>, origin: Origin) -> Self {
-        Self { attrs, signature, code, origin, closures: Closures::default(), options: TokenStream::new() }
+        let (closures, options) = (Closures::default(), TokenStream::new());
+        Self { attrs, signature, code, origin, closures, options, has_siblings: true }
     }
 
     /// The struct that shares a free function's name, and holds its twin.
@@ -84,21 +87,33 @@ impl<'a> Function<'a> {
         let mut result = result_type(&self.signature.output);
         let is_opaque = bounds::bound_impl_traits(&mut result);
 
+        let silenced = block.filter(|_| self.has_siblings && self.origin == Origin::User && !is_opaque);
+        let (sibling, gate) = silenced.map(|block| echo::silencer(self.signature, block)).unzip();
+        let sibling = sibling.map(|sibling| quote!(#conditions #sibling));
         let body = match self.code {
             Code::Absent => quote!(;),
-            _ => self.body(&names, (!is_opaque && !diverges(&self.signature.output)).then_some(&result))?,
+            _ => {
+                self.body(&names, (!is_opaque && !diverges(&self.signature.output)).then_some(&result), gate)?
+            }
         };
         let where_clause = &generics.where_clause;
         let inline = (!matches!(self.code, Code::Absent)).then(|| quote!(#[inline]));
         Ok(quote! {
             #conditions #no_lints #inline #[doc(hidden)]
             #visibility fn #name #generics(#(#params),*) -> #rt::Call<#result, impl #rt::Callee> #where_clause #body
+            #sibling
         })
     }
 
-    fn body(&self, names: &[TokenStream], result: Option<&Type>) -> syn::Result<TokenStream> {
+    fn body(
+        &self,
+        names: &[TokenStream],
+        result: Option<&Type>,
+        gate: Option<TokenStream>,
+    ) -> syn::Result<TokenStream> {
         let closures = self.closures.with(&self.signature.generics);
         let mut translator = Translator::new(self.origin);
+        translator.gate = gate;
         for input in &self.signature.inputs {
             match input {
                 FnArg::Typed(typed) => {
@@ -123,7 +138,10 @@ impl<'a> Function<'a> {
         let rt = names::rt();
         let params = names.iter().rfold(quote!(()), |rest, name| quote!((#name, #rest)));
         let signature = names::hidden("signature", Span::call_site());
-        let twin = translator.finish(&signature, &header, &self.code, result)?;
+        let block =
+            if let Code::Block(block) = self.code { Some(in_context(self.signature, block)) } else { None };
+        let code = block.as_ref().map(Code::Block);
+        let twin = translator.finish(&signature, &header, code.as_ref().unwrap_or(&self.code), result)?;
         Ok(quote!({
             let #signature = #rt::signature(#params);
             #rt::Call::new(move || #twin)
@@ -157,7 +175,28 @@ fn param((index, input): (usize, &FnArg)) -> (TokenStream, TokenStream) {
     }
 }
 
-fn diverges(output: &ReturnType) -> bool {
+/// A function's body, as a block that means the same in a function that is not `unsafe`.
+pub fn in_context(signature: &Signature, body: &syn::Block) -> syn::Block {
+    let mut block = body.clone();
+    if signature.unsafety.is_some() {
+        let inner =
+            syn::ExprUnsafe { attrs: Vec::new(), unsafe_token: Default::default(), block: body.clone() };
+        block.stmts = vec![syn::Stmt::Expr(inner.into(), None)];
+    }
+    block
+}
+
+/// The type and constant parameters of `generics` as arguments, each followed by a comma.
+pub fn turbofish(generics: &syn::Generics) -> TokenStream {
+    let names = generics.params.iter().filter_map(|param| match param {
+        syn::GenericParam::Type(syn::TypeParam { ident, .. })
+        | syn::GenericParam::Const(syn::ConstParam { ident, .. }) => Some(ident),
+        syn::GenericParam::Lifetime(_) => None,
+    });
+    quote!(#(#names,)*)
+}
+
+pub fn diverges(output: &ReturnType) -> bool {
     matches!(output, ReturnType::Type(_, ty) if matches!(names::bare_type(ty), Type::Never(_)))
 }
 

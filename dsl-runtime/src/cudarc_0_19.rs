@@ -58,7 +58,11 @@ impl SharedStream {
     /// when it returns.
     ///
     /// cudarc knows nothing of faults, so this first waits to learn that none spoiled the slice.
-    pub fn lend<T, R>(&self, slice: &DeviceSlice<T>, work: impl FnOnce(&Lent<'_, T>) -> Result<R>) -> Result<R> {
+    pub fn lend<T, R>(
+        &self,
+        slice: &DeviceSlice<T>,
+        work: impl FnOnce(&Lent<'_, T>) -> Result<R>,
+    ) -> Result<R> {
         self.lend_as(slice, Mode::Read, |lent| work(lent))
     }
 
@@ -112,7 +116,12 @@ impl SharedStream {
 
     /// # Safety
     /// As for [`Foreign::new`], once the work on `stream` and on this stream has ended.
-    unsafe fn view<T: DeviceCopy>(&self, stream: &CudaStream, address: u64, len: usize) -> Result<Foreign<T>> {
+    unsafe fn view<T: DeviceCopy>(
+        &self,
+        stream: &CudaStream,
+        address: u64,
+        len: usize,
+    ) -> Result<Foreign<T>> {
         let device = self.ours.device();
         require_same_context(&device, stream)?;
         for raw in [RawStream(stream.cu_stream() as usize), self.ours.raw()] {

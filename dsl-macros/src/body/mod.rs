@@ -40,6 +40,8 @@ pub struct Translator {
     /// Statements for the start of the innermost block: probes that have no place in a pattern.
     hoisted: TokenStream,
     errors: Errors,
+    /// What the slots come from, if the copy's errors are to be kept from repeating the original's.
+    pub gate: Option<TokenStream>,
 }
 
 impl Translator {
@@ -54,6 +56,7 @@ impl Translator {
             prologue: TokenStream::new(),
             hoisted: TokenStream::new(),
             errors: Errors::default(),
+            gate: None,
         }
     }
 
@@ -88,7 +91,7 @@ impl Translator {
             }
             Code::Absent => unreachable!("a declaration has no body"),
         };
-        let returned = self.slot(result.map_or(header.span, Spanned::span));
+        let returned = names::hidden("returned", result.map_or(header.span, Spanned::span));
         let result_fact = optional(result.map(|_| self.ask(&returned, "ty")));
         let annotation = result.map(|ty| quote!(-> #ty));
 
@@ -100,7 +103,8 @@ impl Translator {
         let track_caller = header.track_caller || self.origin != Origin::User;
         let Self { tree, scopes, slots, facts, params, prologue, hoisted, errors, .. } = self;
         let (Header { name, options, .. }, (locals, labels)) = (header, scopes.counts());
-        let params_slot = names::hidden("params", Span::call_site());
+        let [params_slot, gate] = ["params", "gate"].map(|name| names::hidden(name, Span::call_site()));
+        let gate_value = self.gate.unwrap_or_else(|| quote!(#rt::Open));
         let [table, dead] = ["'table", "'dead"].map(|label| syn::Lifetime::new(label, Span::mixed_site()));
 
         // The copy is unreachable, so rustc infers its types but does not check its borrows. The second
@@ -118,10 +122,15 @@ impl Translator {
             use #rt::{twins::methods::*, Unmarked as __Callee};
             #signature.body(&__TREE, const { #table: {
                 let #params_slot = #rt::slot();
-                #(let #slots = #rt::slot();)*
+                let #returned = #rt::slot();
                 #dead: {
                     break #dead;
                     break #table (&[] as &[#rt::Fact], #params_slot, #returned);
+                }
+                let #gate = #gate_value;
+                #(let #slots = #gate.slot();)*
+                #dead: {
+                    break #dead;
                     #returned.returns(|| #annotation {
                         #rt::never();
                         #hoisted

@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 use std::mem::offset_of;
 
 use super::{
-    Arena, Datum, Description, DeviceCopy, DeviceType, FieldDescription, Shape, field_is_valid,
+    Arena, Datum, Description, DeviceCopy, DeviceType, FieldDescription, Never, Repr, Shape, field_is_valid,
 };
 
 macro_rules! scalars {
@@ -70,6 +70,21 @@ unsafe impl DeviceCopy for char {
     unsafe fn is_valid(bytes: *const u8) -> bool {
         // SAFETY: the caller gives four readable bytes.
         char::from_u32(unsafe { bytes.cast::<u32>().read_unaligned() }).is_some()
+    }
+}
+
+// SAFETY: like an enum with no variants, it has no values.
+unsafe impl DeviceType for Never {
+    fn describe() -> Description {
+        Description::of::<Self>(Shape::Enum(Repr::Rust, Vec::new()))
+    }
+
+    fn encode(&self) -> Datum {
+        *self
+    }
+
+    unsafe fn decode(_: &Datum, _: &mut Arena) -> Option<*mut Self> {
+        None
     }
 }
 

@@ -90,7 +90,7 @@ pub struct Unmarked;
 ///
 /// # Safety
 /// `F` is a closure that captures nothing with an invariant.
-pub(super) unsafe fn conjure<F>() -> F {
+pub(super) const unsafe fn conjure<F>() -> F {
     const { assert!(size_of::<F>() == 0, "a constant in device code cannot depend on a variable") };
     // SAFETY: the type has no bytes, and the caller knows that it may exist.
     unsafe { std::mem::zeroed() }

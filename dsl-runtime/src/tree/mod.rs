@@ -25,7 +25,7 @@ pub use fact::{Body, Call, Callee, DeviceFunction, Fact, Twin, TwinOf, Unmarked,
 pub use intrinsic::Intrinsic;
 pub use node::*;
 pub use primitive::*;
-pub use probe::{Never, Slot, any, never, repeat, signature, slot};
+pub use probe::{Leak, Never, Open, Slot, any, gate, never, repeat, signature, slot};
 
 /// A place in a source file. Lines and columns count from 1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

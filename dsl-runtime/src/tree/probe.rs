@@ -24,6 +24,29 @@ pub const fn slot<T: ?Sized>() -> Slot<T> {
     Slot(PhantomData)
 }
 
+/// The source of a copy's slots, when the original has no errors.
+#[derive(Clone, Copy)]
+pub struct Open;
+
+impl Open {
+    pub const fn slot<T: ?Sized>(self) -> Slot<T> {
+        slot()
+    }
+}
+
+/// Is `Send` only for [`Open`], so that inference learns `G` if it can see through to this type.
+pub struct Leak<G>(pub Slot<G>);
+
+// SAFETY: it holds nothing.
+unsafe impl Send for Leak<Open> {}
+
+/// [`Open`], or rustc's error type if the function that `echo` calls does not compile.
+pub const fn gate<G, O: Send>(echo: impl FnOnce(Slot<G>) -> O) -> G {
+    std::mem::forget(echo);
+    // SAFETY: in a program that compiles, `G` is `Open`.
+    unsafe { conjure() }
+}
+
 /// The types of a twin's parameters, which an inline `const` could not otherwise name.
 pub fn signature<P>(_params: P) -> Slot<P> {
     slot()
@@ -42,16 +65,12 @@ pub fn repeat<T, const N: usize>(_item: T, _len: [(); N]) -> [T; N] {
     never()
 }
 
-pub trait Returns {
-    type Output;
-}
+/// An alias does not enforce its bound, which here only says whose `Output` is meant.
+#[allow(type_alias_bounds)]
+type Returned<F: FnOnce()> = F::Output;
 
-impl<R> Returns for fn() -> R {
-    type Output = R;
-}
-
-/// The type `!`.
-pub type Never = <fn() -> ! as Returns>::Output;
+/// The type `!`. Through a trait of our own, other crates could not tell it from their types.
+pub type Never = Returned<fn() -> !>;
 
 /// Takes a constant apart. A closure that names the constant gets one, as only it can borrow the value.
 pub struct Encoder<T>(Slot<T>);

@@ -14,12 +14,8 @@ pub(crate) struct Reader<'a>(pub &'a [u8]);
 
 impl<'a> Reader<'a> {
     /// The next argument, a reference of type `ty`, unless the payload is short or a tag is not valid.
-    /// The reference's own image is there only if it holds a length.
     pub fn argument(&mut self, ty: &Layout) -> Option<Datum> {
-        match ty.referent()? {
-            to if matches!(to.kind, Kind::Slice(_)) => self.next(ty, None),
-            to => Some(Datum::Reference(Box::new(self.next(to, None)?))),
-        }
+        self.value(ty, &[])
     }
 
     fn next(&mut self, ty: &Layout, len: Option<u64>) -> Option<Datum> {

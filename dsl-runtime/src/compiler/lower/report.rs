@@ -72,13 +72,7 @@ impl Lowering {
     fn payload(&mut self, references: &[Val], start: Option<Value>) -> Flow<Value> {
         let (cursor, zero) = (Cursor { start, used: self.b.new_var(Type::I64) }, self.index_constant(0));
         self.b.effect(Op::Set(cursor.used, zero));
-        for reference in references {
-            // Only a slice needs its reference shipped, for the length in it.
-            match reference.ty.referent().map(|to| &to.kind) {
-                Some(Kind::Slice(_)) => self.ship(reference, cursor)?,
-                _ => self.follow(reference, cursor)?,
-            }
-        }
+        references.iter().try_for_each(|reference| self.follow(reference, cursor))?;
         Ok(self.b.get(cursor.used))
     }
 
