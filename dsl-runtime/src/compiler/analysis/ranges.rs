@@ -258,13 +258,24 @@ impl Walker<'_> {
             match fact {
                 Implied::Truth(value, truth) => {
                     self.narrow(value, Interval::exactly(truth.into()));
-                    if let (Op::Overflows(Overflow::USub, a, b), false) = (&self.kernel[value].op, truth) {
-                        self.relate(Compare::ULe, *b, *a);
+                    if let (&Op::Overflows(op, a, b), false) = (&self.kernel[value].op, truth) {
+                        self.assume_no_overflow(op, a, b);
                     }
                 }
                 Implied::Relation(op, a, b) => self.relate(op, a, b),
             }
         }
+    }
+
+    fn assume_no_overflow(&mut self, op: Overflow, a: Value, b: Value) {
+        let (ty, left, right) = (self.kernel.type_of(a), self.current[a.index()], self.current[b.index()]);
+        let limit = match op {
+            Overflow::USub => return self.relate(Compare::ULe, b, a),
+            Overflow::UAdd if Interval::tracks(ty) => ty.mask(),
+            Overflow::SAdd if left.is_non_negative(ty) && right.is_non_negative(ty) => ty.mask() >> 1,
+            _ => return,
+        };
+        self.narrow(a, Interval::up_to((limit as u64).saturating_sub(right.low)));
     }
 
     fn relate(&mut self, op: Compare, a: Value, b: Value) {

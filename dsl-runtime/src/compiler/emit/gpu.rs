@@ -32,7 +32,6 @@ pub(crate) fn entry_name(name: &str) -> String {
 impl Emitter<'_> {
     pub(super) fn gpu_module(mut self) -> String {
         let name = entry_name(&self.kernel.name);
-        self.at_entry("%reports", "addrspacecast ptr addrspace(1) %header.reports to ptr");
         self.block(self.kernel.body, "br label %done");
         self.cold_path();
         self.label("done");
@@ -52,7 +51,7 @@ impl Emitter<'_> {
     }
 
     fn gpu_parameters(&self) -> String {
-        let mut list = vec!["ptr addrspace(1) %header.reports".to_owned(), "i64 %launch".to_owned()];
+        let mut list = vec!["ptr %reports".to_owned(), "i64 %launch".to_owned()];
         let mut end = size_of::<crate::compiler::abi::Header>() as u64;
         for (index, (&param, start)) in
             self.kernel.params.iter().zip(self.kernel.parameter_layout().0).enumerate()
@@ -66,7 +65,7 @@ impl Emitter<'_> {
                 Param::Bytes(_) => {
                     format!("ptr byval([{bytes} x i8]) align {} readonly", align.min(MOST_PARAMETER_ALIGN))
                 }
-                Param::Address { .. } => format!("ptr addrspace(1){}", self.address_attributes(param)),
+                Param::Address { .. } => format!("ptr{}", self.address_attributes(param)),
                 _ => stored_type(param.ty()).to_owned(),
             };
             list.push(format!("{ty} %p{index}"));
@@ -83,7 +82,6 @@ impl Emitter<'_> {
 
     pub(super) fn gpu_param(&mut self, index: u32, param: Param) -> String {
         match param {
-            Param::Address { .. } => assign!(self, "addrspacecast ptr addrspace(1) %p{index} to ptr"),
             Param::Bytes(extent) if extent.align > MOST_PARAMETER_ALIGN => {
                 let name = format!("%aligned{index}");
                 if self.at_entry(&name, &allocation(extent)) {

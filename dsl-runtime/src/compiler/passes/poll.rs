@@ -25,11 +25,14 @@ pub(super) fn insert_polls(kernel: &mut Kernel) {
 
 fn may_wait(kernel: &Kernel, uniformity: &Uniformity, body: Block) -> bool {
     let (mut has_uniform_way_out, mut has_other_way_out) = (false, false);
+    // The `Exit` that ends a fault waits for nobody.
+    let mut faulting = false;
     let mut inner = rustc_hash::FxHashSet::default();
     kernel.walk(body, &mut |value, op| {
         op.each_block(|block| _ = inner.insert(block));
         let is_break = matches!(op, Op::Break(target) if !inner.contains(target));
-        if is_break || *op == Op::Exit {
+        faulting |= matches!(op, Op::BeginFault { .. });
+        if is_break || *op == Op::Exit && !std::mem::take(&mut faulting) {
             *if uniformity.is_divergent(value) { &mut has_other_way_out } else { &mut has_uniform_way_out } =
                 true;
         }

@@ -5,7 +5,7 @@
 
 use super::rewrite::Rewriter;
 use crate::compiler::analysis::{Interval, Ranges};
-use crate::compiler::ir::{Block, Cast, Kernel, Op, Type, Value, Var};
+use crate::compiler::ir::{Binary, Block, Cast, Kernel, Op, Type, Value, Var};
 use rustc_hash::FxHashMap;
 
 /// An `If` becomes `Select`s only if each arm is at most this long.
@@ -236,6 +236,11 @@ impl Simplifier<'_> {
             self.speculate(condition, arms);
             return true;
         }
+        if let Some(outer) = self.sole_arm(arms)
+            && let Some((inner, body)) = self.sole_inner_arm(arms[outer])
+        {
+            return self.conjoin(value, (condition, outer == 0), arms[outer], inner, body, tail);
+        }
         let leaves = arms.map(|arm| old.leaves(arm));
         let survivor = (leaves[0] != leaves[1]).then(|| arms[usize::from(leaves[0])]);
         let [then, otherwise] = arms.map(|arm| {
@@ -250,6 +255,48 @@ impl Simplifier<'_> {
         }
         self.merge(condition, [then.2, otherwise.2]);
         then.1 || otherwise.1
+    }
+
+    /// Which arm is the only one with any instructions.
+    fn sole_arm(&self, arms: [Block; 2]) -> Option<usize> {
+        let [then, otherwise] = arms.map(|arm| self.rewriter.old[arm].is_empty());
+        (then != otherwise).then_some(usize::from(then))
+    }
+
+    /// If the block is a short computation and then an `If` with one arm: its condition, the truth that
+    /// runs the arm, and the arm.
+    fn sole_inner_arm(&self, block: Block) -> Option<((Value, bool), Block)> {
+        let old = self.rewriter.old;
+        let (&last, before) = old[block].split_last()?;
+        let Op::If { condition, then, otherwise } = old[last].op else { return None };
+        let side = self.sole_arm([then, otherwise])?;
+        let is_free = |&value: &Value| old.is_speculatable(value) || matches!(old[value].op, Op::Get(_));
+        (before.len() <= MOST_SPECULATED && before.iter().all(is_free))
+            .then_some(((condition, side == 0), [then, otherwise][side]))
+    }
+
+    /// Makes one `If` of two that are nested, as `&&` gives them.
+    fn conjoin(
+        &mut self,
+        value: Value,
+        outer: (Value, bool),
+        arm: Block,
+        inner: (Value, bool),
+        body: Block,
+        tail: Tail,
+    ) -> bool {
+        let old = self.rewriter.old;
+        self.sequence(&old[arm][..old[arm].len() - 1], None);
+        let inner = (self.rewriter.value(inner.0), inner.1);
+        let new = &mut self.rewriter.new;
+        let [outer, inner] =
+            [outer, inner].map(|(condition, truth)| if truth { condition } else { new.not(condition) });
+        let condition = new.binary(Binary::And, outer, inner);
+        let (then, _, changes) = self.arm(|pass| pass.sequence(&old[body], tail));
+        let (otherwise, ..) = self.arm(|_| true);
+        self.rewriter.emit(value, Op::If { condition, then, otherwise });
+        self.merge(condition, [changes, Changes::new()]);
+        true
     }
 
     /// Keeps what both arms agree on. A choice between constants stays known too.
