@@ -76,6 +76,14 @@ impl Queue {
         Ok(lock(&self.state))
     }
 
+    /// A ticket for work that the back end has been given already.
+    #[inline]
+    pub(super) fn stamp(&self) -> Ticket {
+        let mut state = lock(&self.state);
+        state.submitted += 1;
+        state.submitted
+    }
+
     /// Gives the stream what its kernels report through.
     #[inline]
     pub(super) fn open_mailbox(&self, state: &mut State) -> Result<()> {

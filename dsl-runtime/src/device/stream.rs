@@ -6,7 +6,7 @@ use super::queue::Queue;
 use super::recording::Recording;
 use super::retire;
 use super::submit::Fate;
-use super::tracker::Claim;
+use super::tracker::{Claim, Mode, Touch, Tracker};
 use crate::backend::{Kernel, Op, RawStream, Shape, callback};
 use crate::compiler::abi::Header;
 use crate::error::{Error, ErrorKind, Result};
@@ -74,6 +74,13 @@ impl Stream {
     /// The back end's stream, for work that uses no tracked memory.
     pub(crate) fn raw(&self) -> RawStream {
         self.queue.raw
+    }
+
+    /// The tracker of memory that was just allocated in this stream's order.
+    #[inline]
+    pub(crate) fn track_new(&self, start: u64, bytes: usize) -> Tracker {
+        let touch = Touch { start, end: start + bytes as u64, mode: Mode::Update };
+        Tracker::first_used(&self.queue, self.queue.stamp(), touch)
     }
 
     /// Has `work` give the back end's stream something that makes these claims and cannot fault.

@@ -129,6 +129,14 @@ impl History {
 }
 
 impl Tracker {
+    /// For memory whose first use is the work with this ticket.
+    #[inline]
+    pub(super) fn first_used(queue: &Arc<Queue>, ticket: Ticket, touch: Touch) -> Self {
+        let mut tracker = Self::default();
+        exclusive(&mut tracker.history).uses.push(Use { queue: queue.clone(), ticket, touch });
+        tracker
+    }
+
     /// Enters a use by the work that `queue` is about to get, and adds what it reads to `inputs`.
     /// Returns whether to mark that work, or else a use that the queue must follow first.
     #[inline]

@@ -9,9 +9,12 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 pub struct AllocatorId(u64);
 
 impl AllocatorId {
+    /// The owner of what `upload` and `zeros` allocate.
+    pub(super) const POOL: Self = Self(0);
+
     /// An identity that nothing else has.
     pub fn unique() -> Self {
-        static MADE: AtomicU64 = AtomicU64::new(0);
+        static MADE: AtomicU64 = AtomicU64::new(1);
         Self(MADE.fetch_add(1, Relaxed))
     }
 }

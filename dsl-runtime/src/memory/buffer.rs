@@ -1,6 +1,5 @@
 //! Memory that is owned, and grows like a `Vec`.
 
-use super::allocator::Allocator;
 use super::block::{AllocatorId, Block};
 use super::bytes::{layout, overflow};
 use super::slice::{DeviceSlice, Region, derefs_to_slice};
@@ -26,16 +25,9 @@ pub struct Buffer<T> {
 derefs_to_slice!(Buffer<T>, region, DerefMut);
 
 impl<T: DeviceCopy> Buffer<T> {
-    pub(super) fn allocate(capacity: usize, allocator: Arc<dyn Allocator>, home: Stream) -> Result<Self> {
-        let storage = Storage::allocate(layout::<T>(capacity)?, allocator, home)?;
+    pub(super) fn allocate(capacity: usize, origin: Origin, home: Stream) -> Result<Self> {
+        let storage = Storage::allocate(layout::<T>(capacity)?, origin, home)?;
         Ok(Self { region: Region::whole(&storage, 0), storage, element: PhantomData })
-    }
-
-    fn allocator(&self) -> &Arc<dyn Allocator> {
-        match &self.storage.origin {
-            Origin::Allocator(allocator) => allocator,
-            _ => unreachable!("a buffer's storage comes from `Storage::allocate` or `Storage::around`"),
-        }
     }
 
     /// How many elements it can hold without growing.
@@ -117,7 +109,7 @@ impl<T: DeviceCopy> Buffer<T> {
     fn copy_with_capacity(&self, capacity: usize) -> Result<Self> {
         self.storage.tracker.refuse_recorded()?;
         let home = &self.storage.home;
-        let mut copy = Self::allocate(capacity, self.allocator().clone(), home.clone())?;
+        let mut copy = Self::allocate(capacity, self.storage.origin.clone(), home.clone())?;
         copy.append(self.len(), |all| all.copy_from(home, self))?;
         Ok(copy)
     }
@@ -126,12 +118,12 @@ impl<T: DeviceCopy> Buffer<T> {
         let size = layout::<T>(capacity)?.size();
         let Some(block) = &mut *lock(&self.storage.block) else { return Ok(false) };
         // SAFETY: the block is this allocator's.
-        with_room(|| unsafe { self.allocator().grow_in_place(block, size) }).map(|_| block.size() >= size)
+        with_room(|| unsafe { self.storage.allocator().grow_in_place(block, size) }).map(|_| block.size() >= size)
     }
 
     fn grow(&mut self, capacity: usize) -> Result<()> {
         let (old, allocator, layout) =
-            (self.storage.clone(), self.allocator().clone(), layout::<T>(capacity)?);
+            (self.storage.clone(), self.storage.allocator(), layout::<T>(capacity)?);
         if allocator.is_stream_ordered() || old.size() == 0 {
             return self.move_to(capacity);
         }
@@ -143,7 +135,7 @@ impl<T: DeviceCopy> Buffer<T> {
         let fits = block.as_ref().is_some_and(|block| block.fits(layout));
         if let Some(moved) = block.take_if(|block| block.address() != old.address) {
             old.tracker.set_moved();
-            self.storage = Storage::around(moved, allocator, old.home.clone());
+            self.storage = Storage::new(old.home.clone(), moved.address, moved.space, old.origin.clone(), Some(moved));
             self.storage.tracker.inherit(&old.tracker);
             self.region = Region::whole(&self.storage, self.len());
         }

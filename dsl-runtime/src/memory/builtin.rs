@@ -3,7 +3,7 @@
 use super::allocator::Allocator;
 use super::block::{AllocatorId, Block};
 use crate::backend::{ALIGN, Space, out_of_memory};
-use crate::device::{Device, Stream};
+use crate::device::{Context, Device, Stream};
 use crate::error::{Error, ErrorKind, Result};
 use std::alloc::Layout;
 use std::sync::atomic::Ordering::Relaxed;
@@ -44,41 +44,57 @@ impl Heap {
     }
 
     fn allocate(&self, layout: Layout, stream: Option<&Stream>) -> Result<Block> {
-        let (context, align) = (self.device.context(), layout.align().max(ALIGN));
-        let mut block =
-            Block { space: self.space, ..Block::from_raw_parts(align as u64, layout.size(), self.id) };
-        if layout.size() == 0 {
-            return context.backend.check().map(|()| block);
-        }
-        let padded = layout.size().checked_add(align - ALIGN);
-        block.base_size = padded.ok_or_else(|| out_of_memory(layout.size(), self.device.properties()))?;
-        block.base = match stream {
-            Some(stream) => {
-                context.require_same(stream.context(), "the stream")?;
-                // SAFETY: the stream is alive, and this device's.
-                unsafe { context.backend.allocate_on(stream.raw(), block.base_size) }?
-            }
-            None => context.backend.allocate(self.space, block.base_size)?,
-        };
-        block.address = block.base.next_multiple_of(align as u64);
-        context.in_use.fetch_add(block.size, Relaxed);
-        Ok(block)
+        allocate(self.device.context(), self.space, self.id, layout, stream)
     }
 
     /// # Safety
-    /// As for [`Allocator::deallocate`], or with a stream [`Allocator::deallocate_on`].
+    /// As for [`deallocate`].
     unsafe fn deallocate(&self, block: Block, stream: Option<&Stream>) {
-        if block.base_size == 0 {
-            return;
-        }
-        let context = self.device.context();
-        context.in_use.fetch_sub(block.size, Relaxed);
         // SAFETY: the caller's promise.
-        unsafe {
-            match stream {
-                Some(stream) => context.backend.free_on(stream.raw(), block.base, block.base_size),
-                None => context.backend.free(self.space, block.base, block.base_size),
-            }
+        unsafe { deallocate(self.device.context(), block, stream) }
+    }
+}
+
+/// With a stream, the block is for that stream's later work.
+#[inline]
+pub(super) fn allocate(
+    context: &Context,
+    space: Space,
+    owner: AllocatorId,
+    layout: Layout,
+    stream: Option<&Stream>,
+) -> Result<Block> {
+    let (backend, size, align) = (&context.backend, layout.size(), layout.align().max(ALIGN));
+    if size == 0 {
+        return backend.check().map(|()| Block { space, ..Block::from_raw_parts(align as u64, 0, owner) });
+    }
+    let base_size = size.checked_add(align - ALIGN).ok_or_else(|| out_of_memory(size, backend.properties()))?;
+    let base = match stream {
+        Some(stream) => {
+            context.require_same(stream.context(), "the stream")?;
+            // SAFETY: the stream is alive, and this device's.
+            unsafe { backend.allocate_on(stream.raw(), base_size) }?
+        }
+        None => backend.allocate(space, base_size)?,
+    };
+    context.in_use.fetch_add(size, Relaxed);
+    let mask = align as u64 - 1;
+    Ok(Block { space, base, base_size, ..Block::from_raw_parts((base + mask) & !mask, size, owner) })
+}
+
+/// # Safety
+/// The block came from [`allocate`] for this context. Only the work given to `stream` so far may use it.
+#[inline]
+pub(super) unsafe fn deallocate(context: &Context, block: Block, stream: Option<&Stream>) {
+    if block.base_size == 0 {
+        return;
+    }
+    context.in_use.fetch_sub(block.size, Relaxed);
+    // SAFETY: the caller's promise.
+    unsafe {
+        match stream {
+            Some(stream) => context.backend.free_on(stream.raw(), block.base, block.base_size),
+            None => context.backend.free(block.space, block.base, block.base_size),
         }
     }
 }
@@ -107,8 +123,9 @@ impl DeviceAllocator {
         Heap::new(device, Space::Device).map(Self)
     }
 
+    /// The allocator of `upload` and `zeros`.
     pub(super) fn on(device: Device) -> Self {
-        Self(Heap { device, space: Space::Device, id: AllocatorId::unique() })
+        Self(Heap { device, space: Space::Device, id: AllocatorId::POOL })
     }
 
     /// What its blocks give as their owner.

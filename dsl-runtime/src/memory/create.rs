@@ -2,8 +2,8 @@
 
 use super::allocator::Allocator;
 use super::buffer::Buffer;
-use super::builtin::DeviceAllocator;
 use super::bytes::require_zeroable;
+use super::storage::Origin;
 use crate::device::{Device, Stream};
 use crate::error::Result;
 use crate::tree::DeviceCopy;
@@ -12,14 +12,13 @@ use std::sync::Arc;
 impl<T: DeviceCopy> Buffer<T> {
     /// An empty buffer with room for `capacity` elements.
     pub fn with_capacity_in(capacity: usize, allocator: &(impl Allocator + Clone)) -> Result<Self> {
-        Self::allocate(capacity, Arc::new(allocator.clone()), allocator.device().as_ref().clone())
+        Self::allocate(capacity, Origin::Allocator(Arc::new(allocator.clone())), allocator.device().as_ref().clone())
     }
 
     /// An empty buffer with room for `capacity` elements in device memory.
     /// The work that it does by itself, such as growing, goes to this stream.
     pub fn with_capacity(on: &impl AsRef<Stream>, capacity: usize) -> Result<Self> {
-        let stream = on.as_ref();
-        Self::allocate(capacity, Arc::new(DeviceAllocator::on(stream.device())), stream.direct())
+        Self::allocate(capacity, Origin::Pool, on.as_ref().direct())
     }
 
     /// A buffer that holds copies of `values`.

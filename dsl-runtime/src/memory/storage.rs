@@ -2,16 +2,18 @@
 //! allocator after those uses, without anybody waiting.
 
 use super::allocator::Allocator;
-use super::block::Block;
+use super::block::{AllocatorId, Block};
+use super::builtin::{self, DeviceAllocator};
 use crate::backend::{ALIGN, Space, callback};
-use crate::device::{Claim, Context, Memory, Mode, Stream, Touch, Tracker, retire};
+use crate::device::{Context, Memory, Stream, Tracker, retire};
 use crate::error::{Error, ErrorKind, Result};
 use crate::sync::{exclusive, lock};
 use std::alloc::Layout;
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, Mutex};
 
 pub(super) struct Storage {
-    this: Weak<Self>,
+    /// Where it lies in its `Arc`. A `Weak` would cost each buffer two more atomic operations.
+    this: usize,
     pub tracker: Tracker,
     /// The stream for the work that the buffer does by itself, such as growing.
     pub home: Stream,
@@ -22,7 +24,10 @@ pub(super) struct Storage {
     pub block: Mutex<Option<Block>>,
 }
 
+#[derive(Clone)]
 pub(super) enum Origin {
+    /// A [`DeviceAllocator`] that is made only when needed, as this is most buffers' origin.
+    Pool,
     Allocator(Arc<dyn Allocator>),
     /// Device memory that somebody else owns.
     Foreign,
@@ -30,6 +35,15 @@ pub(super) enum Origin {
     Registered {
         seams: Vec<u64>,
     },
+}
+
+impl Origin {
+    fn is_stream_ordered(&self, home: &Stream) -> bool {
+        match self {
+            Self::Allocator(allocator) => allocator.is_stream_ordered(),
+            _ => home.context().backend.properties().pools,
+        }
+    }
 }
 
 /// Tries again if memory ran out, once the blocks of dropped buffers have gone back.
@@ -44,34 +58,57 @@ pub(super) fn with_room<T>(mut attempt: impl FnMut() -> Result<T>) -> Result<T> 
 }
 
 impl Storage {
+    /// Memory that no work uses yet.
     pub fn new(home: Stream, address: u64, space: Space, origin: Origin, block: Option<Block>) -> Arc<Self> {
-        let (tracker, block) = (Tracker::default(), Mutex::new(block));
-        Arc::new_cyclic(|this| Self { this: this.clone(), tracker, home, address, space, origin, block })
+        Self::tracked(Tracker::default(), home, (address, space), origin, block)
     }
 
-    pub fn around(block: Block, allocator: Arc<dyn Allocator>, home: Stream) -> Arc<Self> {
-        Self::new(home, block.address, block.space, Origin::Allocator(allocator), Some(block))
+    #[inline]
+    fn tracked(tracker: Tracker, home: Stream, (address, space): (u64, Space), origin: Origin, block: Option<Block>) -> Arc<Self> {
+        Arc::new_cyclic(|this| {
+            let this = std::sync::Weak::<Self>::as_ptr(this).expose_provenance();
+            Self { this, tracker, home, address, space, origin, block: Mutex::new(block) }
+        })
     }
 
-    pub fn allocate(layout: Layout, allocator: Arc<dyn Allocator>, home: Stream) -> Result<Arc<Self>> {
+    /// `origin` is the pool or an allocator.
+    pub fn allocate(layout: Layout, origin: Origin, home: Stream) -> Result<Arc<Self>> {
         callback::refuse_inside()?;
         if layout.size() == 0 {
             home.context().backend.check()?;
-            let nowhere = layout.align().max(ALIGN) as u64;
-            return Ok(Self::new(home, nowhere, Space::Device, Origin::Allocator(allocator), None));
+            return Ok(Self::new(home, layout.align().max(ALIGN) as u64, Space::Device, origin, None));
         }
-        let ordered = allocator.is_stream_ordered();
-        let block = with_room(|| {
-            if ordered { allocator.allocate_on(layout, &home) } else { allocator.allocate(layout) }
+        let stream = origin.is_stream_ordered(&home).then_some(&home);
+        let block = with_room(|| match (&origin, stream) {
+            (Origin::Allocator(allocator), Some(stream)) => allocator.allocate_on(layout, stream),
+            (Origin::Allocator(allocator), None) => allocator.allocate(layout),
+            _ => builtin::allocate(home.context(), Space::Device, AllocatorId::POOL, layout, stream),
         })?;
-        let (fits, size) = (block.fits(layout), block.size);
-        let storage = Self::around(block, allocator, home);
-        if ordered {
-            let touch =
-                Touch { start: storage.address, end: storage.address + size as u64, mode: Mode::Update };
-            storage.home.ordered(&[Claim { memory: &*storage, touch }], |_| Ok(()))?;
-        }
+        let tracker = stream.map_or_else(Tracker::default, |stream| stream.track_new(block.address, block.size));
+        let fits = block.fits(layout);
+        let storage = Self::tracked(tracker, home, (block.address, block.space), origin, Some(block));
         if fits { Ok(storage) } else { Err(misfit(layout)) }
+    }
+
+    /// Where a buffer's block came from.
+    pub fn allocator(&self) -> Arc<dyn Allocator> {
+        match &self.origin {
+            Origin::Allocator(allocator) => allocator.clone(),
+            _ => Arc::new(DeviceAllocator::on(self.home.device())),
+        }
+    }
+
+    /// # Safety
+    /// The block is this storage's. Only the work given to `stream` so far may use it.
+    unsafe fn give_back(&self, block: Block, stream: Option<&Stream>) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            match (&self.origin, stream) {
+                (Origin::Allocator(allocator), Some(stream)) => allocator.deallocate_on(block, stream),
+                (Origin::Allocator(allocator), None) => allocator.deallocate(block),
+                _ => builtin::deallocate(self.home.context(), block, stream),
+            }
+        }
     }
 
     pub fn size(&self) -> usize {
@@ -98,34 +135,34 @@ impl Memory for Storage {
     }
 
     fn share(&self) -> Arc<dyn Memory> {
-        self.this.upgrade().unwrap_or_else(|| unreachable!("a borrowed storage has an owner"))
+        let this = std::ptr::with_exposed_provenance::<Self>(self.this);
+        // SAFETY: this is the pointer of the `Arc` that `self` is borrowed from.
+        unsafe {
+            Arc::increment_strong_count(this);
+            Arc::from_raw(this)
+        }
     }
 }
 
 impl Drop for Storage {
     fn drop(&mut self) {
-        let (Some(block), Origin::Allocator(allocator)) = (exclusive(&mut self.block).take(), &self.origin)
-        else {
-            return;
-        };
+        let Some(block) = exclusive(&mut self.block).take() else { return };
+        let ordered = self.origin.is_stream_ordered(&self.home);
         let uses = self.tracker.last_uses();
         if !callback::is_inside() {
             let queue = uses.first().map(|first| &first.queue);
-            if allocator.is_stream_ordered()
-                && uses.iter().all(|it| queue.is_some_and(|q| Arc::ptr_eq(q, &it.queue)))
-            {
-                let other =
-                    queue.filter(|queue| queue.raw != self.home.raw()).map(|queue| self.home.sibling(queue));
-                // SAFETY: the block is this allocator's, and only that stream may still use it.
-                return unsafe { allocator.deallocate_on(block, other.as_ref().unwrap_or(&self.home)) };
+            if ordered && uses.iter().all(|it| queue.is_some_and(|queue| Arc::ptr_eq(queue, &it.queue))) {
+                let other = queue.filter(|queue| queue.raw != self.home.raw()).map(|queue| self.home.sibling(queue));
+                // SAFETY: only that stream may still use the block.
+                return unsafe { self.give_back(block, Some(other.as_ref().unwrap_or(&self.home))) };
             }
             if retire::have_ended(&uses) {
-                // SAFETY: the block is this allocator's, and its uses have ended.
-                return unsafe { allocator.deallocate(block) };
+                // SAFETY: its uses have ended.
+                return unsafe { self.give_back(block, None) };
             }
         }
-        let allocator = allocator.clone();
-        // SAFETY: as above, by the time that this runs.
+        let allocator = self.allocator();
+        // SAFETY: the block is this allocator's, and its uses have ended by the time that this runs.
         retire::after(uses, move || unsafe { allocator.deallocate(block) });
     }
 }

@@ -12,7 +12,7 @@ use crate::tree::DeviceCopy;
 
 // The example `transfer` measures both.
 /// From this size on, several threads beat the driver's one.
-const STAGE_FROM: usize = 4 << 20;
+const STAGE_FROM: usize = 8 << 20;
 /// From this size on, registering beats one thread's copy.
 const REGISTER_FROM: usize = 32 << 20;
 

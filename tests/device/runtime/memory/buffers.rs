@@ -178,6 +178,14 @@ fn the_host_never_sees_an_invalid_value(device: &Device) -> Result<()> {
     }
     assert_eq!((copy, flags.slice(2..).to_vec()?), ([false; 3], vec![true]));
     assert_fails(device.pin_mut(&mut copy, |_| Ok(())), ErrorKind::InvalidInput, "`bool`");
+
+    #[derive(Clone, Copy, Debug, DeviceType)]
+    #[repr(u8)]
+    enum NotZero {
+        One = 1,
+    }
+    assert_fails(device.zeros::<NotZero>(1), ErrorKind::InvalidInput, "zero bytes are not a valid");
+    assert_eq!(device.upload(&[NotZero::One])?.to_vec()?.len(), 1);
     Ok(())
 }
 
