@@ -34,8 +34,9 @@ impl Guard {
     }
 
     fn run(&self, params: &[u8], blocks: [u32; 3], threads: [u32; 3]) -> Option<()> {
-        let mut results = [0u64; Self::MOST_STEPS];
-        for (index, &step) in self.steps.iter().enumerate() {
+        // Not an array, as zeroing one would cost more than most tests do.
+        let mut results = smallvec::SmallVec::<[u64; Self::MOST_STEPS]>::new();
+        for &step in &self.steps {
             let of = |step: u8| u128::from(results[usize::from(step)]);
             let result = match step {
                 Step::Constant(bits) => bits.into(),
@@ -53,7 +54,7 @@ impl Guard {
                 }
                 Step::Require(condition) => Some(of(condition)).filter(|&truth| truth == 1)?,
             };
-            results[index] = result as u64;
+            results.push(result as u64);
         }
         Some(())
     }

@@ -68,16 +68,49 @@ pub(super) struct Lineage {
     unknown: SmallVec<[Span; 2]>,
 }
 
+/// Where the data that one piece of work reads came from.
+///
+/// Mostly that is a span of its own stream's present period, which takes no reference counting.
+pub(super) struct Inputs {
+    first: Ticket,
+    last: Ticket,
+    others: Option<Lineage>,
+}
+
+impl Inputs {
+    pub const NONE: Self = Self { first: Ticket::MAX, last: 0, others: None };
+
+    /// Adds a span of the stream's present period.
+    #[inline]
+    pub fn add(&mut self, first: Ticket, last: Ticket) {
+        (self.first, self.last) = (self.first.min(first), self.last.max(last));
+    }
+
+    #[inline]
+    pub fn read(&mut self, data: &mut Lineage, present: &Arc<Period>) {
+        match (&data.poison, &mut data.unknown[..]) {
+            (None, []) => {}
+            (None, [span]) if Arc::ptr_eq(&span.period, present) && span.last > present.clean() => {
+                span.first = span.first.max(present.clean() + 1);
+                self.add(span.first, span.last);
+            }
+            _ => {
+                data.update();
+                self.others.get_or_insert_default().absorb(data);
+            }
+        }
+    }
+}
+
 impl Lineage {
     #[inline]
-    pub fn add(&mut self, period: &Arc<Period>, first: Ticket, last: Ticket) {
+    fn add(&mut self, period: &Arc<Period>, first: Ticket, last: Ticket) {
         match self.unknown.iter_mut().find(|span| Arc::ptr_eq(&span.period, period)) {
             Some(span) => (span.first, span.last) = (span.first.min(first), span.last.max(last)),
             None => self.unknown.push(Span { period: period.clone(), first, last }),
         }
     }
 
-    #[inline]
     pub fn absorb(&mut self, other: &Self) {
         if self.poison.is_none() {
             self.poison.clone_from(&other.poison);
@@ -86,7 +119,6 @@ impl Lineage {
     }
 
     /// Takes in what has become known, without waiting.
-    #[inline]
     pub fn update(&mut self) {
         let Self { poison, unknown } = self;
         unknown.retain(|span| {
@@ -98,6 +130,17 @@ impl Lineage {
             *poison = poison.take().or_else(|| inside.next().cloned());
             false
         });
+    }
+
+    /// Notes that work in `period`, which has not ended, wrote this data from `inputs`.
+    #[inline]
+    pub fn derive(&mut self, inputs: &Inputs, period: &Arc<Period>) {
+        if let Some(others) = &inputs.others {
+            self.absorb(others);
+        }
+        if inputs.first <= inputs.last {
+            self.add(period, inputs.first, inputs.last);
+        }
     }
 
     /// Waits until everything is known, and returns the failure that spoiled the data.

@@ -1,7 +1,7 @@
 //! Queues work after the uses that it conflicts with.
 
 use super::cache;
-use super::lineage::{Lineage, Ticket};
+use super::lineage::{Inputs, Ticket};
 use super::queue::{Queue, State};
 use super::tracker::{Claim, Mode};
 use crate::error::Result;
@@ -24,15 +24,16 @@ impl Queue {
         fate: Fate,
         work: impl FnOnce(&mut State, Ticket) -> Result<R>,
     ) -> Result<R> {
-        let mut inputs = Lineage::default();
+        let mut inputs = Inputs::NONE;
         let (mut state, mark) = self.admit(claims, &mut inputs)?;
         let ticket = state.submitted;
         let outcome = work(&mut state, ticket);
         if fate == Fate::Open {
-            inputs.add(&state.ledger.period, ticket, ticket);
+            inputs.add(ticket, ticket);
         }
         for claim in claims.iter().filter(|claim| claim.touch.writes()) {
-            claim.memory.tracker().derive(&inputs, claim.touch.mode == Mode::Replace && outcome.is_ok());
+            let replaced = claim.touch.mode == Mode::Replace && outcome.is_ok();
+            claim.memory.tracker().derive(&inputs, &state.ledger.period, replaced);
         }
         if mark {
             // Without it, whoever needs an event records one later.
@@ -52,7 +53,7 @@ impl Queue {
     fn admit(
         self: &Arc<Self>,
         claims: &[Claim<'_>],
-        inputs: &mut Lineage,
+        inputs: &mut Inputs,
     ) -> Result<(MutexGuard<'_, State>, bool)> {
         claims.iter().try_for_each(|claim| self.context.require_same(claim.memory.context(), "a buffer"))?;
         loop {
@@ -64,9 +65,10 @@ impl Queue {
             match entered {
                 Ok(mark) => return Ok((state, mark)),
                 // The ticket stays, with no work. Two queues are never locked at once.
-                Err(earlier) => {
+                Err((other, ticket)) => {
                     drop(state);
-                    self.follow(&earlier.queue, earlier.ticket)?;
+                    *inputs = Inputs::NONE;
+                    self.follow(&other, ticket)?;
                 }
             }
         }

@@ -1,8 +1,9 @@
 //! What work uses a block of memory, so that conflicting uses happen in the order of the calls.
 
 use super::context::Context;
-use super::lineage::{Lineage, Settle, Ticket};
+use super::lineage::{Inputs, Lineage, Period, Settle, Ticket};
 use super::queue::{Queue, State};
+use crate::backend::callback;
 use crate::error::{Error, Result};
 use crate::sync::{exclusive, lock, read, write};
 use smallvec::SmallVec;
@@ -138,20 +139,20 @@ impl Tracker {
     }
 
     /// Enters a use by the work that `queue` is about to get, and adds what it reads to `inputs`.
-    /// Returns whether to mark that work, or else a use that the queue must follow first.
+    /// Returns whether to mark that work, or else work that the queue must follow first.
     #[inline]
     pub(super) fn enter(
         &self,
         (queue, state): (&Arc<Queue>, &State),
         touch: Touch,
-        inputs: &mut Lineage,
-    ) -> Result<bool, Use> {
+        inputs: &mut Inputs,
+    ) -> Result<bool, (Arc<Queue>, Ticket)> {
         let history = &mut *lock(&self.history);
         for old in history.uses.iter().filter(|old| !Arc::ptr_eq(&old.queue, queue)) {
             if old.touch.conflicts(touch) && !old.queue.is_known_done(old.ticket) {
                 history.eager = EAGER_USES;
                 if !state.follows(&old.queue, old.ticket) {
-                    return Err(old.clone());
+                    return Err((old.queue.clone(), old.ticket));
                 }
             }
         }
@@ -159,8 +160,7 @@ impl Tracker {
             history.add(queue, state.submitted, touch);
         }
         if touch.mode != Mode::Replace {
-            history.lineage.update();
-            inputs.absorb(&history.lineage);
+            inputs.read(&mut history.lineage, &state.ledger.period);
         }
         let eager = history.eager > 0;
         history.eager -= u8::from(eager);
@@ -169,13 +169,12 @@ impl Tracker {
 
     /// Notes that work wrote the memory from `inputs`.
     #[inline]
-    pub(super) fn derive(&self, inputs: &Lineage, replaced: bool) {
+    pub(super) fn derive(&self, inputs: &Inputs, period: &Arc<Period>, replaced: bool) {
         let lineage = &mut lock(&self.history).lineage;
         if replaced {
-            lineage.clone_from(inputs);
-        } else {
-            lineage.absorb(inputs);
+            *lineage = Lineage::default();
         }
+        lineage.derive(inputs, period);
     }
 
     pub fn clear_fault(&self) {
@@ -185,11 +184,12 @@ impl Tracker {
     /// Gives memory that took over `old`'s contents whatever spoiled them.
     pub fn inherit(&self, old: &Self) {
         let lineage = lock(&old.history).lineage.clone();
-        self.derive(&lineage, true);
+        lock(&self.history).lineage = lineage;
     }
 
     /// Waits until the host may do `touch`. No graph replays until the guard goes.
     pub fn wait(&self, touch: Touch) -> Result<RwLockReadGuard<'_, ()>> {
+        callback::refuse_inside()?;
         self.refuse_recorded()?;
         let gate = self.pass();
         self.settle(touch).map(|()| gate)

@@ -41,9 +41,20 @@ impl<'a> Arguments<'a> {
     #[inline]
     pub fn value<T: DeviceCopy>(&mut self, value: &T) {
         if size_of::<T>() > 0 {
-            let start = self.bytes.len().next_multiple_of(align_of::<T>());
-            self.bytes.resize(start + size_of::<T>(), 0);
-            write_frozen(value, &mut self.bytes[start..]);
+            let (end, start) = (self.bytes.len(), self.bytes.len().next_multiple_of(align_of::<T>()));
+            if self.bytes.capacity() < start + size_of::<T>() {
+                self.bytes.reserve(start + size_of::<T>() - end);
+            }
+            // SAFETY: there is room, and the new bytes are zeroed. `resize` would take ten times as long.
+            unsafe {
+                let bytes = self.bytes.as_mut_ptr();
+                if end < start {
+                    bytes.add(end).write_bytes(0, start - end);
+                }
+                bytes.add(start).write_bytes(0, size_of::<T>());
+                self.bytes.set_len(start + size_of::<T>());
+            }
+            write_frozen(value, &mut self.bytes[start..start + size_of::<T>()]);
         }
     }
 
@@ -62,8 +73,7 @@ impl<'a> Arguments<'a> {
     #[inline]
     fn claim<T>(&mut self, slice: &'a DeviceSlice<T>, mode: Mode) {
         let (address, len) = (slice.address(), slice.len() as u64);
-        self.value(&address);
-        self.value(&len);
+        self.value(&[address, len]);
         self.addresses |= address;
         self.lengths |= len;
         match slice.kernel_claim(mode) {

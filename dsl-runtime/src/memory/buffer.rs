@@ -118,7 +118,8 @@ impl<T: DeviceCopy> Buffer<T> {
         let size = layout::<T>(capacity)?.size();
         let Some(block) = &mut *lock(&self.storage.block) else { return Ok(false) };
         // SAFETY: the block is this allocator's.
-        with_room(|| unsafe { self.storage.allocator().grow_in_place(block, size) }).map(|_| block.size() >= size)
+        with_room(|| unsafe { self.storage.allocator().grow_in_place(block, size) })
+            .map(|_| block.size() >= size)
     }
 
     fn grow(&mut self, capacity: usize) -> Result<()> {
@@ -135,7 +136,8 @@ impl<T: DeviceCopy> Buffer<T> {
         let fits = block.as_ref().is_some_and(|block| block.fits(layout));
         if let Some(moved) = block.take_if(|block| block.address() != old.address) {
             old.tracker.set_moved();
-            self.storage = Storage::new(old.home.clone(), moved.address, moved.space, old.origin.clone(), Some(moved));
+            self.storage =
+                Storage::new(old.home.clone(), moved.address, moved.space, old.origin.clone(), Some(moved));
             self.storage.tracker.inherit(&old.tracker);
             self.region = Region::whole(&self.storage, self.len());
         }

@@ -68,7 +68,8 @@ pub(super) fn allocate(
     if size == 0 {
         return backend.check().map(|()| Block { space, ..Block::from_raw_parts(align as u64, 0, owner) });
     }
-    let base_size = size.checked_add(align - ALIGN).ok_or_else(|| out_of_memory(size, backend.properties()))?;
+    let base_size =
+        size.checked_add(align - ALIGN).ok_or_else(|| out_of_memory(size, backend.properties()))?;
     let base = match stream {
         Some(stream) => {
             context.require_same(stream.context(), "the stream")?;

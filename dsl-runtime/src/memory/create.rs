@@ -12,7 +12,11 @@ use std::sync::Arc;
 impl<T: DeviceCopy> Buffer<T> {
     /// An empty buffer with room for `capacity` elements.
     pub fn with_capacity_in(capacity: usize, allocator: &(impl Allocator + Clone)) -> Result<Self> {
-        Self::allocate(capacity, Origin::Allocator(Arc::new(allocator.clone())), allocator.device().as_ref().clone())
+        Self::allocate(
+            capacity,
+            Origin::Allocator(Arc::new(allocator.clone())),
+            allocator.device().as_ref().clone(),
+        )
     }
 
     /// An empty buffer with room for `capacity` elements in device memory.

@@ -64,7 +64,13 @@ impl Storage {
     }
 
     #[inline]
-    fn tracked(tracker: Tracker, home: Stream, (address, space): (u64, Space), origin: Origin, block: Option<Block>) -> Arc<Self> {
+    fn tracked(
+        tracker: Tracker,
+        home: Stream,
+        (address, space): (u64, Space),
+        origin: Origin,
+        block: Option<Block>,
+    ) -> Arc<Self> {
         Arc::new_cyclic(|this| {
             let this = std::sync::Weak::<Self>::as_ptr(this).expose_provenance();
             Self { this, tracker, home, address, space, origin, block: Mutex::new(block) }
@@ -84,7 +90,8 @@ impl Storage {
             (Origin::Allocator(allocator), None) => allocator.allocate(layout),
             _ => builtin::allocate(home.context(), Space::Device, AllocatorId::POOL, layout, stream),
         })?;
-        let tracker = stream.map_or_else(Tracker::default, |stream| stream.track_new(block.address, block.size));
+        let tracker =
+            stream.map_or_else(Tracker::default, |stream| stream.track_new(block.address, block.size));
         let fits = block.fits(layout);
         let storage = Self::tracked(tracker, home, (block.address, block.space), origin, Some(block));
         if fits { Ok(storage) } else { Err(misfit(layout)) }
@@ -152,7 +159,8 @@ impl Drop for Storage {
         if !callback::is_inside() {
             let queue = uses.first().map(|first| &first.queue);
             if ordered && uses.iter().all(|it| queue.is_some_and(|queue| Arc::ptr_eq(queue, &it.queue))) {
-                let other = queue.filter(|queue| queue.raw != self.home.raw()).map(|queue| self.home.sibling(queue));
+                let other =
+                    queue.filter(|queue| queue.raw != self.home.raw()).map(|queue| self.home.sibling(queue));
                 // SAFETY: only that stream may still use the block.
                 return unsafe { self.give_back(block, Some(other.as_ref().unwrap_or(&self.home))) };
             }

@@ -113,7 +113,7 @@ impl Context {
     }
 
     /// Makes this context current. The driver is asked each time, as other code may have switched it.
-    #[inline]
+    #[inline(always)]
     pub fn bind(&self) -> Result<Bound> {
         self.check()?;
         callback::refuse_inside()?;
