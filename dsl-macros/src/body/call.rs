@@ -13,7 +13,7 @@ use crate::{bounds, names};
 
 /// The modules of std whose functions have twins, and those functions.
 const STD_FUNCTIONS: [(&str, &str); 7] = [
-    ("mem", "swap replace take size_of align_of size_of_val drop transmute"),
+    ("mem", "swap replace take size_of align_of drop transmute"),
     ("cmp", "min max"),
     ("array", "from_fn"),
     ("iter", "zip once repeat repeat_n repeat_with empty from_fn successors"),

@@ -95,15 +95,103 @@ pub trait DeviceOrd: Ord + DevicePartialOrd {
     {
         if other < self { self } else { other }
     }
+
+    fn clamp(self, min: Self, max: Self) -> Self
+    where
+        Self: Sized,
+    {
+        require!(min <= max, "assertion failed: min <= max");
+        if self < min {
+            min
+        } else if self > max {
+            max
+        } else {
+            self
+        }
+    }
 }
 
 macro_rules! scalars {
-    ($($t:ty)*; $($ordered:ty)*) => {
-        $(impl DevicePartialEq for $t {} impl DevicePartialOrd for $t {})*
-        $(impl DevicePartialEq for $ordered {} impl DevicePartialOrd for $ordered {} impl DeviceOrd for $ordered {})*
-    };
+    ($($t:ty)*) => {$(impl DevicePartialEq for $t {} impl DevicePartialOrd for $t {})*};
 }
-scalars!(f32 f64; u8 u16 u32 u64 u128 usize i8 i16 i32 i64 i128 isize bool char);
+scalars!(f32 f64 bool char);
+
+impl DeviceOrd for bool {}
+impl DeviceOrd for char {}
+
+macro_rules! integers {
+    ($($t:ty)*) => {$(
+        scalars!($t);
+
+        #[twin]
+        impl DeviceOrd for $t {
+            fn clamp(self, min: Self, max: Self) -> Self {
+                clamp_integer(self, min, max)
+            }
+        }
+    )*};
+}
+integers!(u8 u16 u32 u64 u128 usize i8 i16 i32 i64 i128 isize);
+
+#[twin]
+fn clamp_integer<T: DeviceOrd + std::fmt::Debug>(value: T, min: T, max: T) -> T {
+    assert!(min <= max, "min > max. min = {min:?}, max = {max:?}");
+    value.max(min).min(max)
+}
+
+#[twin(OrderingMethods)]
+impl Ordering {
+    fn is_eq(self) -> bool {
+        self as i8 == 0
+    }
+
+    fn is_ne(self) -> bool {
+        self as i8 != 0
+    }
+
+    fn is_lt(self) -> bool {
+        (self as i8) < 0
+    }
+
+    fn is_le(self) -> bool {
+        self as i8 <= 0
+    }
+
+    fn is_gt(self) -> bool {
+        self as i8 > 0
+    }
+
+    fn is_ge(self) -> bool {
+        self as i8 >= 0
+    }
+
+    fn reverse(self) -> Ordering {
+        Ord::cmp(&0, &(self as i8))
+    }
+
+    fn then(self, other: Ordering) -> Ordering {
+        if self.is_eq() { other } else { self }
+    }
+
+    fn then_with<F: FnOnce() -> Ordering>(self, other: F) -> Ordering {
+        if self.is_eq() { other() } else { self }
+    }
+}
+
+/// The twins of the functions in `std::cmp`.
+pub mod functions {
+    use super::{DeviceOrd, twin};
+
+    #[twin]
+    pub fn min<T: DeviceOrd>(a: T, b: T) -> T {
+        T::min(a, b)
+    }
+
+    #[twin]
+    pub fn max<T: DeviceOrd>(a: T, b: T) -> T {
+        T::max(a, b)
+    }
+}
 
 macro_rules! facts {
     ($($device:ident: $($method:ident $twin:ident),*;)*) => {

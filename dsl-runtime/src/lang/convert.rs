@@ -1,9 +1,14 @@
 //! The twins of `Clone`, `Default` and the conversion traits.
 
-use terrane_macros::twin;
+use std::array::TryFromSliceError;
+use std::convert::Infallible;
+use std::num::TryFromIntError;
 
-use super::intrinsics::convert;
-use crate::tree::DeviceType;
+use terrane_macros::{foreign, twin};
+
+use super::intrinsics::{convert, uninit};
+use super::number::Int;
+use crate::tree::{Arena, Datum, Description, DeviceType, Shape};
 
 /// The default serves types whose clone is a copy.
 #[twin]
@@ -14,6 +19,10 @@ use crate::tree::DeviceType;
 pub trait DeviceClone: Clone + DeviceType {
     fn clone(&self) -> Self {
         *self
+    }
+
+    fn clone_from(&mut self, source: &Self) {
+        *self = Self::clone(source);
     }
 }
 
@@ -58,5 +67,151 @@ pub trait DeviceInto<U: DeviceType>: Into<U> + DeviceType {
 impl<T, U: DeviceFrom<T>> DeviceInto<U> for T {
     fn into(self) -> U {
         U::from(self)
+    }
+}
+
+macro_rules! lossless {
+    ($($from:ty => $($to:ty)*;)*) => {$($(impl DeviceFrom<$from> for $to {})*)*};
+}
+
+lossless! {
+    bool => u8 u16 u32 u64 u128 usize i8 i16 i32 i64 i128 isize f32 f64;
+    char => u32 u64 u128;
+    u8 => u16 u32 u64 u128 usize i16 i32 i64 i128 isize f32 f64 char;
+    u16 => u32 u64 u128 usize i32 i64 i128 f32 f64;
+    u32 => u64 u128 i64 i128 f64;
+    u64 => u128 i128;
+    i8 => i16 i32 i64 i128 isize f32 f64;
+    i16 => i32 i64 i128 isize f32 f64;
+    i32 => i64 i128 f64;
+    i64 => i128;
+    f32 => f64;
+}
+
+#[foreign]
+enum Infallible {}
+
+/// Describes errors that carry nothing, by an example of each.
+macro_rules! errors {
+    ($($t:ty = $example:expr;)*) => {$(
+        // SAFETY: as a model, the type does not claim the host's layout.
+        unsafe impl DeviceType for $t {
+            fn describe() -> Description {
+                Description::of::<Self>(Shape::Model(Vec::new()))
+            }
+
+            fn encode(&self) -> Datum {
+                Datum::Fields(Vec::new())
+            }
+
+            unsafe fn decode(_: &Datum, arena: &mut Arena) -> Option<*mut Self> {
+                arena.keep($example.err()?)
+            }
+        }
+
+        impl DeviceClone for $t {}
+    )*};
+}
+
+errors! {
+    TryFromIntError = u8::try_from(u16::MAX);
+    TryFromSliceError = <[u8; 1]>::try_from([].as_slice());
+}
+
+#[twin]
+#[diagnostic::on_unimplemented(
+    message = "trying to convert `{T}` into `{Self}` is not device code",
+    note = "put `#[device]` on the `impl TryFrom`"
+)]
+pub trait DeviceTryFrom<T: DeviceType>: TryFrom<T, Error: DeviceType> + DeviceType {
+    fn try_from(value: T) -> Result<Self, Self::Error>;
+}
+
+#[twin]
+#[diagnostic::do_not_recommend]
+impl<T: Int, U: Int + TryFrom<T, Error: DeviceType>> DeviceTryFrom<T> for U {
+    fn try_from(value: T) -> Result<U, U::Error> {
+        let cast: U = convert(value);
+        if convert::<U, T>(cast) == value && (cast < U::ZERO) == (value < T::ZERO) {
+            Ok(cast)
+        } else {
+            Err(uninit())
+        }
+    }
+}
+
+macro_rules! arrays_from_slices {
+    ($([$($bound:tt)*] $slice:ty => $array:ty, |$first:ident| $value:expr;)*) => {$(
+        #[twin]
+        impl<'a, T: $($bound)*, const N: usize> DeviceTryFrom<$slice> for $array {
+            fn try_from(slice: $slice) -> Result<Self, TryFromSliceError> {
+                if let Some($first) = slice.first_chunk::<N>() && slice.len() == N { Ok($value) } else { Err(uninit()) }
+            }
+        }
+    )*};
+}
+
+arrays_from_slices! {
+    [Copy] &'a [T] => [T; N], |first| *first;
+    [Sized] &'a [T] => &'a [T; N], |first| first;
+    [Sized] &'a mut [T] => &'a mut [T; N], |first| super::intrinsics::transmute(first);
+}
+
+#[twin]
+pub trait DeviceTryInto<U: DeviceType>: TryInto<U, Error: DeviceType> + DeviceType {
+    fn try_into(self) -> Result<U, Self::Error>;
+}
+
+#[twin]
+impl<T, U: DeviceTryFrom<T>> DeviceTryInto<U> for T {
+    fn try_into(self) -> Result<U, U::Error> {
+        U::try_from(self)
+    }
+}
+
+macro_rules! views {
+    ($($std:ident $device:ident $method:ident $($mutable:ident)?;)*) => {$(
+        #[twin]
+        #[diagnostic::on_unimplemented(
+            message = "viewing `{Self}` as `{U}` is not device code",
+            note = "put `#[device]` on the `impl AsRef` or `impl AsMut`"
+        )]
+        pub trait $device<U: ?Sized>: $std<U> + DeviceType where U: DeviceType {
+            fn $method(&$($mutable)? self) -> &$($mutable)? U;
+        }
+
+        #[twin]
+        impl<T> $device<[T]> for [T] {
+            fn $method(&$($mutable)? self) -> &$($mutable)? [T] {
+                self
+            }
+        }
+
+        #[twin]
+        impl<T, const N: usize> $device<[T]> for [T; N] {
+            fn $method(&$($mutable)? self) -> &$($mutable)? [T] {
+                self
+            }
+        }
+
+        #[twin]
+        impl<T: $device<U> + ?Sized, U: ?Sized> $device<U> for &$($mutable)? T {
+            fn $method(&$($mutable)? self) -> &$($mutable)? U {
+                T::$method(*self)
+            }
+        }
+    )*};
+}
+
+views! {
+    AsRef DeviceAsRef as_ref;
+    AsMut DeviceAsMut as_mut mut;
+}
+
+/// The twins of the functions in `std::convert`.
+pub mod functions {
+    #[super::twin]
+    pub fn identity<T>(value: T) -> T {
+        value
     }
 }

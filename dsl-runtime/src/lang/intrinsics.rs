@@ -33,6 +33,7 @@ intrinsics! {
     [Uninit] fn uninit<T>() -> T;
 
     [SliceLen] fn slice_len<T>(slice: &[T]) -> usize;
+    [SliceStart] fn slice_start<T>(slice: &[T]) -> *mut T;
     /// The result's lifetime and mutability are the caller's choice.
     [SliceFromParts] fn slice_from_parts<T, Slice>(start: *const T, len: usize) -> Slice;
     /// The count wraps, so that one function moves both ways.

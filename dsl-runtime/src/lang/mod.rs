@@ -4,22 +4,29 @@
 //! host. `#[twin]` marks what std already has there, so that only the twin is kept. In a twin, `host!(..)`
 //! is a value that the host computes, and `require!(holds, "message {}", a)` is a cheap assertion.
 
+mod character;
 mod cmp;
+mod compound;
 mod convert;
 mod float;
 mod index;
+mod integer;
 pub mod intrinsics;
 mod iter;
+pub mod mem;
 mod number;
 mod ops;
 mod option;
+mod pointer;
 pub mod printf;
+mod range;
+mod result;
 mod slice;
 mod thread;
 
 pub use index::{IndexMutIsMarked, IndexMutIsMissing, IndexMutProbe};
 pub use number::{Float, Scalar};
-pub use option::{branch, from_residual};
+pub use result::{branch, from_residual};
 pub use thread::{
     Dim3, block_dim, block_idx, global_dim, global_idx, grid_dim, shared, sync_threads, thread_idx,
 };
@@ -38,18 +45,32 @@ pub mod twins {
     }
 
     twins! {
-        cmp: DevicePartialEq DevicePartialOrd DeviceOrd;
-        convert: DeviceClone DeviceDefault DeviceFrom DeviceInto;
+        character: AsciiMethods CharMethods;
+        cmp: DevicePartialEq DevicePartialOrd DeviceOrd OrderingMethods;
+        convert: DeviceClone DeviceDefault DeviceFrom DeviceInto DeviceTryFrom DeviceTryInto DeviceAsRef DeviceAsMut;
         float: FloatMethods;
         index: DeviceIndex DeviceIndexMut;
-        iter: DeviceIterator DeviceIntoIterator;
+        integer: IntegerMethods BitMethods SignedMethods UnsignedMethods OverflowMethods;
+        iter: DeviceIterator DeviceIntoIterator DeviceDoubleEndedIterator DeviceExactSizeIterator DeviceSum
+            DeviceProduct PeekableMethods;
         number: ScalarMethods;
         ops: DeviceAdd DeviceSub DeviceMul DeviceDiv DeviceRem DeviceBitAnd DeviceBitOr DeviceBitXor DeviceShl DeviceShr
             DeviceAddAssign DeviceSubAssign DeviceMulAssign DeviceDivAssign DeviceRemAssign DeviceBitAndAssign
             DeviceBitOrAssign DeviceBitXorAssign DeviceShlAssign DeviceShrAssign DeviceNeg DeviceNot;
-        slice: SliceMethods;
+        option: OptionMethods OptionOfReference OptionOfOption BoolMethods;
+        pointer: PointerMethods;
+        result: ResultMethods;
+        range: RangeMethods InclusiveMethods RangeFromMethods;
+        slice: ExactMethods ArrayMethods SliceMethods SliceIteration SliceOrder StrMethods;
     }
 }
 
 /// The twins of std's free functions. The macros' `STD_FUNCTIONS` lists them.
-pub mod functions {}
+pub mod functions {
+    pub use super::cmp::functions as cmp;
+    pub use super::convert::functions as convert;
+    pub use super::iter::sources as iter;
+    pub use super::mem;
+    pub use super::pointer::functions as ptr;
+    pub use super::slice::{array, functions as slice};
+}

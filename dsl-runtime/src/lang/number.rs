@@ -1,7 +1,6 @@
 //! The traits of numbers: public ones for generic kernels, and those on which the library is written.
 
 use std::fmt::{Debug, Display};
-use std::iter::{Product, Sum};
 use std::ops::*;
 
 use terrane_macros::twin;
@@ -46,8 +45,10 @@ pub trait Scalar:
     + Debug
     + Display
     + Default
-    + Sum
-    + Product
+    + DeviceSum
+    + for<'a> DeviceSum<&'a Self>
+    + DeviceProduct
+    + for<'a> DeviceProduct<&'a Self>
     + DeviceClone
     + DevicePartialOrd
     + (Add<Output = Self>)
@@ -109,9 +110,14 @@ pub trait Int:
 {
     const BITS: u32 = 8 * size_of::<Self>() as u32;
     const SIGNED: bool;
-    type Signed: Int;
-    type Unsigned: Int;
+    type Signed: Signed;
+    type Unsigned: Unsigned;
+    type Bytes: DeviceCopy;
 }
+
+pub trait Signed: Int + Neg<Output = Self> + DeviceNeg {}
+
+pub trait Unsigned: Int {}
 
 macro_rules! builtins {
     ($($t:ty)*) => {$(
@@ -162,12 +168,15 @@ macro_rules! integers {
         numbers!(from_signed: $signed);
         integers!(@one $unsigned, false, $unsigned, $signed);
         integers!(@one $signed, true, $unsigned, $signed);
+        impl Unsigned for $unsigned {}
+        impl Signed for $signed {}
     )*};
     (@one $t:ty, $is_signed:literal, $unsigned:ty, $signed:ty) => {
         impl Int for $t {
             const SIGNED: bool = $is_signed;
             type Signed = $signed;
             type Unsigned = $unsigned;
+            type Bytes = [u8; size_of::<Self>()];
         }
     };
 }

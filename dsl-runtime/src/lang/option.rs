@@ -1,9 +1,10 @@
-//! `Option`, `Result` and the `?` operator.
+//! `Option`, and the methods of `bool` that make one.
 
-use terrane_macros::{DeviceType, foreign, twin};
+use terrane_macros::{foreign, twin};
 
-use super::convert::DeviceFrom;
-use crate::tree::DeviceType;
+use super::convert::DeviceClone;
+use super::iter::DeviceIntoIterator;
+use super::iter::sources::Once;
 
 #[foreign]
 #[derive(Clone, PartialEq, PartialOrd, Ord)]
@@ -12,82 +13,178 @@ enum Option<T> {
     Some(T),
 }
 
-#[foreign]
-#[derive(Clone, PartialEq, PartialOrd, Ord)]
-enum Result<T, E> {
-    Ok(T),
-    Err(E),
-}
-
-/// What `?` takes out of a `None`.
-#[derive(DeviceType)]
-pub struct Nothing;
-
-/// What `?` takes out of an `Err`.
-#[derive(DeviceType)]
-pub struct Failure<E>(E);
-
-#[twin]
-#[diagnostic::on_unimplemented(message = "in a kernel, `?` takes an `Option` or a `Result`, not `{Self}`")]
-pub trait Try: DeviceType + Sized {
-    type Output: DeviceType;
-    type Residual: DeviceType;
-
-    fn branch(self) -> Result<Self::Output, Self::Residual>;
-}
-
-#[twin]
-#[diagnostic::on_unimplemented(
-    message = "this `?` cannot return a `{Self}` in device code",
-    note = "the function must return an `Option` or a `Result`, and a conversion between errors must be `#[device]`"
-)]
-pub trait FromResidual<R: DeviceType>: DeviceType + Sized {
-    fn from_residual(residual: R) -> Self;
-}
-
-#[twin]
-impl<T> Try for Option<T> {
-    type Output = T;
-    type Residual = Nothing;
-
-    fn branch(self) -> Result<T, Nothing> {
-        if let Some(value) = self { Ok(value) } else { Err(Nothing) }
+#[twin(OptionMethods)]
+impl<T> Option<T> {
+    fn is_some(&self) -> bool {
+        matches!(self, Some(_))
     }
-}
 
-#[twin]
-impl<T> FromResidual<Nothing> for Option<T> {
-    fn from_residual(_: Nothing) -> Self {
-        None
+    fn is_none(&self) -> bool {
+        matches!(self, None)
     }
-}
 
-#[twin]
-impl<T, E> Try for Result<T, E> {
-    type Output = T;
-    type Residual = Failure<E>;
+    fn is_some_and<F: FnOnce(T) -> bool>(self, f: F) -> bool {
+        self.map_or(false, f)
+    }
 
-    fn branch(self) -> Result<T, Failure<E>> {
-        match self {
-            Ok(value) => Ok(value),
-            Err(error) => Err(Failure(error)),
+    fn is_none_or<F: FnOnce(T) -> bool>(self, f: F) -> bool {
+        self.map_or(true, f)
+    }
+
+    fn as_ref(&self) -> Option<&T> {
+        if let Some(value) = self { Some(value) } else { None }
+    }
+
+    fn as_mut(&mut self) -> Option<&mut T> {
+        if let Some(value) = self { Some(value) } else { None }
+    }
+
+    fn iter(&self) -> Once<&T> {
+        Once(self.as_ref())
+    }
+
+    fn unwrap(self) -> T {
+        let Some(value) = self else { panic!("called `Option::unwrap()` on a `None` value") };
+        value
+    }
+
+    fn expect(self, message: &str) -> T {
+        let Some(value) = self else { panic!("{message}") };
+        value
+    }
+
+    fn unwrap_or(self, default: T) -> T {
+        if let Some(value) = self { value } else { default }
+    }
+
+    fn unwrap_or_else<F: FnOnce() -> T>(self, default: F) -> T {
+        if let Some(value) = self { value } else { default() }
+    }
+
+    fn unwrap_or_default(self) -> T
+    where
+        T: Default,
+    {
+        self.unwrap_or(T::default())
+    }
+
+    fn map<U, F: FnOnce(T) -> U>(self, f: F) -> Option<U> {
+        if let Some(value) = self { Some(f(value)) } else { None }
+    }
+
+    fn map_or<U, F: FnOnce(T) -> U>(self, default: U, f: F) -> U {
+        if let Some(value) = self { f(value) } else { default }
+    }
+
+    fn map_or_else<U, D: FnOnce() -> U, F: FnOnce(T) -> U>(self, default: D, f: F) -> U {
+        if let Some(value) = self { f(value) } else { default() }
+    }
+
+    fn ok_or<E>(self, error: E) -> Result<T, E> {
+        if let Some(value) = self { Ok(value) } else { Err(error) }
+    }
+
+    fn ok_or_else<E, F: FnOnce() -> E>(self, error: F) -> Result<T, E> {
+        if let Some(value) = self { Ok(value) } else { Err(error()) }
+    }
+
+    fn and<U>(self, other: Option<U>) -> Option<U> {
+        if self.is_some() { other } else { None }
+    }
+
+    fn and_then<U, F: FnOnce(T) -> Option<U>>(self, f: F) -> Option<U> {
+        if let Some(value) = self { f(value) } else { None }
+    }
+
+    fn filter<P: FnOnce(&T) -> bool>(self, predicate: P) -> Option<T> {
+        if self.as_ref().is_some_and(predicate) { self } else { None }
+    }
+
+    fn or(self, other: Option<T>) -> Option<T> {
+        if self.is_some() { self } else { other }
+    }
+
+    fn or_else<F: FnOnce() -> Option<T>>(self, other: F) -> Option<T> {
+        if self.is_some() { self } else { other() }
+    }
+
+    fn xor(self, other: Option<T>) -> Option<T> {
+        if self.is_some() && other.is_some() { None } else { self.or(other) }
+    }
+
+    fn zip<U>(self, other: Option<U>) -> Option<(T, U)> {
+        Some((self?, other?))
+    }
+
+    fn take(&mut self) -> Option<T> {
+        std::mem::replace(self, None)
+    }
+
+    fn replace(&mut self, value: T) -> Option<T> {
+        std::mem::replace(self, Some(value))
+    }
+
+    fn get_or_insert(&mut self, value: T) -> &mut T {
+        self.get_or_insert_with(|| value)
+    }
+
+    fn get_or_insert_with<F: FnOnce() -> T>(&mut self, make: F) -> &mut T {
+        if self.is_none() {
+            *self = Some(make());
         }
+        self.as_mut().unwrap()
+    }
+}
+
+#[twin(OptionOfReference)]
+impl<'a, T> Option<&'a T> {
+    fn copied(self) -> Option<T>
+    where
+        T: Copy,
+    {
+        Some(*self?)
+    }
+
+    fn cloned(self) -> Option<T>
+    where
+        T: DeviceClone,
+    {
+        Some(T::clone(self?))
+    }
+}
+
+#[twin(OptionOfOption)]
+impl<T> Option<Option<T>> {
+    fn flatten(self) -> Option<T> {
+        self?
     }
 }
 
 #[twin]
-impl<T, E, F: DeviceFrom<E>> FromResidual<Failure<E>> for Result<T, F> {
-    fn from_residual(residual: Failure<E>) -> Self {
-        Err(F::from(residual.0))
+impl<T> DeviceIntoIterator for Option<T> {
+    type Twin = Once<T>;
+
+    fn into_iter(self) -> Once<T> {
+        Once(self)
     }
 }
 
 #[twin]
-pub fn branch<T: Try>(value: T) -> Result<T::Output, T::Residual> {
-    value.branch()
+impl<'a, T> DeviceIntoIterator for &'a Option<T> {
+    type Twin = Once<&'a T>;
+
+    fn into_iter(self) -> Once<&'a T> {
+        self.iter()
+    }
 }
 
-#[twin]
-pub fn from_residual<T: FromResidual<R>, R>(residual: R) -> T {
-    T::from_residual(residual)
+#[twin(BoolMethods)]
+impl bool {
+    fn then<T, F: FnOnce() -> T>(self, make: F) -> Option<T> {
+        if self { Some(make()) } else { None }
+    }
+
+    fn then_some<T>(self, value: T) -> Option<T> {
+        if self { Some(value) } else { None }
+    }
 }

@@ -17,6 +17,8 @@ pub enum Intrinsic {
     /// The discriminant of the enum behind a reference.
     Discriminant,
     SliceLen,
+    /// A pointer to where a slice's first element is, or would be.
+    SliceStart,
     /// A slice from a pointer to its first element and a length.
     SliceFromParts,
     /// Moves a pointer by a signed number of elements.

@@ -23,6 +23,7 @@ impl Lowering {
                 vec![self.discriminant(&place, Type::I128)?]
             }
             (Intrinsic::SliceLen, [slice]) => vec![self.deref(slice).and_then(|slice| self.len(&slice))?],
+            (Intrinsic::SliceStart, [slice]) => vec![self.scalar(slice)?],
             (Intrinsic::SliceFromParts, [start, len]) => vec![self.scalar(start)?, self.scalar(len)?],
             (Intrinsic::Offset, [pointer, count]) => {
                 let (first, count) = (self.deref(pointer)?, self.scalar(count)?);
