@@ -34,6 +34,7 @@ pub use backend::Properties;
 pub use compiler::{Code, Target, cache_dir, llvm_path};
 pub use device::{Device, Event, Graph, Stream};
 pub use error::{Error, ErrorKind, Fault, Result};
+pub use lang::math::fast;
 pub use lang::{
     Dim3, Float, Scalar, block_dim, block_idx, global_dim, global_idx, grid_dim, shared, sync_threads,
     thread_idx,
@@ -42,6 +43,11 @@ pub use launch::{Extent, Grid};
 pub use memory::{Buffer, DeviceSlice};
 pub use terrane_macros::{Arguments, DeviceType, device, kernel, printf};
 pub use tree::{DeviceCopy, DeviceType};
+
+/// The functions of floats that std lacks. They run on the host and in kernels, with the same results.
+pub mod math {
+    pub use crate::lang::math::special::{erf, erfc, rsqrt};
+}
 
 /// What most programs need.
 pub mod prelude {

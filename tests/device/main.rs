@@ -4,10 +4,12 @@
 mod harness;
 
 mod runtime;
+mod maths;
 
 fn main() -> std::process::ExitCode {
     // One line for each topic, so that rustfmt keeps the list easy to merge.
     let mut topics = Vec::new();
     topics.extend(runtime::tests());
+    topics.extend(maths::tests());
     harness::main(topics)
 }

@@ -28,7 +28,7 @@ pub(super) fn gpu(
     let job = Job::start(kernel, variant, Processor::Gpu)?;
     let parameter_bytes = job.kernel().parameter_layout().1;
     let architecture = target.architecture(parameter_bytes)?;
-    let ir = emit::for_gpu(&job.optimised);
+    let ir = emit::for_gpu(&job.optimised, architecture.capability);
     let key = Key::of(&[&ir, &format!("{architecture:?}"), &llvm::identity()?, llvm::OPTIONS]);
     let (ptx, cached) = job.obtain(key, &ir, "ptx", reuse, |keep_optimised| {
         let llvm = Llvm::get()?;

@@ -13,6 +13,7 @@ mod index;
 mod integer;
 pub mod intrinsics;
 mod iter;
+pub mod math;
 pub mod mem;
 mod number;
 mod ops;
@@ -25,7 +26,8 @@ mod slice;
 mod thread;
 
 pub use index::{IndexMutIsMarked, IndexMutIsMissing, IndexMutProbe};
-pub use number::{Float, Scalar};
+pub use math::Float;
+pub use number::Scalar;
 pub use result::{branch, from_residual};
 pub use thread::{
     Dim3, block_dim, block_idx, global_dim, global_idx, grid_dim, shared, sync_threads, thread_idx,
@@ -48,7 +50,7 @@ pub mod twins {
         character: AsciiMethods CharMethods;
         cmp: DevicePartialEq DevicePartialOrd DeviceOrd OrderingMethods;
         convert: DeviceClone DeviceDefault DeviceFrom DeviceInto DeviceTryFrom DeviceTryInto DeviceAsRef DeviceAsMut;
-        float: FloatMethods;
+        float: FloatMethods PrecisionMethods SingleBits DoubleBits;
         index: DeviceIndex DeviceIndexMut;
         integer: IntegerMethods BitMethods SignedMethods UnsignedMethods OverflowMethods;
         iter: DeviceIterator DeviceIntoIterator DeviceDoubleEndedIterator DeviceExactSizeIterator DeviceSum

@@ -89,12 +89,6 @@ impl<T: Scalar> T {
     }
 }
 
-/// `f32` or `f64`, with the methods that they share.
-pub trait Float: Scalar + Neg<Output = Self> + DeviceNeg {}
-
-impl Float for f32 {}
-impl Float for f64 {}
-
 /// An integer, for the library's generic twins.
 pub trait Int:
     Scalar

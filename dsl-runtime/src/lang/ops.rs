@@ -27,7 +27,7 @@ macro_rules! integer_remainders {
         }
     )*};
 }
-integer_remainders!(u8 u16 u32 u64 u128 usize i8 i16 i32 i64 i128 isize f32 f64);
+integer_remainders!(u8 u16 u32 u64 u128 usize i8 i16 i32 i64 i128 isize);
 
 macro_rules! operators {
     ($(

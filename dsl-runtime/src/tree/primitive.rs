@@ -44,6 +44,8 @@ pub enum Primitive {
     /// The operand that is not NaN, as Rust's `min`.
     Min,
     Max,
+    /// The first operand brought within plus or minus the second, which is positive. A NaN stays NaN.
+    Limit,
     Floor,
     Ceil,
     Trunc,

@@ -102,7 +102,7 @@ impl Emitter<'_> {
 
     fn barrier(&mut self) {
         let call = match self.machine {
-            Machine::Gpu { aligned_barriers: true } => self.call_text("void", "llvm.nvvm.barrier0", &[]),
+            Machine::Gpu { aligned_barriers: true, .. } => self.call_text("void", "llvm.nvvm.barrier0", &[]),
             Machine::Gpu { .. } => self.call_text("void", "llvm.nvvm.barrier.sync", &["i32 0".into()]),
             Machine::Cpu => return self.suspend(),
         };

@@ -37,9 +37,9 @@ use super::passes::Optimised;
 use std::collections::BTreeSet;
 
 /// NVVM IR for a kernel that was optimised for a GPU.
-pub(super) fn for_gpu(optimised: &Optimised) -> String {
+pub(super) fn for_gpu(optimised: &Optimised, capability: u32) -> String {
     let aligned_barriers = Uniformity::of(&optimised.kernel).barriers_are_uniform;
-    Emitter::new(optimised, Machine::Gpu { aligned_barriers }).gpu_module()
+    Emitter::new(optimised, Machine::Gpu { aligned_barriers, capability }).gpu_module()
 }
 
 /// Host IR for a kernel that was optimised for the CPU, and the memory that it needs.
@@ -49,7 +49,7 @@ pub(super) fn for_cpu(optimised: &Optimised) -> (String, Scratch) {
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Machine {
-    Gpu { aligned_barriers: bool },
+    Gpu { aligned_barriers: bool, capability: u32 },
     Cpu,
 }
 

@@ -13,6 +13,8 @@ enum Supply {
     Rotate(&'static str),
     /// A PTX instruction on the GPU, and something at least as accurate on the CPU.
     Approximation(&'static str, Accurate),
+    /// One instruction on recent GPUs, and a selection elsewhere.
+    Limit,
     /// A special register, or the CPU's stand-in for it.
     Index(&'static str, Axis),
 }
@@ -45,6 +47,7 @@ fn supply(primitive: Primitive) -> Option<Supply> {
         P::CopySign => Intrinsic("copysign"),
         P::Min => Intrinsic("minnum"),
         P::Max => Intrinsic("maxnum"),
+        P::Limit => Supply::Limit,
         P::Floor => Intrinsic("floor"),
         P::Ceil => Intrinsic("ceil"),
         P::Trunc => Intrinsic("trunc"),
@@ -88,17 +91,30 @@ impl Emitter<'_> {
                 return self.accurate(accurate, operands);
             }
             Some(Supply::Approximation(instruction, _)) => {
-                let (list, constraints) = if operands.len() == 1 { ("$1", "f") } else { ("$1, $2", "f,f") };
-                let arguments = arguments.join(", ");
-                return assign!(
-                    self,
-                    r#"call float asm "{instruction} $0, {list};", "=f,{constraints}"({arguments}) {PURE}"#
-                );
+                return self.float_instruction(instruction, &arguments);
             }
+            Some(Supply::Limit) => return self.limit(&arguments, ty),
             Some(Supply::Index(register, axis)) => return self.index(register, axis),
             None => return "poison".into(),
         };
         self.call(llvm_type(ty), &format!("llvm.{intrinsic}.{}", suffix(ty)), &arguments)
+    }
+
+    fn float_instruction(&mut self, instruction: &str, arguments: &[String]) -> String {
+        let (list, constraints) = if arguments.len() == 1 { ("$1", "f") } else { ("$1, $2", "f,f") };
+        let arguments = arguments.join(", ");
+        assign!(self, r#"call float asm "{instruction} $0, {list};", "=f,{constraints}"({arguments}) {PURE}"#)
+    }
+
+    fn limit(&mut self, arguments: &[String], ty: Type) -> String {
+        if ty == Type::F32 && matches!(self.machine, Machine::Gpu { capability: 86.., .. }) {
+            return self.float_instruction("min.NaN.xorsign.abs.f32", arguments);
+        }
+        let (x, bound, float) = (&arguments[0], &arguments[1], llvm_type(ty));
+        let size = self.call(float, &format!("llvm.fabs.{}", suffix(ty)), &arguments[..1]);
+        let edge = self.call(float, &format!("llvm.copysign.{}", suffix(ty)), &[bound.clone(), x.clone()]);
+        let beyond = assign!(self, "fcmp olt {bound}, {size}");
+        assign!(self, "select i1 {beyond}, {float} {edge}, {x}")
     }
 
     fn accurate(&mut self, accurate: Accurate, operands: &[Value]) -> String {

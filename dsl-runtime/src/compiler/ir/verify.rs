@@ -159,7 +159,7 @@ fn is_valid_primitive(primitive: Primitive, operands: &[Type], result: Option<Ty
         P::DynamicShared(_) => (0, ty == Ptr),
         P::DynamicSharedBytes => (0, ty == I64),
         P::Sqrt | P::Abs | P::Floor | P::Ceil | P::Trunc | P::RoundTiesEven => (1, ty.is_float()),
-        P::CopySign | P::Min | P::Max => (2, ty.is_float()),
+        P::CopySign | P::Min | P::Max | P::Limit => (2, ty.is_float()),
         P::Fma => (3, ty.is_float()),
         P::FastExp2 | P::FastLog2 | P::FastSin | P::FastCos | P::FastTanh => (1, ty == Type::F32),
         P::FastSqrt | P::FastRsqrt | P::FastRecip => (1, ty == Type::F32),

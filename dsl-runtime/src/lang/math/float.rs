@@ -1,0 +1,60 @@
+//! The trait that makes code generic over `f32` and `f64`.
+
+use std::cmp::Ordering;
+use std::num::FpCategory;
+
+use super::special::Special;
+use crate::lang::float::PrecisionMethods;
+
+macro_rules! float {
+    ($($constant:ident)*; $($($name:ident($($param:ident: $ty:ty),*))* -> $result:ty;)*) => {
+        /// `f32` or `f64`, with the constants and methods that they share.
+        ///
+        /// ```
+        /// use terrane::prelude::*;
+        ///
+        /// #[device]
+        /// fn sigmoid<T: Float>(x: T) -> T {
+        ///     (T::ONE + (-x).exp()).recip()
+        /// }
+        /// assert_eq!(sigmoid(0.0), 0.5);
+        /// ```
+        pub trait Float: PrecisionMethods + Special {
+            $(#[doc = concat!("As [`f32::", stringify!($constant), "`].")] const $constant: Self;)*
+            $($(#[doc = concat!("As [`f32::", stringify!($name), "`].")] fn $name(self, $($param: $ty),*) -> $result;)*)*
+            /// As [`f32::total_cmp`].
+            fn total_cmp(&self, other: &Self) -> Ordering;
+        }
+
+        float!(@impl f32 $($constant)*; $($($name($($param: $ty),*) -> $result;)*)*);
+        float!(@impl f64 $($constant)*; $($($name($($param: $ty),*) -> $result;)*)*);
+    };
+    (@impl $float:ident $($constant:ident)*; $($name:ident($($param:ident: $ty:ty),*) -> $result:ty;)*) => {
+        impl Float for $float {
+            $(const $constant: Self = $float::$constant;)*
+
+            $(#[inline] fn $name(self, $($param: $ty),*) -> $result {
+                self.$name($($param),*)
+            })*
+
+            #[inline]
+            fn total_cmp(&self, other: &Self) -> Ordering {
+                self.total_cmp(other)
+            }
+        }
+    };
+}
+
+float! {
+    EPSILON MIN_POSITIVE INFINITY NEG_INFINITY NAN;
+    abs() signum() copysign(sign: Self) floor() ceil() trunc() round() round_ties_even() fract() -> Self;
+    min(other: Self) max(other: Self) clamp(min: Self, max: Self) midpoint(other: Self) -> Self;
+    mul_add(a: Self, b: Self) recip() div_euclid(divisor: Self) rem_euclid(divisor: Self) -> Self;
+    next_up() next_down() to_degrees() to_radians() -> Self;
+    sqrt() cbrt() hypot(other: Self) powi(n: i32) powf(n: Self) -> Self;
+    exp() exp2() exp_m1() ln() log(base: Self) log2() log10() ln_1p() -> Self;
+    sin() cos() tan() asin() acos() atan() atan2(x: Self) sinh() cosh() tanh() asinh() acosh() atanh() -> Self;
+    sin_cos() -> (Self, Self);
+    is_nan() is_infinite() is_finite() is_normal() is_subnormal() is_sign_positive() is_sign_negative() -> bool;
+    classify() -> FpCategory;
+}

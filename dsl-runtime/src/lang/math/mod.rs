@@ -1,0 +1,12 @@
+//! Floats: their trait, and their functions built from correctly rounded operations alone.
+//!
+//! That makes the results the same on every device, and needs no maths library there.
+#![expect(clippy::duplicate_mod, reason = "`generic` is compiled once for each precision")]
+
+pub(super) mod double;
+pub mod fast;
+mod float;
+pub(super) mod single;
+pub mod special;
+
+pub use float::Float;

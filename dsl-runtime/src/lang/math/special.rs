@@ -1,0 +1,66 @@
+//! The functions that std lacks.
+
+use terrane_macros::library;
+
+use super::{Float, double, fast, single};
+use crate::lang::intrinsics::fast_math;
+
+/// Chooses each function's precision.
+#[library]
+pub trait Special {
+    fn erf_of(x: Self) -> Self;
+    fn erfc_of(x: Self) -> Self;
+    fn rsqrt_of(x: Self) -> Self;
+}
+
+#[library]
+impl Special for f32 {
+    fn erf_of(x: f32) -> f32 {
+        single::erf(x)
+    }
+
+    fn erfc_of(x: f32) -> f32 {
+        single::erfc(x)
+    }
+
+    fn rsqrt_of(x: f32) -> f32 {
+        if fast_math() { fast::rsqrt(x) } else { x.sqrt().recip() }
+    }
+}
+
+#[library]
+impl Special for f64 {
+    fn erf_of(x: f64) -> f64 {
+        double::erf(x)
+    }
+
+    fn erfc_of(x: f64) -> f64 {
+        double::erfc(x)
+    }
+
+    fn rsqrt_of(x: f64) -> f64 {
+        x.sqrt().recip()
+    }
+}
+
+/// The error function.
+///
+/// ```
+/// assert_eq!(terrane::math::erf(0.5f32), 0.5204999);
+/// ```
+#[library]
+pub fn erf<T: Float>(x: T) -> T {
+    T::erf_of(x)
+}
+
+/// `1 - erf(x)`, which stays accurate where that difference would cancel.
+#[library]
+pub fn erfc<T: Float>(x: T) -> T {
+    T::erfc_of(x)
+}
+
+/// `1 / √x`.
+#[library]
+pub fn rsqrt<T: Float>(x: T) -> T {
+    T::rsqrt_of(x)
+}

@@ -1,0 +1,12 @@
+//! Float methods, `terrane::math` and `terrane::fast`.
+
+mod accuracy;
+mod exact;
+mod fast;
+mod functions;
+mod reference;
+mod samples;
+
+pub fn tests() -> Vec<crate::harness::Test> {
+    [accuracy::tests(), exact::tests(), fast::tests()].into_iter().flatten().collect()
+}
