@@ -3,12 +3,14 @@
 #[macro_use]
 mod harness;
 
+mod compiler;
 mod runtime;
 mod maths;
 
 fn main() -> std::process::ExitCode {
     // One line for each topic, so that rustfmt keeps the list easy to merge.
     let mut topics = Vec::new();
+    topics.extend(compiler::tests());
     topics.extend(runtime::tests());
     topics.extend(maths::tests());
     harness::main(topics)

@@ -6,4 +6,5 @@
 mod harness;
 
 mod allocations;
+mod compiler;
 mod driver;

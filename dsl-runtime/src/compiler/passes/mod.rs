@@ -72,7 +72,7 @@ fn tidy(mut kernel: Kernel) -> Result<Kernel> {
         kernel = checked(simplify::simplify(&kernel, None), "simplifying")?;
         dead::remove_dead(&mut kernel);
         let before = std::mem::replace(&mut size, kernel.size(kernel.body));
-        if !promote::promote(&mut kernel) && size >= before {
+        if !promote::promote(&mut kernel) && size + size / 64 >= before {
             break;
         }
     }

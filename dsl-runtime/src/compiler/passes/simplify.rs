@@ -10,6 +10,8 @@ use rustc_hash::FxHashMap;
 
 /// An `If` becomes `Select`s only if each arm is at most this long.
 const MOST_SPECULATED: usize = 12;
+/// Early returns deeper than this stay as they are, so that a long `match` does not nest without limit.
+const MOST_ABSORBED: usize = 128;
 /// The target of a `Break` whose scope ends the kernel.
 const KERNEL_END: Block = Block(u32::MAX - 1);
 
@@ -26,6 +28,7 @@ pub(super) fn simplify(old: &Kernel, ranges: Option<&Ranges>) -> Kernel {
         broken,
         contents: vec![None; old.vars.len()],
         undo: Vec::new(),
+        depth: 0,
     };
     pass.sequence(&old[old.body], Some(KERNEL_END));
     pass.rewriter.new.finish()
@@ -44,6 +47,8 @@ struct Simplifier<'a> {
     /// What each variable is known to hold, and how to get back what it held before.
     contents: Vec<Option<Value>>,
     undo: Changes,
+    /// How many new blocks enclose this point.
+    depth: usize,
 }
 
 impl Simplifier<'_> {
@@ -167,7 +172,9 @@ impl Simplifier<'_> {
     /// Fills a new block, and then forgets what was learnt in it. Also gives whether control passes it.
     fn arm(&mut self, fill: impl FnOnce(&mut Self) -> bool) -> (Block, bool, Changes) {
         let (outer, mark) = (self.rewriter.enter_fresh(), self.undo.len());
+        self.depth += 1;
         let passes = fill(self);
+        self.depth -= 1;
         let mut changes: Changes =
             self.undo[mark..].iter().map(|&(var, _)| (var, self.contents[var.index()])).collect();
         changes.sort_unstable();
@@ -206,7 +213,8 @@ impl Simplifier<'_> {
     /// Whether an undecided `If` has an arm that jumps to the end of the current scope.
     fn returns_early(&self, value: Value, tail: Tail) -> bool {
         let Op::If { condition, then, otherwise } = self.rewriter.old[value].op else { return false };
-        self.decided(value, condition).is_none()
+        self.depth < MOST_ABSORBED
+            && self.decided(value, condition).is_none()
             && (self.ends_by_leaving(then, tail) || self.ends_by_leaving(otherwise, tail))
     }
 

@@ -1,0 +1,78 @@
+//! The code that a few kernels become.
+//!
+//! NVVM IR is Terrane's own, so it is pinned whole. PTX changes with LLVM, so only its traits are.
+
+use super::saxpy;
+use terrane::ErrorKind;
+use terrane::prelude::*;
+
+#[kernel]
+fn dot(x: &[f32], y: &[f32], out: &mut [f32], n: usize) {
+    let mut sum = 0.0;
+    for i in 0..n {
+        sum = x[i].mul_add(y[i], sum);
+    }
+    out[thread_idx().x] = sum;
+}
+
+#[kernel]
+fn broadcast(x: &mut [u32]) {
+    let first = shared::<u32>();
+    if thread_idx().x == 0 {
+        *first = x[0];
+    }
+    sync_threads();
+    x[thread_idx().x] = *first;
+}
+
+#[kernel]
+fn wait_for_flag(flag: &mut [bool]) {
+    while !flag[0] {
+        sync_threads();
+    }
+}
+
+#[test]
+fn nvvm_ir_is_as_pinned() -> terrane::Result<()> {
+    insta::assert_snapshot!("saxpy", saxpy::compile(Target::sm(90))?.nvvm_ir());
+    insta::assert_snapshot!("dot", dot::compile(Target::sm(90))?.nvvm_ir());
+    Ok(())
+}
+
+#[test]
+fn ptx_has_no_trap_no_contraction_and_one_cold_path() -> terrane::Result<()> {
+    let code = saxpy::compile(Target::sm(90))?;
+    let counts = ["ld.global.nc", "mul.rn.f32", "add.rn.f32", "fma", "trap", ".local", "call"].map(|part| code.ptx().matches(part).count());
+    assert_eq!(counts, [1, 1, 1, 0, 0, 0, 0], "{}", code.ptx());
+    assert_eq!(dot::compile(Target::sm(90))?.ptx().matches(".exch.").count(), 1);
+    Ok(())
+}
+
+#[test]
+fn a_versioned_loop_is_unrolled_with_no_branch_between_its_loads() -> terrane::Result<()> {
+    let code = dot::compile(Target::sm(90))?;
+    let most_loads = code.ptx().split("bra").map(|stretch| stretch.matches("ld.global.nc").count()).max();
+    assert!(most_loads >= Some(8), "{}", code.ptx());
+    Ok(())
+}
+
+#[test]
+fn only_uniform_barriers_are_aligned() -> terrane::Result<()> {
+    let kinds = |code: terrane::Code| ["bar.sync", "barrier.sync"].map(|kind| code.ptx().contains(kind));
+    assert_eq!(kinds(broadcast::compile(Target::sm(90))?), [true, false]);
+    assert_eq!(kinds(wait_for_flag::compile(Target::sm(90))?), [false, true]);
+    Ok(())
+}
+
+#[test]
+fn each_target_gets_the_oldest_ptx_that_serves() -> terrane::Result<()> {
+    for (sm, version) in [(75, "8.0"), (86, "8.0"), (90, "8.0"), (100, "8.6"), (103, "8.8"), (120, "8.7"), (121, "8.8")] {
+        let code = saxpy::compile(Target::sm(sm))?;
+        assert!(code.ptx().contains(&format!(".version {version}\n.target sm_{sm}\n")), "{}", code.ptx());
+    }
+    for sm in [0, 70, 91, u32::MAX] {
+        let error = saxpy::compile(Target::sm(sm)).unwrap_err();
+        assert!(error.kind() == ErrorKind::InvalidInput && error.to_string().contains("sm_75, sm_80"), "{error}");
+    }
+    Ok(())
+}
