@@ -45,8 +45,7 @@ pub fn tiled_matmul(a: &[f32], b: &[f32], c: &mut [f32], n: usize) {
     let (tx, ty) = (thread_idx().x, thread_idx().y);
     let (row, col) = (block_idx().y * TILE + ty, block_idx().x * TILE + tx);
     let mut sum = 0.0;
-    let mut start = 0;
-    while start < n {
+    for start in (0..n).step_by(TILE) {
         a_tile[ty][tx] = if row < n && start + tx < n { a[row * n + start + tx] } else { 0.0 };
         b_tile[ty][tx] = if start + ty < n && col < n { b[(start + ty) * n + col] } else { 0.0 };
         sync_threads();
@@ -55,7 +54,6 @@ pub fn tiled_matmul(a: &[f32], b: &[f32], c: &mut [f32], n: usize) {
             sum = a_tile[ty][k].mul_add(b_tile[k][tx], sum);
         }
         sync_threads();
-        start += TILE;
     }
     if row < n && col < n {
         c[row * n + col] = sum;
@@ -105,8 +103,7 @@ pub fn n_body(bodies: &[[f32; 4]], pulls: &mut [f32]) {
     }
     let own = bodies[i];
     let (mut ax, mut ay, mut az) = (0.0, 0.0, 0.0);
-    for j in 0..bodies.len() {
-        let other = bodies[j];
+    for other in bodies {
         let (dx, dy, dz) = (other[0] - own[0], other[1] - own[1], other[2] - own[2]);
         let squared = dx.mul_add(dx, dy.mul_add(dy, dz.mul_add(dz, 0.01)));
         let scale = other[3] / (squared * squared.sqrt());

@@ -70,7 +70,7 @@ impl Scan<'_> {
                         .by_var
                         .insert(var, Counter { start, rises: true, falls: true, step: None, steps: 0 });
                 }
-                Op::Set(var, next) => self.step(var, next, block),
+                Op::Set(var, next) => self.step(var, next, self.ranges.sets_exactly(value), block),
                 Op::Get(var) if self.found.get(var).is_some_and(|counter| counter.steps == 0) => {
                     if let Some(&body) = self.loops.last() {
                         self.found.heads.entry(body).or_default().push(value);
@@ -86,7 +86,7 @@ impl Scan<'_> {
         }
     }
 
-    fn step(&mut self, var: Var, next: Value, block: Block) {
+    fn step(&mut self, var: Var, next: Value, is_exact: bool, block: Block) {
         let kernel = self.kernel;
         let is_counter = |value: Value| kernel[value].op == Op::Get(var);
         let (op, before, amount) = match kernel[next].op {
@@ -99,7 +99,6 @@ impl Scan<'_> {
         };
         let every_round = self.found.heads(block).contains(&before);
         let Some(counter) = self.found.by_var.get_mut(&var) else { return };
-        let is_exact = self.ranges.exact(kernel, next).is_some();
         counter.rises &= op == Binary::Add && is_exact;
         counter.falls &= op == Binary::Sub && is_exact || matches!(op, Binary::LShr | Binary::UDiv);
         counter.steps += 1;

@@ -31,6 +31,7 @@ pub(crate) struct Ranges {
     results: Vec<Interval>,
     operands: Vec<[Interval; 2]>,
     vars: Vec<Option<Interval>>,
+    exact_sets: Vec<bool>,
 }
 
 impl Ranges {
@@ -40,7 +41,7 @@ impl Ranges {
         let start = |first: Option<Value>| first.is_none().then_some(Interval::exactly(0));
         let vars = initialisers(kernel).into_iter().map(start).collect();
         let ranges =
-            Self { results: vec![Interval::ANY; count], operands: vec![[Interval::ANY; 2]; count], vars };
+            Self { results: vec![Interval::ANY; count], operands: vec![[Interval::ANY; 2]; count], vars, exact_sets: vec![false; count] };
         let mut walker = Walker {
             kernel,
             launch,
@@ -74,6 +75,11 @@ impl Ranges {
 
     pub fn var(&self, var: Var) -> Interval {
         self.vars[var.index()].unwrap_or(Interval::ANY)
+    }
+
+    /// Whether a `Set` stores the result of arithmetic that has not wrapped, whenever it runs.
+    pub fn sets_exactly(&self, set: Value) -> bool {
+        self.exact_sets[set.index()]
     }
 
     /// The result of an `Add`, `Sub`, `Mul` or `Shl` instruction, if it never wraps.
@@ -136,7 +142,10 @@ impl Walker<'_> {
         self.ranges.results[value.index()] = result;
         self.current[value.index()] = result;
         match *op {
-            Op::Set(var, _) => self.set(var, operands[0]),
+            Op::Set(var, content) => {
+                self.ranges.exact_sets[value.index()] = self.is_exact(content);
+                self.set(var, operands[0]);
+            }
             Op::Check { holds, .. } | Op::Assume(holds) => self.assume(holds, true),
             Op::If { condition, then, otherwise } => {
                 self.block_given(then, Some((condition, true)));
@@ -149,6 +158,11 @@ impl Walker<'_> {
             }
             _ => op.each_block(|inner| self.block(inner)),
         }
+    }
+
+    fn is_exact(&self, value: Value) -> bool {
+        let Op::Binary(op, a, b) = self.kernel[value].op else { return false };
+        Interval::exact(op, self.current[a.index()], self.current[b.index()], self.kernel.type_of(value)).is_some()
     }
 
     fn get(&mut self, var: Var) -> Interval {
