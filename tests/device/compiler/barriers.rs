@@ -133,7 +133,9 @@ fn remember(keys: &[usize], out: &mut [usize]) {
 fn locals_and_arrays_survive_barriers(device: &Device) -> Result<()> {
     let (keys, mut out) = (Vec::from_iter((0..THREADS).map(|t| t * 37 % 101)), device.zeros(THREADS)?);
     remember::launch(device, Grid::new(1, THREADS), &device.upload(&keys)?, &mut out)?;
-    let expected = |key: &usize| 100 * (1..6).filter(|round| (key + round) % 4 == key % 3).sum::<usize>() + (key % 7).min(5);
+    let expected = |key: &usize| {
+        100 * (1..6).filter(|round| (key + round) % 4 == key % 3).sum::<usize>() + (key % 7).min(5)
+    };
     assert_eq!(out.to_vec()?, Vec::from_iter(keys.iter().map(expected)));
     Ok(())
 }

@@ -123,7 +123,9 @@ loops! {
 /// Mostly near the buffer's length, and sometimes where 32 or 64 bits wrap.
 fn number(random: &mut fastrand::Rng) -> usize {
     match random.u8(..12) {
-        0 => [1usize << 31, 1 << 32, 1 << 63, 0][random.usize(..4)].wrapping_add(random.usize(..5)).wrapping_sub(2),
+        0 => [1usize << 31, 1 << 32, 1 << 63, 0][random.usize(..4)]
+            .wrapping_add(random.usize(..5))
+            .wrapping_sub(2),
         1..6 => random.usize(..4),
         _ => random.usize(..16),
     }
@@ -144,7 +146,13 @@ fn panic_of(run: impl FnOnce()) -> Option<String> {
     IS_EXPECTED.set(true);
     let payload = catch_unwind(AssertUnwindSafe(run)).err();
     IS_EXPECTED.set(false);
-    payload.map(|payload| payload.downcast_ref::<String>().cloned().or(payload.downcast_ref::<&str>().map(|&text| text.into())).unwrap())
+    payload.map(|payload| {
+        payload
+            .downcast_ref::<String>()
+            .cloned()
+            .or(payload.downcast_ref::<&str>().map(|&text| text.into()))
+            .unwrap()
+    })
 }
 
 fn agrees(
@@ -196,7 +204,9 @@ fn unguarded(out: &mut [usize]) {
 }
 
 fn one_kernel_serves_good_and_bad_launches(device: &Device) -> Result<()> {
-    for (blocks, len, fits) in [((2, 3), 96, true), ((2, 3), 95, false), ((3, 3), 96, false), ((1, 1), 16, true)] {
+    for (blocks, len, fits) in
+        [((2, 3), 96, true), ((2, 3), 95, false), ((3, 3), 96, false), ((1, 1), 16, true)]
+    {
         let mut out = device.zeros(len)?;
         unguarded::launch(device, Grid::new(blocks, (4, 4)), &mut out)?;
         assert_eq!(device.synchronize().is_ok(), fits);

@@ -62,7 +62,15 @@ fn too_much_shared_memory_is_refused(device: &Device) -> Result<()> {
 struct Aligned([u16; 3]);
 
 #[kernel]
-fn unpack(flag: bool, odd: [u8; 3], wide: u128, aligned: Aligned, big: &[u32; 1100], out: &mut [u128], last: u8) {
+fn unpack(
+    flag: bool,
+    odd: [u8; 3],
+    wide: u128,
+    aligned: Aligned,
+    big: &[u32; 1100],
+    out: &mut [u128],
+    last: u8,
+) {
     let at = last as usize;
     out[0] = flag as u128 + odd[at] as u128;
     out[1] = wide;
@@ -72,7 +80,17 @@ fn unpack(flag: bool, odd: [u8; 3], wide: u128, aligned: Aligned, big: &[u32; 11
 
 fn parameters_keep_their_layout(device: &Device) -> Result<()> {
     let (big, mut out) = (std::array::from_fn(|index| index as u32), device.zeros(4)?);
-    unpack::launch(device, Grid::new(1, 1), true, [1, 2, 3], u128::MAX - 5, Aligned([7, 8, 9]), &big, &mut out, 2)?;
+    unpack::launch(
+        device,
+        Grid::new(1, 1),
+        true,
+        [1, 2, 3],
+        u128::MAX - 5,
+        Aligned([7, 8, 9]),
+        &big,
+        &mut out,
+        2,
+    )?;
     assert_eq!(out.to_vec()?, [4, u128::MAX - 5, 9, 1099]);
     Ok(())
 }

@@ -29,7 +29,9 @@ fn a_damaged_or_foreign_entry_costs_a_recompile() {
     let good = fs::read(&entry).unwrap();
     let flipped = |at: usize| [&good[..at], &[good[at] ^ 1], &good[at + 1..]].concat();
     // The version, the key and the code are each changed, and then the file is cut short.
-    for bad in [flipped(14), flipped(20), flipped(good.len() - 9), good[..good.len() / 2].to_vec(), Vec::new()] {
+    for bad in
+        [flipped(14), flipped(20), flipped(good.len() - 9), good[..good.len() / 2].to_vec(), Vec::new()]
+    {
         fs::write(&entry, bad).unwrap();
         assert_eq!(run(), "compiled");
         assert_eq!(fs::read(&entry).unwrap(), good);
@@ -67,7 +69,12 @@ fn the_oldest_entries_go_and_other_files_stay() {
         return;
     }
     let folder = tempfile::tempdir().unwrap();
-    let paths = ["notes.kernel".into(), format!("{:032x}.7-0.kernel", 1), format!("{:032x}.kernel", 2), format!("{:032x}.kernel", 3)];
+    let paths = [
+        "notes.kernel".into(),
+        format!("{:032x}.7-0.kernel", 1),
+        format!("{:032x}.kernel", 2),
+        format!("{:032x}.kernel", 3),
+    ];
     let paths = paths.map(|name| folder.path().join(name));
     for (age, path) in (1..=4).rev().zip(&paths) {
         let sparse = File::create(path).unwrap();

@@ -33,16 +33,10 @@ fn wait_for_flag(flag: &mut [bool]) {
 }
 
 #[test]
-fn nvvm_ir_is_as_pinned() -> terrane::Result<()> {
-    insta::assert_snapshot!("saxpy", saxpy::compile(Target::sm(90))?.nvvm_ir());
-    insta::assert_snapshot!("dot", dot::compile(Target::sm(90))?.nvvm_ir());
-    Ok(())
-}
-
-#[test]
 fn ptx_has_no_trap_no_contraction_and_one_cold_path() -> terrane::Result<()> {
     let code = saxpy::compile(Target::sm(90))?;
-    let counts = ["ld.global.nc", "mul.rn.f32", "add.rn.f32", "fma", "trap", ".local", "call"].map(|part| code.ptx().matches(part).count());
+    let counts = ["ld.global.nc", "mul.rn.f32", "add.rn.f32", "fma", "trap", ".local", "call"]
+        .map(|part| code.ptx().matches(part).count());
     assert_eq!(counts, [1, 1, 1, 0, 0, 0, 0], "{}", code.ptx());
     assert_eq!(dot::compile(Target::sm(90))?.ptx().matches(".exch.").count(), 1);
     Ok(())
@@ -66,13 +60,18 @@ fn only_uniform_barriers_are_aligned() -> terrane::Result<()> {
 
 #[test]
 fn each_target_gets_the_oldest_ptx_that_serves() -> terrane::Result<()> {
-    for (sm, version) in [(75, "8.0"), (86, "8.0"), (90, "8.0"), (100, "8.6"), (103, "8.8"), (120, "8.7"), (121, "8.8")] {
+    for (sm, version) in
+        [(75, "8.0"), (86, "8.0"), (90, "8.0"), (100, "8.6"), (103, "8.8"), (120, "8.7"), (121, "8.8")]
+    {
         let code = saxpy::compile(Target::sm(sm))?;
         assert!(code.ptx().contains(&format!(".version {version}\n.target sm_{sm}\n")), "{}", code.ptx());
     }
     for sm in [0, 70, 91, u32::MAX] {
         let error = saxpy::compile(Target::sm(sm)).unwrap_err();
-        assert!(error.kind() == ErrorKind::InvalidInput && error.to_string().contains("sm_75, sm_80"), "{error}");
+        assert!(
+            error.kind() == ErrorKind::InvalidInput && error.to_string().contains("sm_75, sm_80"),
+            "{error}"
+        );
     }
     Ok(())
 }

@@ -20,7 +20,10 @@ fn a_bad_setting_is_an_error_that_names_it() {
     assert_has(&ask(&[("TERRANE_CACHE", &name)]), &["InvalidInput", "TERRANE_CACHE", name]);
     assert_has(&ask(&[("TERRANE_DUMP", &name)]), &["InvalidInput", "TERRANE_DUMP", name]);
     assert_has(&ask(&[("TERRANE_LLVM", &name)]), &["NoLlvm", "TERRANE_LLVM", name]);
-    assert_has(&ask(&[("TERRANE_LLVM", &format!("{name}.gone"))]), &["NoLlvm", "no such file", "--print sysroot"]);
+    assert_has(
+        &ask(&[("TERRANE_LLVM", &format!("{name}.gone"))]),
+        &["NoLlvm", "no such file", "--print sysroot"],
+    );
 }
 
 #[test]
@@ -31,10 +34,14 @@ fn an_old_or_partial_llvm_is_refused() {
     let folder = tempfile::tempdir().unwrap();
     let (source, library) = (folder.path().join("llvm.rs"), folder.path().join("libLLVM.so"));
     for (major, reason) in [(18, "it is LLVM 18"), (22, "it lacks LLVM")] {
-        let text = format!("#[no_mangle] pub extern \"C\" fn LLVMGetVersion(major: &mut u32) {{ *major = {major} }}");
+        let text = format!(
+            "#[no_mangle] pub extern \"C\" fn LLVMGetVersion(major: &mut u32) {{ *major = {major} }}"
+        );
         std::fs::write(&source, text).unwrap();
         let mut rustc = Command::new(std::env::var_os("RUSTC").unwrap_or("rustc".into()));
-        assert!(rustc.args(["--crate-type=cdylib", "-o"]).args([&library, &source]).status().unwrap().success());
+        assert!(
+            rustc.args(["--crate-type=cdylib", "-o"]).args([&library, &source]).status().unwrap().success()
+        );
         assert_has(&ask(&[("TERRANE_LLVM", &library)]), &["NoLlvm", reason]);
     }
 }

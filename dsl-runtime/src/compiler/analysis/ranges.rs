@@ -40,8 +40,12 @@ impl Ranges {
         // The emitter starts every variable at zero.
         let start = |first: Option<Value>| first.is_none().then_some(Interval::exactly(0));
         let vars = initialisers(kernel).into_iter().map(start).collect();
-        let ranges =
-            Self { results: vec![Interval::ANY; count], operands: vec![[Interval::ANY; 2]; count], vars, exact_sets: vec![false; count] };
+        let ranges = Self {
+            results: vec![Interval::ANY; count],
+            operands: vec![[Interval::ANY; 2]; count],
+            vars,
+            exact_sets: vec![false; count],
+        };
         let mut walker = Walker {
             kernel,
             launch,
@@ -162,7 +166,8 @@ impl Walker<'_> {
 
     fn is_exact(&self, value: Value) -> bool {
         let Op::Binary(op, a, b) = self.kernel[value].op else { return false };
-        Interval::exact(op, self.current[a.index()], self.current[b.index()], self.kernel.type_of(value)).is_some()
+        Interval::exact(op, self.current[a.index()], self.current[b.index()], self.kernel.type_of(value))
+            .is_some()
     }
 
     fn get(&mut self, var: Var) -> Interval {
