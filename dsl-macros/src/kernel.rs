@@ -1,6 +1,6 @@
 //! `#[kernel]`: a device function with `launch` and `compile`.
 
-use proc_macro2::{Span, TokenStream};
+use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, quote};
 use syn::parse::Parser;
 use syn::spanned::Spanned;
@@ -8,6 +8,7 @@ use syn::{FnArg, GenericParam, Item, ItemFn, Lifetime, ReturnType, parse_quote};
 
 use crate::arguments::Parameter;
 use crate::refuse::Errors;
+use crate::shaping::{self, Shaping};
 use crate::twin::{self, Code, Function, Origin};
 use crate::{names, original};
 
@@ -41,6 +42,61 @@ fn parse_options(options: TokenStream) -> syn::Result<TokenStream> {
     parser.parse2(options).map(|()| fields)
 }
 
+/// What the host passes to `launch` and `compile`, and what they do with it.
+#[derive(Default)]
+struct Passed {
+    for_launch: Vec<TokenStream>,
+    for_compile: Vec<TokenStream>,
+    /// Each adds an argument to the launch's list.
+    pushes: Vec<TokenStream>,
+    /// The index and the `Quote` of each parameter that shapes the code.
+    quotes: Vec<TokenStream>,
+    /// Arguments for the twin.
+    placeholders: Vec<TokenStream>,
+    /// The types that must be `DeviceCopy`.
+    copied: Vec<syn::Type>,
+}
+
+impl Passed {
+    fn add(
+        &mut self,
+        input: &FnArg,
+        generics: &syn::Generics,
+        lifetime: &Lifetime,
+        list: &Ident,
+    ) -> syn::Result<()> {
+        let FnArg::Typed(typed) = input else {
+            return Err(syn::Error::new_spanned(input, "a kernel is a free function, and takes no `self`"));
+        };
+        let (rt, index) = (names::rt(), self.for_launch.len());
+        let name = match &*typed.pat {
+            syn::Pat::Ident(binding) => binding.ident.clone(),
+            _ => names::hidden(&format!("argument{index}"), typed.pat.span()),
+        };
+        if let Some(shaping) = Shaping::of(typed, generics)? {
+            let [borrowed, ty] = [Some(lifetime), None].map(|lifetime| shaping.host_type(lifetime));
+            let quote = shaping.quote(&name);
+            self.for_launch.push(quote!(#name: #borrowed));
+            self.for_compile.push(quote!(#name: #ty));
+            self.pushes.push(shaping.push(list, &name));
+            self.quotes.push(quote!((#index, #quote)));
+            self.placeholders.push(shaping.placeholder());
+            self.copied.extend(shaping.copied().cloned());
+            return Ok(());
+        }
+        let parameter = Parameter::of(&typed.ty)?;
+        let ty = parameter.host_type(lifetime);
+        self.for_launch.push(match parameter.copied() {
+            Some(_) => quote!(#name: #ty),
+            None => quote!(#name: impl #rt::Counterpart<#lifetime, Of = #ty>),
+        });
+        self.pushes.push(parameter.push(list, &name.to_token_stream(), typed.ty.span()));
+        self.placeholders.push(quote!(#rt::any()));
+        self.copied.extend(parameter.copied().cloned());
+        Ok(())
+    }
+}
+
 /// `launch` and `compile`.
 fn entries(function: &ItemFn) -> syn::Result<TokenStream> {
     let (rt, terrane) = (names::rt(), names::terrane_at(Span::call_site()));
@@ -48,36 +104,27 @@ fn entries(function: &ItemFn) -> syn::Result<TokenStream> {
     let [on, grid, target, list] =
         ["on", "grid", "target", "list"].map(|name| names::hidden(name, Span::call_site()));
 
-    let mut generics = twin::generics(&function.sig.generics, Origin::User);
-    let (mut errors, mut params, mut pushes) = (Errors::default(), Vec::new(), Vec::new());
-    for (index, input) in function.sig.inputs.iter().enumerate() {
-        let FnArg::Typed(typed) = input else {
-            return Err(syn::Error::new_spanned(input, "a kernel is a free function, and takes no `self`"));
-        };
-        let Some(parameter) = errors.keep(Parameter::of(&typed.ty)) else { continue };
-        let name = match &*typed.pat {
-            syn::Pat::Ident(binding) => binding.ident.clone(),
-            _ => names::hidden(&format!("argument{index}"), typed.pat.span()),
-        };
-        let mut ty = parameter.host_type(&lifetime);
-        match parameter.copied() {
-            Some(_) if function.sig.generics.params.is_empty() => {}
-            Some(copied) => {
-                generics.make_where_clause().predicates.push(parse_quote!(#copied: #rt::DeviceCopy))
-            }
-            None => ty = quote!(impl #rt::Counterpart<#lifetime, Of = #ty>),
-        }
-        pushes.push(parameter.push(&list, &name.to_token_stream(), typed.ty.span()));
-        params.push(quote!(#name: #ty));
+    let (written, mut errors, mut passed) = (&function.sig.generics, Errors::default(), Passed::default());
+    for input in &function.sig.inputs {
+        errors.keep(passed.add(input, written, &lifetime, &list));
+    }
+    let Passed { for_launch, for_compile, pushes, quotes, placeholders, copied } = passed;
+    let mut generics = shaping::without_closures(&twin::generics(written, Origin::User));
+    if !generics.params.is_empty() {
+        let bounds = copied.iter().map(|ty| -> syn::WherePredicate { parse_quote!(#ty: #rt::DeviceCopy) });
+        generics.make_where_clause().predicates.extend(bounds);
     }
 
-    let named = generics.params.iter().filter_map(|param| match param {
+    let named = written.params.iter().filter_map(|param| match param {
+        GenericParam::Type(param) if shaping::signature_of(&param.ident, written).is_some() => {
+            Some(quote!(_))
+        }
         GenericParam::Type(syn::TypeParam { ident, .. })
-        | GenericParam::Const(syn::ConstParam { ident, .. }) => Some(ident),
+        | GenericParam::Const(syn::ConstParam { ident, .. }) => Some(quote!(#ident)),
         GenericParam::Lifetime(_) => None,
     });
-    let placeholders = params.iter().map(|_| quote!(#rt::any()));
     let body = quote!(#rt::body_of(|| Self::twin::<#(#named),*>(#(#placeholders),*)));
+    let shaping = quote!(::std::vec![#(#quotes),*]);
     let (name, declared, where_clause) = (&function.sig.ident, &generics.params, &generics.where_clause);
     let (no_lints, conditions) = (names::no_lints(), original::conditions(&function.attrs));
     let unsafety = &function.sig.unsafety;
@@ -88,16 +135,21 @@ fn entries(function: &ItemFn) -> syn::Result<TokenStream> {
             pub #unsafety fn launch<#lifetime, #declared>(
                 #on: &impl ::core::convert::AsRef<#terrane::Stream>,
                 #grid: impl ::core::convert::Into<#terrane::Grid>,
-                #(#params),*
+                #(#for_launch),*
             ) -> #terrane::Result<()> #where_clause {
+                let (#on, #grid) = (::core::convert::AsRef::as_ref(#on), ::core::convert::Into::into(#grid));
                 let #list = &mut #rt::Arguments::new();
                 #(#pushes)*
-                #rt::launch(::core::convert::AsRef::as_ref(#on), ::core::convert::Into::into(#grid), #body, #list)
+                #rt::launch(#on, #grid, #body, #list, &|| #shaping)
             }
 
-            /// Compiles the kernel for a GPU, which need not be present.
-            pub fn compile<#declared>(#target: #terrane::Target) -> #terrane::Result<#terrane::Code> #where_clause {
-                #rt::compile(#body, #target)
+            /// Compiles the kernel for a GPU, which need not be present. It takes the kernel's `#[comptime]` and
+            /// `impl Fn` arguments.
+            pub fn compile<#declared>(
+                #target: #terrane::Target,
+                #(#for_compile),*
+            ) -> #terrane::Result<#terrane::Code> #where_clause {
+                #rt::compile(#body, #shaping, #target)
             }
         }
     })

@@ -14,8 +14,10 @@ mod library;
 mod names;
 mod original;
 mod printf;
+mod quoted;
 mod refuse;
 mod rustc;
+mod shaping;
 mod twin;
 
 use proc_macro::TokenStream;
@@ -48,6 +50,16 @@ pub fn device_type(item: TokenStream) -> TokenStream {
 #[proc_macro_derive(Arguments)]
 pub fn arguments(item: TokenStream) -> TokenStream {
     finish(arguments::derive(&parse_macro_input!(item)))
+}
+
+/// Quotes device code, and gives an `Expr`.
+///
+/// `#name` splices in an `Expr`, a `Symbol`, a host value or slice as a constant, or an `Arc<Buffer<T>>` as a
+/// `&[T]`. `#(expression)` does the same for any host expression, and `#(#list)*` splices a list of
+/// statements. A quote that is a closure gives an `Expr<fn(..) -> R>`.
+#[proc_macro]
+pub fn expr(input: TokenStream) -> TokenStream {
+    finish(quoted::expand(input.into()))
 }
 
 /// Prints with a C format, which is checked against the arguments' types.

@@ -13,6 +13,8 @@ mod tree;
 #[allow(missing_docs)]
 mod lang;
 
+mod quote;
+
 mod compiler;
 
 mod report;
@@ -25,6 +27,8 @@ pub mod memory;
 
 mod launch;
 
+mod stage;
+
 pub mod extend;
 
 #[cfg(feature = "cudarc-0-19")]
@@ -35,13 +39,16 @@ pub use compiler::{Code, Target, cache_dir, llvm_path};
 pub use device::{Device, Event, Graph, Stream};
 pub use error::{Error, ErrorKind, Fault, Result};
 pub use lang::math::fast;
+pub use lang::shared_slice;
 pub use lang::{
     Dim3, Float, Scalar, block_dim, block_idx, global_dim, global_idx, grid_dim, shared, sync_threads,
     thread_idx,
 };
 pub use launch::{Extent, Grid};
 pub use memory::{Buffer, DeviceSlice};
-pub use terrane_macros::{Arguments, DeviceType, device, kernel, printf};
+pub use quote::{Expr, Symbol};
+pub use stage::{Args, BuiltKernel, KernelBuilder};
+pub use terrane_macros::{Arguments, DeviceType, device, expr, kernel, printf};
 pub use tree::{DeviceCopy, DeviceType};
 
 /// The functions of floats that std lacks. They run on the host and in kernels, with the same results.
@@ -54,6 +61,7 @@ pub mod prelude {
     pub use crate::memory::{DeviceAllocator, GrowingAllocator, ManagedAllocator, PinnedAllocator};
     pub use crate::{Arguments, DeviceCopy, DeviceType, Float, Scalar, kernel, printf};
     pub use crate::{Buffer, Device, DeviceSlice, Grid, Stream, Target};
+    pub use crate::{Expr, Symbol, expr, shared_slice};
     pub use crate::{
         block_dim, block_idx, global_dim, global_idx, grid_dim, shared, sync_threads, thread_idx,
     };

@@ -4,12 +4,17 @@ pub use crate::compiler::compile;
 pub use crate::lang::intrinsics::discriminant;
 pub use crate::lang::{IndexMutIsMarked, IndexMutIsMissing, IndexMutProbe, branch, from_residual};
 pub use crate::lang::{functions as std, twins};
-pub use crate::launch::{Arguments, Counterpart, HasCounterpart, launch};
+pub use crate::launch::{Arguments, Counterpart, HasCounterpart, launch, quote_of};
 pub use crate::memory::DeviceSlice;
 pub use crate::tree::*;
 
 pub mod tree {
     pub use crate::tree::*;
+}
+
+pub mod quoted {
+    pub use crate::quote::function::callable;
+    pub use crate::quote::splice::*;
 }
 
 pub mod printf {

@@ -6,6 +6,7 @@ mod harness;
 mod compiler;
 mod runtime;
 mod maths;
+mod staging;
 
 fn main() -> std::process::ExitCode {
     // One line for each topic, so that rustfmt keeps the list easy to merge.
@@ -13,5 +14,6 @@ fn main() -> std::process::ExitCode {
     topics.extend(compiler::tests());
     topics.extend(runtime::tests());
     topics.extend(maths::tests());
+    topics.extend(staging::tests());
     harness::main(topics)
 }

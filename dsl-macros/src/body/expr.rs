@@ -27,6 +27,9 @@ impl Translator {
             let ty = self.type_of(expr, span);
             return self.tree.node(span, quote!(Number { value: #value, ty: #ty }));
         }
+        if let Some(id) = self.staged(expr, span) {
+            return id;
+        }
         let inside = if access == Access::Read { access } else { Access::Inside };
         let node = match expr {
             Expr::Paren(inner) => return self.place(&mut inner.expr, access),

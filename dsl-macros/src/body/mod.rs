@@ -7,6 +7,7 @@ mod expr;
 mod format;
 mod pattern;
 mod scope;
+mod splice;
 mod sugar;
 mod tree;
 
@@ -18,6 +19,7 @@ use crate::refuse::Errors;
 use crate::twin::{Code, Origin};
 use crate::{names, rustc};
 use scope::Scopes;
+pub use splice::{closure_of, splice_parameter};
 use tree::{Id, Tree, optional};
 
 /// What a tree says of its function as a whole.

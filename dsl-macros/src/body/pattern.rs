@@ -94,6 +94,7 @@ impl Translator {
     }
 
     fn binding(&mut self, binding: &mut syn::PatIdent, mark: usize) -> TokenStream {
+        self.refuse_spliced_pattern(&binding.ident);
         let local = self.scopes.declare(&binding.ident, mark);
         binding.ident = local_name(&binding.ident);
         // As `name @ _`, a lower-case constant that was taken for a variable is a compile error.

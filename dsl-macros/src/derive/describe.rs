@@ -158,6 +158,11 @@ impl Definition<'_> {
         let (declared, arguments, where_clause) = generics.split_for_impl();
         let (is_struct, types) = (!self.is_enum(), self.field_types());
         let is_valid = if is_struct { self.struct_is_valid() } else { self.enum_is_valid() };
+        let hashed = self.variants.iter().enumerate().map(|(index, variant)| {
+            let fields = (0..variant.fields.len()).map(|field| super::binding("field", field));
+            let pattern = variant.with(|field| super::binding("field", field));
+            quote!(#pattern => { __digest.add(#index); #(#rt::DeviceCopy::add_to(&#fields, __digest);)* })
+        });
         Some(quote! {
             #no_lints #[automatically_derived] #[diagnostic::do_not_recommend]
             unsafe impl #declared #rt::DeviceCopy for #name #arguments #where_clause {
@@ -165,6 +170,10 @@ impl Definition<'_> {
 
                 unsafe fn is_valid(__bytes: *const u8) -> bool {
                     unsafe { #is_valid }
+                }
+
+                fn add_to(&self, __digest: &mut #rt::Digest) {
+                    match *self { #(#hashed)* }
                 }
             }
         })

@@ -15,6 +15,7 @@ mod passes;
 mod pipeline;
 mod settings;
 pub(crate) mod site;
+mod source;
 mod target;
 #[cfg(test)]
 mod tests;
@@ -23,23 +24,21 @@ pub use code::Code;
 pub(crate) use code::{GpuCode, HostCode};
 pub(crate) use guard::Guard;
 pub use settings::cache_dir;
+pub(crate) use source::{Built, Source};
 pub use target::Target;
 
 use crate::error::{Error, ErrorKind, Result};
-use crate::tree::Body;
+use crate::tree::{Body, Quote};
 use abi::Variant;
 use pipeline::Reuse;
 use std::path::PathBuf;
 
-/// Everything that shapes a kernel's code, before a launch is known.
-#[derive(Clone)]
-pub(crate) struct Source {
-    pub body: Body,
+/// Compiles a kernel for reading, to fit any launch.
+pub fn compile(body: Body, shaping: Vec<(usize, Quote)>, target: Target) -> Result<Code> {
+    compile_source(&Source::written(body, shaping), target)
 }
 
-/// Compiles a kernel for reading, to fit any launch.
-pub fn compile(body: Body, target: Target) -> Result<Code> {
-    let source = &Source { body };
+pub(crate) fn compile_source(source: &Source, target: Target) -> Result<Code> {
     let (code, nvvm_ir) =
         on_big_stack(|| pipeline::gpu(lower::lower(source)?, Variant::default(), target, Reuse::Allowed))?;
     Ok(Code { nvvm_ir, ptx: code.ptx })

@@ -100,3 +100,8 @@ pub fn barrier() {
 pub fn shared_memory<'a, T: DeviceCopy>() -> &'a mut T {
     on_host("shared memory")
 }
+
+#[intrinsic(SharedSlice)]
+pub fn shared_elements<'a, T: DeviceCopy>(_len: usize) -> &'a mut [T] {
+    on_host("shared memory")
+}

@@ -33,6 +33,8 @@ pub use thread::{
     Dim3, block_dim, block_idx, global_dim, global_idx, grid_dim, shared, sync_threads, thread_idx,
 };
 
+pub use thread::shared_slice;
+
 /// The twins of std's traits, and the traits that hold the twins of its inherent methods.
 pub mod twins {
     macro_rules! twins {

@@ -65,6 +65,13 @@ pub fn shared<'a, T: DeviceCopy>() -> &'a mut T {
     raw::shared_memory()
 }
 
+/// As [`shared`], for `len` elements. The length must be known when the kernel is compiled: it is worked
+/// out from constants, `#[comptime]` parameters and spliced values, with no `mut` variable.
+#[library]
+pub fn shared_slice<'a, T: DeviceCopy>(len: usize) -> &'a mut [T] {
+    raw::shared_elements(len)
+}
+
 /// Waits until each thread of the block has got here or returned. What they wrote before is then visible.
 #[library]
 pub fn sync_threads() {

@@ -3,8 +3,8 @@
 use crate::compiler::abi::Header;
 use crate::device::{Claim, Mode};
 use crate::error::Error;
-use crate::memory::{DeviceSlice, write_frozen};
-use crate::tree::DeviceCopy;
+use crate::memory::DeviceSlice;
+use crate::tree::{DeviceCopy, write_frozen};
 use smallvec::SmallVec;
 
 /// Below this, lengths and thread indices are `small`.
@@ -18,6 +18,8 @@ pub struct Arguments<'a> {
     /// The bitwise or of the slices' addresses, and of their lengths.
     pub(super) addresses: u64,
     pub(super) lengths: u64,
+    /// The hash of the arguments that shape the code.
+    pub(super) shaping: u128,
     /// Why a slice cannot be used.
     pub(super) refusal: Option<Error>,
 }
@@ -26,7 +28,7 @@ impl Default for Arguments<'_> {
     #[inline]
     fn default() -> Self {
         let bytes = SmallVec::from_slice(&[0; size_of::<Header>()]);
-        Self { bytes, claims: SmallVec::new(), addresses: 0, lengths: 0, refusal: None }
+        Self { bytes, claims: SmallVec::new(), addresses: 0, lengths: 0, shaping: 0, refusal: None }
     }
 }
 

@@ -16,6 +16,7 @@ const MOST_VARIANTS: usize = 16;
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) struct SourceKey {
     pub body: TypeId,
+    pub shaping: u128,
 }
 
 /// `source` is called only if the kernel is not loaded.

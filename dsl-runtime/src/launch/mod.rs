@@ -3,29 +3,56 @@
 mod arguments;
 mod grid;
 mod kernels;
+mod staged;
 
 pub use arguments::{Arguments, Counterpart, HasCounterpart};
 pub use grid::{Extent, Grid};
+pub use staged::quote_of;
 
 use crate::backend::Shape;
 use crate::compiler::Source;
 use crate::compiler::abi::Variant;
 use crate::device::Stream;
 use crate::error::{Error, ErrorKind, Result};
-use crate::tree::Body;
+use crate::tree::{Body, Quote};
 use arguments::SMALL;
 use kernels::SourceKey;
+use std::any::TypeId;
 
 /// Queues the kernel `body`, whose parameters `arguments` match. Compiles it first if need be.
-pub fn launch(stream: &Stream, grid: Grid, body: Body, arguments: &mut Arguments<'_>) -> Result<()> {
-    queue(stream, grid, body, arguments).map_err(|error| match error.kind() {
-        ErrorKind::InvalidInput => Error::invalid(format!("cannot launch `{}`: {error}", body.name())),
+/// Only then does it ask for `shaping`, the values that `arguments` has the hash of.
+#[inline]
+pub fn launch(
+    stream: &Stream,
+    grid: Grid,
+    body: Body,
+    arguments: &mut Arguments<'_>,
+    shaping: &dyn Fn() -> Vec<(usize, Quote)>,
+) -> Result<()> {
+    launch_source(stream, grid, body.id, arguments, &|| Source::written(body, shaping()))
+}
+
+pub(crate) fn launch_source(
+    stream: &Stream,
+    grid: Grid,
+    body: TypeId,
+    arguments: &mut Arguments<'_>,
+    source: &dyn Fn() -> Source,
+) -> Result<()> {
+    queue(stream, grid, body, arguments, source).map_err(|error| match error.kind() {
+        ErrorKind::InvalidInput => Error::invalid(format!("cannot launch `{}`: {error}", source().name())),
         _ => error,
     })
 }
 
 #[inline]
-fn queue(stream: &Stream, grid: Grid, body: Body, arguments: &mut Arguments<'_>) -> Result<()> {
+fn queue(
+    stream: &Stream,
+    grid: Grid,
+    body: TypeId,
+    arguments: &mut Arguments<'_>,
+    source: &dyn Fn() -> Source,
+) -> Result<()> {
     let context = stream.context();
     arguments.refusal.take().map_or(Ok(()), Err)?;
     let Some(shape) = grid.shape()? else {
@@ -35,15 +62,16 @@ fn queue(stream: &Stream, grid: Grid, body: Body, arguments: &mut Arguments<'_>)
             .try_for_each(|claim| context.require_same(claim.memory.context(), "a buffer"))?;
         return context.backend.check();
     };
-    let key = SourceKey { body: body.id };
+    let key = SourceKey { body, shaping: arguments.shaping };
     let variant = variant(shape, arguments);
-    let mut kernel = kernels::find(context, key, variant, || Source { body })?;
+    let mut kernel = kernels::find(context, key, variant, source)?;
     if !kernel.guard.holds(&arguments.bytes, shape.blocks, shape.threads) {
-        kernel = kernels::find(context, key, Variant { optimistic: false, ..variant }, || Source { body })?;
+        kernel = kernels::find(context, key, Variant { optimistic: false, ..variant }, source)?;
     }
     grid.require_shared(kernel.shared_bytes, context.backend.properties().shared_bytes_per_block)?;
     if arguments.bytes.len() != kernel.parameter_bytes {
-        let (name, wanted, given) = (body.name(), kernel.parameter_bytes, arguments.bytes.len());
+        let (name, wanted, given) =
+            (source().name().to_owned(), kernel.parameter_bytes, arguments.bytes.len());
         return Err(Error::new(
             ErrorKind::Internal,
             format!("`{name}` takes {wanted} bytes of arguments, not {given}"),

@@ -13,19 +13,6 @@ pub(super) fn overflow<T>(len: u128) -> Error {
     Error::invalid(format!("the size of {len} elements of `{}` overflows", type_name::<T>()))
 }
 
-/// Copies a value to `bytes`, which are exactly as many as it has. Its padding becomes arbitrary bytes.
-#[inline]
-pub(crate) fn write_frozen<T: DeviceCopy>(value: &T, bytes: &mut [u8]) {
-    assert_eq!(bytes.len(), size_of::<T>());
-    let to = bytes.as_mut_ptr();
-    // SAFETY: the sizes agree. The compiler must take the assembly to have written all of `bytes`, which
-    // ends the uninitialised state of the padding.
-    unsafe {
-        to.copy_from_nonoverlapping(std::ptr::from_ref(value).cast(), size_of::<T>());
-        std::arch::asm!("/* {0} */", in(reg) to, options(nostack, preserves_flags));
-    }
-}
-
 /// Checks that what a device may have written are values of `T`.
 ///
 /// # Safety

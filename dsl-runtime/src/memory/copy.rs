@@ -1,11 +1,10 @@
 //! Copies, fills and prefetches that are queued on a stream.
 
-use super::bytes::write_frozen;
 use super::slice::DeviceSlice;
 use crate::backend::{Op, Space};
 use crate::device::{Mode, Stream};
 use crate::error::{Error, Result};
-use crate::tree::DeviceCopy;
+use crate::tree::{DeviceCopy, write_frozen};
 use smallvec::{SmallVec, smallvec};
 
 type Ops = SmallVec<[Op<'static>; 2]>;

@@ -25,7 +25,6 @@ pub use buffer::Buffer;
 pub use builtin::{DeviceAllocator, ManagedAllocator, MemoryUse, PinnedAllocator};
 #[cfg(feature = "cudarc-0-19")]
 pub(crate) use bytes::require_always_valid;
-pub(crate) use bytes::write_frozen;
 pub use foreign::Foreign;
 pub use growing::GrowingAllocator;
 pub use host::{HostView, HostViewMut};

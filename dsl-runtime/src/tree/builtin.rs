@@ -4,7 +4,8 @@ use std::marker::PhantomData;
 use std::mem::offset_of;
 
 use super::{
-    Arena, Datum, Description, DeviceCopy, DeviceType, FieldDescription, Never, Repr, Shape, field_is_valid,
+    Arena, Datum, Description, DeviceCopy, DeviceType, Digest, FieldDescription, Never, Repr, Shape,
+    field_is_valid,
 };
 
 macro_rules! scalars {
@@ -190,6 +191,10 @@ unsafe impl<T: DeviceCopy, const N: usize> DeviceCopy for [T; N] {
         // SAFETY: each element lies within the array.
         (0..N).all(|i| unsafe { field_is_valid::<T>(bytes, i * size_of::<T>()) })
     }
+
+    fn add_to(&self, digest: &mut Digest) {
+        self.iter().for_each(|item| item.add_to(digest));
+    }
 }
 
 // SAFETY: it has no fields.
@@ -243,6 +248,10 @@ macro_rules! tuples {
             unsafe fn is_valid(bytes: *const u8) -> bool {
                 // SAFETY: each field lies within the tuple.
                 unsafe { true $(&& field_is_valid::<$t>(bytes, offset_of!(Self, $i)))* }
+            }
+
+            fn add_to(&self, digest: &mut Digest) {
+                $(self.$i.add_to(digest);)*
             }
         }
     )*};

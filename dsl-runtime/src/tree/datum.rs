@@ -2,7 +2,7 @@
 
 use std::mem::ManuallyDrop;
 
-use super::DeviceType;
+use super::{DeviceCopy, DeviceType};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Datum {
@@ -77,5 +77,18 @@ impl Drop for Block {
     fn drop(&mut self) {
         // SAFETY: `keep_slice` made these parts together.
         unsafe { (self.free)(self.start, self.len) }
+    }
+}
+
+/// Copies a value to `bytes`, which are exactly as many as it has. Its padding becomes arbitrary bytes.
+#[inline]
+pub(crate) fn write_frozen<T: DeviceCopy>(value: &T, bytes: &mut [u8]) {
+    assert_eq!(bytes.len(), size_of::<T>());
+    let to = bytes.as_mut_ptr();
+    // SAFETY: the sizes agree. The compiler must take the assembly to have written all of `bytes`, which
+    // ends the uninitialised state of the padding.
+    unsafe {
+        to.copy_from_nonoverlapping(std::ptr::from_ref(value).cast(), size_of::<T>());
+        std::arch::asm!("/* {0} */", in(reg) to, options(nostack, preserves_flags));
     }
 }

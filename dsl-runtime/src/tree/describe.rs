@@ -3,7 +3,7 @@
 use std::alloc::Layout;
 use std::any::{TypeId, type_name};
 
-use super::{Arena, Datum};
+use super::{Arena, Datum, Digest};
 
 /// A type that kernels can use. Derive it for your structs and enums.
 ///
@@ -58,6 +58,13 @@ pub unsafe trait DeviceCopy: DeviceType + Copy + Send + Sync + 'static {
     #[doc(hidden)]
     unsafe fn is_valid(_bytes: *const u8) -> bool {
         true
+    }
+
+    /// Hashes the value: the bits of its fields, and none of its padding.
+    #[doc(hidden)]
+    #[inline]
+    fn add_to(&self, digest: &mut Digest) {
+        digest.datum(&self.encode());
     }
 }
 

@@ -27,6 +27,8 @@ pub enum Intrinsic {
     Uninit,
     /// A reference to new shared memory.
     Shared,
+    /// The same for a slice, whose length is a constant.
+    SharedSlice,
     /// Whether the caller checks for overflow.
     OverflowChecks,
     /// Whether the kernel is marked `fast_math`.

@@ -9,23 +9,29 @@ mod builtin;
 mod cooperation;
 mod datum;
 mod describe;
+mod digest;
 mod fact;
 mod intrinsic;
 mod node;
 mod primitive;
 mod probe;
+mod quote;
 
 pub use cooperation::{Atomic, AtomicOp, Scope, Shuffle, Warp};
+pub(crate) use datum::write_frozen;
 pub use datum::{Arena, Datum};
 pub use describe::{
     Describe, Description, DeviceCopy, DeviceType, FieldDescription, Repr, Shape, VariantDescription,
     field_is_valid, variant_offsets,
 };
+pub use digest::Digest;
 pub use fact::{Body, Call, Callee, DeviceFunction, Fact, Twin, TwinOf, Unmarked, body_of};
 pub use intrinsic::Intrinsic;
 pub use node::*;
 pub use primitive::*;
 pub use probe::{Leak, Never, Open, Slot, any, gate, never, repeat, signature, slot};
+pub use quote::Quote;
+pub(crate) use quote::{Form, Input};
 
 /// A place in a source file. Lines and columns count from 1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

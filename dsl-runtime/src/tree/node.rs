@@ -47,6 +47,7 @@ impl Function {
 }
 
 /// What `#[kernel(..)]` says.
+#[derive(Hash)]
 pub struct KernelOptions {
     pub fast_math: bool,
 }
@@ -79,6 +80,13 @@ pub enum Node {
     ResolvedLocal(FactId),
     /// A function used as a value.
     Function(FactId),
+    /// One of a quote's splices.
+    Splice(u32),
+    /// Makes the splice `symbol` stand for a variable, to the end of the block.
+    Declare {
+        symbol: u32,
+        variable: NodeId,
+    },
 
     /// A tuple, struct, range or enum. `variant` is the last segment of the path, if there is one.
     Construct {

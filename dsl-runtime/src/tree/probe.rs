@@ -129,6 +129,11 @@ impl<T> Slot<T> {
         never()
     }
 
+    /// The slot of a list that starts with this type.
+    pub fn before<Rest>(self, _rest: Slot<Rest>) -> Slot<(T, Rest)> {
+        slot()
+    }
+
     pub fn returns(self, _body: impl FnOnce() -> T) {}
 
     pub fn call<R>(self, _call: Call<R, T>) -> R {

@@ -105,7 +105,7 @@ impl Backend for Cpu {
         let mut code = compiler::host(source, variant)?;
         Ok(Kernel {
             number: Numbered::new(),
-            sites: Sites { kernel: source.body.name().to_owned(), list: std::mem::take(&mut code.sites) },
+            sites: Sites { kernel: source.name().to_owned(), list: std::mem::take(&mut code.sites) },
             shared_bytes: code.shared_bytes as usize,
             parameter_bytes: code.parameter_bytes as usize,
             calls_printf: code.calls_printf,

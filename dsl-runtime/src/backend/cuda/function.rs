@@ -39,7 +39,7 @@ pub(super) fn load(cuda: &Arc<Cuda>, source: &Source, variant: Variant) -> Resul
     Ok(Kernel {
         code: Code::Gpu(function?),
         number: Numbered::new(),
-        sites: Sites { kernel: source.body.name().to_owned(), list: code.sites },
+        sites: Sites { kernel: source.name().to_owned(), list: code.sites },
         shared_bytes: code.shared_bytes as usize,
         parameter_bytes: code.parameter_bytes as usize,
         calls_printf: code.calls_printf,

@@ -65,12 +65,25 @@ pub(crate) enum Identity {
         node: NodeId,
         closure: &'static Closure,
         by_reference: Vec<bool>,
+        staged: Option<Staged>,
     },
     /// The body of the `for` loop at `node`. It runs in its own `frame`, and so captures nothing.
     LoopBody {
         frame: usize,
         node: NodeId,
     },
+}
+
+/// Where in a kernel's quotes some code lies. The lowering holds the tables that these index.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Staged {
+    pub quote: usize,
+    /// Which of the quotes that the kernel takes it is part of.
+    pub root: usize,
+    /// The declarations that it cannot see.
+    pub hidden: Option<usize>,
+    /// For a closure, the first declaration after it was made.
+    pub horizon: usize,
 }
 
 pub(crate) struct Field {
@@ -252,9 +265,10 @@ impl Identity {
         match (self, other) {
             (Self::Type(a), Self::Type(b)) => a == b,
             (Self::Function(a), Self::Function(b)) => a.id == b.id,
-            (Self::Closure { body: a, node: m, .. }, Self::Closure { body: b, node: n, .. }) => {
-                (a.id, m) == (b.id, n)
-            }
+            (
+                Self::Closure { body: a, node: m, staged: s, .. },
+                Self::Closure { body: b, node: n, staged: t, .. },
+            ) => (a.id, m, s) == (b.id, n, t),
             (Self::LoopBody { frame: a, node: m }, Self::LoopBody { frame: b, node: n }) => (a, m) == (b, n),
             _ => false,
         }

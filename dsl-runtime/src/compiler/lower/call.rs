@@ -2,7 +2,7 @@
 
 use super::value::Val;
 use super::{Flow, Frame, Local, Lowering};
-use crate::compiler::layout::{Kind, Ty};
+use crate::compiler::layout::{Kind, Staged, Ty};
 use crate::tree::{Body, Fact, FactId, Node, NodeId, Param};
 
 /// Recursion that a constant ends is inlined, up to this depth.
@@ -16,12 +16,13 @@ pub(super) struct Callable {
     pub root: NodeId,
     /// The function's variables, among them those that a closure has captured.
     pub locals: Vec<Local>,
+    pub staged: Option<Staged>,
 }
 
 impl Callable {
     pub fn function(body: Body) -> Self {
         let (tree, locals) = (body.tree, vec![Local::Pending(None); body.tree.locals as usize]);
-        Self { body, params: tree.params, result: tree.result, root: tree.root, locals }
+        Self { body, params: tree.params, result: tree.result, root: tree.root, locals, staged: None }
     }
 }
 
@@ -89,8 +90,11 @@ impl Lowering {
     }
 
     pub(super) fn call(&mut self, callable: Callable, args: Vec<Val>) -> Flow<Val> {
-        let Callable { body, params, result, root, locals } = callable;
-        if self.frames.len() >= MOST_FRAMES {
+        if self.stack.is_low() {
+            return self.on_new_stack(|this| this.call(callable, args));
+        }
+        let Callable { body, params, result, root, locals, staged } = callable;
+        if self.calls() >= MOST_FRAMES {
             return self.refuse(self.cycle());
         }
         let tree = body.tree;
@@ -111,10 +115,21 @@ impl Lowering {
                 .overflow_checks
                 .unwrap_or_else(|| self.frames.get(self.current).is_some_and(|f| f.overflow_checks)),
             caller: tracks_caller.then_some(self.b.position),
+            staged,
+            calls: self.calls() + usize::from(staged.is_none()),
+            is_spliced: false,
         };
+        self.within(frame, |this| this.run(params, args, result, root))
+    }
+
+    pub(super) fn calls(&self) -> usize {
+        self.frames.last().map_or(0, |frame| frame.calls)
+    }
+
+    pub(super) fn within(&mut self, frame: Frame, walk: impl FnOnce(&mut Self) -> Flow<Val>) -> Flow<Val> {
         let caller = std::mem::replace(&mut self.current, self.frames.len());
         self.frames.push(frame);
-        let value = self.run(params, args, result, root);
+        let value = walk(self);
         self.frames.pop();
         self.current = caller;
         value
@@ -136,6 +151,7 @@ impl Lowering {
 
     /// A value as the current function returns it.
     pub(super) fn returned(&mut self, value: Val) -> Flow<Val> {
+        self.check_spliced_return(&value)?;
         match self.frame().result.clone() {
             Some(ty) => self.coerce(value, &ty),
             None => Ok(value),

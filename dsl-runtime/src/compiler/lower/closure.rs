@@ -24,7 +24,8 @@ impl Lowering {
             by_reference.push(!copied);
             captures.push(if copied { self.read(variable) } else { self.borrow(&variable, false)? });
         }
-        let identity = Identity::Closure { body: self.frame().body, node, closure, by_reference };
+        let staged = self.frame().staged.map(|at| self.staging.capture(at));
+        let identity = Identity::Closure { body: self.frame().body, node, closure, by_reference, staged };
         let ty = Layout::callable(identity, captures.iter().map(|capture| capture.ty.clone()));
         Ok(self.assemble(&ty, 0, captures))
     }
@@ -36,9 +37,10 @@ impl Lowering {
         match &callee.ty.kind {
             Kind::Record(Identity::Function(body), _) => self.call(Callable::function(*body), args),
             Kind::Record(Identity::LoopBody { frame, node }, _) => self.loop_body(*frame, *node, args),
-            Kind::Record(Identity::Closure { body, closure, by_reference, .. }, _) => {
+            Kind::Record(Identity::Closure { body, closure, by_reference, staged, .. }, _) => {
                 let (params, result, root) = (closure.params, closure.result, closure.body);
-                let mut callable = Callable { params, result, root, ..Callable::function(*body) };
+                let staged = staged.map(|captured| self.staging.resume(captured));
+                let mut callable = Callable { params, result, root, staged, ..Callable::function(*body) };
                 self.unpack(&callee, closure, by_reference, &mut callable.locals)?;
                 self.call(callable, args)
             }

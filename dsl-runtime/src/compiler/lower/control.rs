@@ -10,8 +10,11 @@ impl Lowering {
     pub(super) fn control(&mut self, id: NodeId, node: Node) -> Flow<Val> {
         match node {
             Node::Block { statements, tail } => {
-                statements.iter().try_for_each(|&statement| self.place(statement, false).map(drop))?;
-                self.value_or_unit(tail)
+                let mark = self.staging.enter();
+                let ran = statements.iter().try_for_each(|&statement| self.statement(statement).map(drop));
+                let value = ran.and_then(|()| self.value_or_unit(tail));
+                self.staging.leave(mark);
+                value
             }
             Node::Labelled { label, body } => self.scope(|this, target| {
                 this.frame_mut().labels[label as usize].0 = target;

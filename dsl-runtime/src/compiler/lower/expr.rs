@@ -41,6 +41,7 @@ impl Lowering {
         }
         let place = match self.node(id) {
             Node::Local(_) | Node::ResolvedLocal(_) => self.variable(id),
+            Node::Splice(index) => self.splice(index),
             Node::Field(base, name) => {
                 let base = self.place(base, changed)?;
                 self.peel(base).and_then(|base| self.field(&base, 0, name))
@@ -84,6 +85,7 @@ impl Lowering {
             }
             Node::Method { callee, receiver, args } => self.method(id, callee, receiver, args),
             Node::CallValue { callee, args } => self.call_value(id, callee, args),
+            Node::Declare { symbol, variable } => self.declare_symbol(symbol, variable),
             Node::Assert { holds, message, values } => self.assertion(id, holds, message, values),
             Node::Report { to, format, args } => self.report(id, to, format, args),
             Node::Printf { format, args } => self.printf(id, format, args),

@@ -2,7 +2,7 @@
 
 use super::value::{Origin, Val};
 use super::{Flow, Lowering};
-use crate::compiler::ir::{Cast, Extent, Op, Shared, Type};
+use crate::compiler::ir::{Cast, Extent, Op, Shared, Type, Value};
 use crate::compiler::layout::{Kind, Ty};
 use crate::tree::{Intrinsic, Primitive};
 
@@ -40,11 +40,27 @@ impl Lowering {
                 self.b.kernel.shared.push(Extent { bytes: contents.size.max(1), align: contents.align });
                 vec![self.b.value(Op::SharedAddress(shared), Type::Ptr)]
             }
+            (Intrinsic::SharedSlice, [len]) => self.shared_slice(&ty, len)?,
             (Intrinsic::OverflowChecks, []) => return Ok(self.boolean(self.frame().overflow_checks)),
             (Intrinsic::FastMath, []) => return Ok(self.boolean(self.b.kernel.fast_math)),
             _ => return self.bug(format!("{intrinsic:?} has the wrong arguments")),
         };
         Ok(Val::parts(ty, parts))
+    }
+
+    fn shared_slice(&mut self, ty: &Ty, len: &Val) -> Flow<Vec<Value>> {
+        let Some(element) = ty.peeled().element() else { return self.bug("a shared slice is no slice") };
+        let len = self.scalar(len)?;
+        let Some(count) = self.b.known(len) else {
+            return self.refuse(
+                "the length of `shared_slice` is not known when the kernel is compiled: work it out from \
+                 `#[comptime]` parameters and constants, with no `mut` variable",
+            );
+        };
+        let shared = Shared(self.b.kernel.shared.len() as u32);
+        let bytes = element.size.saturating_mul(count as u64).max(1);
+        self.b.kernel.shared.push(Extent { bytes, align: element.align });
+        Ok(vec![self.b.value(Op::SharedAddress(shared), Type::Ptr), len])
     }
 
     fn primitive(&mut self, primitive: Primitive, args: &[Val], ty: Ty) -> Flow<Val> {

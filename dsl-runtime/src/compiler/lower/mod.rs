@@ -14,14 +14,16 @@ mod intrinsic;
 mod params;
 mod pattern;
 mod place;
+mod quote;
 mod report;
+mod stack;
 mod value;
 
 use rustc_hash::FxHashMap;
 
 use super::Source;
 use super::ir::{self, Block, Builder, Constant, ConstantData, Unroll};
-use super::layout::{Ty, Types};
+use super::layout::{Staged, Ty, Types};
 use crate::error::{Error, ErrorKind, Result};
 use crate::tree::{Body, DeviceType, Fact, FactId, NodeId, Position};
 use value::Val;
@@ -53,6 +55,8 @@ struct Lowering {
     unroll: Unroll,
     /// How many nodes have been walked.
     steps: usize,
+    staging: quote::Staging,
+    stack: stack::Stack,
 }
 
 /// One call of a function or closure.
@@ -67,6 +71,12 @@ struct Frame {
     overflow_checks: bool,
     /// Where its faults are reported, if not at their own positions.
     caller: Option<Position>,
+    /// Present in a quote, and in the closures within one.
+    staged: Option<Staged>,
+    /// How many of the frames up to this one are not in quotes, which cannot recur.
+    calls: usize,
+    /// Whether it is a quote that shares its `exit` and `result` with the frame that splices it.
+    is_spliced: bool,
 }
 
 #[derive(Clone)]
@@ -78,8 +88,8 @@ enum Local {
 
 pub(crate) fn lower(source: &Source) -> Result<ir::Kernel> {
     let tree = source.body.tree;
-    let mut b = Builder::new(tree.name, tree.position(tree.root));
-    b.kernel.fast_math = tree.options.fast_math;
+    let mut b = Builder::new(source.name(), tree.position(tree.root));
+    b.kernel.fast_math = source.options().fast_math;
     let mut types = Types::default();
     let mut builtin =
         |describe| types.resolve(describe).map_err(|cause| Error::new(ErrorKind::Internal, cause));
@@ -96,6 +106,8 @@ pub(crate) fn lower(source: &Source) -> Result<ir::Kernel> {
         targets: Vec::new(),
         unroll: Unroll::Auto,
         steps: 0,
+        staging: quote::Staging::default(),
+        stack: stack::Stack::here(),
     };
     if let Err(Stop::Failed(error)) = lowering.kernel(source) {
         return Err(error);

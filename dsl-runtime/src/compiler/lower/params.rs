@@ -10,8 +10,15 @@ use crate::compiler::layout::{Kind, Ty};
 impl Lowering {
     pub(super) fn kernel(&mut self, source: &Source) -> Flow<Val> {
         let body = source.body;
-        let args = (0..body.tree.params.len())
-            .map(|index| self.param_type(body, index).and_then(|ty| self.parameter(&ty)));
+        if let Some(built) = &source.built {
+            return self.built(body, built);
+        }
+        let args = (0..body.tree.params.len()).map(|index| {
+            match source.shaping.iter().find(|(shaped, _)| *shaped == index) {
+                Some((_, quote)) => self.shaping(quote),
+                None => self.param_type(body, index).and_then(|ty| self.parameter(&ty)),
+            }
+        });
         let args = args.collect::<Flow<_>>()?;
         self.call(Callable::function(body), args)
     }
@@ -22,7 +29,7 @@ impl Lowering {
         self.in_prologue(|this| this.b.value(Op::Param(index), ty))
     }
 
-    fn parameter(&mut self, ty: &Ty) -> Flow<Val> {
+    pub(super) fn parameter(&mut self, ty: &Ty) -> Flow<Val> {
         match (&ty.kind, ty.as_scalar()) {
             (Kind::Pointer { to, mutable, raw: false }, _) => {
                 let address = match &to.kind {

@@ -36,6 +36,8 @@ pub(super) enum Origin {
     Fixed,
     /// A closure's copy of a variable that it seemed only to read.
     Snapshot,
+    /// What a splice gave. rustc lets a quote change it, but it is no variable.
+    Spliced,
     /// Memory that can change.
     Variable,
 }
@@ -135,7 +137,7 @@ impl Lowering {
         }
         match place.origin {
             Origin::Variable => Val::memory(place.ty.clone(), self.spill(&place), Origin::Temporary),
-            Origin::Snapshot => Val { origin: Origin::Fixed, ..place },
+            Origin::Snapshot | Origin::Spliced => Val { origin: Origin::Fixed, ..place },
             Origin::Temporary | Origin::Fixed => place,
         }
     }
@@ -181,6 +183,9 @@ impl Lowering {
             return self
                 .refuse("a closure changes a captured reference through a method: assign to it instead");
         }
+        if place.origin == Origin::Spliced {
+            return self.refuse("this changes a splice, which must then be a symbol that is declared `mut`");
+        }
         let place = self.changeable(place);
         Ok(self.address(&place))
     }
@@ -194,6 +199,9 @@ impl Lowering {
     pub(super) fn coerce(&mut self, val: Val, target: &Ty) -> Flow<Val> {
         if val.ty.same(target) {
             return Ok(Val { ty: target.clone(), ..val });
+        }
+        if val.ty.has_closures && target.has_closures && val.ty.referent().is_none() {
+            return self.refuse("one value cannot be either of two closures: call each in its own branch");
         }
         let (true, Kind::Pointer { to, .. }) = (coerces(&val.ty, target), &target.kind) else {
             return self.refuse(format!(

@@ -1,0 +1,37 @@
+//! Everything that shapes a kernel's code, before a launch is known.
+
+use std::sync::Arc;
+
+use crate::tree::{Body, Describe, KernelOptions, Quote};
+
+#[derive(Clone)]
+pub(crate) struct Source {
+    pub body: Body,
+    /// The value of each `#[comptime]` and `impl Fn` parameter, with the parameter's index.
+    pub shaping: Vec<(usize, Quote)>,
+    /// If present, this is the kernel, and `body` is empty.
+    pub built: Option<Arc<Built>>,
+}
+
+/// A kernel that was put together while the program ran.
+pub(crate) struct Built {
+    pub name: String,
+    pub options: KernelOptions,
+    pub params: Vec<Describe>,
+    /// A list of a symbol for each parameter, then the body.
+    pub code: Quote,
+}
+
+impl Source {
+    pub fn written(body: Body, shaping: Vec<(usize, Quote)>) -> Self {
+        Self { body, shaping, built: None }
+    }
+
+    pub fn name(&self) -> &str {
+        self.built.as_ref().map_or(self.body.name(), |built| &built.name)
+    }
+
+    pub fn options(&self) -> &KernelOptions {
+        self.built.as_ref().map_or(&self.body.tree.options, |built| &built.options)
+    }
+}

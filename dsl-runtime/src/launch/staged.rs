@@ -1,0 +1,88 @@
+//! The arguments that shape a kernel's code, and the inputs that come with a quote.
+
+use super::Arguments;
+use crate::memory::Buffer;
+use crate::quote::Expr;
+use crate::quote::splice::Splice;
+use crate::tree::{DeviceCopy, Digest, Form, Input, Quote, Slot, slot};
+use std::sync::Arc;
+
+impl<'a> Arguments<'a> {
+    #[inline]
+    fn shape(&mut self, add: impl FnOnce(&mut Digest)) {
+        let mut digest = Digest::after(self.shaping);
+        add(&mut digest);
+        self.shaping = digest.value();
+    }
+
+    /// Notes the value of a `#[comptime]` parameter of type `T` or `&T`.
+    #[inline]
+    pub fn comptime<T: DeviceCopy>(&mut self, value: &T) {
+        self.shape(|digest| value.add_to(digest));
+    }
+
+    /// Notes the value of a `#[comptime]` slice.
+    #[inline]
+    pub fn comptime_slice<T: DeviceCopy>(&mut self, values: &[T]) {
+        self.shape(|digest| {
+            digest.add(values.len());
+            values.iter().for_each(|value| value.add_to(digest));
+        });
+    }
+
+    /// Notes the code for an `impl Fn` parameter, and adds its inputs.
+    #[inline]
+    pub fn quote<T>(&mut self, code: &'a Expr<T>) {
+        self.code(&code.quote);
+    }
+
+    #[inline]
+    pub(crate) fn code(&mut self, quote: &'a Quote) {
+        let summary = quote.summary();
+        self.shape(|digest| digest.bits(summary.hash));
+        for input in &summary.inputs {
+            match input.form() {
+                Form::Input(_, Input::Value { bytes, align }) => self.image(bytes, *align),
+                Form::Input(_, Input::Buffer { shared, .. }) => {
+                    shared.downcast_ref::<Arc<dyn Shared>>().inspect(|buffer| buffer.push(self));
+                }
+                _ => {}
+            }
+        }
+    }
+
+    /// Adds the bytes of a value.
+    #[inline]
+    pub(crate) fn image(&mut self, bytes: &[u8], align: usize) {
+        if !bytes.is_empty() {
+            self.bytes.resize(self.bytes.len().next_multiple_of(align), 0);
+            self.bytes.extend_from_slice(bytes);
+        }
+    }
+}
+
+/// A buffer that a quote reads.
+trait Shared: Send + Sync {
+    fn push<'a>(&'a self, arguments: &mut Arguments<'a>);
+}
+
+impl<T: DeviceCopy> Shared for Buffer<T> {
+    fn push<'a>(&'a self, arguments: &mut Arguments<'a>) {
+        arguments.slice(self);
+    }
+}
+
+impl<T: DeviceCopy> Splice for Arc<Buffer<T>> {
+    type Value = &'static [T];
+
+    fn splice_of_an_expr_or_a_device_copy_value(&self) -> (Quote, Slot<Self::Value>) {
+        let shared: Arc<dyn Shared> = self.clone();
+        let input = Input::Buffer { identity: Arc::as_ptr(self).addr(), shared: Box::new(shared) };
+        (Quote::input::<Self::Value>(input), slot())
+    }
+}
+
+/// The value of an `impl Fn` parameter.
+pub fn quote_of<T>(code: &Expr<T>) -> Quote {
+    code.quote.clone()
+}

@@ -1,0 +1,76 @@
+//! 128-bit hashes of what shapes a kernel's code.
+
+use std::hash::{Hash, Hasher};
+
+use xxhash_rust::xxh3::xxh3_128;
+
+use super::Datum;
+
+const STATE_BYTES: usize = size_of::<u128>();
+
+/// A hash of a stream of bytes. It allocates nothing, and is quick on a few words.
+pub struct Digest {
+    /// The hash of what came before, then the bytes since.
+    block: [u8; 128],
+    used: usize,
+}
+
+impl Digest {
+    /// Goes on from an earlier hash.
+    #[inline]
+    pub(crate) fn after(earlier: u128) -> Self {
+        let mut block = [0; 128];
+        block[..STATE_BYTES].copy_from_slice(&earlier.to_le_bytes());
+        Self { block, used: STATE_BYTES }
+    }
+
+    #[inline]
+    pub(crate) fn bits(&mut self, bits: u128) {
+        self.write(&bits.to_le_bytes());
+    }
+
+    pub(crate) fn text(&mut self, text: &str) {
+        self.bits(text.len() as u128);
+        self.write(text.as_bytes());
+    }
+
+    /// Adds a value whose hash need hold only within this process.
+    #[inline]
+    pub fn add(&mut self, value: impl Hash) {
+        value.hash(self);
+    }
+
+    pub(crate) fn datum(&mut self, datum: &Datum) {
+        match datum {
+            Datum::Bits(bits) => self.bits(*bits),
+            Datum::Reference(target) => self.datum(target),
+            _ => {
+                let (variant, parts) = datum.parts().unwrap_or_default();
+                self.bits((variant as u128) << 64 | parts.len() as u128);
+                parts.iter().for_each(|part| self.datum(part));
+            }
+        }
+    }
+
+    #[inline]
+    pub(crate) fn value(&self) -> u128 {
+        xxh3_128(&self.block[..self.used])
+    }
+}
+
+impl Hasher for Digest {
+    #[inline]
+    fn write(&mut self, bytes: &[u8]) {
+        for piece in bytes.chunks(self.block.len() - STATE_BYTES) {
+            if self.used + piece.len() > self.block.len() {
+                *self = Self::after(self.value());
+            }
+            self.block[self.used..][..piece.len()].copy_from_slice(piece);
+            self.used += piece.len();
+        }
+    }
+
+    fn finish(&self) -> u64 {
+        self.value() as u64
+    }
+}

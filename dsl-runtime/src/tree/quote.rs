@@ -1,0 +1,204 @@
+//! Code that the host builds while it runs: an immutable graph, whose nodes may be shared.
+//!
+//! A graph can be far deeper than a stack allows, so nothing here recurses.
+
+use std::any::{Any, TypeId};
+use std::borrow::Cow;
+use std::sync::{Arc, OnceLock};
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use super::{Body, Datum, Describe, DeviceType, Digest};
+
+/// An `Expr` without its type.
+#[derive(Clone)]
+pub struct Quote(Arc<Details>);
+
+type Parts = SmallVec<[Quote; 4]>;
+
+struct Details {
+    form: Form,
+    parts: Parts,
+    /// Of everything but which variables are the same.
+    outline: u128,
+    has_variables: bool,
+    /// The expressions in it, with each shared part written out wherever it is used.
+    size: u64,
+    depth: u64,
+    summary: OnceLock<Summary>,
+}
+
+pub(crate) enum Form {
+    /// What one `expr!` says. The parts are its splices.
+    Code(Body),
+    /// The parts are statements.
+    List,
+    Constant(Describe, Datum),
+    /// A variable, with its name for errors.
+    Symbol(Cow<'static, str>),
+    /// A variable that each launch passes.
+    Input(Describe, Input),
+}
+
+pub(crate) enum Input {
+    Value {
+        bytes: SmallVec<[u8; 16]>,
+        align: usize,
+    },
+    /// `shared` is the launch's to interpret. `identity` is the address of the buffer in its `Arc`.
+    Buffer {
+        identity: usize,
+        shared: Box<dyn Any + Send + Sync>,
+    },
+}
+
+/// What a launch needs of a whole quote.
+pub(crate) struct Summary {
+    /// The same for two quotes that differ only in the values of inputs and the identities of variables.
+    pub hash: u128,
+    /// Each distinct input, in the order in which they are passed.
+    pub inputs: Parts,
+}
+
+impl Quote {
+    fn new(form: Form, parts: Parts, identity: impl FnOnce(&mut Digest, &Form)) -> Self {
+        let mut digest = Digest::after(0);
+        digest.add(std::mem::discriminant(&form));
+        identity(&mut digest, &form);
+        parts.iter().for_each(|part| digest.bits(part.0.outline));
+        let own = if let Form::Code(body) = &form { body.tree.nodes.len() as u64 } else { 1 };
+        Self(Arc::new(Details {
+            outline: digest.value(),
+            has_variables: matches!(form, Form::Symbol(_) | Form::Input(..))
+                || parts.iter().any(|part| part.0.has_variables),
+            size: parts.iter().fold(own, |size, part| size.saturating_add(part.0.size)),
+            depth: parts.iter().map(|part| part.0.depth + 1).max().unwrap_or(0),
+            summary: OnceLock::new(),
+            form,
+            parts,
+        }))
+    }
+
+    pub(crate) fn code(body: Body, splices: impl IntoIterator<Item = Self>) -> Self {
+        Self::new(Form::Code(body), splices.into_iter().collect(), |digest, _| digest.add(body.id))
+    }
+
+    pub(crate) fn list(statements: impl IntoIterator<Item = Self>) -> Self {
+        Self::new(Form::List, statements.into_iter().collect(), |_, _| {})
+    }
+
+    pub fn constant<T: DeviceType>(value: &T) -> Self {
+        Self::new(Form::Constant(T::describe, value.encode()), Parts::new(), |digest, form| {
+            digest.add(typeid::of::<T>());
+            if let Form::Constant(_, datum) = form {
+                digest.datum(datum);
+            }
+        })
+    }
+
+    pub(crate) fn symbol(name: Cow<'static, str>) -> Self {
+        Self::new(Form::Symbol(name), Parts::new(), |_, _| {})
+    }
+
+    /// An input that the code sees as a `T`.
+    pub(crate) fn input<T: DeviceType + 'static>(input: Input) -> Self {
+        Self::new(Form::Input(T::describe, input), Parts::new(), |digest, _| digest.add(TypeId::of::<T>()))
+    }
+
+    pub(crate) fn form(&self) -> &Form {
+        &self.0.form
+    }
+
+    pub(crate) fn parts(&self) -> &[Self] {
+        &self.0.parts
+    }
+
+    pub(crate) fn size(&self) -> u64 {
+        self.0.size
+    }
+
+    pub(crate) fn depth(&self) -> u64 {
+        self.0.depth
+    }
+
+    /// Equal for two live quotes only if they are the same node or read the same buffer.
+    pub(crate) fn identity(&self) -> usize {
+        match self.form() {
+            Form::Input(_, Input::Buffer { identity, .. }) => *identity,
+            _ => Arc::as_ptr(&self.0).addr(),
+        }
+    }
+
+    /// Worked out at the first call. The quote is not itself an input, or it would hold itself.
+    #[inline]
+    pub(crate) fn summary(&self) -> &Summary {
+        self.0.summary.get_or_init(|| {
+            let mut inputs = Parts::new();
+            let hash = self.hash_by(
+                |quote| !quote.0.has_variables,
+                |quote| {
+                    inputs.extend(matches!(quote.form(), Form::Input(..)).then(|| quote.clone()));
+                    quote.0.outline
+                },
+            );
+            Summary { hash, inputs }
+        })
+    }
+
+    /// A hash of the graph in which variables are numbered as they are met. `own` hashes one node, and sees
+    /// each variable once. Where a node `is_whole`, that hash covers its parts too.
+    pub(crate) fn hash_by(
+        &self,
+        is_whole: impl Fn(&Self) -> bool,
+        mut own: impl FnMut(&Self) -> u128,
+    ) -> u128 {
+        let (mut known, mut variables) = (FxHashMap::<usize, u128>::default(), 0);
+        // Each open node, its next part, and its hash so far.
+        let mut open: SmallVec<[(&Self, usize, u128); 16]> = SmallVec::new();
+        let mut next = self;
+        loop {
+            let mut hash = match known.get(&next.identity()) {
+                Some(&hash) => hash,
+                None if matches!(next.form(), Form::Symbol(_) | Form::Input(..)) => {
+                    variables += 1;
+                    *known.entry(next.identity()).or_insert(chain(own(next), variables))
+                }
+                None if is_whole(next) || next.parts().is_empty() => own(next),
+                None => {
+                    open.push((next, 1, own(next)));
+                    next = &next.parts()[0];
+                    continue;
+                }
+            };
+            loop {
+                let Some((parent, index, so_far)) = open.pop() else { return hash };
+                hash = chain(so_far, hash);
+                if let Some(part) = parent.parts().get(index) {
+                    open.push((parent, index + 1, hash));
+                    next = part;
+                    break;
+                }
+                if Arc::strong_count(&parent.0) > 1 && !open.is_empty() {
+                    known.insert(parent.identity(), hash);
+                }
+            }
+        }
+    }
+}
+
+fn chain(earlier: u128, next: u128) -> u128 {
+    let mut digest = Digest::after(earlier);
+    digest.bits(next);
+    digest.value()
+}
+
+impl Drop for Details {
+    fn drop(&mut self) {
+        while let Some(part) = self.parts.pop() {
+            if let Some(mut last) = Arc::into_inner(part.0) {
+                self.parts.append(&mut last.parts);
+            }
+        }
+    }
+}
