@@ -74,6 +74,11 @@ impl Error {
         Self::new(ErrorKind::InvalidInput, message)
     }
 
+    /// A failure in a kernel, with a text of its own.
+    pub(crate) fn described(fault: Fault, message: String) -> Self {
+        Self(Arc::new(Details { kind: ErrorKind::Fault, message, fault: Some(fault) }))
+    }
+
     /// The broad class of this error.
     pub fn kind(&self) -> ErrorKind {
         self.0.kind

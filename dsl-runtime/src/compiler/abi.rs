@@ -4,6 +4,8 @@
 //! its alignment. A value takes its Rust layout, and a zero-sized one takes nothing. A slice is two
 //! `u64`s, address then length. A struct of slices is its fields in order.
 
+use super::turns::{Hook, Turn};
+
 /// The hidden start of every kernel's parameters.
 #[derive(Clone, Copy)]
 #[repr(C)]
@@ -62,6 +64,8 @@ pub(crate) struct Variant {
     pub small: bool,
     /// The launch passes the code's guard, which stands in for the checks that it can prove.
     pub optimistic: bool,
+    /// The kernel runs under the checker, and tells it of each access.
+    pub checked: bool,
 }
 
 /// Tells a kernel on the CPU which block to run.
@@ -76,7 +80,12 @@ pub(crate) struct BlockContext {
     pub scratch: *mut u8,
     pub dynamic_shared: *mut u8,
     pub vprintf: unsafe extern "C" fn(*const std::ffi::c_char, *const u8) -> i32,
+    /// The warp to run, if the kernel's threads take turns.
+    pub turn: *mut Turn,
+    /// What a checked kernel calls, and its first argument.
+    pub hook: Option<Hook>,
+    pub checker: *mut (),
 }
 
-/// Runs every thread of one block on the CPU. The parameters need no alignment.
+/// Runs every thread of one block on the CPU, with parameters that need no alignment, or else one [`Turn`].
 pub(crate) type BlockEntry = unsafe extern "C" fn(params: *const u8, context: *const BlockContext);

@@ -4,6 +4,7 @@ use super::abi::BlockEntry;
 use super::guard::Guard;
 use super::llvm::Loaded;
 use super::site::Site;
+use super::turns::Map;
 
 /// A kernel's code at each stage, for reading.
 #[derive(Clone, Debug)]
@@ -57,5 +58,7 @@ pub(crate) struct HostCode {
     pub scratch_bytes: u64,
     /// The alignment of the scratch memory.
     pub scratch_align: u64,
+    /// Present if its threads take turns.
+    pub map: Option<Map>,
     pub guard: Guard,
 }

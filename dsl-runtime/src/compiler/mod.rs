@@ -19,6 +19,7 @@ mod source;
 mod target;
 #[cfg(test)]
 mod tests;
+pub(crate) mod turns;
 
 pub use code::Code;
 pub(crate) use code::{GpuCode, HostCode};

@@ -60,7 +60,7 @@ fn supported(wanted: Architecture, target: Target, llvm: &Llvm) -> Result<Archit
 
 pub(super) fn host(kernel: Kernel, variant: Variant) -> Result<HostCode> {
     let job = Job::start(kernel, variant, Processor::Cpu)?;
-    let (ir, scratch) = emit::for_cpu(&job.optimised);
+    let (ir, scratch, map) = emit::for_cpu(&job.optimised);
     let llvm = Llvm::get()?;
     let [cpu, features] = llvm.host();
     let key = Key::of(&[&ir, &cpu, &features, &llvm::identity()?, llvm::OPTIONS]);
@@ -76,6 +76,7 @@ pub(super) fn host(kernel: Kernel, variant: Variant) -> Result<HostCode> {
         calls_printf: job.calls_printf(),
         scratch_bytes: scratch.bytes,
         scratch_align: scratch.align,
+        map,
         guard: job.optimised.guard,
         sites: job.optimised.kernel.sites,
     })

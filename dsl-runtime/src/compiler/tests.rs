@@ -12,7 +12,7 @@ use crate::tree::{Axis, Position, Primitive};
 /// A kernel of one parameter, a slice of `u128`s, whose address is returned too.
 fn start() -> (Builder, Value) {
     let mut new = Builder::new("test", Position { file: "test.rs", line: 1, column: 1 });
-    new.kernel.params = vec![Param::Address { writable: true, align: 16 }, Param::Length];
+    new.kernel.params = vec![Param::Address { writable: true, align: 16, stride: 16 }, Param::Length];
     let data = new.value(Op::Param(0), Type::Ptr);
     (new, data)
 }
@@ -37,6 +37,9 @@ fn run(kernel: Kernel, threads: usize, data: &mut [u128]) {
         scratch: scratch.as_mut_ptr().cast(),
         dynamic_shared: std::ptr::null_mut(),
         vprintf: crate::report::vprintf,
+        turn: std::ptr::null_mut(),
+        hook: None,
+        checker: std::ptr::null_mut(),
     };
     // SAFETY: the parameters are the kernel's, and it has no check that would use their header.
     unsafe { (code.entry)(params.as_ptr().cast(), &context) };
@@ -159,11 +162,13 @@ fn neighbour_sums(uniform: bool) -> Kernel {
 }
 
 #[test]
-fn barriers_hold_whether_or_not_they_are_uniform() {
+fn only_uniform_barriers_are_split_and_aligned() {
+    let mut data = [1, 0, 0, 0, 0, 0, 0, 100, 3];
+    run(neighbour_sums(true), 8, &mut data);
+    assert_eq!(data, [1, 0, 0, 0, 100, 301, 303, 103, 3]);
     for uniform in [true, false] {
-        let mut data = [1, 0, 0, 0, 0, 0, 0, 100, 3];
-        run(neighbour_sums(uniform), 8, &mut data);
-        assert_eq!(data, [1, 0, 0, 0, 100, 301, 303, 103, 3]);
+        let host = pipeline::host(neighbour_sums(uniform), Variant::default()).unwrap();
+        assert_eq!(host.map.is_none(), uniform);
         let (code, _) =
             pipeline::gpu(neighbour_sums(uniform), Variant::default(), Target::sm(90), Reuse::Allowed)
                 .unwrap();

@@ -89,5 +89,6 @@ fn variant(shape: Shape, arguments: &Arguments<'_>) -> Variant {
         aligned: arguments.addresses.is_multiple_of(16),
         small: arguments.lengths < SMALL && (0..3).all(|axis| threads_along(axis) < SMALL),
         optimistic: true,
+        checked: false,
     }
 }

@@ -80,17 +80,8 @@ impl Area {
 
     /// The record at `offset`, which may take `room` bytes with its payload.
     fn entry(&self, offset: usize, room: usize) -> Option<Entry<'_>> {
-        let room = room.checked_sub(size_of::<Record>())?;
         // SAFETY: callers keep `offset + room` inside the area, and no kernel is running.
-        unsafe {
-            let record = self.at::<Record>(offset).read();
-            let bytes = record.payload_bytes as usize;
-            let payload = self.at::<u8>(offset + size_of::<Record>());
-            Some(Entry {
-                record,
-                payload: (bytes <= room).then(|| std::slice::from_raw_parts(payload, bytes)),
-            })
-        }
+        unsafe { Entry::at(self.at(offset), room) }
     }
 
     /// The recorded faults, oldest first.
@@ -132,6 +123,21 @@ impl Area {
 }
 
 impl Entry<'_> {
+    /// # Safety
+    /// `room` bytes can be read at `address`, which is 8-aligned, and nothing writes them meanwhile.
+    pub(super) unsafe fn at(address: *const Record, room: usize) -> Option<Self> {
+        let room = room.checked_sub(size_of::<Record>())?;
+        // SAFETY: the caller's promise.
+        unsafe {
+            let record = address.read();
+            let (payload, bytes) = (address.add(1).cast(), record.payload_bytes as usize);
+            Some(Self {
+                record,
+                payload: (bytes <= room).then(|| std::slice::from_raw_parts(payload, bytes)),
+            })
+        }
+    }
+
     pub fn launch(&self) -> u64 {
         self.record.launch
     }
@@ -142,6 +148,9 @@ impl Entry<'_> {
 
     /// The error that a fault's record stands for.
     pub fn error(&self, sites: Option<&Sites>) -> Error {
+        if let Some(error) = super::verdict::take(&self.record, self.payload) {
+            return error;
+        }
         let Some((sites, site)) = sites.and_then(|sites| Some((sites, self.site(sites)?))) else {
             return Error::new(ErrorKind::Fault, "a kernel failed, and the record of it was overwritten");
         };

@@ -1,49 +1,180 @@
 //! Runs a grid's blocks on rayon's threads.
 
+use super::block::{Block, Memory};
+use super::findings::{self, Finding};
+use super::resident::Residents;
+use crate::backend::Shape;
 use crate::compiler::HostCode;
 use crate::compiler::abi::BlockContext;
-use crate::error::{Error, ErrorKind, Result};
+use crate::compiler::turns::RED_ZONE;
+use crate::error::Result;
+use crate::report::{Claim, Sites};
+use crate::sync::{exclusive, lock};
 use rayon::{ThreadPool, ThreadPoolBuilder};
+use std::ops::Range;
+use std::ptr::null_mut;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, OnceLock, PoisonError, RwLock};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError, RwLock};
 
 /// A worker claims blocks in runs, so that this many claims would share the grid out evenly.
 const CLAIMS_PER_WORKER: u64 = 32;
-const DYNAMIC_SHARED_ALIGN: u64 = 128;
+const DYNAMIC_SHARED_ALIGN: u64 = 1024;
+/// What [`Launch::next`] becomes when no block is to run any further.
+const ABANDONED: u64 = 1 << 63;
 
-/// Runs the whole grid, and returns when it is done. Fails, having run nothing, for want of memory.
-///
-/// # Safety
-/// `params` is a parameter block for this kernel, whose addresses stay valid during the call.
-/// It and the dimensions agree with the variant that the kernel was compiled for.
-pub(crate) unsafe fn run(
-    code: &HostCode,
-    params: &[u8],
-    blocks: [u32; 3],
-    threads: [u32; 3],
-    dynamic_shared_bytes: u32,
-) -> Result<()> {
-    if blocks.contains(&0) || threads.contains(&0) {
-        return Ok(());
+pub(super) struct Launch<'a> {
+    pub code: &'a HostCode,
+    pub sites: &'a Sites,
+    pub params: &'a [u8],
+    pub shape: Shape,
+    pub workers: u64,
+    /// The first block that nobody has claimed.
+    next: AtomicU64,
+    deadlock: Mutex<Option<Finding>>,
+}
+
+impl<'a> Launch<'a> {
+    /// A launch for one worker.
+    ///
+    /// # Safety
+    /// `params` is a parameter block for this kernel, whose addresses stay valid as long as the launch.
+    /// It and the shape agree with the variant that the kernel was compiled for.
+    pub unsafe fn new(code: &'a HostCode, sites: &'a Sites, params: &'a [u8], shape: Shape) -> Self {
+        Self { code, sites, params, shape, workers: 1, next: AtomicU64::new(0), deadlock: Mutex::new(None) }
     }
-    let workers = volume(blocks).min(1 + helpers().map_or(0, ThreadPool::current_num_threads) as u64);
-    let grid = Grid { code, params, blocks, threads, dynamic_shared_bytes, workers, next: AtomicU64::new(0) };
-    let mut scratch = grid.scratch()?;
-    let Some(pool) = helpers().filter(|_| workers > 1) else {
-        grid.work(&mut scratch);
-        return Ok(());
-    };
-    // A scope would have a caller on a user's pool steal that pool's jobs, under its stream's lock.
-    // SAFETY: helpers reach the grid only under the read lock, and it is withdrawn below, before it dies.
-    let lent = unsafe { std::mem::transmute::<&Grid<'_>, &'static Grid<'static>>(&grid) };
-    let offer = Arc::new(RwLock::new(Some(lent)));
-    for _ in 1..workers {
-        let offer = Arc::clone(&offer);
-        pool.spawn(move || help(&offer));
+
+    /// Runs the whole grid, and returns when it is done. Fails for want of memory.
+    pub fn run(mut self) -> Result<()> {
+        // SAFETY: the launch starts now, on this thread.
+        let claim = unsafe { Claim::new(self.params) };
+        // Blocks that meet must all have one worker.
+        let meets = self.code.map.as_ref().is_some_and(|map| map.has_grid_barrier);
+        match (self.blocks() > 1 && !meets).then(helpers).flatten() {
+            Some(pool) => {
+                self.workers = self.blocks().min(1 + pool.current_num_threads() as u64);
+                self.share(pool)?;
+            }
+            None => self.work()?,
+        }
+        if let Some(deadlock) = exclusive(&mut self.deadlock).take().filter(|_| !claim.has_faulted()) {
+            claim.fail(self.sites, |_| findings::error(&self, vec![deadlock], None));
+        }
+        Ok(())
     }
-    grid.work(&mut scratch);
-    *offer.write().unwrap_or_else(PoisonError::into_inner) = None;
-    Ok(())
+
+    fn share(&self, pool: &ThreadPool) -> Result<()> {
+        // A scope would have a caller on a user's pool steal that pool's jobs, under its stream's lock.
+        // SAFETY: helpers reach the launch only under the read lock, and it is withdrawn below, before it dies.
+        let lent = unsafe { std::mem::transmute::<&Launch<'_>, &'static Launch<'static>>(self) };
+        let shared = Arc::new((RwLock::new(Some(lent)), Mutex::new(Ok(()))));
+        for _ in 1..self.workers {
+            let shared = Arc::clone(&shared);
+            pool.spawn(move || {
+                if let Ok(offer) = shared.0.try_read()
+                    && let Some(Err(error)) = offer.map(Launch::work)
+                {
+                    *lock(&shared.1) = Err(error);
+                }
+            });
+        }
+        let outcome = self.work();
+        *shared.0.write().unwrap_or_else(PoisonError::into_inner) = None;
+        outcome.and(lock(&shared.1).clone())
+    }
+
+    fn work(&self) -> Result<()> {
+        let Some(map) = &self.code.map else { return self.run_whole_blocks() };
+        let stuck = |blocks: &[Block]| {
+            lock(&self.deadlock).get_or_insert_with(|| findings::deadlock(map, blocks));
+            self.abandon();
+        };
+        Residents::new(self, &()).and_then(|mut all| all.work(stuck)).inspect_err(|_| self.abandon())
+    }
+
+    fn run_whole_blocks(&self) -> Result<()> {
+        let (_scratch, mut context) = self.context()?;
+        let run = self.blocks().div_ceil(self.workers * CLAIMS_PER_WORKER).min(4096);
+        while let Some(Range { start, end }) = self.claim(run) {
+            context.block_idx = self.coordinates(start);
+            let mut left = end - start;
+            while left > 0 {
+                // SAFETY: `new`'s caller vouches for the parameters; the scratch has the size that the code
+                // asks for, and is this worker's own.
+                unsafe { (self.code.entry)(self.params.as_ptr(), &context) };
+                left -= 1;
+                context.block_idx[0] += 1;
+                if context.block_idx[0] == self.shape.blocks[0] {
+                    context.block_idx = self.coordinates(end - left);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// The next blocks in order, up to `count` of them.
+    pub fn claim(&self, count: u64) -> Option<Range<u64>> {
+        let first = self.next.fetch_add(count, Relaxed);
+        (first < self.blocks()).then(|| first..self.blocks().min(first + count))
+    }
+
+    pub fn abandon(&self) {
+        self.next.store(ABANDONED, Relaxed);
+    }
+
+    pub fn is_abandoned(&self) -> bool {
+        self.next.load(Relaxed) >= ABANDONED
+    }
+
+    pub fn align(&self) -> u64 {
+        self.code.scratch_align.max(DYNAMIC_SHARED_ALIGN)
+    }
+
+    /// Where dynamic shared memory lies in the scratch memory, which ends with it.
+    pub fn dynamic_shared(&self) -> Range<u64> {
+        let start = (self.code.scratch_bytes + RED_ZONE).next_multiple_of(DYNAMIC_SHARED_ALIGN);
+        start..start + u64::from(self.shape.dynamic_shared_bytes)
+    }
+
+    /// Room for one running block, and what tells the kernel of it.
+    pub fn context(&self) -> Result<(Memory, BlockContext)> {
+        let scratch = Memory::new(self.dynamic_shared().end, self.align())?;
+        let context = BlockContext {
+            block_idx: [0; 3],
+            block_dim: self.shape.threads,
+            grid_dim: self.shape.blocks,
+            dynamic_shared_bytes: self.shape.dynamic_shared_bytes,
+            scratch: scratch.start(),
+            dynamic_shared: scratch.start().wrapping_add(self.dynamic_shared().start as usize),
+            vprintf: crate::report::vprintf,
+            turn: null_mut(),
+            hook: None,
+            checker: null_mut(),
+        };
+        Ok((scratch, context))
+    }
+
+    pub fn blocks(&self) -> u64 {
+        let [x, y, z] = self.shape.blocks;
+        u64::from(x) * u64::from(y) * u64::from(z)
+    }
+
+    pub fn threads_in_block(&self) -> u32 {
+        let [x, y, z] = self.shape.threads;
+        x * y * z
+    }
+
+    pub fn coordinates(&self, block: u64) -> [u32; 3] {
+        coordinates(block, self.shape.blocks)
+    }
+
+    pub fn thread_coordinates(&self, thread: u32) -> [u32; 3] {
+        coordinates(thread.into(), self.shape.threads)
+    }
+}
+
+fn coordinates(number: u64, [x, y, _]: [u32; 3]) -> [u32; 3] {
+    let (x, y) = (u64::from(x), u64::from(y));
+    [(number % x) as u32, (number / x % y) as u32, (number / x / y) as u32]
 }
 
 /// The threads that work beside the caller. Without them, the caller runs every block.
@@ -55,96 +186,4 @@ fn helpers() -> Option<&'static ThreadPool> {
         (count > 0).then(|| builder.num_threads(count).build().ok())?
     };
     POOL.get_or_init(build).as_ref()
-}
-
-fn help(offer: &RwLock<Option<&Grid<'_>>>) {
-    if let Ok(offer) = offer.try_read()
-        && let Some(grid) = *offer
-        && let Ok(mut scratch) = grid.scratch()
-    {
-        grid.work(&mut scratch);
-    }
-}
-
-/// Made only by [`run`], whose contract it relies on.
-struct Grid<'a> {
-    code: &'a HostCode,
-    params: &'a [u8],
-    blocks: [u32; 3],
-    threads: [u32; 3],
-    dynamic_shared_bytes: u32,
-    workers: u64,
-    /// The first block that nobody has claimed.
-    next: AtomicU64,
-}
-
-impl Grid<'_> {
-    fn align(&self) -> u64 {
-        self.code.scratch_align.max(DYNAMIC_SHARED_ALIGN)
-    }
-
-    fn dynamic_shared_offset(&self) -> u64 {
-        self.code.scratch_bytes.next_multiple_of(DYNAMIC_SHARED_ALIGN)
-    }
-
-    /// Room for one running block, left uninitialised: kernels freeze what they load.
-    fn scratch(&self) -> Result<Vec<u8>> {
-        let bytes = self.align() + self.dynamic_shared_offset() + u64::from(self.dynamic_shared_bytes);
-        let mut scratch = Vec::new();
-        scratch.try_reserve_exact(bytes as usize).map_err(|_| {
-            Error::new(
-                ErrorKind::InvalidInput,
-                format!("there is no room for the {bytes} bytes that a block needs"),
-            )
-        })?;
-        Ok(scratch)
-    }
-
-    fn work(&self, scratch: &mut Vec<u8>) {
-        let start = scratch.as_mut_ptr();
-        let scratch = start.wrapping_add(start.align_offset(self.align() as usize));
-        let mut context = BlockContext {
-            block_idx: [0; 3],
-            block_dim: self.threads,
-            grid_dim: self.blocks,
-            dynamic_shared_bytes: self.dynamic_shared_bytes,
-            scratch,
-            dynamic_shared: scratch.wrapping_add(self.dynamic_shared_offset() as usize),
-            vprintf: crate::report::vprintf,
-        };
-        let total = volume(self.blocks);
-        let run = total.div_ceil(self.workers * CLAIMS_PER_WORKER).min(4096);
-        loop {
-            let first = self.next.fetch_add(run, Relaxed);
-            if first >= total {
-                return;
-            }
-            context.block_idx = self.coordinates(first);
-            for _ in first..total.min(first + run) {
-                // SAFETY: `run`'s caller vouches for the parameters; the scratch has the size that the code
-                // asks for, and is this worker's own.
-                unsafe { (self.code.entry)(self.params.as_ptr(), &context) };
-                self.advance(&mut context.block_idx);
-            }
-        }
-    }
-
-    fn coordinates(&self, block: u64) -> [u32; 3] {
-        let [x, y, _] = self.blocks.map(u64::from);
-        [block % x, block / x % y, block / x / y].map(|coordinate| coordinate as u32)
-    }
-
-    fn advance(&self, block: &mut [u32; 3]) {
-        for (coordinate, limit) in block.iter_mut().zip(self.blocks) {
-            *coordinate += 1;
-            if *coordinate < limit {
-                return;
-            }
-            *coordinate = 0;
-        }
-    }
-}
-
-fn volume(dimensions: [u32; 3]) -> u64 {
-    dimensions.into_iter().map(u64::from).product()
 }

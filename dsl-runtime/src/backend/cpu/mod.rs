@@ -1,6 +1,9 @@
 //! The CPU as a device. Its handles are pointers from `Box::into_raw`.
 
+mod block;
+mod findings;
 mod grid;
+mod resident;
 mod stream;
 
 use super::kernel::Code;
@@ -72,7 +75,7 @@ unsafe fn run(op: Op<'_>) -> Result<()> {
                 let Code::Host(code) = &kernel.code else {
                     return Err(Error::new(ErrorKind::Internal, "a GPU's kernel reached the CPU"));
                 };
-                grid::run(code, params, shape.blocks, shape.threads, shape.dynamic_shared_bytes)?;
+                grid::Launch::new(code, &kernel.sites, params, shape).run()?;
                 if kernel.calls_printf {
                     flush_printf();
                 }

@@ -3,6 +3,7 @@
 mod conditions;
 mod counters;
 mod interval;
+mod probes;
 mod ranges;
 mod uniformity;
 mod variables;
@@ -11,6 +12,7 @@ pub(super) use conditions::Dominating;
 use conditions::{Implied, implied};
 pub(super) use counters::{Counters, Step};
 pub(super) use interval::Interval;
+pub(super) use probes::{Probes, watched};
 pub(super) use ranges::{Launch, Ranges, SMALL};
 pub(super) use uniformity::Uniformity;
 pub(super) use variables::initialisers;

@@ -10,13 +10,21 @@ impl Emitter<'_> {
             match self.kernel[value].op {
                 Op::Break(target) => return line!(self, "br label %after{}", target.0),
                 Op::Exit => return line!(self, "br label %{}", self.exit),
-                _ => match self.kernel[value].ty {
-                    Some(ty) => self.names[value.index()] = self.value(value, ty),
-                    None => self.effect(value),
+                ref op => match self.frame.probes.as_ref().map(|probes| probes.numbers(value)) {
+                    Some(probes) if op.suspends() => self.suspension(value, probes.start),
+                    Some(probes) if self.variant.checked => self.checked(value, probes),
+                    _ => self.instruction(value),
                 },
             }
         }
         self.push(jump);
+    }
+
+    pub(super) fn instruction(&mut self, value: Value) {
+        match self.kernel[value].ty {
+            Some(ty) => self.names[value.index()] = self.value(value, ty),
+            None => self.effect(value),
+        }
     }
 
     fn effect(&mut self, value: Value) {
@@ -38,6 +46,7 @@ impl Emitter<'_> {
                 self.fall_into(&format!("loop{}", block.0));
                 self.breakable(block, &format!("br label %loop{}{hint}", block.0));
             }
+            Op::EachThread(block) if self.frame.probes.is_some() => self.each_lane(block),
             Op::EachThread(block) => self.each_thread(block),
             Op::Check { holds, site, ref values } => self.check(holds, site, values),
             Op::Poll => self.poll(),
@@ -104,7 +113,7 @@ impl Emitter<'_> {
         let call = match self.machine {
             Machine::Gpu { aligned_barriers: true, .. } => self.call_text("void", "llvm.nvvm.barrier0", &[]),
             Machine::Gpu { .. } => self.call_text("void", "llvm.nvvm.barrier.sync", &["i32 0".into()]),
-            Machine::Cpu => return self.suspend(),
+            Machine::Cpu => return,
         };
         self.push(&call);
     }

@@ -1,10 +1,13 @@
-//! The frame of a kernel on the CPU: one function that runs a whole block, with loops over its threads.
+//! The frame of a kernel on the CPU: one function that runs a whole block, with loops over its threads,
+//! or that runs one turn of a warp.
 
 use super::data::allocation;
 use super::primitives::AXES;
 use super::{Emitter, stored_type};
 use crate::compiler::abi::{BlockContext, Header};
-use crate::compiler::ir::{Block, Extent, Op, Param, Unroll};
+use crate::compiler::analysis::Probes;
+use crate::compiler::ir::{Block, Extent, Op, Param, Shared, Unroll};
+use crate::compiler::turns::{Map, RED_ZONE};
 use std::mem::offset_of;
 
 pub(crate) const HOST_ENTRY: &str = "terrane_block";
@@ -24,9 +27,6 @@ pub(crate) const HOST_TRIPLE: &str = TARGET[0];
 const STACK_BYTES: u64 = 128 << 10;
 const MOST_THREADS: u64 = 1024;
 
-/// A thread's state is where it resumes, with zero for the start, or this.
-const EXITED: i32 = -1;
-
 /// The memory that a running block needs besides its stack.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Scratch {
@@ -38,13 +38,16 @@ pub(crate) struct Scratch {
 pub(super) struct Frame {
     scratch: Scratch,
     stack_bytes: u64,
-    /// Whether threads take turns, so that each needs memory of its own.
+    /// Whether a thread starts before the last has ended, so that each needs memory of its own.
     interleaves: bool,
     /// Whether a thread can exit while others have more to do, so that each needs a state.
     has_states: bool,
-    /// The current loop over threads, and the places in it where a thread can resume.
-    current: u32,
-    resumptions: u32,
+    /// The current loop over threads.
+    pub current: u32,
+    /// Present if threads take turns.
+    pub probes: Option<Probes>,
+    /// The probes from which a thread can resume.
+    pub stops: Vec<u32>,
 }
 
 impl Frame {
@@ -55,7 +58,7 @@ impl Frame {
 }
 
 impl Emitter<'_> {
-    pub(super) fn cpu_module(mut self) -> (String, Scratch) {
+    pub(super) fn cpu_module(mut self) -> (String, Scratch, Option<Map>) {
         self.survey();
         self.dimensions();
         if self.frame.has_states {
@@ -76,23 +79,28 @@ impl Emitter<'_> {
         let signature =
             format!("define internal void @terrane.body({}) alwaysinline nounwind", parameters.join(", "));
         let (scratch, [triple, layout]) = (self.frame.scratch, TARGET);
-        (
-            self.module(
-                &format!("target datalayout = \"{layout}\"\ntarget triple = \"{triple}\""),
-                &signature,
-            ),
-            scratch,
-        )
+        let map = self.frame.probes.take().map(|probes| probes.map);
+        let heading = format!("target datalayout = \"{layout}\"\ntarget triple = \"{triple}\"");
+        (self.module(&heading, &signature), scratch, map)
     }
 
     fn survey(&mut self) {
         let kernel = self.kernel;
+        self.frame.interleaves = kernel.holds(kernel.body, Op::suspends);
+        if self.frame.interleaves || self.variant.checked {
+            self.frame.probes = Some(Probes::of(kernel, self.variant.checked));
+            // The stack does not outlast a turn.
+            self.frame.stack_bytes = STACK_BYTES;
+            self.frame.scratch.align =
+                kernel.params.iter().map(|param| param.extent().align).fold(1, u64::max);
+            return;
+        }
         let is_last = |value| kernel[kernel.body].last() == Some(&value);
         kernel.walk(kernel.body, &mut |value, op| match *op {
-            Op::EachThread(block) if !is_last(value) || kernel.holds(block, Op::waits) => {
+            Op::EachThread(block) if !is_last(value) => {
                 self.frame.interleaves = true;
-                self.frame.has_states |= kernel
-                    .holds(block, |op| matches!(op, Op::Exit | Op::Check { .. } | Op::Poll) || op.waits());
+                self.frame.has_states |=
+                    kernel.holds(block, |op| matches!(op, Op::Exit | Op::Check { .. } | Op::Poll));
             }
             _ => {}
         });
@@ -150,7 +158,9 @@ impl Emitter<'_> {
             self.kernel.params.iter().zip(self.kernel.parameter_layout().0).enumerate()
         {
             let field = assign!(self, "getelementptr i8, ptr %params, i64 {offset}");
-            if let Param::Bytes(extent) = param {
+            if matches!(param, Param::Bytes(_)) && self.frame.probes.is_some() {
+                line!(self, "%p{index} = getelementptr i8, ptr {field}, i64 0");
+            } else if let Param::Bytes(extent) = param {
                 line!(self, "%p{index} = {}", allocation(extent));
                 line!(self, "{}", self.copy_text(&format!("%p{index}"), &field, extent.bytes, 1));
             } else {
@@ -186,6 +196,20 @@ impl Emitter<'_> {
         self.at_entry(name, &instruction);
     }
 
+    /// Names a shared allocation. For the checker, notes where it lies and leaves room on both sides.
+    pub(super) fn shared_memory(&mut self, shared: Shared, extent: Extent) -> String {
+        let name = format!("%shared{}", shared.0);
+        let margin = if self.variant.checked && !self.declared.contains(&name) { RED_ZONE } else { 0 };
+        self.frame.scratch.bytes += margin;
+        self.block_memory(&name, extent);
+        if let Some(probes) = self.frame.probes.as_mut().filter(|_| margin > 0) {
+            let end = self.frame.scratch.bytes;
+            probes.map.shared[shared.index()] = end - extent.bytes..end;
+        }
+        self.frame.scratch.bytes += margin;
+        name
+    }
+
     /// The address of the current thread's own memory. Threads that do not interleave reuse one piece.
     pub(super) fn thread_memory(&mut self, name: &str, extent: Extent) -> String {
         if !self.frame.interleaves {
@@ -201,29 +225,31 @@ impl Emitter<'_> {
         )
     }
 
-    /// Runs a block for each live thread; if it holds barriers, in rounds until none is left.
+    /// Runs a block for each live thread.
     pub(super) fn each_thread(&mut self, block: Block) {
         let id = block.0;
-        (self.frame.current, self.frame.resumptions) = (id, 0);
+        self.frame.current = id;
         self.exit = format!("exit{id}");
         self.open_thread_loops(id);
-        line!(self, "br label %dispatch{id}");
-        self.label(&format!("start{id}"));
-        let suspends = self.kernel.holds(block, Op::waits);
-        self.block(block, &format!("br label %{}{id}", if suspends { "exit" } else { "after" }));
+        if self.frame.has_states {
+            let is_live = assign!(self, "icmp eq i32 {}, 0", assign!(self, "load i32, ptr %state.{id}"));
+            line!(self, "br i1 {is_live}, label %start{id}, label %after{id}");
+            self.label(&format!("start{id}"));
+        }
+        self.block(block, &format!("br label %after{id}"));
         self.cold_path();
-        self.dispatch(id);
-        self.label(&format!("after{id}"));
+        self.label(&format!("exit{id}"));
+        if self.frame.has_states {
+            line!(self, "store i32 1, ptr %state.{id}");
+            let live = assign!(self, "load i64, ptr %live");
+            line!(self, "store i64 {}, ptr %live", assign!(self, "sub i64 {live}, 1"));
+        }
+        self.fall_into(&format!("after{id}"));
         self.close_thread_loops(id);
         self.exit = "done".into();
         if self.frame.has_states {
-            let live = assign!(self, "load i64, ptr %live");
-            let finished = assign!(self, "icmp eq i64 {live}, 0");
-            line!(
-                self,
-                "br i1 {finished}, label %done, label %{}{id}",
-                if suspends { "round" } else { "onward" }
-            );
+            let finished = assign!(self, "icmp eq i64 {}, 0", assign!(self, "load i64, ptr %live"));
+            line!(self, "br i1 {finished}, label %done, label %onward{id}");
             self.label(&format!("onward{id}"));
         }
     }
@@ -255,38 +281,5 @@ impl Emitter<'_> {
             line!(self, "br i1 {more}, label %each.{axis}{id}, label %{outer}{id}{hint}");
         }
         self.label(&format!("stepped{id}"));
-    }
-
-    /// Writes how a thread gets to where it left off, and how it exits.
-    fn dispatch(&mut self, id: u32) {
-        self.label(&format!("dispatch{id}"));
-        if self.frame.has_states {
-            let state = assign!(self, "load i32, ptr %state.{id}");
-            let cases =
-                (1..=self.frame.resumptions).map(|point| format!(" i32 {point}, label %resume{id}.{point}"));
-            line!(
-                self,
-                "switch i32 {state}, label %after{id} [i32 0, label %start{id}{}]",
-                cases.collect::<String>()
-            );
-        } else {
-            line!(self, "br label %start{id}");
-        }
-        self.label(&format!("exit{id}"));
-        if self.frame.has_states {
-            line!(self, "store i32 {EXITED}, ptr %state.{id}");
-            let live = assign!(self, "load i64, ptr %live");
-            line!(self, "store i64 {}, ptr %live", assign!(self, "sub i64 {live}, 1"));
-        }
-        line!(self, "br label %after{id}");
-    }
-
-    /// Lets the block's other threads run, and goes on from here in the next round.
-    pub(super) fn suspend(&mut self) {
-        self.frame.resumptions += 1;
-        let (id, point) = (self.frame.current, self.frame.resumptions);
-        line!(self, "store i32 {point}, ptr %state.{id}");
-        line!(self, "br label %after{id}");
-        self.label(&format!("resume{id}.{point}"));
     }
 }

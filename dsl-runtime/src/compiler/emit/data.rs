@@ -17,9 +17,7 @@ impl Emitter<'_> {
     pub(super) fn shared(&mut self, shared: Shared) -> String {
         let extent = self.kernel.shared[shared.index()].for_wide_access();
         if self.machine == Machine::Cpu {
-            let name = format!("%shared{}", shared.0);
-            self.block_memory(&name, extent);
-            return name;
+            return self.shared_memory(shared, extent);
         }
         let (name, Extent { bytes, align }) = (format!("@terrane.shared{}", shared.0), extent);
         self.globals.insert(format!(

@@ -75,7 +75,7 @@ impl Emitter<'_> {
 
     /// Other threads write through `&mut [T]`, so only `&[T]` is `noalias`.
     pub(super) fn address_attributes(&self, param: Param) -> String {
-        let Param::Address { writable, align } = param else { return String::new() };
+        let Param::Address { writable, align, .. } = param else { return String::new() };
         let align = if self.variant.aligned { align.max(16) } else { align };
         format!("{} align {align}", if writable { "" } else { " noalias readonly" })
     }

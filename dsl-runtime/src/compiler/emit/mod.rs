@@ -23,8 +23,10 @@ mod control;
 mod cpu;
 mod data;
 mod gpu;
+mod hooks;
 mod primitives;
 mod reports;
+mod turns;
 mod values;
 
 pub(super) use cpu::{HOST_ENTRY, HOST_TRIPLE, Scratch};
@@ -34,6 +36,7 @@ use super::abi::Variant;
 use super::analysis::{Ranges, Uniformity};
 use super::ir::{Kernel, Type, Value};
 use super::passes::Optimised;
+use super::turns::Map;
 use std::collections::BTreeSet;
 
 /// NVVM IR for a kernel that was optimised for a GPU.
@@ -42,8 +45,9 @@ pub(super) fn for_gpu(optimised: &Optimised, capability: u32) -> String {
     Emitter::new(optimised, Machine::Gpu { aligned_barriers, capability }).gpu_module()
 }
 
-/// Host IR for a kernel that was optimised for the CPU, and the memory that it needs.
-pub(super) fn for_cpu(optimised: &Optimised) -> (String, Scratch) {
+/// Host IR for a kernel that was optimised for the CPU, the memory that it needs, and its map if its threads
+/// take turns.
+pub(super) fn for_cpu(optimised: &Optimised) -> (String, Scratch, Option<Map>) {
     Emitter::new(optimised, Machine::Cpu).cpu_module()
 }
 

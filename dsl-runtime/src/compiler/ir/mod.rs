@@ -274,6 +274,10 @@ pub(crate) enum Op {
     Assume(Value),
     /// Ends the thread if another thread of the launch has faulted.
     Poll,
+    /// On the CPU, lets other threads run: at once if the loop `spins` on an atomic, and else now and then.
+    Yield {
+        spins: bool,
+    },
     /// On the CPU, runs the block for each live thread. What lies outside runs once for them all.
     /// At a barrier inside, a thread waits while the others run. `Break` skips to the next thread.
     EachThread(Block),
@@ -310,6 +314,8 @@ pub(crate) enum Param {
     Address {
         writable: bool,
         align: u64,
+        /// The size of an element.
+        stride: u64,
     },
     /// A slice's length, an `I64`.
     Length,

@@ -60,7 +60,7 @@ impl Kernel {
 
     fn mnemonic(&self, op: &Op) -> String {
         match op {
-            Op::Const(_) | Op::Param(_) | Op::Exit | Op::Poll => format!("{op:?}"),
+            Op::Const(_) | Op::Param(_) | Op::Exit | Op::Poll | Op::Yield { .. } => format!("{op:?}"),
             Op::SlotAddress(slot) => format!("{slot:?} of {} bytes", self.slots[slot.index()].bytes),
             Op::SharedAddress(shared) => format!("{shared:?} of {} bytes", self.shared[shared.index()].bytes),
             Op::ConstantAddress(constant) => format!("{constant:?}"),

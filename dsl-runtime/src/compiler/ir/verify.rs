@@ -121,7 +121,7 @@ impl Verifier<'_> {
                 of(holds) == Bool && site.index() < kernel.sites.len() && values.iter().all(|&a| of(a) == I64)
             }
             Op::Printf { format, arguments } => of(format) == Ptr && of(arguments) == Ptr,
-            Op::Scope(_) | Op::Loop(..) | Op::EachThread(_) | Op::Exit | Op::Poll => true,
+            Op::Scope(_) | Op::Loop(..) | Op::EachThread(_) | Op::Exit | Op::Poll | Op::Yield { .. } => true,
             _ => false,
         }
     }

@@ -19,6 +19,7 @@ macro_rules! each_operand {
             | Op::Break(_)
             | Op::Exit
             | Op::Poll
+            | Op::Yield { .. }
             | Op::EachThread(_) => {}
             Op::FNeg(a)
             | Op::Cast(_, a)
@@ -109,6 +110,11 @@ impl Op {
     /// Whether it matters which threads run it together, so that it is copied only under uniform conditions.
     pub fn is_convergent(&self) -> bool {
         self.waits() || self.waits_for_warp()
+    }
+
+    /// Whether other threads may run, on the CPU, before this one goes on.
+    pub fn suspends(&self) -> bool {
+        self.is_convergent() || matches!(self, Self::Yield { .. })
     }
 
     /// Whether it has no effect, and within one thread its result depends on its operands alone.
@@ -231,7 +237,7 @@ impl Kernel {
     }
 
     /// The address that a chain of offsets starts from.
-    fn root(&self, mut address: Value) -> Value {
+    pub fn root(&self, mut address: Value) -> Value {
         while let Op::Offset { base, .. } = self[address].op {
             address = base;
         }

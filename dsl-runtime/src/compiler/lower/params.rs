@@ -34,8 +34,9 @@ impl Lowering {
             (Kind::Pointer { to, mutable, raw: false }, _) => {
                 let address = match &to.kind {
                     Kind::Slice(element) if element.portable => {
-                        let pointer =
-                            self.declare(Param::Address { writable: *mutable, align: to.align }, Type::Ptr);
+                        let param =
+                            Param::Address { writable: *mutable, align: to.align, stride: element.size };
+                        let pointer = self.declare(param, Type::Ptr);
                         Address {
                             pointer,
                             align: to.align,

@@ -2,11 +2,13 @@
 
 use crate::compiler::ir::{Block, Kernel, Op, Value};
 
-pub(super) fn remove_dead(kernel: &mut Kernel) {
+/// To the checker, a load is an effect.
+pub(super) fn remove_dead(kernel: &mut Kernel, is_checked: bool) {
     let mut graph = Graph {
         owners: vec![None; kernel.instructions.len()],
         sets: vec![Vec::new(); kernel.vars.len()],
         pending: Vec::new(),
+        is_checked,
     };
     graph.scan(kernel, kernel.body, None);
     let mut live = vec![false; kernel.instructions.len()];
@@ -30,6 +32,7 @@ struct Graph {
     sets: Vec<Vec<Value>>,
     /// Instructions known to be needed.
     pending: Vec<Value>,
+    is_checked: bool,
 }
 
 impl Graph {
@@ -39,6 +42,7 @@ impl Graph {
             let op = &kernel[value].op;
             match op {
                 Op::Set(var, _) => self.sets[var.index()].push(value),
+                Op::Load { .. } if self.is_checked => self.pending.push(value),
                 Op::Get(_) | Op::Load { .. } | Op::If { .. } | Op::Scope(_) | Op::EachThread(_) => {}
                 _ if op.is_pure() => {}
                 _ => self.pending.push(value),

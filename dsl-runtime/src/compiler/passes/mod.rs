@@ -14,6 +14,7 @@ mod rewrite;
 mod simplify;
 mod threads;
 mod version;
+mod yields;
 
 use super::abi::Variant;
 use super::analysis::{Launch, Ranges};
@@ -38,22 +39,24 @@ pub(super) struct Optimised {
 
 pub(super) fn optimise(kernel: Kernel, variant: Variant, processor: Processor) -> Result<Optimised> {
     let mut launch = Launch { variant, small_params: Vec::new() };
-    let mut kernel = tidy(checked(kernel, "lowering")?)?;
+    let mut kernel = tidy(checked(kernel, "lowering")?, variant)?;
     kernel = fold_ranges(&kernel, &launch)?;
     let mut guard = Guard::default();
     if variant.optimistic {
         guard = hoist::hoist_checks(&mut kernel, &mut launch);
         kernel = fold_ranges(&kernel, &launch)?;
     }
-    if let Some(versioned) = version::version_loops(&kernel, || Ranges::of(&kernel, &launch)) {
+    if !variant.checked
+        && let Some(versioned) = version::version_loops(&kernel, || Ranges::of(&kernel, &launch))
+    {
         kernel = fold_ranges(&checked(versioned, "versioning")?, &launch)?;
     }
     poll::insert_polls(&mut kernel);
     kernel = match processor {
         Processor::Gpu => narrow::narrow(&kernel, &Ranges::of(&kernel, &launch)),
-        Processor::Cpu => threads::loop_over_threads(kernel),
+        Processor::Cpu => threads::loop_over_threads(kernel, variant.checked),
     };
-    dead::remove_dead(&mut kernel);
+    dead::remove_dead(&mut kernel, variant.checked);
     Ok(Optimised { kernel: checked(kernel, "the last pass")?, launch, guard })
 }
 
@@ -65,12 +68,12 @@ fn checked(kernel: Kernel, stage: &str) -> Result<Kernel> {
 }
 
 /// Promotes and simplifies until that stops paying.
-fn tidy(mut kernel: Kernel) -> Result<Kernel> {
+fn tidy(mut kernel: Kernel, variant: Variant) -> Result<Kernel> {
     promote::promote(&mut kernel);
     let mut size = kernel.size(kernel.body);
     for _ in 0..MOST_ROUNDS {
         kernel = checked(simplify::simplify(&kernel, None), "simplifying")?;
-        dead::remove_dead(&mut kernel);
+        dead::remove_dead(&mut kernel, variant.checked);
         let before = std::mem::replace(&mut size, kernel.size(kernel.body));
         if !promote::promote(&mut kernel) && size + size / 64 >= before {
             break;
@@ -80,5 +83,8 @@ fn tidy(mut kernel: Kernel) -> Result<Kernel> {
 }
 
 fn fold_ranges(kernel: &Kernel, launch: &Launch) -> Result<Kernel> {
-    tidy(checked(simplify::simplify(kernel, Some(&Ranges::of(kernel, launch))), "folding ranges")?)
+    tidy(
+        checked(simplify::simplify(kernel, Some(&Ranges::of(kernel, launch))), "folding ranges")?,
+        launch.variant,
+    )
 }

@@ -1,11 +1,12 @@
 //! Decides where a kernel's instructions run when one CPU thread plays a whole block.
 //!
 //! Where barriers are uniform, the code between them becomes loops over threads, and the control flow
-//! around them runs once for the block (loop fission, as in PoCL). Otherwise the kernel is one loop over
-//! threads, each of which is suspended at a barrier and resumed in the next round.
+//! around them runs once for the block (loop fission, as in PoCL). Otherwise, and where threads wait in
+//! any other way or are checked, they take turns: each is suspended where it waits, and resumed later.
 
 use crate::compiler::analysis::Uniformity;
 use crate::compiler::ir::{Block, Kernel, Op, Value, Var};
+use crate::tree::Primitive;
 
 /// Where an instruction runs.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -27,7 +28,7 @@ pub(super) struct Plan {
 }
 
 impl Plan {
-    pub fn of(kernel: &Kernel, uniformity: &Uniformity) -> Self {
+    pub fn of(kernel: &Kernel, uniformity: &Uniformity, is_checked: bool) -> Self {
         let blank = |is_split| Self {
             places: vec![Place::Collective; kernel.instructions.len()],
             repeats: Vec::new(),
@@ -40,7 +41,9 @@ impl Plan {
             plan: blank(true),
             steering: vec![false; kernel.instructions.len()],
         };
-        if uniformity.barriers_are_uniform && fission.split() {
+        let needs_turns = |op: &Op| op.suspends() && !matches!(op, Op::Primitive(Primitive::Barrier, _));
+        let takes_turns = is_checked || kernel.holds(kernel.body, needs_turns);
+        if !takes_turns && uniformity.barriers_are_uniform && fission.split() {
             return fission.plan;
         }
         let mut plan = blank(false);
@@ -58,17 +61,17 @@ impl Plan {
         Place::Stretch(self.repeats.len() as u32 - 1)
     }
 
-    /// A new stretch starts after each barrier, and at both ends of a loop that holds one.
+    /// A new stretch starts after each suspension, and at both ends of a loop that holds one.
     fn suspend(&mut self, kernel: &Kernel, block: Block, repeats: bool) {
         for &value in &kernel[block] {
             self.places[value.index()] = self.last_stretch();
             match kernel[value].op {
-                Op::Loop(body, _) if kernel.holds(body, Op::waits) => {
+                Op::Loop(body, _) if kernel.holds(body, Op::suspends) => {
                     self.new_stretch(true);
                     self.suspend(kernel, body, true);
                     self.new_stretch(repeats);
                 }
-                ref op if op.waits() => _ = self.new_stretch(repeats),
+                ref op if op.suspends() => _ = self.new_stretch(repeats),
                 ref op => op.each_block(|inner| self.suspend(kernel, inner, repeats)),
             }
         }

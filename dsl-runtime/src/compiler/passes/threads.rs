@@ -11,9 +11,10 @@ use crate::compiler::ir::{Block, Extent, Instruction, Kernel, Op, Slot, Type, Va
 /// A value that takes more instructions than this to compute again is kept instead.
 const MOST_RECOMPUTED: u32 = 24;
 
-pub(super) fn loop_over_threads(mut kernel: Kernel) -> Kernel {
-    if kernel.holds(kernel.body, Op::waits) {
-        return split(&kernel);
+pub(super) fn loop_over_threads(mut kernel: Kernel, is_checked: bool) -> Kernel {
+    super::yields::insert_yields(&mut kernel, is_checked);
+    if kernel.holds(kernel.body, Op::suspends) {
+        return split(&kernel, is_checked);
     }
     let position = kernel.instructions.first().map(|first| first.position);
     if let Some(position) = position {
@@ -25,11 +26,11 @@ pub(super) fn loop_over_threads(mut kernel: Kernel) -> Kernel {
     kernel
 }
 
-fn split(old: &Kernel) -> Kernel {
+fn split(old: &Kernel, is_checked: bool) -> Kernel {
     let uniformity = Uniformity::of(old);
     let mut pass = Threads {
         rewriter: Rewriter::plain(old),
-        plan: Plan::of(old, &uniformity),
+        plan: Plan::of(old, &uniformity, is_checked),
         homes: vec![None; old.instructions.len()],
         var_slots: vec![None; old.vars.len()],
     };
@@ -171,6 +172,7 @@ impl<'a> Pass<'a> for Threads<'a> {
 
     fn instruction(&mut self, value: Value) {
         let (old, place) = (self.rewriter.old, self.place(value));
+        self.rewriter.new.position = old[value].position;
         match old[value].op.map_operands(|operand| self.fetch(operand, place)) {
             Op::Get(var) if let Some(slot) = self.var_slots[var.index()] => {
                 let content = self.load(slot, old.type_of(value));

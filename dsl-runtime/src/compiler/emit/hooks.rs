@@ -1,0 +1,103 @@
+//! The calls through which a checked kernel tells the checker what it does.
+
+use super::Emitter;
+use crate::compiler::abi::BlockContext;
+use crate::compiler::analysis::watched;
+use crate::compiler::ir::{Constant, Op, Param, Value};
+use crate::compiler::turns::{Access, AccessKind, Root};
+use crate::tree::{AtomicOp, Primitive};
+use std::mem::offset_of;
+use std::ops::Range;
+
+impl Emitter<'_> {
+    /// Writes an instruction of a checked kernel, at which no thread stops.
+    pub(super) fn checked(&mut self, value: Value, probes: Range<u32>) {
+        match self.kernel[value].op {
+            // Without `inbounds`, as the address may be just the mistake to be found.
+            Op::Offset { base, index, stride } => {
+                let (base, index) = (self.typed(base), self.typed(index));
+                self.names[value.index()] = assign!(self, "getelementptr [{stride} x i8], {base}, {index}");
+            }
+            Op::Primitive(Primitive::Fence(..), _) => {
+                self.hook(probes.start, "null", "0");
+                self.instruction(value);
+            }
+            _ => {
+                let accesses = watched(self.kernel, value).into_iter().zip(probes);
+                let vet = |((address, access), probe)| (address, self.vetted(value, address, access, probe));
+                let mut swapped: Vec<(Value, String)> = accesses.map(vet).collect();
+                swapped.dedup_by_key(|(address, _)| *address);
+                self.swap_names(&mut swapped);
+                self.instruction(value);
+                self.swap_names(&mut swapped);
+            }
+        }
+    }
+
+    fn swap_names(&mut self, names: &mut [(Value, String)]) {
+        names.iter_mut().for_each(|(value, name)| std::mem::swap(&mut self.names[value.index()], name));
+    }
+
+    pub(super) fn hook(&mut self, probe: u32, address: &str, detail: &str) -> String {
+        let hook = self.context_field("%hook", "ptr", offset_of!(BlockContext, hook));
+        let checker = self.context_field("%checker", "ptr", offset_of!(BlockContext, checker));
+        let address = self.number(address);
+        let arguments = format!("ptr {checker}, i32 {probe}, i32 %number, i64 {address}, i64 {detail}");
+        assign!(self, "inttoptr i64 {} to ptr", assign!(self, "call i64 {hook}({arguments}) nounwind"))
+    }
+
+    fn number(&mut self, address: &str) -> String {
+        assign!(self, "ptrtoint ptr {address} to i64")
+    }
+
+    /// The address that the checker lets an access use.
+    fn vetted(&mut self, value: Value, address: Value, access: Access, probe: u32) -> String {
+        let name = self.name(address).to_owned();
+        let detail = match (access.root, access.kind, &self.kernel[value].op) {
+            (Root::Private(_), ..) => self.distance(&self.name(self.kernel.root(address)).to_owned(), &name),
+            (_, AccessKind::Atomic(atomic), Op::Primitive(_, operands))
+                if atomic.op == AtomicOp::CompareExchange =>
+            {
+                self.widened(operands[1])
+            }
+            _ => "0".to_owned(),
+        };
+        if access.root != Root::Unknown {
+            return self.hook(probe, &name, &detail);
+        }
+        let is_fixed = self.is_fixed(&name, access.extent.bytes);
+        line!(self, "br i1 {is_fixed}, label %fixed{probe}, label %watch{probe}");
+        self.label(&format!("watch{probe}"));
+        let allowed = self.hook(probe, &name, &detail);
+        line!(self, "br label %vetted{probe}");
+        self.label(&format!("fixed{probe}"));
+        self.fall_into(&format!("vetted{probe}"));
+        assign!(self, "phi ptr [{allowed}, %watch{probe}], [{name}, %fixed{probe}]")
+    }
+
+    fn distance(&mut self, from: &str, to: &str) -> String {
+        let [from, to] = [from, to].map(|address| self.number(address));
+        assign!(self, "sub i64 {to}, {from}")
+    }
+
+    /// Whether the bytes lie in a constant or a parameter, whose addresses only the kernel knows.
+    fn is_fixed(&mut self, address: &str, bytes: u64) -> String {
+        let kernel = self.kernel;
+        let constants = kernel.constants.iter().zip(0..);
+        let mut fixed: Vec<_> = constants
+            .map(|(data, index)| (self.constant_data(Constant(index)), data.bytes.len() as u64))
+            .collect();
+        fixed.extend(kernel.params.iter().enumerate().filter_map(|(index, param)| match param {
+            Param::Bytes(extent) => Some((format!("%p{index}"), extent.bytes)),
+            _ => None,
+        }));
+        fixed.into_iter().filter(|&(_, size)| size >= bytes).fold(
+            "false".to_owned(),
+            |found, (start, size)| {
+                let inside =
+                    assign!(self, "icmp ule i64 {}, {}", self.distance(&start, address), size - bytes);
+                assign!(self, "or i1 {found}, {inside}")
+            },
+        )
+    }
+}

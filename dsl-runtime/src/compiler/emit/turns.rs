@@ -1,0 +1,214 @@
+//! Threads on the CPU that take turns, by the protocol of [`crate::compiler::turns`].
+
+use super::Emitter;
+use super::control::likely;
+use crate::compiler::abi::BlockContext;
+use crate::compiler::ir::{Block, Op, Type, Value};
+use crate::compiler::turns::{LANES, Turn};
+use crate::tree::{Primitive, Shuffle, Warp};
+use std::mem::offset_of;
+
+/// A thread pauses after this many rounds of loops that do not spin.
+const ROUNDS_IN_A_TURN: u32 = 4096;
+
+impl Emitter<'_> {
+    /// Runs the block, which is the whole kernel, for each lane that is ready, from where it stopped.
+    pub(super) fn each_lane(&mut self, block: Block) {
+        let id = block.0;
+        self.frame.current = id;
+        self.exit = format!("after{id}");
+        self.context_field("%turn", "ptr", offset_of!(BlockContext, turn));
+        self.at_entry("%rounds", "alloca i32");
+        if self.kernel.holds(block, Op::waits_for_warp) {
+            let [to, from] =
+                [offset_of!(Turn, exchanged), offset_of!(Turn, offered)].map(|at| self.field(at));
+            line!(self, "{}", self.copy_text(&to, &from, 8 * LANES as u64, 8));
+        }
+        let ready = self.read(offset_of!(Turn, ready));
+        self.fall_into("begin");
+        self.fall_into("lanes");
+        line!(self, "%left = phi i32 [{ready}, %begin], [%rest, %after{id}]");
+        self.locate_lane(id);
+        line!(self, "store i32 {ROUNDS_IN_A_TURN}, ptr %rounds");
+        self.push("br label %dispatch");
+        self.label("start");
+        self.block(block, &format!("br label %after{id}"));
+        self.cold_path();
+        self.label("dispatch");
+        let probe = assign!(self, "load i32, ptr {}", self.own(offset_of!(Turn, probes), "i32"));
+        let cases = self.frame.stops.iter().map(|stop| format!(" i32 {stop}, label %resume{stop}"));
+        line!(self, "switch i32 {probe}, label %start [{}]", cases.collect::<String>());
+        self.label(&format!("after{id}"));
+        self.push("%rest = xor i32 %left, %bit");
+        let more = assign!(self, "icmp ne i32 %rest, 0");
+        line!(self, "br i1 {more}, label %lanes, label %finished");
+        self.label("finished");
+    }
+
+    fn locate_lane(&mut self, id: u32) {
+        line!(
+            self,
+            "%lane = {}",
+            self.call_text("i32", "llvm.cttz.i32", &["i32 %left".into(), "i1 false".into()])
+        );
+        self.push("%bit = shl nuw i32 1, %lane");
+        line!(self, "%number = add nuw nsw i32 {}, %lane", self.read(offset_of!(Turn, first_thread)));
+        let bounded = assign!(self, "and i32 %number, 1023");
+        line!(self, "%thread.{id} = zext i32 {bounded} to i64");
+        if matches!(self.variant.block, Some([_, 1, 1])) {
+            line!(
+                self,
+                "%tid.x.{id} = add i64 %thread.{id}, 0\n  %tid.y.{id} = add i64 0, 0\n  %tid.z.{id} = add i64 0, 0"
+            );
+            return;
+        }
+        line!(self, "%tid.x.{id} = urem i64 %thread.{id}, %ntid.x");
+        line!(self, "%tid.y.{id} = urem i64 {}, %ntid.y", assign!(self, "udiv i64 %thread.{id}, %ntid.x"));
+        line!(self, "%tid.z.{id} = udiv i64 %thread.{id}, %plane");
+    }
+
+    fn field(&mut self, offset: usize) -> String {
+        assign!(self, "getelementptr inbounds i8, ptr %turn, i64 {offset}")
+    }
+
+    fn read(&mut self, offset: usize) -> String {
+        assign!(self, "load i32, ptr {}", self.field(offset))
+    }
+
+    fn element(&mut self, offset: usize, ty: &str, lane: &str) -> String {
+        assign!(self, "getelementptr inbounds {ty}, ptr {}, i32 {lane}", self.field(offset))
+    }
+
+    fn own(&mut self, offset: usize, ty: &str) -> String {
+        self.element(offset, ty, "%lane")
+    }
+
+    fn include(&mut self, offset: usize, lanes: &str) {
+        let mask = assign!(self, "or i32 {}, {lanes}", self.read(offset));
+        line!(self, "store i32 {mask}, ptr {}", self.field(offset));
+    }
+
+    /// Ends this lane's turn, as one of the lanes of the mask at `offset`. It will go on from here.
+    fn stop(&mut self, probe: u32, offset: usize) {
+        self.frame.stops.push(probe);
+        line!(self, "store i32 {probe}, ptr {}", self.own(offset_of!(Turn, probes), "i32"));
+        self.include(offset, "%bit");
+        line!(self, "br label %{}", self.exit);
+        self.label(&format!("resume{probe}"));
+    }
+
+    /// Writes an instruction at which a thread can stop.
+    pub(super) fn suspension(&mut self, value: Value, probe: u32) {
+        match self.kernel[value].op {
+            Op::Yield { spins: true } => self.stop(probe, offset_of!(Turn, spinning)),
+            Op::Yield { spins: false } => self.pause_now_and_then(probe),
+            Op::Primitive(Primitive::GridBarrier, _) => self.stop(probe, offset_of!(Turn, at_grid)),
+            Op::Primitive(Primitive::BarrierCount, ref operands) => {
+                let vote = assign!(self, "select {}, i32 %bit, i32 0", self.typed(operands[0]));
+                self.include(offset_of!(Turn, votes), &vote);
+                self.stop(probe, offset_of!(Turn, at_barrier));
+                self.names[value.index()] = self.read(offset_of!(Turn, tally));
+            }
+            Op::Primitive(Primitive::Warp(warp), ref operands) => {
+                self.arrive(warp, operands);
+                self.stop(probe, offset_of!(Turn, at_warp));
+                self.names[value.index()] = self.outcome(warp, probe);
+            }
+            _ => self.stop(probe, offset_of!(Turn, at_barrier)),
+        }
+    }
+
+    fn pause_now_and_then(&mut self, probe: u32) {
+        let rounds = assign!(self, "sub i32 {}, 1", assign!(self, "load i32, ptr %rounds"));
+        line!(self, "store i32 {rounds}, ptr %rounds");
+        let more = assign!(self, "icmp ne i32 {rounds}, 0");
+        line!(self, "br i1 {more}, label %onward{probe}, label %pause{probe}{}", likely(true));
+        self.label(&format!("pause{probe}"));
+        self.stop(probe, offset_of!(Turn, paused));
+        self.fall_into(&format!("onward{probe}"));
+    }
+
+    fn arrive(&mut self, warp: Warp, operands: &[Value]) {
+        let mask = self.widened(operands[0]);
+        let meeting = assign!(self, "or i64 {mask}, {}", kind(warp) << 32);
+        line!(self, "store i64 {meeting}, ptr {}", self.own(offset_of!(Turn, meetings), "i64"));
+        if let Some(&offer) = operands.get(1) {
+            let offer = self.widened(offer);
+            line!(self, "store i64 {offer}, ptr {}", self.own(offset_of!(Turn, offered), "i64"));
+        }
+        if let Warp::Shuffle(shuffle) = warp {
+            let amount = assign!(self, "and {}, 31", self.typed(operands[2]));
+            let source = match shuffle {
+                Shuffle::Index => amount,
+                Shuffle::Up => assign!(self, "sub i32 %lane, {amount}"),
+                Shuffle::Down => assign!(self, "add i32 %lane, {amount}"),
+                Shuffle::Xor => assign!(self, "xor i32 %lane, {amount}"),
+            };
+            let exists = assign!(self, "icmp ult i32 {source}, {LANES}");
+            let source = assign!(self, "select i1 {exists}, i32 {source}, i32 %lane");
+            line!(self, "store i32 {source}, ptr {}", self.own(offset_of!(Turn, sources), "i32"));
+        }
+    }
+
+    pub(super) fn widened(&mut self, value: Value) -> String {
+        match self.kernel.type_of(value) {
+            Type::I64 => self.name(value).to_owned(),
+            _ => assign!(self, "zext {} to i64", self.typed(value)),
+        }
+    }
+
+    /// The result of a warp operation, once its lanes have met.
+    fn outcome(&mut self, warp: Warp, probe: u32) -> String {
+        let meeting = assign!(self, "load i64, ptr {}", self.own(offset_of!(Turn, meetings), "i64"));
+        let mask = assign!(self, "trunc i64 {meeting} to i32");
+        let members = assign!(self, "and i32 {mask}, {}", self.read(offset_of!(Turn, live)));
+        match warp {
+            Warp::Sync => String::new(),
+            Warp::Shuffle(_) => self.shuffled(&members, probe),
+            Warp::Ballot => self.offering("1", &members),
+            Warp::Any => assign!(self, "icmp ne i32 {}, 0", self.offering("1", &members)),
+            Warp::All => assign!(self, "icmp eq i32 {}, 0", self.offering("0", &members)),
+            Warp::MatchAny => {
+                let own = assign!(self, "load i64, ptr {}", self.own(offset_of!(Turn, exchanged), "i64"));
+                self.offering(&own, &members)
+            }
+        }
+    }
+
+    fn shuffled(&mut self, members: &str, probe: u32) -> String {
+        let source = assign!(self, "load i32, ptr {}", self.own(offset_of!(Turn, sources), "i32"));
+        if self.variant.checked {
+            let is_member =
+                assign!(self, "trunc i32 {} to i1", assign!(self, "lshr i32 {members}, {source}"));
+            line!(self, "br i1 {is_member}, label %onward{probe}, label %absent{probe}{}", likely(true));
+            self.label(&format!("absent{probe}"));
+            let detail = assign!(self, "zext i32 {source} to i64");
+            self.hook(probe, "null", &detail);
+            self.fall_into(&format!("onward{probe}"));
+        }
+        let offer = self.element(offset_of!(Turn, exchanged), "i64", &source);
+        assign!(self, "trunc i64 {} to i32", assign!(self, "load i64, ptr {offer}"))
+    }
+
+    /// The lanes among `members` that offered `wanted`.
+    fn offering(&mut self, wanted: &str, members: &str) -> String {
+        let all = assign!(self, "load <32 x i64>, ptr {}, align 8", self.field(offset_of!(Turn, exchanged)));
+        let one = assign!(self, "insertelement <32 x i64> poison, i64 {wanted}, i64 0");
+        let many =
+            assign!(self, "shufflevector <32 x i64> {one}, <32 x i64> poison, <32 x i32> zeroinitializer");
+        let equal = assign!(self, "icmp eq <32 x i64> {all}, {many}");
+        assign!(self, "and i32 {}, {members}", assign!(self, "bitcast <32 x i1> {equal} to i32"))
+    }
+}
+
+/// Lanes meet only at operations of one kind.
+fn kind(warp: Warp) -> u64 {
+    match warp {
+        Warp::Sync => 0,
+        Warp::Ballot => 1,
+        Warp::Any => 2,
+        Warp::All => 3,
+        Warp::MatchAny => 4,
+        Warp::Shuffle(shuffle) => 5 + shuffle as u64,
+    }
+}
