@@ -4,6 +4,7 @@
 mod harness;
 
 mod compiler;
+mod regressions;
 mod runtime;
 mod maths;
 mod staging;
@@ -12,6 +13,7 @@ fn main() -> std::process::ExitCode {
     // One line for each topic, so that rustfmt keeps the list easy to merge.
     let mut topics = Vec::new();
     topics.extend(compiler::tests());
+    topics.extend(regressions::tests());
     topics.extend(runtime::tests());
     topics.extend(maths::tests());
     topics.extend(staging::tests());

@@ -32,7 +32,15 @@ impl Translator {
         }
         let inside = if access == Access::Read { access } else { Access::Inside };
         let node = match expr {
-            Expr::Paren(inner) => return self.place(&mut inner.expr, access),
+            Expr::Paren(inner) => {
+                // Rust's panics point at the parentheses, unless they have a name to point at.
+                let is_named = matches!(bare(&inner.expr), Expr::MethodCall(_) | Expr::Macro(_));
+                let id = self.place(&mut inner.expr, access);
+                if !is_named {
+                    self.tree.parenthesise(id, span);
+                }
+                return id;
+            }
             Expr::Group(inner) => {
                 let id = self.place(&mut inner.expr, access);
                 *expr = Expr::Verbatim(quote_spanned!(names::generated(span)=> (#inner)));
@@ -47,14 +55,15 @@ impl Translator {
             }
             Expr::Index(index) => {
                 let (base, at) = (self.place(&mut index.expr, inside), self.expr(&mut index.index));
-                let slot = self.slot(index.bracket_token.span.join());
+                let brackets = index.bracket_token.span.join();
+                let (slot, brackets) = (self.slot(brackets), self.tree.unit(brackets));
                 let (receiver, subscript) = (&index.expr, &index.index);
                 let method = format_ident!("this_index_impl_must_be_marked_device", span = slot.span());
                 let probe =
                     call_on(&slot, "index", quote_spanned!(slot.span()=> (#receiver).#method(#subscript)));
                 *expr = Expr::Verbatim(quote_spanned!(slot.span()=> (*#probe)));
                 let callees = self.ask(&slot, "index_fact");
-                quote!(Index { base: #base, index: #at, callees: #callees })
+                quote!(Index { base: #base, index: #at, brackets: #brackets, callees: #callees })
             }
             Expr::Unary(syn::ExprUnary { op: UnOp::Deref(_), expr: pointer, .. }) => {
                 let pointer = self.place(pointer, inside);

@@ -17,16 +17,27 @@ pub struct Tree {
 impl Tree {
     /// Adds a variant of `Node`.
     pub fn node(&mut self, span: Span, node: TokenStream) -> Id {
-        let span = span.unwrap();
+        let position = self.position(span.unwrap());
+        self.positions.push(position);
+        self.nodes.push(node);
+        self.nodes.len() as Id - 1
+    }
+
+    /// Moves a node's position to the parentheses at `span`, if they are around it in the source.
+    pub fn parenthesise(&mut self, node: Id, span: Span) {
+        let (start, end) = (self.position(span.unwrap()), self.position(span.unwrap().end()));
+        if (start..end).contains(&self.positions[node as usize]) {
+            self.positions[node as usize] = start;
+        }
+    }
+
+    fn position(&mut self, span: proc_macro::Span) -> u64 {
         let file = span.file();
         let index = self.files.iter().position(|known| *known == file).unwrap_or_else(|| {
             self.files.push(file);
             self.files.len() - 1
         });
-        self.positions
-            .push((index as u64) << 48 | (span.line() as u64) << 16 | span.column().min(0xffff) as u64);
-        self.nodes.push(node);
-        self.nodes.len() as Id - 1
+        (index as u64) << 48 | (span.line() as u64) << 16 | span.column().min(0xffff) as u64
     }
 
     pub fn unit(&mut self, span: Span) -> Id {

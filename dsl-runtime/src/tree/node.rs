@@ -109,6 +109,8 @@ pub enum Node {
     Index {
         base: NodeId,
         index: NodeId,
+        /// Only for its position, which is that of the call if `Index` is called.
+        brackets: NodeId,
         callees: FactId,
     },
     Deref(NodeId),

@@ -46,7 +46,9 @@ impl Lowering {
                 let base = self.place(base, changed)?;
                 self.peel(base).and_then(|base| self.field(&base, 0, name))
             }
-            Node::Index { base, index, callees } => self.index(id, base, index, callees, changed),
+            Node::Index { base, index, brackets, callees } => {
+                self.index([id, brackets], base, index, callees, changed)
+            }
             Node::Deref(pointer) => self.place(pointer, changed).and_then(|pointer| self.deref(&pointer)),
             node => self.operation(id, node),
         };
@@ -145,7 +147,7 @@ impl Lowering {
 
     fn index(
         &mut self,
-        id: NodeId,
+        [id, brackets]: [NodeId; 2],
         base: NodeId,
         index: NodeId,
         callees: FactId,
@@ -167,7 +169,7 @@ impl Lowering {
                 .refuse(format!("the `IndexMut` of `{:?}` is not marked `#[device]`", base.ty.peeled()));
         };
         let receiver = self.receiver(base, callee)?;
-        let element = self.call_at(id, callee, vec![receiver, index])?;
+        let element = self.call_at(brackets, callee, vec![receiver, index])?;
         self.deref(&element)
     }
 
