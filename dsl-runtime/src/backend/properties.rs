@@ -28,12 +28,14 @@ pub struct Properties {
     pub(crate) concurrent_managed: bool,
     /// Whether kernels reach registered host memory at the host's own address.
     pub(crate) sees_registered: bool,
+    pub(crate) is_checker: bool,
 }
 
 impl fmt::Display for Properties {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.ordinal.zip(self.capability) {
             Some((ordinal, (major, minor))) => write!(f, "cuda:{ordinal} ({}, sm_{major}{minor})", self.name),
+            None if self.is_checker => f.write_str("checker"),
             None => write!(f, "cpu ({} threads)", self.multiprocessors),
         }
     }

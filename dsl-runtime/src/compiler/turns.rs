@@ -10,6 +10,9 @@ use std::sync::atomic::Ordering;
 
 pub(crate) const LANES: usize = 32;
 
+/// A checked thread pauses after this many rounds of loops that do not spin.
+pub(crate) const ROUNDS_IN_A_TURN: u32 = 4096;
+
 /// In a checked kernel, this many unused bytes lie on each side of a shared allocation.
 pub(crate) const RED_ZONE: u64 = 1024;
 
@@ -77,6 +80,12 @@ pub(crate) struct Slice {
 pub(crate) struct Probe {
     pub position: Position,
     pub event: Event,
+}
+
+impl Probe {
+    pub fn access(&self) -> Option<Access> {
+        if let Event::Access(access) = self.event { Some(access) } else { None }
+    }
 }
 
 pub(crate) enum Event {

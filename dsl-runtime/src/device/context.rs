@@ -22,8 +22,16 @@ pub(crate) struct Context {
 
 pub(super) struct Lease(pub Arc<Context>);
 
+/// Which device to open.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Choice {
+    Gpu(usize),
+    Cpu,
+    Checker,
+}
+
 struct Opened {
-    gpu: Option<usize>,
+    choice: Choice,
     context: Weak<Context>,
     lease: Weak<Lease>,
 }
@@ -31,20 +39,19 @@ struct Opened {
 static OPENED: Mutex<Vec<Opened>> = Mutex::new(Vec::new());
 
 impl Lease {
-    /// `None` stands for the CPU.
-    pub fn take(gpu: Option<usize>) -> Result<Arc<Self>> {
+    pub fn take(choice: Choice) -> Result<Arc<Self>> {
         let mut opened = lock(&OPENED);
-        let known = opened.iter().find(|opened| opened.gpu == gpu);
+        let known = opened.iter().find(|opened| opened.choice == choice);
         if let Some(lease) = known.and_then(|known| known.lease.upgrade()) {
             return Ok(lease);
         }
         let context = match known.and_then(|known| known.context.upgrade()) {
             Some(context) => context,
-            None => Arc::new(Context::open(gpu)?),
+            None => Arc::new(Context::open(choice)?),
         };
         let lease = Arc::new(Self(context));
-        opened.retain(|opened| opened.gpu != gpu);
-        opened.push(Opened { gpu, context: Arc::downgrade(&lease.0), lease: Arc::downgrade(&lease) });
+        opened.retain(|opened| opened.choice != choice);
+        opened.push(Opened { choice, context: Arc::downgrade(&lease.0), lease: Arc::downgrade(&lease) });
         Ok(lease)
     }
 }
@@ -59,10 +66,10 @@ impl Drop for Lease {
 }
 
 impl Context {
-    fn open(gpu: Option<usize>) -> Result<Self> {
-        let backend: Arc<dyn Backend> = match gpu {
-            Some(ordinal) => Arc::new(Cuda::open(ordinal)?),
-            None => Arc::new(Cpu::new()),
+    fn open(choice: Choice) -> Result<Self> {
+        let backend: Arc<dyn Backend> = match choice {
+            Choice::Gpu(ordinal) => Arc::new(Cuda::open(ordinal)?),
+            Choice::Cpu | Choice::Checker => Arc::new(Cpu::new(choice == Choice::Checker)),
         };
         Ok(Self { backend, cache: Cache::default(), in_use: 0.into(), spare_mailboxes: Mutex::default() })
     }

@@ -26,7 +26,7 @@ pub(crate) use tracker::{Claim, Memory, Mode, Touch, Tracker};
 
 use crate::backend::{Properties, callback, cuda};
 use crate::error::{Error, ErrorKind, Result};
-use context::Lease;
+use context::{Choice, Lease};
 use opening::Opening;
 use queue::Queue;
 use std::fmt;
@@ -42,7 +42,7 @@ const SETTING: &str = "TERRANE_DEVICE";
 pub struct Device(Stream);
 
 impl Device {
-    /// Opens the device that `TERRANE_DEVICE` names: `cpu`, `cuda` or `cuda:N`. Without that setting it
+    /// Opens the device that `TERRANE_DEVICE` names: `cpu`, `checker`, `cuda` or `cuda:N`. Without that setting it
     /// opens the first GPU, or the CPU where there is no driver or no GPU.
     ///
     /// A GPU that is there but fails is an error.
@@ -52,10 +52,11 @@ impl Device {
             "" if gpu_count()? == 0 => Self::cpu(),
             "" | "cuda" => Self::cuda(0),
             "cpu" => Self::cpu(),
+            "checker" => Self::checker(),
             other => match other.strip_prefix("cuda:").map(str::parse) {
                 Some(Ok(ordinal)) => Self::cuda(ordinal),
                 _ => Err(Error::invalid(format!(
-                    "{SETTING} is `{other}`; it must be `cpu`, `cuda` or `cuda:N`"
+                    "{SETTING} is `{other}`; it must be `cpu`, `checker`, `cuda` or `cuda:N`"
                 ))),
             },
         }
@@ -63,17 +64,26 @@ impl Device {
 
     /// Opens the GPU with this number.
     pub fn cuda(ordinal: usize) -> Result<Self> {
-        Self::leased(Some(ordinal))
+        Self::leased(Choice::Gpu(ordinal))
     }
 
     /// Opens the CPU.
     pub fn cpu() -> Result<Self> {
-        Self::leased(None)
+        Self::leased(Choice::Cpu)
     }
 
-    fn leased(gpu: Option<usize>) -> Result<Self> {
+    /// Opens the checker, which runs kernels on one of the CPU's threads and watches what they do.
+    ///
+    /// A launch fails, as by a fault, if it has a data race, a read of memory never written, a barrier that
+    /// only some live threads reach, a shuffle from an inactive lane, an `unsafe` access that is out of
+    /// bounds or misaligned, or a deadlock. The error's text lists each distinct finding, races first.
+    pub fn checker() -> Result<Self> {
+        Self::leased(Choice::Checker)
+    }
+
+    fn leased(choice: Choice) -> Result<Self> {
         callback::refuse_inside()?;
-        let lease = Lease::take(gpu)?;
+        let lease = Lease::take(choice)?;
         Ok(Self::of(Opening::new(&lease.0.clone(), Some(lease))?))
     }
 
@@ -94,6 +104,11 @@ impl Device {
     /// Whether this is a GPU.
     pub fn is_gpu(&self) -> bool {
         self.properties().ordinal.is_some()
+    }
+
+    /// Whether this is the [checker](Device::checker).
+    pub fn is_checker(&self) -> bool {
+        self.properties().is_checker
     }
 
     /// A new stream, whose work may overlap with that of the others.

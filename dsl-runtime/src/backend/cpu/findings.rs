@@ -15,6 +15,11 @@ const MOST_STEPS: usize = 8;
 /// In the order in which they are listed.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) enum Kind {
+    Race,
+    BadAddress,
+    Barrier,
+    Lanes,
+    Unwritten,
     Deadlock,
 }
 

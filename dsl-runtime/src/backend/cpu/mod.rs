@@ -1,6 +1,7 @@
 //! The CPU as a device. Its handles are pointers from `Box::into_raw`.
 
 mod block;
+mod checker;
 mod findings;
 mod grid;
 mod resident;
@@ -16,6 +17,7 @@ use crate::compiler::{self, Source};
 use crate::error::{Error, ErrorKind, Result};
 use crate::report::{Sites, flush_printf};
 use crate::sync::lock;
+use checker::Heap;
 use std::alloc::Layout;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
@@ -26,13 +28,17 @@ const PAGE_BYTES: usize = 2 << 20;
 type Event = Mutex<Moment>;
 type Graph = Arc<[StoredOp]>;
 
-pub(crate) struct Cpu(Properties);
+pub(crate) struct Cpu {
+    properties: Properties,
+    /// Present if this is the checker.
+    heap: Option<Arc<Heap>>,
+}
 
 impl Cpu {
-    pub fn new() -> Self {
-        Self(Properties {
+    pub fn new(is_checker: bool) -> Self {
+        let properties = Properties {
             ordinal: None,
-            name: "CPU".to_owned(),
+            name: if is_checker { "checker" } else { "CPU" }.to_owned(),
             capability: None,
             driver_version: None,
             memory_bytes: system_bytes(libc::_SC_PHYS_PAGES),
@@ -43,7 +49,15 @@ impl Cpu {
             pools: false,
             concurrent_managed: true,
             sees_registered: true,
-        })
+            is_checker,
+        };
+        Self { properties, heap: is_checker.then(Arc::default) }
+    }
+
+    fn note(&self, note: impl FnOnce(&Heap)) {
+        if let Some(heap) = &self.heap {
+            note(heap);
+        }
     }
 }
 
@@ -66,8 +80,13 @@ unsafe fn object<'a, T>(handle: usize) -> &'a T {
 
 /// # Safety
 /// As for [`Backend::submit`].
-unsafe fn run(op: Op<'_>) -> Result<()> {
+unsafe fn run(op: Op<'_>, heap: Option<&Heap>) -> Result<()> {
     use std::slice::from_raw_parts_mut as words;
+    match (heap, op) {
+        (Some(heap), Op::Copy { to, bytes, .. }) => heap.write(to, bytes),
+        (Some(heap), Op::Fill { to, width, count, .. }) => heap.write(to, width * count),
+        _ => {}
+    }
     // SAFETY: the caller vouches for the addresses and parameters.
     unsafe {
         match op {
@@ -75,7 +94,11 @@ unsafe fn run(op: Op<'_>) -> Result<()> {
                 let Code::Host(code) = &kernel.code else {
                     return Err(Error::new(ErrorKind::Internal, "a GPU's kernel reached the CPU"));
                 };
-                grid::Launch::new(code, &kernel.sites, params, shape).run()?;
+                let launch = grid::Launch::new(code, &kernel.sites, params, shape);
+                match heap {
+                    Some(heap) => checker::run(&launch, heap)?,
+                    None => launch.run()?,
+                }
                 if kernel.calls_printf {
                     flush_printf();
                 }
@@ -92,7 +115,7 @@ unsafe fn run(op: Op<'_>) -> Result<()> {
 #[allow(clippy::undocumented_unsafe_blocks, reason = "each block rests on the trait's one contract")]
 impl Backend for Cpu {
     fn properties(&self) -> &Properties {
-        &self.0
+        &self.properties
     }
 
     fn check(&self) -> Result<()> {
@@ -105,6 +128,8 @@ impl Backend for Cpu {
     }
 
     fn load(self: Arc<Self>, source: &Source, variant: Variant) -> Result<Kernel> {
+        let checked = self.heap.is_some();
+        let variant = Variant { checked, optimistic: variant.optimistic && !checked, ..variant };
         let mut code = compiler::host(source, variant)?;
         Ok(Kernel {
             number: Numbered::new(),
@@ -127,11 +152,14 @@ impl Backend for Cpu {
 
     unsafe fn submit(&self, stream: RawStream, op: Op<'_>) -> Result<()> {
         let stream = unsafe { object::<Arc<Stream>>(stream.0) };
-        if stream.is_idle() {
-            return unsafe { run(op) };
+        if let (Some(_), Op::Launch { kernel, shape, .. }) = (&self.heap, op) {
+            checker::admit(kernel, shape)?;
         }
-        let stored = op.store();
-        stream.queue(Box::new(move || unsafe { run(stored.op()) }))
+        if stream.is_idle() {
+            return unsafe { run(op, self.heap.as_deref()) };
+        }
+        let (stored, heap) = (op.store(), self.heap.clone());
+        stream.queue(Box::new(move || unsafe { run(stored.op(), heap.as_deref()) }))
     }
 
     unsafe fn submit_host_work(&self, stream: RawStream, work: Box<dyn FnOnce() + Send>) -> Result<()> {
@@ -202,13 +230,21 @@ impl Backend for Cpu {
         Ok(available.unwrap_or_else(|| system_bytes(libc::_SC_AVPHYS_PAGES)))
     }
 
-    fn allocate(&self, _space: Space, bytes: usize) -> Result<u64> {
-        let layout = Layout::from_size_align(bytes, ALIGN).ok().filter(|_| bytes <= self.0.memory_bytes);
-        let address = layout.map_or(0, |layout| unsafe { std::alloc::alloc(layout) } as u64);
-        if address == 0 { Err(out_of_memory(bytes, &self.0)) } else { Ok(address) }
+    fn allocate(&self, space: Space, bytes: usize) -> Result<u64> {
+        let layout =
+            Layout::from_size_align(bytes, ALIGN).ok().filter(|_| bytes <= self.properties.memory_bytes);
+        // The checker's results must not depend on what the memory held before.
+        let allocate = if self.heap.is_some() { std::alloc::alloc_zeroed } else { std::alloc::alloc };
+        let address = layout.map_or(0, |layout| unsafe { allocate(layout) } as u64);
+        if address == 0 {
+            return Err(out_of_memory(bytes, &self.properties));
+        }
+        self.note(|heap| heap.add(address, bytes, space != Space::Device));
+        Ok(address)
     }
 
     unsafe fn free(&self, _space: Space, address: u64, bytes: usize) {
+        self.note(|heap| heap.remove(address, bytes));
         unsafe { std::alloc::dealloc(address as *mut u8, Layout::from_size_align_unchecked(bytes, ALIGN)) }
     }
 
@@ -240,11 +276,11 @@ impl Backend for Cpu {
     }
 
     fn reserve(&self, bytes: usize, align: usize) -> Result<u64> {
-        let padded = bytes.checked_add(align).ok_or_else(|| out_of_memory(bytes, &self.0))?;
+        let padded = bytes.checked_add(align).ok_or_else(|| out_of_memory(bytes, &self.properties))?;
         let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
         let start = unsafe { libc::mmap(std::ptr::null_mut(), padded, libc::PROT_NONE, flags, -1, 0) };
         if start == libc::MAP_FAILED {
-            return Err(out_of_memory(bytes, &self.0));
+            return Err(out_of_memory(bytes, &self.properties));
         }
         let before = start.align_offset(align);
         unsafe {
@@ -256,13 +292,16 @@ impl Backend for Cpu {
 
     unsafe fn map(&self, address: u64, bytes: usize) -> Result<()> {
         let usable = libc::PROT_READ | libc::PROT_WRITE;
-        if bytes > self.0.memory_bytes || unsafe { libc::mprotect(address as _, bytes, usable) } != 0 {
-            return Err(out_of_memory(bytes, &self.0));
+        if bytes > self.properties.memory_bytes || unsafe { libc::mprotect(address as _, bytes, usable) } != 0
+        {
+            return Err(out_of_memory(bytes, &self.properties));
         }
+        self.note(|heap| heap.add(address, bytes, false));
         Ok(())
     }
 
     unsafe fn unmap(&self, address: u64, bytes: usize) {
+        self.note(|heap| heap.remove(address, bytes));
         unsafe { libc::madvise(address as _, bytes, libc::MADV_DONTNEED) };
     }
 

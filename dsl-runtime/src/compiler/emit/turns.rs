@@ -4,12 +4,9 @@ use super::Emitter;
 use super::control::likely;
 use crate::compiler::abi::BlockContext;
 use crate::compiler::ir::{Block, Op, Type, Value};
-use crate::compiler::turns::{LANES, Turn};
+use crate::compiler::turns::{LANES, ROUNDS_IN_A_TURN, Turn};
 use crate::tree::{Primitive, Shuffle, Warp};
 use std::mem::offset_of;
-
-/// A thread pauses after this many rounds of loops that do not spin.
-const ROUNDS_IN_A_TURN: u32 = 4096;
 
 impl Emitter<'_> {
     /// Runs the block, which is the whole kernel, for each lane that is ready, from where it stopped.

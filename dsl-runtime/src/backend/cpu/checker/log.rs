@@ -1,0 +1,126 @@
+//! The distinct findings of one launch, in words.
+
+use super::order::Stamp;
+use super::shadow::{Name, Region};
+use crate::backend::cpu::findings::{Finding, Kind, Step};
+use crate::compiler::turns::{Access, AccessKind, Map};
+use crate::report::Claim;
+use crate::tree::{AtomicOp, Position, Scope};
+use rustc_hash::FxHashSet;
+
+pub(super) struct Log<'a> {
+    map: &'a Map,
+    claim: &'a Claim,
+    span: u32,
+    pub findings: Vec<Finding>,
+    /// The probes of what has been seen, which are quicker to compare than positions.
+    seen: FxHashSet<(Kind, u32, u32)>,
+    listed: FxHashSet<(Kind, Vec<Position>)>,
+}
+
+impl<'a> Log<'a> {
+    pub fn new(map: &'a Map, claim: &'a Claim, span: u32) -> Self {
+        Self {
+            map,
+            claim,
+            span,
+            findings: Vec::new(),
+            seen: FxHashSet::default(),
+            listed: FxHashSet::default(),
+        }
+    }
+
+    pub fn has_race(&self) -> bool {
+        self.findings.iter().any(|finding| finding.kind == Kind::Race)
+    }
+
+    /// Lists a finding unless one of its kind has the same positions, or a thread that faulted may be its cause.
+    pub fn add(&mut self, finding: Finding) {
+        if self.claim.has_faulted() && !matches!(finding.kind, Kind::Race | Kind::BadAddress) {
+            return;
+        }
+        let mut positions: Vec<_> = finding.steps.iter().map(|step| step.position).collect();
+        positions.sort_by_key(|position| (position.file, position.line, position.column));
+        if self.listed.insert((finding.kind, positions)) {
+            self.findings.push(finding);
+        }
+    }
+
+    /// Lists what one thread did at `at`, if that is new. `words` gives the headline and the action.
+    pub fn add_once(&mut self, kind: Kind, at: Stamp, words: impl FnOnce(&Self) -> (String, String)) {
+        if self.seen.insert((kind, at.probe(), 0)) {
+            let (headline, action) = words(self);
+            self.add(Finding { kind, headline, steps: vec![self.step(at, action)] });
+        }
+    }
+
+    pub fn step(&self, at: Stamp, action: String) -> Step {
+        let position = self.map.probes[at.probe() as usize].position;
+        Step { action, position, block: (at.thread / self.span).into(), thread: at.thread % self.span }
+    }
+
+    pub fn access(&self, at: Stamp) -> Option<Access> {
+        self.map.probes[at.probe() as usize].access()
+    }
+
+    fn action(&self, at: Stamp) -> String {
+        let Some(Access { kind, extent, .. }) = self.access(at) else { return String::new() };
+        let (verb, manner) = match kind {
+            AccessKind::Read | AccessKind::Copy => ("reads", ""),
+            AccessKind::Write => ("writes", ""),
+            AccessKind::Atomic(atomic) => (
+                if atomic.op == AtomicOp::Load { "reads" } else { "writes" },
+                if atomic.scope == Scope::Block { " atomically within its block" } else { " atomically" },
+            ),
+        };
+        format!("{verb} {} {}{manner}", extent.bytes, if extent.bytes == 1 { "byte" } else { "bytes" })
+    }
+
+    #[cold]
+    pub fn race(&mut self, earlier: Stamp, later: Stamp, name: Name, offset: usize) {
+        if !self.seen.insert((Kind::Race, earlier.probe(), later.probe())) {
+            return;
+        }
+        let steps = [earlier, later].map(|at| self.step(at, self.action(at)));
+        let between = if steps[0].block == steps[1].block { "within a block" } else { "between blocks" };
+        let headline = format!("data race {between}, on {}", place(name, offset as i64));
+        self.add(Finding { kind: Kind::Race, headline, steps: steps.into() });
+    }
+
+    #[cold]
+    pub fn unwritten(&mut self, at: Stamp, name: Name, offset: usize) {
+        self.add_once(Kind::Unwritten, at, |log| {
+            (format!("read of memory that was never written: {}", place(name, offset as i64)), log.action(at))
+        });
+    }
+
+    #[cold]
+    pub fn bad_address(&mut self, at: Stamp, headline: impl FnOnce() -> String) {
+        self.add_once(Kind::BadAddress, at, |log| (headline(), log.action(at)));
+    }
+}
+
+/// Where an access went wrong, relative to a region.
+pub(super) fn place_in(region: &Region, address: u64) -> String {
+    let size = match region.name {
+        Name::Slice { stride: stride @ 1.., .. } => format!("{} elements", region.bytes / stride),
+        _ => format!("{} bytes", region.bytes),
+    };
+    format!("{}, which has {size}", place(region.name, address.wrapping_sub(region.start) as i64))
+}
+
+/// Slices and shared allocations count from 1, in the order of the source.
+fn place(name: Name, offset: i64) -> String {
+    match name {
+        Name::Shared(index) => format!("shared memory, byte {offset} of allocation {}", index + 1),
+        Name::DynamicShared => format!("shared memory, byte {offset} of the dynamic part"),
+        Name::Slice { index, stride } => {
+            format!(
+                "global memory, element {} of slice {}",
+                offset.div_euclid(stride.max(1) as i64),
+                index + 1
+            )
+        }
+        Name::Allocation => format!("global memory, byte {offset} of an allocation"),
+    }
+}
