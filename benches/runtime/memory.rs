@@ -2,6 +2,7 @@
 
 use crate::{Result, race, report, timed};
 use cudarc::driver::{CudaStream, result, sys};
+use std::cell::RefCell;
 use std::sync::Arc;
 use terrane::memory::Allocator;
 use terrane::prelude::*;
@@ -75,8 +76,8 @@ pub fn transfer(device: &Device) -> Result<()> {
     for n in [2, 8, 12, 14, 16, 18, 20, 21, 22, 23, 24, 26, 28] {
         let values = &all[..1 << n];
         let (rounds, goal) = (((1 << 27) >> n).clamp(7, 201), if n == 28 { 2.0 } else { 0.9 });
-        let (mut buffer, mut back, mut peer_back) =
-            (device.zeros(values.len())?, random(1 << n), random(1 << n));
+        // Both sides download to the same pages, as where those lie can matter more than the code.
+        let (mut buffer, back) = (device.zeros(values.len())?, RefCell::new(random(1 << n)));
         // SAFETY: the block is as long as each slice, and is freed after its last use.
         unsafe {
             let block = result::malloc_sync(values.len())?;
@@ -87,12 +88,14 @@ pub fn transfer(device: &Device) -> Result<()> {
                 || timed(|| Ok(buffer.copy_from_slice(values)?)),
                 || timed(|| Ok(result::memcpy_htod_sync(block, values).and_then(|()| arrived())?)),
             )?;
-            let down = race(
-                rounds,
-                || timed(|| Ok(buffer.copy_to_slice(&mut back)?)),
-                || timed(|| Ok(result::memcpy_dtoh_sync(&mut peer_back, block)?)),
-            )?;
-            assert!(back == values && peer_back == values, "other bytes came back");
+            let ours = || Ok(buffer.copy_to_slice(&mut back.borrow_mut())?);
+            let peer = || Ok(result::memcpy_dtoh_sync(&mut back.borrow_mut(), block)?);
+            let down = race(rounds, || timed(ours), || timed(peer))?;
+            for download in [&ours as &dyn Fn() -> Result<()>, &peer] {
+                back.borrow_mut().fill(0);
+                download()?;
+                assert!(*back.borrow() == values, "other bytes came back");
+            }
             report(&format!("upload 2^{n} bytes"), "cuMemcpyHtoD", up, goal);
             report(&format!("download 2^{n} bytes"), "cuMemcpyDtoH", down, goal);
             if n == 28 {

@@ -8,6 +8,8 @@ mod regressions;
 mod runtime;
 mod maths;
 mod staging;
+mod maths;
+mod runtime;
 
 fn main() -> std::process::ExitCode {
     // One line for each topic, so that rustfmt keeps the list easy to merge.

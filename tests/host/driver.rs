@@ -291,10 +291,11 @@ driver_tests! {
 
     an_error_in_drop_blames_nobody: fake [""] {
         let device = Device::open()?;
+        let (stream, event) = (device.new_stream()?, device.event()?);
         for name in [c"cuMemFreeAsync", c"cuStreamDestroy_v2", c"cuEventDestroy_v2", c"cuMemFreeHost"] {
             call("fake_fail_once", word(name), 1);
         }
-        drop((device.zeros::<u8>(1)?, device.new_stream()?.event()?));
+        drop((device.zeros::<u8>(1)?, stream, event));
         drop(Buffer::from_slice_in(&[1u8], &PinnedAllocator::new(&device)?)?);
         device.new_stream()?.synchronize()?;
         assert!([c"cuMemFreeAsync", c"cuEventDestroy_v2", c"cuMemFreeHost"].map(calls).iter().all(|&n| n > 0));

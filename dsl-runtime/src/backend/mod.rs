@@ -112,6 +112,7 @@ pub(crate) trait Backend: Send + Sync {
     /// Makes `stream`'s later work wait for what `event` stands for now.
     unsafe fn follow(&self, stream: RawStream, event: RawEvent) -> Result<()>;
     unsafe fn wait_for_event(&self, event: RawEvent) -> Result<()>;
+    /// Nobody records `event` meanwhile.
     unsafe fn has_happened(&self, event: RawEvent) -> Result<bool>;
     /// Both are timed and have happened. Zero if `end` came first.
     unsafe fn elapsed(&self, start: RawEvent, end: RawEvent) -> Result<Duration>;

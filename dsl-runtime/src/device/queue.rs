@@ -118,14 +118,13 @@ impl Queue {
     }
 
     /// The earliest event that follows `ticket`.
-    fn event_after(&self, ticket: Ticket) -> Result<(Ticket, RawEvent)> {
-        let mut state = self.lock()?;
-        state.mark_after(ticket).map_or_else(|| self.mark(&mut state), Ok)
+    fn event_after(&self, state: &mut State, ticket: Ticket) -> Result<(Ticket, RawEvent)> {
+        state.mark_after(ticket).map_or_else(|| self.mark(state), Ok)
     }
 
     /// Orders this queue's later work after `other`'s up to `ticket`.
     pub(super) fn follow(&self, other: &Arc<Self>, ticket: Ticket) -> Result<()> {
-        let (until, event) = other.event_after(ticket)?;
+        let (until, event) = other.event_after(&mut *other.lock()?, ticket)?;
         let mut state = self.lock()?;
         // SAFETY: each queue owns its handle.
         unsafe { self.backend().follow(self.raw, event) }?;
@@ -139,8 +138,9 @@ impl Queue {
     /// Whether the work up to `ticket` has ended. Does not wait.
     pub(super) fn is_done(&self, ticket: Ticket) -> Result<bool> {
         if !self.is_known_done(ticket) {
-            let (until, event) = self.event_after(ticket)?;
-            // SAFETY: the queue owns the event.
+            let mut state = self.lock()?;
+            let (until, event) = self.event_after(&mut state, ticket)?;
+            // SAFETY: the queue owns the event, and the lock keeps it from being reused.
             if unsafe { self.backend().has_happened(event) }? {
                 self.completed.fetch_max(until, Release);
             }

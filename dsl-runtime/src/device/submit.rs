@@ -24,14 +24,14 @@ impl Queue {
         fate: Fate,
         work: impl FnOnce(&mut State, Ticket) -> Result<R>,
     ) -> Result<R> {
+        // One output is entered last, when all inputs are known, which saves locking it a second time.
+        let output = claims.iter().rfind(|claim| claim.touch.mode == Mode::Update);
+        let others = claims.iter().filter(|&claim| output.is_none_or(|output| !std::ptr::eq(claim, output)));
         let mut inputs = Inputs::NONE;
-        let (mut state, mark) = self.admit(claims, &mut inputs)?;
+        let (mut state, mark) = self.admit(others.clone(), output, fate, &mut inputs)?;
         let ticket = state.submitted;
         let outcome = work(&mut state, ticket);
-        if fate == Fate::Open {
-            inputs.add(ticket, ticket);
-        }
-        for claim in claims.iter().filter(|claim| claim.touch.writes()) {
+        for claim in others.filter(|claim| claim.touch.writes()) {
             let replaced = claim.touch.mode == Mode::Replace && outcome.is_ok();
             claim.memory.tracker().derive(&inputs, &state.ledger.period, replaced);
         }
@@ -50,17 +50,29 @@ impl Queue {
 
     /// Takes a ticket and enters the claims under it. Says whether to mark the work with an event.
     #[inline]
-    fn admit(
+    fn admit<'a>(
         self: &Arc<Self>,
-        claims: &[Claim<'_>],
+        others: impl Iterator<Item = &'a Claim<'a>> + Clone,
+        output: Option<&'a Claim<'a>>,
+        fate: Fate,
         inputs: &mut Inputs,
     ) -> Result<(MutexGuard<'_, State>, bool)> {
-        claims.iter().try_for_each(|claim| self.context.require_same(claim.memory.context(), "a buffer"))?;
+        let claims = others.map(|claim| (claim, false)).chain(output.map(|claim| (claim, true)));
+        claims
+            .clone()
+            .try_for_each(|(claim, _)| self.context.require_same(claim.memory.context(), "a buffer"))?;
         loop {
             let mut state = self.lock()?;
             state.submitted += 1;
-            let entered = claims.iter().try_fold(false, |mark, claim| {
-                claim.memory.tracker().enter((self, &state), claim.touch, inputs).map(|eager| mark | eager)
+            if fate == Fate::Open {
+                inputs.add(state.submitted, state.submitted);
+            }
+            let entered = claims.clone().try_fold(false, |mark, (claim, derive)| {
+                claim
+                    .memory
+                    .tracker()
+                    .enter((self, &state), claim.touch, inputs, derive)
+                    .map(|eager| mark | eager)
             });
             match entered {
                 Ok(mark) => return Ok((state, mark)),

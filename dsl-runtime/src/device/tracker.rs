@@ -139,6 +139,7 @@ impl Tracker {
     }
 
     /// Enters a use by the work that `queue` is about to get, and adds what it reads to `inputs`.
+    /// With `derive`, it also does what [`Tracker::derive`] does.
     /// Returns whether to mark that work, or else work that the queue must follow first.
     #[inline]
     pub(super) fn enter(
@@ -146,6 +147,7 @@ impl Tracker {
         (queue, state): (&Arc<Queue>, &State),
         touch: Touch,
         inputs: &mut Inputs,
+        derive: bool,
     ) -> Result<bool, (Arc<Queue>, Ticket)> {
         let history = &mut *lock(&self.history);
         for old in history.uses.iter().filter(|old| !Arc::ptr_eq(&old.queue, queue)) {
@@ -161,6 +163,9 @@ impl Tracker {
         }
         if touch.mode != Mode::Replace {
             inputs.read(&mut history.lineage, &state.ledger.period);
+        }
+        if derive {
+            history.lineage.derive(inputs, &state.ledger.period);
         }
         let eager = history.eager > 0;
         history.eager -= u8::from(eager);

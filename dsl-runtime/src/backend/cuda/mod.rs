@@ -82,6 +82,20 @@ impl Cuda {
         MemoryProperties { kind: PINNED_ALLOCATION, handle_types: 0, location, defaults: [0; 9] }
     }
 
+    /// Orders a new stream after an old one. That changes nothing on the device, but without it
+    /// compute-sanitizer holds the stream to race with every allocation that the host has waited for.
+    ///
+    /// # Safety
+    /// The stream is alive.
+    unsafe fn introduce(&self, stream: RawStream) {
+        let Ok(event) = self.create_event(false) else { return };
+        // SAFETY: the handles are alive.
+        unsafe {
+            let _ = self.record(event, self.pool_stream).and_then(|()| self.follow(stream, event));
+            self.destroy_event(event);
+        }
+    }
+
     /// Tries again if memory ran out, once the pool has given back all that it can.
     #[inline]
     fn with_room<T>(&self, attempt: impl Fn() -> Result<T>) -> Result<T> {
@@ -139,7 +153,11 @@ impl Backend for Cuda {
     }
 
     fn create_stream(&self) -> Result<RawStream> {
-        unsafe { bound!(self, cuStreamCreate(out, NON_BLOCKING)) }.map(|raw| RawStream(raw as usize))
+        let stream = RawStream(unsafe { bound!(self, cuStreamCreate(out, NON_BLOCKING)) }? as usize);
+        if self.pool != 0 {
+            unsafe { self.introduce(stream) };
+        }
+        Ok(stream)
     }
 
     unsafe fn destroy_stream(&self, stream: RawStream) {
@@ -199,7 +217,8 @@ impl Backend for Cuda {
     unsafe fn has_happened(&self, event: RawEvent) -> Result<bool> {
         let _bound = self.context.bind()?;
         match unsafe { (self.context.driver().cuEventQuery)(event.0 as _) } {
-            SUCCESS => Ok(true),
+            // This returns at once. compute-sanitizer learns of an order from waits, but not from queries.
+            SUCCESS => unsafe { self.wait_for_event(event) }.map(|()| true),
             NOT_READY => Ok(false),
             status => Err(self.context.error("cuEventQuery", status)),
         }
