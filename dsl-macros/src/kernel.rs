@@ -30,16 +30,26 @@ pub fn expand(options: TokenStream, item: &mut Item) -> syn::Result<TokenStream>
 
 /// The fields of the tree's `KernelOptions` that differ from the default.
 fn parse_options(options: TokenStream) -> syn::Result<TokenStream> {
-    let mut fields = TokenStream::new();
+    let (mut fields, mut bounds) = (TokenStream::new(), TokenStream::new());
     let parser = syn::meta::parser(|option| {
-        if option.path.is_ident("fast_math") {
-            fields.extend(quote!(fast_math: true,));
-            Ok(())
-        } else {
-            Err(option.error("unknown kernel option: the options are `fast_math`"))
+        match option.path.get_ident() {
+            Some(name) if name == "fast_math" => fields.extend(quote!(fast_math: true,)),
+            Some(name) if names::is_listed("max_threads min_blocks max_registers", name) => {
+                let value: syn::Expr = option.value()?.parse()?;
+                bounds.extend(quote!(#name: ::core::option::Option::Some(#value),));
+            }
+            _ => {
+                return Err(option.error(
+                    "unknown kernel option: the options are `fast_math`, `max_threads = N`, `min_blocks = N` and \
+                     `max_registers = N`",
+                ));
+            }
         }
+        Ok(())
     });
-    parser.parse2(options).map(|()| fields)
+    parser.parse2(options)?;
+    let rt = names::rt();
+    Ok(quote!(#fields bounds: #rt::Bounds { #bounds ..#rt::Bounds::NONE },))
 }
 
 /// What the host passes to `launch` and `compile`, and what they do with it.
@@ -141,6 +151,16 @@ fn entries(function: &ItemFn) -> syn::Result<TokenStream> {
                 let #list = &mut #rt::Arguments::new();
                 #(#pushes)*
                 #rt::launch(#on, #grid, #body, #list, &|| #shaping)
+            }
+
+            /// What the kernel takes of a device, with this grid's blocks. Compiles it if need be. The other
+            /// arguments are those of `compile`.
+            pub fn resources<#declared>(
+                #on: &impl ::core::convert::AsRef<#terrane::Stream>,
+                #grid: impl ::core::convert::Into<#terrane::Grid>,
+                #(#for_compile),*
+            ) -> #terrane::Result<#terrane::Resources> #where_clause {
+                #rt::resources(::core::convert::AsRef::as_ref(#on), ::core::convert::Into::into(#grid), #body, #shaping)
             }
 
             /// Compiles the kernel for a GPU, which need not be present. It takes the kernel's `#[comptime]` and

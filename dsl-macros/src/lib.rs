@@ -14,6 +14,7 @@ mod library;
 mod names;
 mod original;
 mod printf;
+mod ptx;
 mod quoted;
 mod refuse;
 mod rustc;
@@ -66,6 +67,22 @@ pub fn expr(input: TokenStream) -> TokenStream {
 #[proc_macro]
 pub fn printf(input: TokenStream) -> TokenStream {
     parse_macro_input!(input as printf::Printf).on_host().into()
+}
+
+/// Inline PTX, within `unsafe`, with an optional block of Rust for where it cannot run.
+///
+/// `ptx!("add.u32 {}, {}, {};", out(sum), in(a), in(b), options(pure), else { sum = a + b })`. The manual's
+/// page on SIMT lists the operands and options.
+#[proc_macro]
+pub fn ptx(input: TokenStream) -> TokenStream {
+    finish(parse_macro_input!(input as ptx::Ptx).expand(proc_macro2::Span::call_site()))
+}
+
+/// `#[twin]` with originals that panic, saying that the given thing exists only within a launch.
+#[doc(hidden)]
+#[proc_macro_attribute]
+pub fn in_launch(what: TokenStream, item: TokenStream) -> TokenStream {
+    finish(library::in_launch(&parse_macro_input!(what), parse_macro_input!(item)))
 }
 
 /// `#[device]` for Terrane's own functions, which fault at their caller and check overflow if it does.

@@ -44,6 +44,25 @@ pub fn twin_only(extension: Option<Ident>, item: Item) -> syn::Result<TokenStrea
     }
 }
 
+pub fn in_launch(what: &syn::LitStr, item: Item) -> syn::Result<TokenStream> {
+    let refuse = |attrs: &mut Vec<syn::Attribute>, block: &mut syn::Block| {
+        attrs.extend([syn::parse_quote!(#[allow(unused)]), syn::parse_quote!(#[track_caller])]);
+        *block = syn::parse_quote!({ crate::lang::intrinsics::on_host(#what) });
+    };
+    let mut original = item.clone();
+    match &mut original {
+        Item::Fn(function) => refuse(&mut function.attrs, &mut function.block),
+        Item::Impl(block) => block.items.iter_mut().for_each(|item| {
+            if let ImplItem::Fn(method) = item {
+                refuse(&mut method.attrs, &mut method.block);
+            }
+        }),
+        _ => {}
+    }
+    let twins = twin_only(None, item)?;
+    Ok(quote!(#original #twins))
+}
+
 /// Whether a method is marked `#[plain]`, to stay host code.
 fn is_plain(attrs: &[syn::Attribute]) -> bool {
     attrs.iter().any(|attr| attr.path().is_ident("plain"))

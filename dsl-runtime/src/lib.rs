@@ -34,21 +34,26 @@ pub mod extend;
 #[cfg(feature = "cudarc-0-19")]
 pub mod cudarc_0_19;
 
-pub use backend::Properties;
+pub use backend::{Properties, Resources};
 pub use compiler::{Code, Target, cache_dir, llvm_path};
 pub use device::{Device, Event, Graph, Stream};
 pub use error::{Error, ErrorKind, Fault, Result};
 pub use lang::math::fast;
 pub use lang::shared_slice;
+pub use lang::simt::target_sm;
 pub use lang::{
     Dim3, Float, Scalar, block_dim, block_idx, global_dim, global_idx, grid_dim, shared, sync_threads,
     thread_idx,
+};
+pub use lang::{
+    DynamicShared, atomic, dynamic_shared, sync_grid, sync_threads_all, sync_threads_any, sync_threads_count,
+    warp, wide,
 };
 pub use launch::{Extent, Grid};
 pub use memory::{Buffer, DeviceSlice};
 pub use quote::{Expr, Symbol};
 pub use stage::{Args, BuiltKernel, KernelBuilder};
-pub use terrane_macros::{Arguments, DeviceType, device, expr, kernel, printf};
+pub use terrane_macros::{Arguments, DeviceType, device, expr, kernel, printf, ptx};
 pub use tree::{DeviceCopy, DeviceType};
 
 /// The functions of floats that std lacks. They run on the host and in kernels, with the same results.
@@ -62,6 +67,10 @@ pub mod prelude {
     pub use crate::{Arguments, DeviceCopy, DeviceType, Float, Scalar, kernel, printf};
     pub use crate::{Buffer, Device, DeviceSlice, Grid, Stream, Target};
     pub use crate::{Expr, Symbol, expr, shared_slice};
+    pub use crate::{
+        atomic, dynamic_shared, ptx, sync_grid, sync_threads_all, sync_threads_any, sync_threads_count, warp,
+        wide,
+    };
     pub use crate::{
         block_dim, block_idx, global_dim, global_idx, grid_dim, shared, sync_threads, thread_idx,
     };

@@ -4,9 +4,10 @@
 mod harness;
 
 mod compiler;
+mod maths;
 mod regressions;
 mod runtime;
-mod maths;
+mod simt;
 mod staging;
 mod maths;
 mod runtime;
@@ -19,5 +20,6 @@ fn main() -> std::process::ExitCode {
     topics.extend(runtime::tests());
     topics.extend(maths::tests());
     topics.extend(staging::tests());
+    topics.extend(simt::tests());
     harness::main(topics)
 }

@@ -181,6 +181,7 @@ fn rewrite(name: &str, mac: &Macro, at: Span) -> syn::Result<TokenStream> {
                 quote_spanned!(at=> (#(#shown),*))
             }
         }
+        "ptx" => mac.parse_body::<crate::ptx::Ptx>()?.expand(at)?,
         "vec" => {
             return Err(syn::Error::new_spanned(
                 &mac.path,

@@ -122,7 +122,8 @@ impl Definition<'_> {
                 false => quote!(#pattern => #rt::Datum::Fields(::std::vec![#(#fields),*])),
             }
         });
-        quote!(match *self { #(#arms,)* })
+        // Another crate's enum may be `non_exhaustive`.
+        quote!(match *self { #(#arms,)* _ => #rt::Datum::Opaque })
     }
 
     fn decode(&self) -> TokenStream {
@@ -173,7 +174,7 @@ impl Definition<'_> {
                 }
 
                 fn add_to(&self, __digest: &mut #rt::Digest) {
-                    match *self { #(#hashed)* }
+                    match *self { #(#hashed)* _ => {} }
                 }
             }
         })

@@ -1,7 +1,9 @@
 //! Loaded kernels.
 
+use super::Resources;
 use super::cuda::Function;
 use crate::compiler::{Guard, HostCode};
+use crate::error::Result;
 use crate::report::Sites;
 use crate::sync::lock;
 use std::sync::Mutex;
@@ -12,6 +14,8 @@ pub(crate) struct Shape {
     pub blocks: [u32; 3],
     pub threads: [u32; 3],
     pub dynamic_shared_bytes: u32,
+    /// Whether the blocks must all run at once.
+    pub is_cooperative: bool,
 }
 
 /// The dynamic shared memory that fits beside a kernel's own, which the driver may pad to a kibibyte.
@@ -26,8 +30,18 @@ pub(crate) struct Kernel {
     pub shared_bytes: usize,
     pub parameter_bytes: usize,
     pub calls_printf: bool,
+    pub is_cooperative: bool,
     pub guard: Guard,
     pub(super) code: Code,
+}
+
+impl Kernel {
+    pub fn resources(&self, shape: Shape) -> Result<Resources> {
+        match &self.code {
+            Code::Gpu(function) => function.resources(shape, self.shared_bytes),
+            _ => Ok(Resources::on_cpu(self.shared_bytes)),
+        }
+    }
 }
 
 pub(super) enum Code {

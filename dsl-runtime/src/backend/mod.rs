@@ -5,9 +5,11 @@ pub(crate) mod cpu;
 pub(crate) mod cuda;
 mod kernel;
 mod properties;
+mod resources;
 
 pub(crate) use kernel::{Kernel, Numbered, Shape, most_dynamic_shared};
 pub use properties::Properties;
+pub use resources::Resources;
 
 use crate::compiler::Source;
 use crate::compiler::abi::Variant;

@@ -36,7 +36,12 @@ pub(crate) struct Reports {
     pub prints_lost: u64,
     /// How many bytes those records claimed, so `print_used - print_bytes_lost` bytes hold records.
     pub print_bytes_lost: u64,
+    /// The state of a GPU's grid barrier. Zero between launches.
+    pub grid_barrier: u64,
 }
+
+/// Dynamic shared memory starts on a multiple of this, if the kernel needs it to.
+pub(crate) const MOST_DYNAMIC_SHARED_ALIGN: u64 = 1024;
 
 pub(crate) const FAULT_SLOT_BYTES: usize = 1024;
 

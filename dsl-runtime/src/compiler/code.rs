@@ -39,6 +39,8 @@ pub(crate) struct GpuCode {
     pub parameter_bytes: u64,
     /// Whether it calls `vprintf`.
     pub calls_printf: bool,
+    /// Whether its blocks must all run at once.
+    pub is_cooperative: bool,
     /// Whether the PTX came from the disk cache.
     pub cached: bool,
     pub guard: Guard,
@@ -54,6 +56,8 @@ pub(crate) struct HostCode {
     pub parameter_bytes: u64,
     /// Whether it calls `vprintf`.
     pub calls_printf: bool,
+    /// Whether its blocks must all run at once.
+    pub is_cooperative: bool,
     /// A running block needs this much scratch memory.
     pub scratch_bytes: u64,
     /// The alignment of the scratch memory.

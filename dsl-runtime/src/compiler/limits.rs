@@ -2,10 +2,13 @@
 
 use super::ir::{Extent, Kernel, Op};
 use crate::error::{Error, ErrorKind, Result};
+use crate::tree::Bounds;
 
 const SHARED_BYTES: u64 = 48 << 10;
 const LOCAL_BYTES: u64 = 511 << 10;
 const PARAMETER_BYTES: u64 = 32_764;
+/// The shared memory that a grid barrier takes.
+const GRID_BARRIER: Extent = Extent { bytes: 8, align: 4 };
 /// The passes recurse once for each level.
 const NESTING: usize = 4096;
 
@@ -23,10 +26,30 @@ fn total(extents: impl Iterator<Item = Extent>) -> u64 {
 }
 
 pub(super) fn shared_bytes(kernel: &Kernel) -> u64 {
-    total(kernel.shared.iter().map(|extent| extent.for_wide_access()))
+    let barrier = kernel.has_grid_barrier().then_some(GRID_BARRIER);
+    total(kernel.shared.iter().map(|extent| extent.for_wide_access()).chain(barrier))
+}
+
+fn check_bounds(kernel: &Kernel) -> Result<()> {
+    let Bounds { max_threads, min_blocks, max_registers } = kernel.demands.bounds;
+    let options = [
+        ("max_threads", max_threads, 1..=1024),
+        ("min_blocks", min_blocks, 1..=32),
+        ("max_registers", max_registers, 24..=255),
+    ];
+    for (option, value, range) in options {
+        if let Some(value) = value.filter(|value| !range.contains(value)) {
+            let (name, (least, most)) = (&kernel.name, range.into_inner());
+            let message =
+                format!("kernel `{name}` has `{option} = {value}`, but that must be from {least} to {most}");
+            return Err(Error::new(ErrorKind::Compile, message));
+        }
+    }
+    Ok(())
 }
 
 pub(super) fn check_lowered(kernel: &Kernel) -> Result<()> {
+    check_bounds(kernel)?;
     at_most(kernel, kernel.depth() as u64, NESTING as u64, "levels of nested blocks")?;
     at_most(kernel, kernel.parameter_layout().1, PARAMETER_BYTES, "bytes of parameters")?;
     at_most(kernel, shared_bytes(kernel), SHARED_BYTES, "bytes of static shared memory")

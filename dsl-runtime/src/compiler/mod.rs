@@ -40,24 +40,27 @@ pub fn compile(body: Body, shaping: Vec<(usize, Quote)>, target: Target) -> Resu
 }
 
 pub(crate) fn compile_source(source: &Source, target: Target) -> Result<Code> {
-    let (code, nvvm_ir) =
-        on_big_stack(|| pipeline::gpu(lower::lower(source)?, Variant::default(), target, Reuse::Allowed))?;
+    let (code, nvvm_ir) = on_big_stack(|| {
+        pipeline::gpu(lower::lower(source, Some(target))?, Variant::default(), target, Reuse::Allowed)
+    })?;
     Ok(Code { nvvm_ir, ptx: code.ptx })
 }
 
 /// Compiles a kernel for a GPU, or finds it in the disk cache.
 pub(crate) fn gpu(source: &Source, variant: Variant, target: Target) -> Result<GpuCode> {
-    Ok(on_big_stack(|| pipeline::gpu(lower::lower(source)?, variant, target, Reuse::Allowed))?.0)
+    Ok(on_big_stack(|| pipeline::gpu(lower::lower(source, Some(target))?, variant, target, Reuse::Allowed))?
+        .0)
 }
 
 /// As [`gpu`], but replaces what the disk cache holds. For an entry that the driver refused.
 pub(crate) fn gpu_afresh(source: &Source, variant: Variant, target: Target) -> Result<GpuCode> {
-    Ok(on_big_stack(|| pipeline::gpu(lower::lower(source)?, variant, target, Reuse::Refused))?.0)
+    Ok(on_big_stack(|| pipeline::gpu(lower::lower(source, Some(target))?, variant, target, Reuse::Refused))?
+        .0)
 }
 
 /// Compiles a kernel for this machine's CPU, and loads it.
 pub(crate) fn host(source: &Source, variant: Variant) -> Result<HostCode> {
-    on_big_stack(|| pipeline::host(lower::lower(source)?, variant))
+    on_big_stack(|| pipeline::host(lower::lower(source, None)?, variant))
 }
 
 /// The LLVM library that compiles kernels. Loads it, if that has not happened yet.

@@ -27,7 +27,7 @@ pub(super) fn gpu(
 ) -> Result<(GpuCode, String)> {
     let job = Job::start(kernel, variant, Processor::Gpu)?;
     let parameter_bytes = job.kernel().parameter_layout().1;
-    let architecture = target.architecture(parameter_bytes)?;
+    let architecture = target.architecture(parameter_bytes)?.meeting(&job.kernel().demands);
     let ir = emit::for_gpu(&job.optimised, architecture.capability);
     let key = Key::of(&[&ir, &format!("{architecture:?}"), &llvm::identity()?, llvm::OPTIONS]);
     let (ptx, cached) = job.obtain(key, &ir, "ptx", reuse, |keep_optimised| {
@@ -40,6 +40,7 @@ pub(super) fn gpu(
         shared_bytes: limits::shared_bytes(job.kernel()),
         parameter_bytes,
         calls_printf: job.calls_printf(),
+        is_cooperative: job.kernel().has_grid_barrier(),
         cached,
         guard: job.optimised.guard,
         sites: job.optimised.kernel.sites,
@@ -59,6 +60,7 @@ fn supported(wanted: Architecture, target: Target, llvm: &Llvm) -> Result<Archit
 }
 
 pub(super) fn host(kernel: Kernel, variant: Variant) -> Result<HostCode> {
+    let is_cooperative = kernel.has_grid_barrier();
     let job = Job::start(kernel, variant, Processor::Cpu)?;
     let (ir, scratch, map) = emit::for_cpu(&job.optimised);
     let llvm = Llvm::get()?;
@@ -74,6 +76,7 @@ pub(super) fn host(kernel: Kernel, variant: Variant) -> Result<HostCode> {
         shared_bytes: limits::shared_bytes(job.kernel()),
         parameter_bytes: job.kernel().parameter_layout().1,
         calls_printf: job.calls_printf(),
+        is_cooperative,
         scratch_bytes: scratch.bytes,
         scratch_align: scratch.align,
         map,

@@ -3,6 +3,7 @@
 //! LLVM ends the process, or emits nonsense, on a target that it lacks. So every target is checked
 //! against this table first.
 
+use super::ir::Demands;
 use crate::error::{Error, ErrorKind, Result};
 
 /// A kind of GPU to compile for.
@@ -22,10 +23,12 @@ pub(crate) struct Architecture {
     pub ptx: u32,
     /// The oldest LLVM that knows both.
     pub llvm: u32,
+    /// Whether the code is for this capability alone, as `sm_90a` is.
+    pub specific: bool,
 }
 
 const fn architecture(capability: u32, ptx: u32, llvm: u32) -> Architecture {
-    Architecture { capability, ptx, llvm }
+    Architecture { capability, ptx, llvm, specific: false }
 }
 
 /// In rising order. PTX 8.0 is what the oldest supported driver reads.
@@ -54,6 +57,9 @@ const DRIVERS: [(u32, u32); 9] = [
     (12080, 87),
     (12090, 88),
 ];
+
+/// The first capability with features of its own.
+const FIRST_SPECIFIC: u32 = 90;
 
 /// Parameters past this size need PTX 8.1.
 const SMALL_PARAMETER_BYTES: u64 = 4096;
@@ -105,6 +111,21 @@ impl Target {
         Ok(Architecture { ptx: known.ptx.max(81), ..known })
     }
 
+    pub(crate) fn capability(self) -> u32 {
+        self.capability
+    }
+
+    /// Why the target cannot run PTX that needs this capability, exactly if `specific`, and this version.
+    pub(crate) fn lacks(self, capability: u32, specific: bool, ptx: u32) -> Option<String> {
+        let (own, suffix) = (self.capability, if specific { "a" } else { "" });
+        let newest = self.ptx_limit.min(DRIVERS[DRIVERS.len() - 1].1);
+        if own < capability || specific && (own != capability || own < FIRST_SPECIFIC) {
+            return Some(format!("needs sm_{capability}{suffix}, which sm_{own} does not run"));
+        }
+        let version = |ptx: u32| format!("PTX {}.{}", ptx / 10, ptx % 10);
+        (ptx > newest).then(|| format!("needs {}, where the newest is {}", version(ptx), version(newest)))
+    }
+
     /// Whether a GPU is at hand, so that PTX for an older target would serve too.
     pub(crate) fn is_device(self) -> bool {
         self.ptx_limit != u32::MAX
@@ -112,6 +133,14 @@ impl Target {
 }
 
 impl Architecture {
+    /// This architecture, with what a kernel's inline PTX needs.
+    pub fn meeting(self, demands: &Demands) -> Self {
+        let knows_version =
+            ARCHITECTURES.iter().filter(|known| known.ptx >= demands.ptx).map(|known| known.llvm);
+        let llvm = if demands.ptx > 85 { knows_version.min().unwrap_or(0) } else { 0 };
+        Self { ptx: self.ptx.max(demands.ptx), llvm: self.llvm.max(llvm), specific: demands.specific, ..self }
+    }
+
     /// This architecture, or else the newest older one that this version of LLVM knows.
     pub fn known_to(self, llvm: u32) -> Self {
         let older = ARCHITECTURES.iter().rfind(|known| {

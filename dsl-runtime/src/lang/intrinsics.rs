@@ -15,6 +15,7 @@ macro_rules! intrinsics {
         pub fn $name $(<$($generic $(: ?$sized)?),*>)? ($($param: $ty),*) -> $result;
     )*};
 }
+pub(super) use intrinsics;
 
 intrinsics! {
     [Wrapping(BinaryOp::Add)] fn wrapping_add<T>(a: T, b: T) -> T;

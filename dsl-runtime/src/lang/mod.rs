@@ -3,7 +3,10 @@
 //! All of it is Rust, on the few functions in [`intrinsics`]. `#[library]` marks what also runs on the
 //! host. `#[twin]` marks what std already has there, so that only the twin is kept. In a twin, `host!(..)`
 //! is a value that the host computes, and `require!(holds, "message {}", a)` is a cheap assertion.
+//! `#[in_launch]` marks what is written as a twin and panics on the host.
 
+pub mod atomic;
+mod block;
 mod character;
 mod cmp;
 mod compound;
@@ -22,9 +25,15 @@ mod pointer;
 pub mod printf;
 mod range;
 mod result;
+pub mod simt;
 mod slice;
 mod thread;
+pub mod warp;
+pub mod wide;
 
+pub use block::{
+    DynamicShared, dynamic_shared, sync_grid, sync_threads_all, sync_threads_any, sync_threads_count,
+};
 pub use index::{IndexMutIsMarked, IndexMutIsMissing, IndexMutProbe};
 pub use math::Float;
 pub use number::Scalar;

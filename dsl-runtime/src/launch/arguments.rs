@@ -20,6 +20,8 @@ pub struct Arguments<'a> {
     pub(super) lengths: u64,
     /// The hash of the arguments that shape the code.
     pub(super) shaping: u128,
+    /// The kernel's bound on its blocks.
+    pub(super) max_threads: Option<usize>,
     /// Why a slice cannot be used.
     pub(super) refusal: Option<Error>,
 }
@@ -28,7 +30,15 @@ impl Default for Arguments<'_> {
     #[inline]
     fn default() -> Self {
         let bytes = SmallVec::from_slice(&[0; size_of::<Header>()]);
-        Self { bytes, claims: SmallVec::new(), addresses: 0, lengths: 0, shaping: 0, refusal: None }
+        Self {
+            bytes,
+            claims: SmallVec::new(),
+            addresses: 0,
+            lengths: 0,
+            shaping: 0,
+            max_threads: None,
+            refusal: None,
+        }
     }
 }
 

@@ -42,13 +42,22 @@ pub struct Grid {
     blocks: [usize; 3],
     threads: [usize; 3],
     shared_bytes: usize,
+    is_cooperative: bool,
+    /// The number of threads that stood in the grid's place, which leaves the blocks' size open.
+    number: Option<usize>,
 }
 
 impl Grid {
     /// Exactly this many blocks, of this many threads each.
     #[inline]
     pub fn new(blocks: impl Into<Extent>, threads: impl Into<Extent>) -> Self {
-        Self { blocks: blocks.into().0, threads: threads.into().0, shared_bytes: 0 }
+        Self {
+            blocks: blocks.into().0,
+            threads: threads.into().0,
+            shared_bytes: 0,
+            is_cooperative: false,
+            number: None,
+        }
     }
 
     /// The fewest blocks of `threads` that have a thread for each point of `extent`.
@@ -62,6 +71,32 @@ impl Grid {
     #[must_use]
     pub fn shared_bytes(self, bytes: usize) -> Self {
         Self { shared_bytes: bytes, ..self }
+    }
+
+    /// Has all the blocks run at once, so that one may wait for another.
+    ///
+    /// A launch with more than [`Resources::resident_blocks`](crate::Resources::resident_blocks) is refused.
+    /// A kernel that calls [`sync_grid`](crate::sync_grid) is launched so without being asked.
+    #[must_use]
+    pub fn cooperative(self) -> Self {
+        Self { is_cooperative: true, ..self }
+    }
+
+    /// The grid for a kernel whose blocks have at most this many threads.
+    #[inline]
+    pub(super) fn within(self, max_threads: Option<usize>) -> Result<Self> {
+        let threads = self.threads.iter().fold(1, |all: usize, &size| all.saturating_mul(size));
+        match (max_threads, self.number) {
+            (Some(most), Some(number)) if (WARP..threads).contains(&most) => {
+                let Self { blocks, threads, .. } = Self::cover(number, most / WARP * WARP);
+                Ok(Self { blocks, threads, ..self })
+            }
+            (Some(most), _) if (1..threads).contains(&most) => Err(Error::invalid(format!(
+                "a block cannot have {} threads; the kernel says `max_threads = {most}`",
+                text(self.threads)
+            ))),
+            _ => Ok(self),
+        }
     }
 
     /// The grid as a back end takes it, or `None` if it has no blocks.
@@ -94,6 +129,7 @@ impl Grid {
             blocks: self.blocks.map(|size| size as u32),
             threads: self.threads.map(|size| size as u32),
             dynamic_shared_bytes: self.shared_bytes as u32,
+            is_cooperative: self.is_cooperative,
         }))
     }
 
@@ -118,6 +154,9 @@ fn text([x, y, z]: [usize; 3]) -> String {
 impl From<usize> for Grid {
     #[inline]
     fn from(threads: usize) -> Self {
-        Self::cover(threads, if threads <= WARP { WARP } else { USUAL_BLOCK })
+        Self {
+            number: Some(threads),
+            ..Self::cover(threads, if threads <= WARP { WARP } else { USUAL_BLOCK })
+        }
     }
 }

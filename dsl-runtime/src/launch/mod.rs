@@ -3,10 +3,12 @@
 mod arguments;
 mod grid;
 mod kernels;
+mod resources;
 mod staged;
 
 pub use arguments::{Arguments, Counterpart, HasCounterpart};
 pub use grid::{Extent, Grid};
+pub use resources::resources;
 pub use staged::quote_of;
 
 use crate::backend::Shape;
@@ -29,6 +31,7 @@ pub fn launch(
     arguments: &mut Arguments<'_>,
     shaping: &dyn Fn() -> Vec<(usize, Quote)>,
 ) -> Result<()> {
+    arguments.max_threads = body.tree.options.bounds.max_threads;
     launch_source(stream, grid, body.id, arguments, &|| Source::written(body, shaping()))
 }
 
@@ -55,7 +58,7 @@ fn queue(
 ) -> Result<()> {
     let context = stream.context();
     arguments.refusal.take().map_or(Ok(()), Err)?;
-    let Some(shape) = grid.shape()? else {
+    let Some(mut shape) = grid.within(arguments.max_threads)?.shape()? else {
         arguments
             .claims
             .iter()
@@ -69,6 +72,10 @@ fn queue(
         kernel = kernels::find(context, key, Variant { optimistic: false, ..variant }, source)?;
     }
     grid.require_shared(kernel.shared_bytes, context.backend.properties().shared_bytes_per_block)?;
+    shape.is_cooperative |= kernel.is_cooperative;
+    if shape.is_cooperative {
+        resources::require_resident(&kernel, shape)?;
+    }
     if arguments.bytes.len() != kernel.parameter_bytes {
         let (name, wanted, given) =
             (source().name().to_owned(), kernel.parameter_bytes, arguments.bytes.len());

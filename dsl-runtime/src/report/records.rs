@@ -64,6 +64,7 @@ impl Area {
             prints: self.address + PRINTS_AT as u64,
             prints_lost: 0,
             print_bytes_lost: 0,
+            grid_barrier: 0,
         };
         // SAFETY: all three lie in the area, and no kernel is running.
         unsafe {

@@ -1,11 +1,12 @@
 //! The functions that the lowering supplies. `lang::intrinsics` gives their signatures.
 
-use super::{BinaryOp, Primitive};
+use super::{BinaryOp, Primitive, Simt};
 
 #[derive(Clone, Copy, Debug)]
 pub enum Intrinsic {
     /// Passes its scalar arguments to the target.
     Primitive(Primitive),
+    Simt(Simt),
     /// Integer arithmetic with no overflow check. Shifts mask their amount; a zero divisor still faults.
     Wrapping(BinaryOp),
     /// Whether an integer addition, subtraction or multiplication overflows.

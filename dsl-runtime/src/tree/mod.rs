@@ -16,6 +16,7 @@ mod node;
 mod primitive;
 mod probe;
 mod quote;
+mod simt;
 
 pub use cooperation::{Atomic, AtomicOp, Scope, Shuffle, Warp};
 pub(crate) use datum::write_frozen;
@@ -32,6 +33,7 @@ pub use primitive::*;
 pub use probe::{Leak, Never, Open, Slot, any, gate, never, repeat, signature, slot};
 pub use quote::Quote;
 pub(crate) use quote::{Form, Input};
+pub use simt::{PtxStep, Simt};
 
 /// A place in a source file. Lines and columns count from 1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -50,10 +50,23 @@ impl Function {
 #[derive(Hash)]
 pub struct KernelOptions {
     pub fast_math: bool,
+    pub bounds: Bounds,
+}
+
+/// What a kernel promises of its launches, and asks of the GPU's assembler.
+#[derive(Clone, Copy, Debug, Default, Hash)]
+pub struct Bounds {
+    pub max_threads: Option<usize>,
+    pub min_blocks: Option<usize>,
+    pub max_registers: Option<usize>,
+}
+
+impl Bounds {
+    pub const NONE: Self = Self { max_threads: None, min_blocks: None, max_registers: None };
 }
 
 impl KernelOptions {
-    pub const DEFAULT: Self = Self { fast_math: false };
+    pub const DEFAULT: Self = Self { fast_math: false, bounds: Bounds::NONE };
 }
 
 pub struct Param {

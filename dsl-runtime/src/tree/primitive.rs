@@ -35,6 +35,15 @@ pub enum Primitive {
     DynamicShared(u16),
     /// Its size, in 64 bits.
     DynamicSharedBytes,
+    /// For GPUs. May be true only if the address is a multiple of this many bytes.
+    IsAligned(u8),
+    /// For GPUs. Runs one of the kernel's assemblies, and gives its output if it has just one.
+    Ptx {
+        index: u32,
+        is_pure: bool,
+    },
+    /// One of several outputs of its operand, a `Ptx` whose own result is then no real value.
+    PtxOutput(u16),
 
     // Floats, correctly rounded, with subnormals.
     Sqrt,

@@ -18,7 +18,7 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError, RwLock};
 
 /// A worker claims blocks in runs, so that this many claims would share the grid out evenly.
 const CLAIMS_PER_WORKER: u64 = 32;
-const DYNAMIC_SHARED_ALIGN: u64 = 1024;
+const DYNAMIC_SHARED_ALIGN: u64 = crate::compiler::abi::MOST_DYNAMIC_SHARED_ALIGN;
 /// What [`Launch::next`] becomes when no block is to run any further.
 const ABANDONED: u64 = 1 << 63;
 

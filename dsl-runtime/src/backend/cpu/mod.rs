@@ -137,6 +137,7 @@ impl Backend for Cpu {
             shared_bytes: code.shared_bytes as usize,
             parameter_bytes: code.parameter_bytes as usize,
             calls_printf: code.calls_printf,
+            is_cooperative: code.is_cooperative,
             guard: std::mem::take(&mut code.guard),
             code: Code::Host(code),
         })

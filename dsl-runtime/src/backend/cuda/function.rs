@@ -21,9 +21,10 @@ const PARAM_BUFFER_SIZE: usize = 2;
 
 /// A module, and its one entry.
 pub(in crate::backend) struct Function {
-    cuda: Arc<Cuda>,
+    pub(super) cuda: Arc<Cuda>,
     module: usize,
-    entry: usize,
+    pub(super) entry: usize,
+    pub(super) declared_local_bytes: usize,
 }
 
 pub(super) fn load(cuda: &Arc<Cuda>, source: &Source, variant: Variant) -> Result<Kernel> {
@@ -43,6 +44,7 @@ pub(super) fn load(cuda: &Arc<Cuda>, source: &Source, variant: Variant) -> Resul
         shared_bytes: code.shared_bytes as usize,
         parameter_bytes: code.parameter_bytes as usize,
         calls_printf: code.calls_printf,
+        is_cooperative: code.is_cooperative,
         guard: code.guard,
     })
 }
@@ -57,6 +59,7 @@ impl Function {
         let mut log = [0u8; 4096];
         let mut options = [CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES];
         let mut values = [log.as_mut_ptr().cast(), (log.len() - 1) as *mut c_void];
+        let declared_local_bytes = super::cooperative::declared_local_bytes(&code.ptx);
         let _bound = context.bind()?;
         // SAFETY: the strings end in NULs, and the log is as long as the options say.
         unsafe {
@@ -66,7 +69,8 @@ impl Function {
                     call!(context, cuModuleLoadDataEx(out, ptx.as_ptr().cast(), 2, options, values))
                 })
                 .map_err(|error| refused(&code.entry, &log, error))?;
-            let mut function = Self { cuda: cuda.clone(), module: module as usize, entry: 0 };
+            let mut function =
+                Self { cuda: cuda.clone(), module: module as usize, entry: 0, declared_local_bytes };
             let entry = call!(context, cuModuleGetFunction(out, module, name.as_ptr()))?;
             let most =
                 most_dynamic_shared(code.shared_bytes as usize, context.properties.shared_bytes_per_block);
@@ -81,7 +85,7 @@ impl Function {
     /// The context is current, and `params` suit the kernel.
     #[inline]
     pub(super) unsafe fn launch(&self, stream: CUstream, shape: Shape, params: &[u8]) -> Result<()> {
-        let Shape { blocks: [bx, by, bz], threads: [tx, ty, tz], dynamic_shared_bytes: shared } = shape;
+        let Shape { blocks: [bx, by, bz], threads: [tx, ty, tz], dynamic_shared_bytes: shared, .. } = shape;
         let size = params.len();
         let mut extra =
             [PARAM_BUFFER_POINTER, params.as_ptr() as usize, PARAM_BUFFER_SIZE, &raw const size as usize, 0];
@@ -89,6 +93,9 @@ impl Function {
         let context = &self.cuda.context;
         // SAFETY: the caller's promise. The driver copies the parameters before it returns.
         unsafe {
+            if shape.is_cooperative {
+                return self.launch_together(stream, shape, extra);
+            }
             call!(context, cuLaunchKernel(entry, bx, by, bz, tx, ty, tz, shared, stream, null_mut(), extra))
         }
     }

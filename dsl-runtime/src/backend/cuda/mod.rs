@@ -1,6 +1,7 @@
 //! A GPU, through the CUDA driver.
 
 mod context;
+mod cooperative;
 mod driver;
 mod epoch;
 mod function;

@@ -7,6 +7,7 @@ mod probes;
 mod ranges;
 mod uniformity;
 mod variables;
+mod waiting;
 
 pub(super) use conditions::Dominating;
 use conditions::{Implied, implied};
@@ -16,3 +17,4 @@ pub(super) use probes::{Probes, watched};
 pub(super) use ranges::{Launch, Ranges, SMALL};
 pub(super) use uniformity::Uniformity;
 pub(super) use variables::initialisers;
+pub(super) use waiting::waits_for_others;

@@ -265,6 +265,7 @@ impl Walker<'_> {
             Primitive::BlockDim(axis) => threads(axis),
             Primitive::BlockIdx(axis) => Interval::up_to(blocks(axis) - 1),
             Primitive::GridDim(axis) => Interval { low: 1, high: blocks(axis) },
+            Primitive::DynamicSharedBytes => Interval::up_to(1 << 24),
             Primitive::CountOnes | Primitive::LeadingZeros | Primitive::TrailingZeros => {
                 Interval::up_to(ty.bits().into())
             }

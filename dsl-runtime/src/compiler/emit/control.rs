@@ -22,6 +22,7 @@ impl Emitter<'_> {
 
     pub(super) fn instruction(&mut self, value: Value) {
         match self.kernel[value].ty {
+            _ if let Some(name) = self.simt(value) => self.names[value.index()] = name,
             Some(ty) => self.names[value.index()] = self.value(value, ty),
             None => self.effect(value),
         }

@@ -1,9 +1,9 @@
 //! The frame of a kernel on a GPU: its signature and annotations.
 
 use super::data::allocation;
-use super::primitives::AXES;
 use super::{Emitter, stored_type};
 use crate::compiler::ir::{Extent, Param};
+use crate::tree::Bounds;
 
 pub(crate) const GPU_TRIPLE: &str = "nvptx64-nvidia-cuda";
 
@@ -32,22 +32,37 @@ pub(crate) fn entry_name(name: &str) -> String {
 impl Emitter<'_> {
     pub(super) fn gpu_module(mut self) -> String {
         let name = entry_name(&self.kernel.name);
+        self.grid_step("start");
         self.block(self.kernel.body, "br label %done");
         self.cold_path();
         self.label("done");
+        self.grid_step("end");
         self.push("ret void");
-        if let Some(block) = self.variant.block {
-            let sizes =
-                AXES.iter().zip(block).map(|(axis, size)| format!(r#", !"reqntid{axis}", i32 {size}"#));
-            let node = self.node(&format!("!{{ptr @{name}{}}}", sizes.collect::<String>()));
-            self.globals.insert(format!("!nvvm.annotations = !{{{node}}}"));
-        }
+        self.annotate(&name);
         let signature =
             format!("define ptx_kernel void @{name}({}) convergent nounwind", self.gpu_parameters());
         self.module(
             &format!("target datalayout = \"{LAYOUT}\"\ntarget triple = \"{GPU_TRIPLE}\""),
             &signature,
         )
+    }
+
+    /// Tells the assembler the size of a block, and how many registers it may use.
+    fn annotate(&mut self, name: &str) {
+        let Bounds { max_threads, min_blocks, max_registers } = self.kernel.demands.bounds;
+        let block = self.variant.block.into_iter().flatten().map(|size| Some(size as usize));
+        let bounds = [
+            ("maxntidx", max_threads.filter(|_| self.variant.block.is_none())),
+            ("minctasm", min_blocks),
+            ("maxnreg", max_registers),
+        ];
+        let known = ["reqntidx", "reqntidy", "reqntidz"].into_iter().zip(block).chain(bounds);
+        let pairs: String =
+            known.filter_map(|(key, value)| Some(format!(r#", !"{key}", i32 {}"#, value?))).collect();
+        if !pairs.is_empty() {
+            let node = self.node(&format!("!{{ptr @{name}{pairs}}}"));
+            self.globals.insert(format!("!nvvm.annotations = !{{{node}}}"));
+        }
     }
 
     fn gpu_parameters(&self) -> String {

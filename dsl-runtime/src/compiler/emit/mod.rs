@@ -19,13 +19,16 @@ macro_rules! assign {
     }};
 }
 
+mod atomic;
 mod control;
 mod cpu;
 mod data;
 mod gpu;
 mod hooks;
 mod primitives;
+mod ptx;
 mod reports;
+mod simt;
 mod turns;
 mod values;
 
@@ -80,6 +83,8 @@ struct Emitter<'a> {
     /// The label that ends the current thread.
     exit: String,
     frame: cpu::Frame,
+    /// Which values are operands.
+    used: std::cell::OnceCell<Vec<bool>>,
 }
 
 impl<'a> Emitter<'a> {
@@ -100,6 +105,7 @@ impl<'a> Emitter<'a> {
             failures: Vec::new(),
             exit: "done".into(),
             frame: cpu::Frame::default(),
+            used: Default::default(),
         }
     }
 

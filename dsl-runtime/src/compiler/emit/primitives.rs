@@ -40,7 +40,9 @@ fn supply(primitive: Primitive) -> Option<Supply> {
         P::Barrier | P::BarrierCount | P::GridBarrier | P::Warp(_) | P::Atomic(_) | P::Fence(..) => {
             return None;
         }
-        P::DynamicShared(_) | P::DynamicSharedBytes => return None,
+        P::DynamicShared(_) | P::DynamicSharedBytes | P::IsAligned(_) | P::Ptx { .. } | P::PtxOutput(_) => {
+            return None;
+        }
         P::Sqrt => Intrinsic("sqrt"),
         P::Fma => Intrinsic("fma"),
         P::Abs => Intrinsic("fabs"),

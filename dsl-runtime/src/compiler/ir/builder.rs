@@ -32,6 +32,7 @@ impl Builder {
         let kernel = Kernel {
             name: name.to_owned(),
             fast_math: false,
+            demands: Default::default(),
             params: Vec::new(),
             body: Block(0),
             blocks: vec![Vec::new()],
@@ -49,6 +50,7 @@ impl Builder {
     pub fn like(old: &Kernel, position: Position) -> Self {
         let mut new = Self::new(&old.name, position);
         new.kernel.fast_math = old.fast_math;
+        new.kernel.demands.clone_from(&old.demands);
         new.kernel.params.clone_from(&old.params);
         new.kernel.vars.clone_from(&old.vars);
         new.kernel.slots.clone_from(&old.slots);

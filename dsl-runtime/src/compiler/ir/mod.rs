@@ -4,6 +4,7 @@
 //! from its instruction to the end of its block, nested blocks included; what must outlive the block
 //! goes through a [`Var`] or memory. Integers have no sign: the operations do.
 
+mod assembly;
 mod builder;
 pub(crate) mod evaluate;
 mod fold;
@@ -11,6 +12,7 @@ mod print;
 mod verify;
 mod walk;
 
+pub(crate) use assembly::{Assembly, Demands, Input};
 pub(crate) use builder::Builder;
 
 use super::site::Site;
@@ -354,6 +356,7 @@ pub(crate) struct Kernel {
     pub name: String,
     /// Whether the kernel asked for fast maths. Only [`Op::Relaxed`] instructions are affected.
     pub fast_math: bool,
+    pub demands: Demands,
     pub params: Vec<Param>,
     pub body: Block,
     pub blocks: Vec<Vec<Value>>,

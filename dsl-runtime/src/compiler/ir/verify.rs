@@ -156,6 +156,9 @@ fn is_valid_primitive(primitive: Primitive, operands: &[Type], result: Option<Ty
             return matches!((operands, result), ([Ptr, _], None));
         }
         P::Atomic(Atomic { op, .. }) => return is(&[Ptr, ty, ty][..=op.values()], Some(ty)),
+        P::IsAligned(_) => return is(&[Ptr], Some(Bool)),
+        P::Ptx { .. } => return true,
+        P::PtxOutput(_) => return is(&[Bool], Some(ty)),
         P::DynamicShared(_) => (0, ty == Ptr),
         P::DynamicSharedBytes => (0, ty == I64),
         P::Sqrt | P::Abs | P::Floor | P::Ceil | P::Trunc | P::RoundTiesEven => (1, ty.is_float()),

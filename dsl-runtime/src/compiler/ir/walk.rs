@@ -109,7 +109,9 @@ impl Op {
 
     /// Whether it matters which threads run it together, so that it is copied only under uniform conditions.
     pub fn is_convergent(&self) -> bool {
-        self.waits() || self.waits_for_warp()
+        self.waits()
+            || self.waits_for_warp()
+            || matches!(self, Self::Primitive(Primitive::Ptx { is_pure: false, .. }, _))
     }
 
     /// Whether other threads may run, on the CPU, before this one goes on.
@@ -121,6 +123,8 @@ impl Op {
     pub fn is_pure(&self) -> bool {
         match self {
             Self::Primitive(Primitive::Atomic(_) | Primitive::Fence(..), _) => false,
+            // It may read a register that differs between threads. LLVM merges what is pure.
+            Self::Primitive(Primitive::Ptx { .. } | Primitive::PtxOutput(_), _) => false,
             Self::Primitive(..) => !self.is_convergent(),
             Self::Const(_)
             | Self::Param(_)
@@ -178,6 +182,10 @@ impl Kernel {
         let mut found = false;
         self.walk(block, &mut |_, op| found = found || test(op));
         found
+    }
+
+    pub fn has_grid_barrier(&self) -> bool {
+        self.holds(self.body, |op| matches!(op, Op::Primitive(Primitive::GridBarrier, _)))
     }
 
     /// How many instructions the block holds, at any depth.

@@ -83,9 +83,10 @@ impl Llvm {
 
     /// Compiles NVVM IR to PTX. The architecture must be one that this version knows.
     pub fn ptx(&self, ir: &str, architecture: Architecture, keep_optimised: bool) -> Result<Output> {
-        let Architecture { capability, ptx, .. } = architecture;
+        let Architecture { capability, ptx, specific, .. } = architecture;
+        let processor = format!("sm_{capability}{}", if specific { "a" } else { "" });
         let job = Job { api: &self.library.api, is_gpu: true, keep_optimised, errors: RefCell::default() };
-        job.run(ir, [GPU_TRIPLE, &format!("sm_{capability}"), &format!("+ptx{ptx}")]).map_err(bug)
+        job.run(ir, [GPU_TRIPLE, &processor, &format!("+ptx{ptx}")]).map_err(bug)
     }
 
     /// Compiles host IR to an object file for this CPU.
@@ -97,6 +98,12 @@ impl Llvm {
 }
 
 fn bug(message: String) -> Error {
+    if message.contains("constraint 'n'") {
+        return Error::new(
+            ErrorKind::Compile,
+            "a `const` operand of `ptx!` is not known when the kernel is compiled",
+        );
+    }
     Error::new(
         ErrorKind::Internal,
         format!("a bug in Terrane: LLVM refused its code: {}", message.trim_end()),

@@ -10,6 +10,7 @@ impl Lowering {
     pub(super) fn intrinsic(&mut self, intrinsic: Intrinsic, args: &[Val], ty: Ty) -> Flow<Val> {
         let parts = match (intrinsic, args) {
             (Intrinsic::Primitive(primitive), _) => return self.primitive(primitive, args, ty),
+            (Intrinsic::Simt(intrinsic), _) => return self.simt(intrinsic, args, ty),
             (Intrinsic::Wrapping(op), [left, right]) => return self.arithmetic(op, left, right, false),
             (Intrinsic::Overflows(op), [left, right]) => vec![self.overflows(op, left, right)?],
             (Intrinsic::Convert, [value]) => {

@@ -5,6 +5,7 @@
 
 mod arithmetic;
 mod call;
+mod cells;
 mod closure;
 mod constant;
 mod control;
@@ -14,8 +15,10 @@ mod intrinsic;
 mod params;
 mod pattern;
 mod place;
+mod ptx;
 mod quote;
 mod report;
+mod simt;
 mod stack;
 mod value;
 
@@ -57,6 +60,7 @@ struct Lowering {
     steps: usize,
     staging: quote::Staging,
     stack: stack::Stack,
+    simt: simt::State,
 }
 
 /// One call of a function or closure.
@@ -86,10 +90,12 @@ enum Local {
     Bound(Val),
 }
 
-pub(crate) fn lower(source: &Source) -> Result<ir::Kernel> {
+/// `target` is absent for the CPU.
+pub(crate) fn lower(source: &Source, target: Option<super::Target>) -> Result<ir::Kernel> {
     let tree = source.body.tree;
     let mut b = Builder::new(source.name(), tree.position(tree.root));
     b.kernel.fast_math = source.options().fast_math;
+    b.kernel.demands.bounds = source.options().bounds;
     let mut types = Types::default();
     let mut builtin =
         |describe| types.resolve(describe).map_err(|cause| Error::new(ErrorKind::Internal, cause));
@@ -108,6 +114,7 @@ pub(crate) fn lower(source: &Source) -> Result<ir::Kernel> {
         steps: 0,
         staging: quote::Staging::default(),
         stack: stack::Stack::here(),
+        simt: simt::State { target, ..Default::default() },
     };
     if let Err(Stop::Failed(error)) = lowering.kernel(source) {
         return Err(error);

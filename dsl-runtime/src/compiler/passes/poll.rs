@@ -1,10 +1,12 @@
 //! Lets loops end that wait for a thread which has faulted.
 
-use crate::compiler::analysis::Uniformity;
+use crate::compiler::analysis::{Uniformity, waits_for_others};
 use crate::compiler::ir::{Block, Instruction, Kernel, Op, Value};
 
 /// Puts a [`Op::Poll`] at the head of each loop that holds a barrier and whose count may depend on what
 /// other threads write. What is uniform does not: it comes from read-only data alone.
+///
+/// Other loops that wait get one at their end, which costs nothing if the first round succeeds.
 pub(super) fn insert_polls(kernel: &mut Kernel) {
     if !kernel.holds(kernel.body, |op| matches!(op, Op::Check { .. } | Op::BeginFault { .. })) {
         return;
@@ -13,12 +15,17 @@ pub(super) fn insert_polls(kernel: &mut Kernel) {
     let mut loops = Vec::new();
     kernel.walk(kernel.body, &mut |value, op| match *op {
         Op::Loop(body, _) if kernel.holds(body, Op::waits) && may_wait(kernel, &uniformity, body) => {
-            loops.push((body, kernel[value].position));
+            loops.push((body, 0, kernel[value].position));
+        }
+        Op::Loop(body, _)
+            if !kernel.holds(body, Op::waits) && !kernel.leaves(body) && waits_for_others(kernel, body) =>
+        {
+            loops.push((body, kernel[body].len(), kernel[value].position));
         }
         _ => {}
     });
-    for (body, position) in loops {
-        kernel.blocks[body.index()].insert(0, Value(kernel.instructions.len() as u32));
+    for (body, place, position) in loops {
+        kernel.blocks[body.index()].insert(place, Value(kernel.instructions.len() as u32));
         kernel.instructions.push(Instruction { op: Op::Poll, ty: None, position });
     }
 }

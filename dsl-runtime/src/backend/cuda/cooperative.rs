@@ -1,0 +1,68 @@
+//! What a loaded kernel takes of its GPU, and launches whose blocks all run at once.
+
+use super::driver::{LaunchAttribute, LaunchConfig, call};
+use super::function::Function;
+use crate::backend::{Resources, Shape};
+use crate::error::Result;
+use cudarc::driver::sys::CUfunction_attribute::{
+    CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES, CU_FUNC_ATTRIBUTE_NUM_REGS,
+};
+use cudarc::driver::sys::CUstream;
+use std::ffi::c_void;
+use std::ptr::null_mut;
+
+/// `CU_LAUNCH_ATTRIBUTE_COOPERATIVE`.
+const COOPERATIVE: u32 = 2;
+
+/// The local memory that the PTX asks for. The assembler adds its spills to that.
+pub(super) fn declared_local_bytes(ptx: &str) -> usize {
+    let size = |rest: &str| rest.split(['[', ']']).nth(1)?.parse().ok();
+    ptx.split_once("__local_depot").and_then(|(_, rest)| size(rest)).unwrap_or(0)
+}
+
+impl Function {
+    pub(in crate::backend) fn resources(&self, shape: Shape, shared_bytes: usize) -> Result<Resources> {
+        let (context, entry) = (&self.cuda.context, self.entry as _);
+        let (threads, dynamic) = (shape.threads.iter().product::<u32>(), shape.dynamic_shared_bytes as usize);
+        let _bound = context.bind()?;
+        // SAFETY: the function is loaded in this context.
+        let [registers, local_bytes, blocks] = unsafe {
+            [
+                call!(context, cuFuncGetAttribute(out, CU_FUNC_ATTRIBUTE_NUM_REGS, entry))?,
+                call!(context, cuFuncGetAttribute(out, CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES, entry))?,
+                call!(
+                    context,
+                    cuOccupancyMaxActiveBlocksPerMultiprocessor(out, entry, threads as i32, dynamic)
+                )?,
+            ]
+        }
+        .map(|count: i32| count as usize);
+        let (properties, filled) = (&context.properties, blocks * threads.next_multiple_of(32) as usize);
+        Ok(Resources {
+            registers,
+            local_bytes,
+            spill_bytes: local_bytes.saturating_sub(self.declared_local_bytes.next_multiple_of(16)),
+            shared_bytes,
+            blocks_per_multiprocessor: blocks,
+            occupancy: filled as f64 / properties.threads_per_multiprocessor as f64,
+            resident_blocks: blocks * properties.multiprocessors,
+        })
+    }
+
+    /// # Safety
+    /// The context is current, and `extra` holds parameters that suit the kernel.
+    #[cold]
+    pub(super) unsafe fn launch_together(
+        &self,
+        stream: CUstream,
+        shape: Shape,
+        extra: *mut *mut c_void,
+    ) -> Result<()> {
+        let attribute = LaunchAttribute { id: COOPERATIVE, value: [1, 0, 0, 0, 0, 0, 0, 0] };
+        let Shape { blocks, threads, dynamic_shared_bytes, .. } = shape;
+        let config =
+            LaunchConfig { blocks, threads, dynamic_shared_bytes, stream, attributes: &attribute, count: 1 };
+        // SAFETY: the caller's promise.
+        unsafe { call!(self.cuda.context, cuLaunchKernelEx(&config, self.entry as _, null_mut(), extra)) }
+    }
+}

@@ -1,0 +1,242 @@
+//! Atomics and fences.
+//!
+//! What the GPU has an instruction for is written as PTX, as LLVM's versions differ in which orderings and
+//! scopes they keep. The rest is left to LLVM, between fences.
+
+use super::ptx::register;
+use super::{Emitter, Machine, llvm_type};
+use crate::compiler::ir::{Op, Param, Type, Value};
+use crate::tree::{Atomic, AtomicOp, Primitive, Scope};
+use std::sync::atomic::Ordering::{self, AcqRel, Acquire, Relaxed, Release, SeqCst};
+
+/// Where an address points, as far as is known.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Space {
+    Global,
+    Shared,
+    /// Memory that no other thread can write, on which the GPU has no atomics.
+    Private,
+    Unknown,
+}
+
+impl Emitter<'_> {
+    pub(super) fn atomic(&mut self, value: Value, atomic: Atomic, operands: &[Value]) -> String {
+        let ty = self.kernel.type_of(operands.get(1).copied().unwrap_or(value));
+        match (self.machine, self.space(operands[0])) {
+            (Machine::Cpu, _) => self.llvm_atomic(atomic.op, atomic.ordering, operands, ty),
+            (_, Space::Private) => self.plain_update(atomic.op, operands, ty),
+            (_, Space::Unknown) => self.atomic_anywhere(value, atomic, operands, ty),
+            (_, space) => self.gpu_atomic(value, atomic, operands, ty, space),
+        }
+    }
+
+    pub(super) fn fence(&mut self, ordering: Ordering, scope: Scope) -> String {
+        if self.machine == Machine::Cpu {
+            line!(self, "fence {}", llvm_ordering(ordering));
+        } else {
+            let (kind, scope) = (if ordering == SeqCst { "sc" } else { "acq_rel" }, ptx_scope(scope));
+            line!(self, r#"call void asm sideeffect "fence.{kind}.{scope};", "~{{memory}}"() nounwind"#);
+        }
+        String::new()
+    }
+
+    fn space(&self, mut address: Value) -> Space {
+        while let Op::Offset { base, .. } = self.kernel[address].op {
+            address = base;
+        }
+        match self.kernel[address].op {
+            Op::SharedAddress(_) | Op::Primitive(Primitive::DynamicShared(_), _) => Space::Shared,
+            Op::Param(index) if matches!(self.kernel.params[index as usize], Param::Address { .. }) => {
+                Space::Global
+            }
+            Op::Param(_) | Op::SlotAddress(_) | Op::ConstantAddress(_) => Space::Private,
+            _ => Space::Unknown,
+        }
+    }
+
+    /// An atomic on local memory would end the context, so the address is tested. LLVM often knows the answer.
+    fn atomic_anywhere(&mut self, value: Value, atomic: Atomic, operands: &[Value], ty: Type) -> String {
+        let [private, common, join] = ["private", "common", "updated"].map(|stem| self.fresh(stem));
+        let is_local = self.call("i1", "llvm.nvvm.isspacep.local", &[self.typed(operands[0])]);
+        line!(self, "br i1 {is_local}, label %{private}, label %{common}");
+        self.label(&private);
+        let own = self.plain_update(atomic.op, operands, ty);
+        line!(self, "br label %{join}");
+        self.label(&common);
+        let found = self.gpu_atomic(value, atomic, operands, ty, Space::Unknown);
+        self.fall_into(&join);
+        if found.is_empty() {
+            return found;
+        }
+        assign!(self, "phi {} [{own}, %{private}], [{found}, %{common}]", llvm_type(ty))
+    }
+
+    fn plain_update(&mut self, op: AtomicOp, operands: &[Value], ty: Type) -> String {
+        let (address, name) = (self.typed(operands[0]), llvm_type(ty));
+        let old = assign!(self, "freeze {name} {}", assign!(self, "load {name}, {address}"));
+        let Some(&last) = operands[1..].last() else { return old };
+        let (first, value) = (self.name(operands[1]).to_owned(), self.name(last).to_owned());
+        let new = match op {
+            AtomicOp::Load | AtomicOp::Store | AtomicOp::Swap => value,
+            AtomicOp::CompareExchange => {
+                let matches = assign!(self, "icmp eq {name} {old}, {first}");
+                assign!(self, "select i1 {matches}, {name} {value}, {name} {old}")
+            }
+            AtomicOp::Add | AtomicOp::FAdd | AtomicOp::And | AtomicOp::Or | AtomicOp::Xor => {
+                assign!(self, "{} {name} {old}, {value}", names(op).0)
+            }
+            _ => {
+                let function = format!("llvm.{}.{}", extremum(op), super::suffix(ty));
+                self.call(name, &function, &[format!("{name} {old}"), format!("{name} {value}")])
+            }
+        };
+        line!(self, "store {name} {new}, {address}");
+        old
+    }
+
+    /// Gives no name if the instruction has no result.
+    fn gpu_atomic(
+        &mut self,
+        value: Value,
+        atomic: Atomic,
+        operands: &[Value],
+        ty: Type,
+        space: Space,
+    ) -> String {
+        let Atomic { op, ordering, scope } = atomic;
+        let (acquires, releases) = (op != AtomicOp::Store, op != AtomicOp::Load);
+        let acquires = acquires && matches!(ordering, Acquire | AcqRel | SeqCst);
+        let releases = releases && matches!(ordering, Release | AcqRel | SeqCst);
+        let is_native = ty.bytes() >= 4 && !matches!(op, AtomicOp::FMin | AtomicOp::FMax);
+        if ordering == SeqCst || releases && !is_native {
+            self.fence(ordering, scope);
+        }
+        if !is_native {
+            let found = self.llvm_atomic(op, Relaxed, operands, ty);
+            acquires.then(|| self.fence(Acquire, scope));
+            return found;
+        }
+        let semantics =
+            [["relaxed", "release"], ["acquire", "acq_rel"]][usize::from(acquires)][usize::from(releases)];
+        let (space, address) = self.within(space, operands[0]);
+        let (how, bits) = (format!("{semantics}.{}{space}", ptx_scope(scope)), ty.bits());
+        let is_needed = acquires || self.is_used(value);
+        let (instruction, has_result) = match (op, names(op).1) {
+            (AtomicOp::Load, _) => (format!("ld.{how}.b{bits} $0, [$1];"), true),
+            (AtomicOp::Store, _) => (format!("st.{how}.b{bits} [$0], $1;"), false),
+            (AtomicOp::CompareExchange, name) => (format!("atom.{how}.{name}{bits} $0, [$1], $2, $3;"), true),
+            (_, name) if is_needed || op == AtomicOp::Swap => {
+                (format!("atom.{how}.{name}{bits} $0, [$1], $2;"), true)
+            }
+            (_, name) => (format!("red.{how}.{name}{bits} [$0], $1;"), false),
+        };
+        let arguments: Vec<_> =
+            [address].into_iter().chain(operands[1..].iter().map(|&a| self.typed(a))).collect();
+        let inputs = format!("l{}", format!(",{}", register(ty)).repeat(op.values()));
+        // A relaxed access orders nothing but its own address.
+        let effects = if ordering == Relaxed { " memory(argmem: readwrite)" } else { "" };
+        let rest = format!(r#"{inputs},~{{memory}}"({}) nounwind{effects}"#, arguments.join(", "));
+        if has_result {
+            return assign!(
+                self,
+                r#"call {} asm sideeffect "{instruction}", "={},{rest}"#,
+                llvm_type(ty),
+                register(ty)
+            );
+        }
+        line!(self, r#"call void asm sideeffect "{instruction}", "{rest}"#);
+        String::new()
+    }
+
+    /// A space's name in PTX, and a typed address within it.
+    fn within(&mut self, space: Space, address: Value) -> (&'static str, String) {
+        let (name, pointer) = match space {
+            Space::Global => (".global", "ptr addrspace(1)"),
+            Space::Shared => (".shared", "ptr addrspace(3)"),
+            Space::Private | Space::Unknown => return ("", self.typed(address)),
+        };
+        (name, format!("{pointer} {}", assign!(self, "addrspacecast {} to {pointer}", self.typed(address))))
+    }
+
+    fn is_used(&self, value: Value) -> bool {
+        self.used.get_or_init(|| {
+            let mut used = vec![false; self.kernel.instructions.len()];
+            self.kernel
+                .walk(self.kernel.body, &mut |_, op| op.each_operand(|operand| used[operand.index()] = true));
+            used
+        })[value.index()]
+    }
+
+    fn llvm_atomic(&mut self, op: AtomicOp, ordering: Ordering, operands: &[Value], ty: Type) -> String {
+        let (address, name, order) = (self.typed(operands[0]), llvm_type(ty), llvm_ordering(ordering));
+        let values = operands[1..].iter().map(|&value| self.typed(value)).collect::<Vec<_>>().join(", ");
+        let align = ty.bytes();
+        let found = match op {
+            AtomicOp::Store => {
+                line!(self, "store atomic {values}, {address} {order}, align {align}");
+                return String::new();
+            }
+            AtomicOp::Load => assign!(self, "load atomic {name}, {address} {order}, align {align}"),
+            AtomicOp::CompareExchange => {
+                let failure = match ordering {
+                    Release => "monotonic",
+                    AcqRel => "acquire",
+                    _ => order,
+                };
+                let pair = assign!(self, "cmpxchg {address}, {values} {order} {failure}, align {align}");
+                assign!(self, "extractvalue {{{name}, i1}} {pair}, 0")
+            }
+            _ => assign!(self, "atomicrmw {} {address}, {values} {order}, align {align}", names(op).0),
+        };
+        assign!(self, "freeze {name} {found}")
+    }
+}
+
+/// An update's name in LLVM, and in PTX up to its width.
+fn names(op: AtomicOp) -> (&'static str, &'static str) {
+    match op {
+        AtomicOp::Load | AtomicOp::Store => ("", ""),
+        AtomicOp::Swap => ("xchg", "exch.b"),
+        AtomicOp::CompareExchange => ("", "cas.b"),
+        AtomicOp::Add => ("add", "add.u"),
+        AtomicOp::And => ("and", "and.b"),
+        AtomicOp::Or => ("or", "or.b"),
+        AtomicOp::Xor => ("xor", "xor.b"),
+        AtomicOp::UMin => ("umin", "min.u"),
+        AtomicOp::UMax => ("umax", "max.u"),
+        AtomicOp::SMin => ("min", "min.s"),
+        AtomicOp::SMax => ("max", "max.s"),
+        AtomicOp::FAdd => ("fadd", "add.f"),
+        AtomicOp::FMin => ("fmin", ""),
+        AtomicOp::FMax => ("fmax", ""),
+    }
+}
+
+/// The LLVM intrinsic for a minimum or a maximum.
+fn extremum(op: AtomicOp) -> &'static str {
+    match op {
+        AtomicOp::SMin => "smin",
+        AtomicOp::SMax => "smax",
+        AtomicOp::FMin => "minnum",
+        AtomicOp::FMax => "maxnum",
+        _ => names(op).0,
+    }
+}
+
+fn llvm_ordering(ordering: Ordering) -> &'static str {
+    match ordering {
+        Relaxed => "monotonic",
+        Release => "release",
+        Acquire => "acquire",
+        AcqRel => "acq_rel",
+        _ => "seq_cst",
+    }
+}
+
+fn ptx_scope(scope: Scope) -> &'static str {
+    match scope {
+        Scope::Block => "cta",
+        Scope::Device => "gpu",
+        Scope::System => "sys",
+    }
+}

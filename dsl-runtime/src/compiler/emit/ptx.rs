@@ -1,0 +1,96 @@
+//! Inline PTX.
+
+use super::{Emitter, llvm_type};
+use crate::compiler::ir::{Assembly, Input, Op, Type, Value};
+use crate::tree::Primitive;
+use std::fmt::Write;
+
+/// The constraint for a register of this type.
+pub(super) fn register(ty: Type) -> char {
+    match ty {
+        Type::Bool => 'b',
+        Type::I8 | Type::I16 => 'h',
+        Type::I32 => 'r',
+        Type::F32 => 'f',
+        Type::F64 => 'd',
+        Type::I64 | Type::Ptr | Type::I128 => 'l',
+    }
+}
+
+fn result_type(assembly: &Assembly) -> String {
+    let types: Vec<_> = assembly.outputs.iter().map(|&ty| llvm_type(ty)).collect();
+    match types[..] {
+        [] => "void".into(),
+        [only] => only.into(),
+        _ => format!("{{{}}}", types.join(", ")),
+    }
+}
+
+/// Text as it stands between quotes in LLVM's IR.
+pub(super) fn escaped(text: &str) -> String {
+    text.bytes().fold(String::new(), |mut escaped, byte| {
+        match byte {
+            b' '..=b'~' if !b"\"\\".contains(&byte) => escaped.push(byte.into()),
+            _ => _ = write!(escaped, "\\{byte:02X}"),
+        }
+        escaped
+    })
+}
+
+impl Emitter<'_> {
+    pub(super) fn ptx(&mut self, index: u32, is_pure: bool, operands: &[Value]) -> String {
+        let assembly = &self.kernel.demands.assemblies[index as usize];
+        let mut constraints: Vec<_> =
+            assembly.outputs.iter().map(|&ty| format!("={}", register(ty))).collect();
+        let mut arguments = Vec::new();
+        for (&input, &operand) in assembly.inputs.iter().zip(operands) {
+            let (constraint, argument) = self.ptx_input(input, operand);
+            constraints.push(constraint);
+            arguments.push(argument);
+        }
+        constraints.extend(assembly.touches_memory.then(|| "~{memory}".into()));
+        let (kind, attributes) = match (is_pure, assembly.touches_memory) {
+            (true, _) => ("asm", "willreturn memory(none)"),
+            (_, false) => ("asm sideeffect", "convergent memory(inaccessiblemem: readwrite)"),
+            (_, true) => ("asm sideeffect", "convergent"),
+        };
+        let call = format!(
+            r#"call {} {kind} "{}", "{}"({}) nounwind {attributes}"#,
+            result_type(assembly),
+            escaped(&assembly.template),
+            constraints.join(","),
+            arguments.join(", "),
+        );
+        if assembly.outputs.is_empty() {
+            self.push(&call);
+            return String::new();
+        }
+        self.assign(&call)
+    }
+
+    /// An input's constraint and argument.
+    fn ptx_input(&mut self, input: Input, operand: Value) -> (String, String) {
+        let typed = self.typed(operand);
+        match input {
+            Input::Register => (register(self.kernel.type_of(operand)).into(), typed),
+            Input::Tied(output) => (output.to_string(), typed),
+            Input::Immediate => ("n".into(), typed),
+            Input::Shared => {
+                let address = assign!(self, "addrspacecast {typed} to ptr addrspace(3)");
+                ("r".into(), format!("i32 {}", assign!(self, "ptrtoint ptr addrspace(3) {address} to i32")))
+            }
+            Input::Global => {
+                let address = assign!(self, "addrspacecast {typed} to ptr addrspace(1)");
+                ("l".into(), format!("ptr addrspace(1) {address}"))
+            }
+        }
+    }
+
+    pub(super) fn ptx_output(&mut self, whole: Value, output: u16) -> String {
+        let Op::Primitive(Primitive::Ptx { index, .. }, _) = self.kernel[whole].op else {
+            return "poison".into();
+        };
+        let ty = result_type(&self.kernel.demands.assemblies[index as usize]);
+        assign!(self, "extractvalue {ty} {}, {output}", self.name(whole))
+    }
+}

@@ -1,0 +1,37 @@
+//! Inline PTX, and what else a kernel asks of its GPU.
+
+use super::Type;
+use crate::tree::Bounds;
+
+/// What [`Primitive::Ptx`](crate::tree::Primitive::Ptx) runs.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Assembly {
+    /// As LLVM takes it: `${n}` counts the outputs and then the inputs.
+    pub template: String,
+    pub outputs: Vec<Type>,
+    /// One for each operand of the instruction.
+    pub inputs: Vec<Input>,
+    pub touches_memory: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Input {
+    Register,
+    /// Shares the register of this output.
+    Tied(usize),
+    /// An integer that must be constant by the time that LLVM is done.
+    Immediate,
+    /// A generic address, passed as one of 32 bits into shared memory.
+    Shared,
+    Global,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Demands {
+    pub bounds: Bounds,
+    pub assemblies: Vec<Assembly>,
+    /// The least PTX version, times ten.
+    pub ptx: u32,
+    /// Whether it uses features that later GPUs may lack, as those of `sm_90a`.
+    pub specific: bool,
+}

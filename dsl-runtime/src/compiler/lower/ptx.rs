@@ -1,0 +1,202 @@
+//! Inline PTX: gathers the operands of a `ptx!`, and gives each its registers.
+
+use super::cells::Cell;
+use super::value::{Address, Val};
+use super::{Flow, Lowering};
+use crate::compiler::ir::{Assembly, Input, Op, Type, Value};
+use crate::compiler::layout::{Kind, Ty};
+use crate::tree::{Primitive, PtxStep};
+
+pub(super) enum Operand {
+    /// Goes into the template as it is.
+    Text(String),
+    Single(Input, Value),
+    Registers {
+        shape: Registers,
+        inputs: Vec<Value>,
+        output: Option<Address>,
+    },
+}
+
+/// How a type lies in registers.
+pub(super) struct Registers {
+    cells: Vec<Cell>,
+    types: Vec<Type>,
+    /// Whether its scalars are packed into words, as they are in memory.
+    is_packed: bool,
+    is_vector: bool,
+}
+
+impl Lowering {
+    pub(super) fn ptx(&mut self, step: PtxStep, args: &[Val], ty: Ty) -> Flow<Val> {
+        let (operand, output) = match (step, args, ty.referent()) {
+            (PtxStep::Usable, [name, needs @ ..], _) => return self.ptx_is_usable(name, needs),
+            (PtxStep::Run, [template, flags @ ..], _) => return self.run_ptx(template, flags),
+            (PtxStep::Const, [value], _) => (self.immediate(value)?, None),
+            (PtxStep::Shared, [pointer], _) => (Operand::Single(Input::Shared, self.scalar(pointer)?), None),
+            (PtxStep::Global, [pointer], _) => (Operand::Single(Input::Global, self.scalar(pointer)?), None),
+            (PtxStep::In, [value], _) => (self.registers(&value.ty, Some(value), None)?, None),
+            (PtxStep::Out | PtxStep::InOut, _, Some(to)) => {
+                let output = Some(self.new_slot(to.size, to.align));
+                (self.registers(to, args.first(), output)?, output)
+            }
+            _ => return self.bug(format!("{step:?} has the wrong arguments")),
+        };
+        self.simt.operands.push(operand);
+        Ok(Val::parts(ty, output.into_iter().map(|address| address.pointer).collect()))
+    }
+
+    /// A string that is known now.
+    fn known_text(&mut self, text: &Val) -> Option<String> {
+        let [start, len] = self.leaves(text)[..] else { return None };
+        let Op::ConstantAddress(constant) = self.b.kernel[start].op else { return None };
+        let bytes = self.b.kernel.constants[constant.index()].bytes.get(..self.b.known(len)? as usize)?;
+        String::from_utf8(bytes.to_vec()).ok()
+    }
+
+    /// The literals that the macro wrote.
+    fn literals<const N: usize>(&mut self, text: &Val, numbers: &[Val]) -> Flow<(String, [u32; N])> {
+        let numbers = numbers.iter().map(|number| self.scalar(number)).collect::<Flow<Vec<_>>>()?;
+        let numbers: Vec<_> =
+            numbers.into_iter().filter_map(|value| Some(self.b.known(value)? as u32)).collect();
+        self.known_text(text)
+            .zip(numbers.try_into().ok())
+            .map_or_else(|| self.bug("`ptx!` wrote no literal"), Ok)
+    }
+
+    fn ptx_is_usable(&mut self, name: &Val, needs: &[Val]) -> Flow<Val> {
+        let (name, [sm, specific, version, has_fallback]) = self.literals(name, needs)?;
+        let lack = match self.simt.target {
+            None => Some("cannot run on the CPU".to_owned()),
+            Some(target) => target.lacks(sm, specific != 0, version),
+        };
+        match &lack {
+            Some(lack) if has_fallback == 0 => {
+                return self.refuse(format!(
+                    "the inline PTX `{name}` {lack}, and has no `else` block to run instead"
+                ));
+            }
+            Some(_) => {}
+            None => {
+                let demands = &mut self.b.kernel.demands;
+                (demands.ptx, demands.specific) =
+                    (demands.ptx.max(version), demands.specific || specific != 0);
+            }
+        }
+        Ok(self.boolean(lack.is_none()))
+    }
+
+    fn immediate(&mut self, value: &Val) -> Flow<Operand> {
+        if let Some(text) = value.ty.referent().and_then(|_| self.known_text(value)) {
+            return Ok(Operand::Text(text.replace('$', "$$")));
+        }
+        let refusal = "a `const` operand of `ptx!` must be an integer, a `bool` or a constant string";
+        let Some(ty) = value.ty.as_scalar().filter(|ty| ty.is_integer() && ty.bits() <= 64) else {
+            return self.refuse(refusal);
+        };
+        let scalar = self.scalar(value)?;
+        let wide = self.resize(scalar, value.ty.is_signed() && ty != Type::Bool, Type::I64);
+        Ok(Operand::Single(Input::Immediate, wide))
+    }
+
+    fn registers(&mut self, ty: &Ty, value: Option<&Val>, output: Option<Address>) -> Flow<Operand> {
+        let cells = self.cells(ty)?;
+        let is_packed = cells.len() > 1 && cells.iter().all(|&(_, ty)| matches!(ty, Type::I8 | Type::I16));
+        let is_slice = matches!(&ty.kind, Kind::Pointer { to, .. } if matches!(to.kind, Kind::Slice(_)));
+        if cells.is_empty() || is_slice || cells.iter().any(|&(_, ty)| ty == Type::I128) {
+            return self.refuse(format!("PTX has no registers for a `{ty:?}`"));
+        }
+        let types: Vec<_> = match is_packed {
+            true => vec![Type::I32; ty.size.div_ceil(4) as usize],
+            false => cells.iter().map(|&(_, ty)| if ty == Type::I8 { Type::I16 } else { ty }).collect(),
+        };
+        let mut inputs = value.map_or(Vec::new(), |value| self.take_cells(value, &cells));
+        if is_packed && value.is_some() {
+            inputs = self.pack_cells(&cells, &inputs, ty.size, Type::I32);
+        }
+        for (input, &register) in inputs.iter_mut().zip(&types) {
+            *input = self.resize(*input, ty.is_signed(), register);
+        }
+        let is_vector = types.len() > 1 || !is_packed && matches!(ty.kind, Kind::Array(..));
+        Ok(Operand::Registers { shape: Registers { cells, types, is_packed, is_vector }, inputs, output })
+    }
+
+    fn run_ptx(&mut self, template: &Val, flags: &[Val]) -> Flow<Val> {
+        let (template, [is_pure, touches_memory]) = self.literals(template, flags)?;
+        let operands = std::mem::take(&mut self.simt.operands);
+        let (assembly, inputs) = assemble(&template, &operands, touches_memory != 0);
+        let assemblies = &mut self.b.kernel.demands.assemblies;
+        let index = assemblies.iter().position(|known| *known == assembly).unwrap_or_else(|| {
+            assemblies.push(assembly);
+            assemblies.len() - 1
+        });
+        let ptx = Primitive::Ptx { index: index as u32, is_pure: is_pure != 0 };
+        if let [ty] = assemblies[index].outputs[..] {
+            let output = self.b.value(Op::Primitive(ptx, inputs), ty);
+            self.deliver(&operands, |_, _| output);
+        } else {
+            let (whole, mut next) = (self.b.value(Op::Primitive(ptx, inputs), Type::Bool), 0..);
+            self.deliver(&operands, |this, ty| {
+                let output = Primitive::PtxOutput(next.next().unwrap_or(0));
+                this.b.value(Op::Primitive(output, vec![whole]), ty)
+            });
+        }
+        Ok(self.unit())
+    }
+
+    /// Stores the outputs, which `next` gives in order.
+    fn deliver(&mut self, operands: &[Operand], mut next: impl FnMut(&mut Self, Type) -> Value) {
+        for operand in operands {
+            let Operand::Registers { shape, output: Some(to), .. } = operand else { continue };
+            let mut values: Vec<_> = shape.types.iter().map(|&ty| next(self, ty)).collect();
+            if shape.is_packed {
+                values = self.unpack_cells(&shape.cells, &values);
+            }
+            for (value, &(_, ty)) in values.iter_mut().zip(&shape.cells) {
+                *value = self.resize(*value, false, ty);
+            }
+            self.store_cells(*to, &shape.cells, &values);
+        }
+    }
+}
+
+/// Numbers the registers as LLVM does, and gives the inputs in that order.
+fn assemble(template: &str, operands: &[Operand], touches_memory: bool) -> (Assembly, Vec<Value>) {
+    let outputs = operands.iter().flat_map(|operand| match operand {
+        Operand::Registers { shape, output: Some(_), .. } => &shape.types[..],
+        _ => &[],
+    });
+    let outputs: Vec<_> = outputs.copied().collect();
+    let (mut inputs, mut next_output) = (Vec::new(), 0);
+    let mut text = |operand: &Operand| {
+        let next_input = outputs.len() + inputs.len();
+        let (first, shape) = match operand {
+            Operand::Text(text) => return text.clone(),
+            &Operand::Single(input, value) => {
+                inputs.push((input, value));
+                return format!("${{{next_input}}}");
+            }
+            Operand::Registers { shape, inputs: values, output: None } => {
+                inputs.extend(values.iter().map(|&value| (Input::Register, value)));
+                (next_input, shape)
+            }
+            Operand::Registers { shape, inputs: values, .. } => {
+                inputs.extend((next_output..).map(Input::Tied).zip(values.iter().copied()));
+                next_output += shape.types.len();
+                (next_output - shape.types.len(), shape)
+            }
+        };
+        let names: Vec<_> =
+            (first..first + shape.types.len()).map(|number| format!("${{{number}}}")).collect();
+        if shape.is_vector { format!("{{{}}}", names.join(", ")) } else { names.concat() }
+    };
+    let texts: Vec<_> = operands.iter().map(&mut text).collect();
+    let fill = |piece: &str| {
+        let fill =
+            |piece: String, (index, text): (usize, &String)| piece.replace(&format!("${index};"), text);
+        texts.iter().enumerate().fold(piece.to_owned(), fill)
+    };
+    let template = template.split("$$").map(fill).collect::<Vec<_>>().join("$$");
+    let (inputs, values) = inputs.into_iter().unzip();
+    (Assembly { template, outputs, inputs, touches_memory }, values)
+}

@@ -1,0 +1,45 @@
+//! The intrinsics behind warps, atomics, dynamic shared memory, wide accesses and inline PTX.
+
+use super::{AtomicOp, Shuffle};
+
+#[derive(Clone, Copy, Debug)]
+pub enum Simt {
+    /// Takes a mask, a value of any portable type, and a 32-bit choice of lane.
+    Shuffle(Shuffle),
+    /// Takes a mask and a value of any portable type, which is compared by its fields' bits.
+    MatchAny,
+    /// Takes a reference, the operation's values, an ordering and a scope. `Add`, `UMin` and `UMax` stand
+    /// for the operation that suits the type. An exchange also gives whether it stored.
+    Atomic(AtomicOp),
+    /// As `Atomic(Add)`, of the value's negation.
+    AtomicSub,
+    /// Takes an ordering and a scope.
+    Fence,
+    /// Takes the kernel's one dynamic region.
+    ClaimDynamicShared,
+    /// A raw pointer to the start of that region.
+    DynamicShared,
+    /// Reads through a pointer, in the widest words that its address allows.
+    LoadWide,
+    StoreWide,
+    /// The GPU's compute capability times ten, or zero.
+    TargetSm,
+    Ptx(PtxStep),
+}
+
+/// The calls that `ptx!` becomes. After `Usable` comes one call for each operand, and then `Run`.
+#[derive(Clone, Copy, Debug)]
+pub enum PtxStep {
+    /// Takes what the template needs of its target, and whether there is a fallback.
+    Usable,
+    In,
+    /// Gives a reference to where the result will be, as does `InOut`.
+    Out,
+    InOut,
+    Const,
+    Shared,
+    Global,
+    /// Takes the template, with `$n;` for operand `n` and `$$` for a dollar, and two flags: whether it
+    /// is pure, and whether it may touch memory.
+    Run,
+}
