@@ -82,7 +82,8 @@ fn doubles_are_within_two_ulps(device: &Device) -> Result<()> {
     let (x, y) = samples::all::<f64>(sample_count(10_000));
     for &function in FUNCTIONS {
         let got = run(device, function, &x, &y)?;
-        let error = |i: usize| (double_error(function, x[i], y[i], got[i], i % 101 == 0), x[i], y[i]);
+        let error =
+            |i: usize| (double_error(function, x[i], y[i], got[i], i.is_multiple_of(101)), x[i], y[i]);
         check_worst("sampled f64", function, (0..x.len()).map(error));
     }
     Ok(())

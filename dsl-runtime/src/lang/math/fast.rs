@@ -1,6 +1,6 @@
 //! The GPU's approximations for `f32`, each of one to three instructions.
 //!
-//! The GPU takes subnormal arguments and results as zero. The CPU and the host compute these at least as
+//! The GPU may take subnormal arguments and results as zero. The CPU and the host compute these at least as
 //! accurately, so the bits differ between devices. The errors given are the GPU's.
 
 use std::f32::consts::{LN_2, LOG2_E, LOG10_2};
