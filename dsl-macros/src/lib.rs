@@ -9,6 +9,7 @@ mod bounds;
 mod derive;
 mod device;
 mod echo;
+mod groups;
 mod kernel;
 mod library;
 mod names;
@@ -22,18 +23,20 @@ mod shaping;
 mod twin;
 
 use proc_macro::TokenStream;
-use syn::parse_macro_input;
+use syn::{parse_macro_input, parse2};
+
+use groups::visible;
 
 /// Makes a function a kernel, with `name::launch` and `name::compile`.
 #[proc_macro_attribute]
 pub fn kernel(options: TokenStream, item: TokenStream) -> TokenStream {
-    original::beside(item.into(), |item| kernel::expand(options.into(), item)).into()
+    original::beside(visible(item), |item| kernel::expand(options.into(), item)).into()
 }
 
 /// Lets kernels call a function, the methods of an `impl`, or those of a trait.
 #[proc_macro_attribute]
 pub fn device(options: TokenStream, item: TokenStream) -> TokenStream {
-    original::beside(item.into(), |item| {
+    original::beside(visible(item), |item| {
         syn::parse::<syn::parse::Nothing>(options)
             .map_err(|error| syn::Error::new(error.span(), "`#[device]` takes no options"))?;
         device::expand(item, twin::Origin::User)
@@ -44,13 +47,13 @@ pub fn device(options: TokenStream, item: TokenStream) -> TokenStream {
 /// Lets kernels use a struct or an enum.
 #[proc_macro_derive(DeviceType)]
 pub fn device_type(item: TokenStream) -> TokenStream {
-    finish(derive::expand(&parse_macro_input!(item)))
+    finish(parse2(visible(item)).and_then(|item| derive::expand(&item)))
 }
 
 /// For a struct of slices `Name<'a>`, makes the `NameArgs<'a>` that a launch takes in its place.
 #[proc_macro_derive(Arguments)]
 pub fn arguments(item: TokenStream) -> TokenStream {
-    finish(arguments::derive(&parse_macro_input!(item)))
+    finish(parse2(visible(item)).and_then(|item| arguments::derive(&item)))
 }
 
 /// Quotes device code, and gives an `Expr`.
@@ -60,13 +63,13 @@ pub fn arguments(item: TokenStream) -> TokenStream {
 /// statements. A quote that is a closure gives an `Expr<fn(..) -> R>`.
 #[proc_macro]
 pub fn expr(input: TokenStream) -> TokenStream {
-    finish(quoted::expand(input.into()))
+    finish(quoted::expand(visible(input)))
 }
 
 /// Prints with a C format, which is checked against the arguments' types.
 #[proc_macro]
 pub fn printf(input: TokenStream) -> TokenStream {
-    parse_macro_input!(input as printf::Printf).on_host().into()
+    finish(parse2(visible(input)).map(|call: printf::Printf| call.on_host()))
 }
 
 /// Inline PTX, within `unsafe`, with an optional block of Rust for where it cannot run.
@@ -89,14 +92,15 @@ pub fn in_launch(what: TokenStream, item: TokenStream) -> TokenStream {
 #[doc(hidden)]
 #[proc_macro_attribute]
 pub fn library(_: TokenStream, item: TokenStream) -> TokenStream {
-    original::beside(item.into(), |item| device::expand(item, twin::Origin::Library)).into()
+    original::beside(visible(item), |item| device::expand(item, twin::Origin::Library)).into()
 }
 
 /// `#[library]` with no original, for what std already has on the host.
 #[doc(hidden)]
 #[proc_macro_attribute]
 pub fn twin(extension: TokenStream, item: TokenStream) -> TokenStream {
-    finish(library::twin_only(parse_macro_input!(extension), parse_macro_input!(item)))
+    let extension = parse_macro_input!(extension);
+    finish(parse2(visible(item)).and_then(|item| library::twin_only(extension, item)))
 }
 
 /// A function that the lowering supplies. Its body, if it has one, runs on the host.

@@ -1,6 +1,6 @@
 //! The user's own item, which stays as it is but for the attributes that rustc would refuse.
 
-use proc_macro2::{Delimiter, Group, TokenStream, TokenTree};
+use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
 use syn::visit_mut::{self, VisitMut};
 use syn::{Attribute, Item};
@@ -9,35 +9,15 @@ use syn::{Attribute, Item};
 ///
 /// The item is kept after an error too, so that its users raise no errors of their own.
 pub fn beside(item: TokenStream, expand: impl FnOnce(&mut Item) -> syn::Result<TokenStream>) -> TokenStream {
-    let mut parsed =
-        match syn::parse2::<Item>(item.clone()).or_else(|_| syn::parse2(bare_labels(item.clone()))) {
-            Ok(parsed) => parsed,
-            Err(error) => return error.into_compile_error().into_iter().chain(item).collect(),
-        };
+    let mut parsed = match syn::parse2::<Item>(item.clone()) {
+        Ok(parsed) => parsed,
+        Err(error) => return error.into_compile_error().into_iter().chain(item).collect(),
+    };
     let added = expand(&mut parsed).unwrap_or_else(syn::Error::into_compile_error);
     Strip.visit_item_mut(&mut parsed);
     // Only the twin of a function may be in use.
     let allow = matches!(parsed, Item::Fn(_)).then(|| quote!(#[allow(dead_code)]));
     quote!(#allow #parsed #added)
-}
-
-/// Takes the invisible parentheses off each `$label`, which syn does not expect before a colon.
-fn bare_labels(tokens: TokenStream) -> TokenStream {
-    let rewrite = |token: TokenTree| match token {
-        TokenTree::Group(group)
-            if group.delimiter() == Delimiter::None
-                && syn::parse2::<syn::Lifetime>(group.stream()).is_ok() =>
-        {
-            group.stream()
-        }
-        TokenTree::Group(group) => {
-            let mut rewritten = Group::new(group.delimiter(), bare_labels(group.stream()));
-            rewritten.set_span(group.span());
-            rewritten.into_token_stream()
-        }
-        token => token.into(),
-    };
-    tokens.into_iter().flat_map(rewrite).collect()
 }
 
 /// The attributes that say whether an item exists, which its twin must share.

@@ -76,9 +76,11 @@ impl Translator {
                 let callee = self.ask(&slot, method);
                 quote!(Unary { op: #op, operand: #operand, callee: Some(#callee) })
             }
-            Expr::Reference(reference) => self.borrow(&mut reference.expr, reference.mutability.is_some()),
+            Expr::Reference(reference) => {
+                self.borrow(&mut reference.expr, reference.mutability.is_some(), false)
+            }
             Expr::RawAddr(raw) => {
-                self.borrow(&mut raw.expr, matches!(raw.mutability, syn::PointerMutability::Mut(_)))
+                self.borrow(&mut raw.expr, matches!(raw.mutability, syn::PointerMutability::Mut(_)), true)
             }
             Expr::Binary(binary) => self.binary(binary),
             Expr::Assign(assign) if super::sugar::destructures(&assign.left) => return self.desugared(expr),
@@ -134,9 +136,9 @@ impl Translator {
         self.tree.node(span, quote!(Constant(#fact)))
     }
 
-    fn borrow(&mut self, place: &mut Expr, mutable: bool) -> TokenStream {
+    fn borrow(&mut self, place: &mut Expr, mutable: bool, raw: bool) -> TokenStream {
         let place = self.place(place, if mutable { Access::Write } else { Access::Read });
-        quote!(Borrow { mutable: #mutable, place: #place })
+        quote!(Borrow { mutable: #mutable, raw: #raw, place: #place })
     }
 
     fn binary(&mut self, binary: &mut syn::ExprBinary) -> TokenStream {

@@ -41,6 +41,7 @@ struct RangeFull;
 
 /// How a `RangeInclusive`, whose fields are private, lies on a device.
 #[derive(DeviceType)]
+#[repr(C)] // As a model is laid out.
 pub struct Inclusive<T> {
     pub start: T,
     pub end: T,

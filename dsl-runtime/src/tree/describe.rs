@@ -119,7 +119,7 @@ pub enum Shape {
     Array(Describe, usize),
     Slice(Describe),
     Struct(Vec<FieldDescription>),
-    /// A struct whose layout on the host is not known.
+    /// A struct whose layout on the host is not known. On a device it has C's.
     Model(Vec<FieldDescription>),
     Enum(Repr, Vec<VariantDescription>),
     Opaque,

@@ -129,6 +129,7 @@ pub enum Node {
     Deref(NodeId),
     Borrow {
         mutable: bool,
+        raw: bool,
         place: NodeId,
     },
 

@@ -69,8 +69,12 @@ impl Lowering {
             Node::Array { ty, items } => self.array(ty, items),
             Node::Repeat { ty, item } => self.repeated(ty, item),
             Node::Closure(closure) => self.closure(id, closure),
-            Node::Borrow { mutable, place } => {
-                self.place(place, mutable).and_then(|place| self.borrow(&place, mutable))
+            Node::Borrow { mutable, raw, place } => {
+                let place = self.place(place, mutable)?;
+                Ok(Val {
+                    ty: Layout::pointer(place.ty.clone(), mutable, raw),
+                    ..self.borrow(&place, mutable)?
+                })
             }
             Node::Unary { op, operand, callee } => self.unary(id, op, operand, callee),
             Node::Binary { op, left, right, callee } => self.binary(id, op, [left, right], callee),
