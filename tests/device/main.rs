@@ -8,6 +8,10 @@ mod maths;
 mod regressions;
 mod runtime;
 mod simt;
+mod language;
+mod maths;
+mod regressions;
+mod runtime;
 mod staging;
 mod maths;
 mod runtime;
@@ -21,5 +25,6 @@ fn main() -> std::process::ExitCode {
     topics.extend(maths::tests());
     topics.extend(staging::tests());
     topics.extend(simt::tests());
+    topics.extend(language::tests());
     harness::main(topics)
 }

@@ -7,4 +7,7 @@ mod harness;
 
 mod allocations;
 mod compiler;
+mod dependents;
 mod driver;
+mod errors;
+mod project;

@@ -3,9 +3,7 @@
 //! Each loop runs with its numbers as arguments, which the launch's guard sees, and with its numbers read
 //! from memory, which only a guard on the loop does.
 
-use crate::harness::Test;
-use std::cell::Cell;
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use crate::harness::{Test, quietly};
 use terrane::Result;
 use terrane::prelude::*;
 
@@ -131,30 +129,6 @@ fn number(random: &mut fastrand::Rng) -> usize {
     }
 }
 
-/// The message of the panic that `run` ends in, which is not printed.
-fn panic_of(run: impl FnOnce()) -> Option<String> {
-    thread_local!(static IS_EXPECTED: Cell<bool> = const { Cell::new(false) });
-    static HOOK: std::sync::Once = std::sync::Once::new();
-    HOOK.call_once(|| {
-        let print = std::panic::take_hook();
-        std::panic::set_hook(Box::new(move |panic| {
-            if !IS_EXPECTED.get() {
-                print(panic);
-            }
-        }));
-    });
-    IS_EXPECTED.set(true);
-    let payload = catch_unwind(AssertUnwindSafe(run)).err();
-    IS_EXPECTED.set(false);
-    payload.map(|payload| {
-        payload
-            .downcast_ref::<String>()
-            .cloned()
-            .or(payload.downcast_ref::<&str>().map(|&text| text.into()))
-            .unwrap()
-    })
-}
-
 fn agrees(
     device: &Device,
     host: fn(&mut [u32], usize, usize, usize),
@@ -165,7 +139,7 @@ fn agrees(
         let numbers @ [a, b, c] = [(); 3].map(|()| number(&mut random));
         let mut expected = vec![0; random.usize(..24)];
         let mut out = device.upload(&expected)?;
-        let panic = panic_of(|| host(&mut expected, a, b, c));
+        let panic = quietly(|| host(&mut expected, a, b, c)).err();
         launch(&mut out, numbers)?;
         let fault = device.synchronize().err().map(|error| error.fault().expect("a fault").message.clone());
         out.clear_fault();

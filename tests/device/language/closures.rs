@@ -1,0 +1,100 @@
+//! Closures, and functions as values.
+
+use terrane::prelude::*;
+
+#[device]
+fn twice(mut f: impl FnMut(i32) -> i32, x: i32) -> i32 {
+    let once = f(x);
+    f(once)
+}
+
+#[device]
+fn fill<const N: usize>(f: &impl Fn(usize) -> i32) -> [i32; N] {
+    let mut values = [0; N];
+    for i in 0..N {
+        values[i] = f(i);
+    }
+    values
+}
+
+#[device]
+fn masked(mask: i32) -> impl Fn(i32) -> i32 {
+    move |x| x ^ mask
+}
+
+#[device]
+fn evens(values: &[i32]) -> impl Iterator<Item = i32> {
+    values.iter().filter_map(|&x| if x % 2 == 0 { Some(x) } else { None })
+}
+
+#[device]
+fn negate(x: i32) -> i32 {
+    !x
+}
+
+#[derive(DeviceType)]
+struct Counted<F: Fn(i32) -> i32> {
+    f: F,
+    calls: u32,
+}
+
+#[device]
+impl<F: Fn(i32) -> i32> Counted<F> {
+    fn new(f: F) -> Self {
+        Self { f, calls: 0 }
+    }
+
+    fn call(&mut self, x: i32) -> i32 {
+        self.calls += 1;
+        (self.f)(x)
+    }
+}
+
+cases! {
+    fn captures_by_reference(a, b) -> (i32, i32, [i32; 3]) {
+        let (mut calls, mut log) = (0, [0; 3]);
+        let result = twice(|x| { log[calls as usize] = x; calls += 1; x ^ b }, a);
+        (result, calls, log)
+    } => (0, 2, [0, 1, 0]);
+
+    fn moved_state_is_the_closures_own(a, b) -> [i32; 4] {
+        let mut count = a & 7;
+        let mut next = move || { count += 1; count };
+        let first = next();
+        let mut copy = next;
+        [first, next() + next(), copy(), count]
+    } => [1, 5, 2, 0];
+
+    fn a_reference_is_captured_not_its_variable(a, b) -> (i32, i32) {
+        let mut r = &a;
+        let read = || *r;
+        r = &b;
+        (read(), *r)
+    } => (0, 1);
+
+    fn nested(a, b) -> (i32, [i32; 3]) {
+        let mut total = 0;
+        let mut outer = |x: i32| { let mut inner = |y: i32| total ^= x & y; inner(a); inner(6) };
+        outer(b);
+        outer(3);
+        (total, fill::<3>(&|i| i as i32 ^ total))
+    } => (2, [2, 3, 0]);
+
+    fn returned(a, b) -> (i32, i32) {
+        let f = if a > b { masked(a) } else { masked(8) };
+        let mut last = -1;
+        for x in evens(&[a, b, 3]) { last = x }
+        (f(b), last)
+    } => (9, 0);
+
+    fn functions_as_values(a, b) -> (i32, i32, i32) {
+        let f = negate;
+        let wrap = Some;
+        (twice(negate, a), f(twice(i32::reverse_bits, b)), if let Some(x) = wrap(b) { x } else { 0 })
+    } => (0, -2, 1);
+
+    fn in_a_struct(a, b) -> (i32, u32) {
+        let mut counted = Counted::new(|x| x ^ b);
+        (counted.call(a) & counted.call(2), counted.calls)
+    } => (1, 2);
+}
