@@ -60,6 +60,9 @@ pub(crate) fn gpu_afresh(source: &Source, variant: Variant, target: Target) -> R
 
 /// Compiles a kernel for this machine's CPU, and loads it.
 pub(crate) fn host(source: &Source, variant: Variant) -> Result<HostCode> {
+    for target in settings::dumped_targets()? {
+        gpu(source, variant, target)?;
+    }
     on_big_stack(|| pipeline::host(lower::lower(source, None)?, variant))
 }
 

@@ -1,5 +1,6 @@
-//! `TERRANE_CACHE` and `TERRANE_DUMP`. An empty value counts as none.
+//! `TERRANE_CACHE`, `TERRANE_DUMP` and `TERRANE_DUMP_SM`. An empty value counts as none.
 
+use super::Target;
 use crate::error::{Error, ErrorKind, Result};
 use std::path::{Path, PathBuf};
 
@@ -25,6 +26,18 @@ pub fn cache_dir() -> Result<Option<PathBuf>> {
             Ok(base.or_else(|| Some(setting("HOME")?.join(".cache"))).map(|base| base.join("terrane")))
         }
     }
+}
+
+/// The GPUs whose code is dumped too when a kernel is compiled for the CPU.
+pub(super) fn dumped_targets() -> Result<Vec<Target>> {
+    let Some(list) = setting("TERRANE_DUMP_SM").filter(|_| setting("TERRANE_DUMP").is_some()) else {
+        return Ok(Vec::new());
+    };
+    let list = list.to_string_lossy();
+    let targets =
+        list.split(',').map(|capability| capability.trim().parse().map(Target::sm)).collect::<Result<_, _>>();
+    targets
+        .map_err(|_| Error::invalid(format!("TERRANE_DUMP_SM must be a list such as `75,90`, not `{list}`")))
 }
 
 /// The folder that gets a copy of each stage of each kernel.
