@@ -33,12 +33,41 @@ fn wait_for_flag(flag: &mut [bool]) {
 }
 
 #[test]
-fn ptx_has_no_trap_no_contraction_and_one_cold_path() -> terrane::Result<()> {
+fn ptx_has_no_trap_and_no_contraction() -> terrane::Result<()> {
     let code = saxpy::compile(Target::sm(90))?;
     let counts = ["ld.global.nc", "mul.rn.f32", "add.rn.f32", "fma", "trap", ".local", "call"]
         .map(|part| code.ptx().matches(part).count());
     assert_eq!(counts, [1, 1, 1, 0, 0, 0, 0], "{}", code.ptx());
-    assert_eq!(dot::compile(Target::sm(90))?.ptx().matches(".exch.").count(), 1);
+    Ok(())
+}
+
+/// Otherwise ptxas does not bring a warp's threads together again after a loop that holds a check.
+#[test]
+fn a_cold_path_branches_only_to_an_exit() -> terrane::Result<()> {
+    let code = dot::compile(Target::sm(90))?;
+    let lines: Vec<_> = code.ptx().lines().map(str::trim).filter(|line| !line.starts_with("//")).collect();
+    let labelled =
+        |label: &str| lines.iter().position(|line| line.starts_with(&label.replace(';', ":"))).unwrap() + 1;
+    let claims: Vec<_> = (0..lines.len()).filter(|&at| lines[at].contains(".exch.")).collect();
+    assert_eq!(claims.len(), 3, "each check has its own path");
+    for mut at in claims {
+        while lines[at] != "exit;" {
+            let target = lines[at]
+                .split_once("bra")
+                .and_then(|(_, rest)| rest.split_whitespace().last())
+                .map(labelled);
+            at = match target {
+                Some(target) if lines[at].starts_with('@') && lines[target] == "exit;" => at + 1,
+                Some(target) if lines[at].starts_with('@') => {
+                    let otherwise =
+                        lines[at + 1].strip_prefix("bra.uni").map_or(at + 1, |label| labelled(label.trim()));
+                    assert_eq!(lines[otherwise], "exit;", "{}", code.ptx());
+                    target
+                }
+                target => target.unwrap_or(at + 1),
+            };
+        }
+    }
     Ok(())
 }
 

@@ -45,7 +45,9 @@ impl Emitter<'_> {
             Op::Loop(block, unroll) => {
                 let hint = self.unroll_hint(unroll);
                 self.fall_into(&format!("loop{}", block.0));
+                self.loops += 1;
                 self.breakable(block, &format!("br label %loop{}{hint}", block.0));
+                self.loops -= 1;
             }
             Op::EachThread(block) if self.frame.probes.is_some() => self.each_lane(block),
             Op::EachThread(block) => self.each_thread(block),

@@ -237,7 +237,7 @@ impl Emitter<'_> {
             self.label(&format!("start{id}"));
         }
         self.block(block, &format!("br label %after{id}"));
-        self.cold_path();
+        self.cold_paths();
         self.label(&format!("exit{id}"));
         if self.frame.has_states {
             line!(self, "store i32 1, ptr %state.{id}");

@@ -34,7 +34,7 @@ impl Emitter<'_> {
         let name = entry_name(&self.kernel.name);
         self.grid_step("start");
         self.block(self.kernel.body, "br label %done");
-        self.cold_path();
+        self.cold_paths();
         self.label("done");
         self.grid_step("end");
         self.push("ret void");

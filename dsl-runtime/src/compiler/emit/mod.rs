@@ -80,6 +80,8 @@ struct Emitter<'a> {
     declared: BTreeSet<String>,
     /// The checks that have yet to be given their cold path.
     failures: Vec<reports::Failure>,
+    /// How many loops enclose this point.
+    loops: usize,
     /// The label that ends the current thread.
     exit: String,
     frame: cpu::Frame,
@@ -103,6 +105,7 @@ impl<'a> Emitter<'a> {
             counter: 0,
             declared: BTreeSet::new(),
             failures: Vec::new(),
+            loops: 0,
             exit: "done".into(),
             frame: cpu::Frame::default(),
             used: Default::default(),

@@ -1,25 +1,24 @@
-; The first thread of a launch to fail takes the next slot. The rest see that with a plain load.
+; The first thread of a launch to fail takes the next slot. A stream's launches do not overlap, so it
+; counts without an atomic. The assembler would put branches round one; see `Emitter::cold_paths`.
 define internal ptr @terrane.fault(ptr %reports, i64 %launch, i32 %site, i64 %bytes,
     i32 %bx, i32 %by, i32 %bz, i32 %tx, i32 %ty, i32 %tz) INLINING nounwind {
   %word = getelementptr i8, ptr %reports, i64 FAULTED_LAUNCH
-  %seen = load atomic volatile i64, ptr %word monotonic, align 8
-  %late = icmp eq i64 %seen, %launch
-  br i1 %late, label %refuse, label %claim
-claim:
   %before = atomicrmw xchg ptr %word, i64 %launch monotonic
   %beaten = icmp eq i64 %before, %launch
   br i1 %beaten, label %refuse, label %count
 count:
   %count.field = getelementptr i8, ptr %reports, i64 FAULT_COUNT
-  %number = atomicrmw add ptr %count.field, i64 1 monotonic
+  %number = load i64, ptr %count.field
+  %more = add i64 %number, 1
+  store i64 %more, ptr %count.field
   %capacity.field = getelementptr i8, ptr %reports, i64 FAULT_CAPACITY
   %capacity = load i64, ptr %capacity.field
   %has.slot = icmp ult i64 %number, %capacity
   br i1 %has.slot, label %write, label %refuse
 write:
   %slots.field = getelementptr i8, ptr %reports, i64 FAULTS
-  %slots = load ptr, ptr %slots.field
-  %record = getelementptr [SLOT_BYTES x i8], ptr %slots, i64 %number
+  %slots = load ptr, ptr %slots.field, !nonnull !{}
+  %record = getelementptr inbounds [SLOT_BYTES x i8], ptr %slots, i64 %number
   %room = sub i64 SLOT_BYTES, RECORD_BYTES
   %fits = icmp ule i64 %bytes, %room
   %stated = select i1 %fits, i64 %bytes, i64 SLOT_BYTES
@@ -28,7 +27,7 @@ write:
   %result = select i1 %fits, ptr %payload, ptr null
   ret ptr %result
 refuse:
-  ret ptr null
+  REFUSAL
 }
 
 ; A record that is bigger than the whole buffer claims nothing, so that later ones can still fit.
@@ -85,6 +84,6 @@ define internal ptr @terrane.head(ptr %record, i64 %launch, i32 %site, i64 %byte
   store i32 %tx, ptr %tx.field
   store i32 %ty, ptr %ty.field
   store i32 %tz, ptr %tz.field
-  %payload = getelementptr i8, ptr %record, i64 RECORD_BYTES
+  %payload = getelementptr inbounds i8, ptr %record, i64 RECORD_BYTES
   ret ptr %payload
 }

@@ -5,7 +5,14 @@ use super::primitives::AXES;
 use super::{Emitter, Machine};
 use crate::compiler::abi::{BlockContext, FAULT_SLOT_BYTES, Record, Reports};
 use crate::compiler::ir::{SiteId, Value};
+use std::cmp::Reverse;
 use std::mem::offset_of;
+
+/// Ends a thread on the spot. A jump to the kernel's end would let LLVM join the cold paths.
+const GPU_EXIT: &str = "call void asm sideeffect \"exit;\", \"~{memory}\"() nounwind\n  unreachable";
+
+/// Each costs some 25 instructions, and time to compile them.
+const MOST_OWN_PATHS: usize = 24;
 
 /// The numbers that `reports.ll` names.
 const LAYOUT: [(&str, usize); 16] = [
@@ -32,6 +39,8 @@ pub(super) struct Failure {
     label: String,
     site: SiteId,
     values: Vec<String>,
+    /// How many loops enclose the check.
+    loops: usize,
 }
 
 impl Emitter<'_> {
@@ -40,15 +49,26 @@ impl Emitter<'_> {
         line!(self, "br {}, label %{passed}, label %{label}{}", self.typed(holds), likely(true));
         self.label(&passed);
         let values = values.iter().map(|&value| self.name(value).to_owned()).collect();
-        self.failures.push(Failure { label, site, values });
+        self.failures.push(Failure { label, site, values, loops: self.loops });
     }
 
-    /// Writes the one cold path of the checks so far. It needs nothing from them but their payloads.
-    pub(super) fn cold_path(&mut self) {
-        let failures = std::mem::take(&mut self.failures);
+    /// Writes the cold paths of the checks so far.
+    ///
+    /// ptxas lets a warp's threads meet again after a loop only if the loop's other ways out run straight
+    /// to an exit, so a cold path has no branch but to one. It also moves the values that a shared path
+    /// needs up into the hot code, so on a GPU the checks in the deepest loops get paths of their own.
+    pub(super) fn cold_paths(&mut self) {
+        let mut failures = std::mem::take(&mut self.failures);
+        failures.sort_by_key(|failure| Reverse(failure.loops));
+        let own = if self.machine == Machine::Cpu { 0 } else { MOST_OWN_PATHS.min(failures.len()) };
+        let (own, shared) = failures.split_at(own);
+        own.chunks(1).chain([shared]).for_each(|failures| self.cold_path(failures));
+    }
+
+    fn cold_path(&mut self, failures: &[Failure]) {
         let Some(most_values) = failures.iter().map(|failure| failure.values.len()).max() else { return };
         let (cold, write) = (self.fresh("fault"), self.fresh("payload"));
-        for failure in &failures {
+        for failure in failures {
             self.label(&failure.label);
             line!(self, "br label %{cold}");
         }
@@ -71,14 +91,20 @@ impl Emitter<'_> {
             let address = assign!(self, "getelementptr i64, ptr {payload}, i64 {index}");
             line!(self, "store i64 {value}, ptr {address}, align 8");
         }
-        line!(self, "br label %{}", self.exit);
+        match self.machine {
+            Machine::Cpu => line!(self, "br label %{}", self.exit),
+            Machine::Gpu { .. } => self.push(GPU_EXIT),
+        }
     }
 
     /// Claims a record of a `kind`, "fault" or "print". Gives the address for its payload, or null.
     pub(super) fn begin(&mut self, kind: &str, site: &str, bytes: &str) -> String {
         if self.declared.insert("reports".into()) {
-            let inlining = if self.machine == Machine::Cpu { "noinline cold" } else { "alwaysinline" };
-            let text = include_str!("reports.ll").replace("INLINING", inlining);
+            let (inlining, refusal) = match self.machine {
+                Machine::Cpu => ("noinline cold", "ret ptr null"),
+                Machine::Gpu { .. } => ("alwaysinline", GPU_EXIT),
+            };
+            let text = include_str!("reports.ll").replace("INLINING", inlining).replace("REFUSAL", refusal);
             self.globals.insert(
                 LAYOUT.iter().fold(text, |text, (name, number)| text.replace(name, &number.to_string())),
             );

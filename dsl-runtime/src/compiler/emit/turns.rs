@@ -30,7 +30,7 @@ impl Emitter<'_> {
         self.push("br label %dispatch");
         self.label("start");
         self.block(block, &format!("br label %after{id}"));
-        self.cold_path();
+        self.cold_paths();
         self.label("dispatch");
         let probe = assign!(self, "load i32, ptr {}", self.own(offset_of!(Turn, probes), "i32"));
         let cases = self.frame.stops.iter().map(|stop| format!(" i32 {stop}, label %resume{stop}"));
