@@ -109,6 +109,17 @@ loops! {
             out[(i.wrapping_mul(b as u8) as usize + (c & 7)) % (c | 1)] += 1;
         }
     }
+    window(out, a, b, c) {
+        for offset in -2..=2 {
+            let at = (a as i32).wrapping_add(offset);
+            if at >= 0 && at < b as i32 {
+                out[at as usize] += 1;
+            }
+        }
+        for i in 0..a.min(20) {
+            out[i.saturating_sub(c)] += 2;
+        }
+    }
     halving(out, a, b, c) {
         let mut stride = a;
         while stride > b {

@@ -1,6 +1,6 @@
 //! Questions about instructions, and walks over them.
 
-use super::{Binary, Block, Kernel, Op, Param, Type, Value};
+use super::{Binary, Block, Compare, Kernel, Op, Param, Type, Value};
 use crate::compiler::abi::Header;
 use crate::tree::Primitive;
 
@@ -234,6 +234,13 @@ impl Kernel {
     pub fn is_negation(&self, value: Value) -> bool {
         matches!(self[value].op, Op::Binary(Binary::Xor, _, one) if self.known(one) == Some(1))
             && self.type_of(value) == Type::Bool
+    }
+
+    /// The two values of which this one is the unsigned minimum.
+    pub fn minimum(&self, value: Value) -> Option<[Value; 2]> {
+        let Op::Select { condition, then, otherwise } = self[value].op else { return None };
+        matches!(self[condition].op, Op::Compare(Compare::ULt | Compare::ULe, a, b) if (a, b) == (then, otherwise))
+            .then_some([then, otherwise])
     }
 
     /// Whether the block takes an offset into a slot that is not a constant.

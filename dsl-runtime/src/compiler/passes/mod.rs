@@ -13,6 +13,7 @@ mod regions;
 mod rewrite;
 mod simplify;
 mod threads;
+mod unroll;
 mod version;
 mod yields;
 
@@ -53,7 +54,10 @@ pub(super) fn optimise(kernel: Kernel, variant: Variant, processor: Processor) -
     }
     poll::insert_polls(&mut kernel);
     kernel = match processor {
-        Processor::Gpu => narrow::narrow(&kernel, &Ranges::of(&kernel, &launch)),
+        Processor::Gpu => {
+            unroll::suggest_unrolling(&mut kernel);
+            narrow::narrow(&kernel, &Ranges::of(&kernel, &launch))
+        }
         Processor::Cpu => threads::loop_over_threads(kernel, variant.checked),
     };
     dead::remove_dead(&mut kernel, variant.checked);

@@ -218,7 +218,7 @@ impl<'a, H: Horizon> Prover<'a, H> {
                 let is_signed = matches!(op, Compare::SLt | Compare::SLe);
                 let says_nothing = op == Compare::Ne
                     || far == subject
-                    || is_signed && !self.known.ranges.result(a).is_non_negative(kernel.type_of(a))
+                    || is_signed && !self.is_non_negative(facts, a)
                     || offset > 0 && (side == Least || self.known.ranges.exact(kernel, subject).is_none())
                     // A least value of something that varies is seldom more than zero.
                     || (side == Least || op == Compare::Eq) && self.fixed(far).is_none();
@@ -234,6 +234,15 @@ impl<'a, H: Horizon> Prover<'a, H> {
             }
         }
         tightest
+    }
+
+    fn is_non_negative(&self, facts: &Dominating, value: Value) -> bool {
+        let by_range =
+            |value| self.known.ranges.result(value).is_non_negative(self.known.kernel.type_of(value));
+        let is_above = |&(op, less, _): &(Compare, Value, Value)| {
+            matches!(op, Compare::SLt | Compare::SLe) && by_range(less)
+        };
+        by_range(value) || facts.relations(value).iter().any(is_above)
     }
 
     /// Moves a bound inwards by one if the value is known to differ from it.
@@ -357,6 +366,8 @@ impl<'a, H: Horizon> Prover<'a, H> {
             .relations(a)
             .iter()
             .any(|&(op, less, more)| matches!(op, Compare::ULt | Compare::ULe) && (less, more) == (b, a));
+        // As in a saturating subtraction.
+        let is_ordered = is_ordered || self.known.kernel.minimum(b).is_some_and(|of| of.contains(&a));
         if !is_ordered || side == Least {
             self.require_order(facts, Compare::ULe, b, a)?;
         }
