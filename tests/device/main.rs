@@ -13,8 +13,6 @@ mod maths;
 mod regressions;
 mod runtime;
 mod staging;
-mod maths;
-mod runtime;
 
 fn main() -> std::process::ExitCode {
     // One line for each topic, so that rustfmt keeps the list easy to merge.

@@ -33,6 +33,13 @@ fn wait_for_flag(flag: &mut [bool]) {
 }
 
 #[test]
+fn nvvm_ir_is_as_pinned() -> terrane::Result<()> {
+    insta::assert_snapshot!("saxpy", saxpy::compile(Target::sm(90))?.nvvm_ir());
+    insta::assert_snapshot!("dot", dot::compile(Target::sm(90))?.nvvm_ir());
+    Ok(())
+}
+
+#[test]
 fn ptx_has_no_trap_and_no_contraction() -> terrane::Result<()> {
     let code = saxpy::compile(Target::sm(90))?;
     let counts = ["ld.global.nc", "mul.rn.f32", "add.rn.f32", "fma", "trap", ".local", "call"]
