@@ -31,9 +31,13 @@ pub fn silencer(signature: &Signature, body: &Block) -> (TokenStream, TokenStrea
     let (declared, where_clause) = (signature.generics.params.iter(), &signature.generics.where_clause);
     let output = if twin::diverges(&signature.output) { None } else { Some(&signature.output) };
     let body = twin::in_context(&signature, &body);
+    let dead = syn::Lifetime::new("'dead", Span::mixed_site());
     let sibling = quote! {
         #no_lints fn #name<#(#declared,)* __Gate>(#(#inputs,)* #gate: #rt::Slot<__Gate>) -> impl ::core::marker::Sized #where_clause {
-            let _ = || { #rt::never(); || #output { #rt::never(); #body } };
+            #dead: {
+                break #dead;
+                let _ = || #output { #rt::never(); #body };
+            }
             #rt::Leak(#gate)
         }
     };

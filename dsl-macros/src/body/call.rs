@@ -83,7 +83,11 @@ impl Translator {
         let callee = if is_in_doubt && self.origin != crate::twin::Origin::TwinOnly {
             self.function_value(&mut call.func, span)
         } else {
+            // Through a slot, so that a wrong number of arguments is reported for the original alone.
             *call.func = Expr::Verbatim(twin);
+            if self.gate.is_some() {
+                self.wrap(&mut call.func, "value", span);
+            }
             self.probe_call(expr, span)
         };
         self.tree.node(span, quote!(Call { callee: #callee, args: #args }))

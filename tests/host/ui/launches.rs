@@ -16,7 +16,7 @@ fn elements(_: &[NoRepr]) {} //~~ `NoRepr` cannot cross ;; needs a `repr`
 
 #[device]
 fn shared_references() {
-    shared::<&u32>(); //~ `&u32` cannot cross between host and device
+    shared::<&u32>(); //~~ `&u32` cannot cross between host and device
 }
 
 fn launches(device: &Device, floats: &mut Buffer<f32>, ints: &mut Buffer<u32>) {

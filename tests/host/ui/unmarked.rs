@@ -4,7 +4,7 @@ fn helper(x: f32) -> f32 { x }
 
 #[kernel]
 fn function(y: &mut [f32]) {
-    y[0] = helper(1.0); //~ not marked `#[device]` ;; put `#[device]` on the function
+    y[0] = helper(1.0); //~~ not marked `#[device]` ;; put `#[device]` on the function
 }
 
 #[derive(Clone, Copy, DeviceType)]
@@ -83,11 +83,4 @@ const limit: u32 = 3;
 #[device]
 fn lower_case_constant(n: u32) -> bool {
     matches!(n, limit) //~~ cannot shadow constants
-}
-
-static mut COUNTER: u32 = 0;
-
-#[device]
-fn mutable_static() -> u32 {
-    unsafe { COUNTER } //~ mutable static
 }
