@@ -2,6 +2,8 @@
 
 #[macro_use]
 mod harness;
+#[macro_use]
+mod std_oracle;
 
 mod compiler;
 mod maths;
@@ -13,6 +15,11 @@ mod maths;
 mod regressions;
 mod runtime;
 mod staging;
+mod maths;
+mod runtime;
+mod std_integers;
+mod std_iterators;
+mod std_values;
 
 fn main() -> std::process::ExitCode {
     // One line for each topic, so that rustfmt keeps the list easy to merge.
@@ -24,5 +31,8 @@ fn main() -> std::process::ExitCode {
     topics.extend(staging::tests());
     topics.extend(simt::tests());
     topics.extend(language::tests());
+    topics.extend(std_integers::tests());
+    topics.extend(std_iterators::tests());
+    topics.extend(std_values::tests());
     harness::main(topics)
 }
