@@ -4,7 +4,18 @@ use crate::harness::Test;
 use crate::std_oracle::integers;
 
 pub fn tests() -> Vec<Test> {
-    tests![of_u8, of_i8, of_u32, of_i64, of_u128, of_i128, conversions, ranges_of_i8, ranges_of_u64, ranges_of_u128]
+    tests![
+        of_u8,
+        of_i8,
+        of_u32,
+        of_i64,
+        of_u128,
+        of_i128,
+        conversions,
+        ranges_of_i8,
+        ranges_of_u64,
+        ranges_of_u128
+    ]
 }
 
 macro_rules! integer {

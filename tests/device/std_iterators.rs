@@ -70,17 +70,18 @@ over_data! { over_slices(xs, data, a, b, n, mode, log)
     'outer: { for x in xs.iter().filter(|x| **x != 2).map(|x| x + 1) { if x == 4 { break 'outer x; } if x == 5 { continue; } note(&mut log, x); } 0 };
 }
 
+// std's `StepBy::nth` takes for ever if both the step and the count are vast.
 over_data! { adapters(xs, data, a, b, n, mode, log)
     both_ways(xs.iter().rev().enumerate(), n, mode);
-    both_ways(xs.iter().copied().step_by(a), n, mode);
+    both_ways(xs.iter().copied().step_by(a), n.min(99), mode);
     both_ways(xs.iter().cloned().skip(a), n, mode);
     both_ways(xs.iter().take(a), n, mode);
     both_ways(xs.iter().zip(2..a.min(9)), n, mode);
     both_ways(xs.iter().chain(&data[..a.min(8)]), n, mode);
     both_ways(xs.iter().fuse(), n, mode);
-    forwards(xs.iter().enumerate().skip(a).step_by(b), n, mode);
-    forwards(xs.iter().step_by(b).skip(a).take(2).zip(xs.iter().rev()), n, mode);
-    forwards(xs.iter().filter(|x| **x > 0).skip(a).step_by(b).enumerate().take(3), n, mode);
+    forwards(xs.iter().enumerate().skip(a).step_by(b), n.min(99), mode);
+    forwards(xs.iter().step_by(b.min(99)).skip(a).take(2).zip(xs.iter().rev()), n, mode);
+    forwards(xs.iter().filter(|x| **x > 0).skip(a).step_by(b).enumerate().take(3), n.min(99), mode);
     forwards((a.min(99)..).step_by(3).zip(xs), n.min(9), mode);
     forwards(xs.chunks(a).flatten(), n, mode);
     forwards(xs.iter().flat_map(|&x| (0..x).map(move |y| x * y)), n, mode);

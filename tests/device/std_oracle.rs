@@ -1,13 +1,13 @@
 //! Runs expressions on the host and in a kernel, and requires the same value or the same panic.
 
-use std::cell::Cell;
 use std::cmp::Ordering;
 use std::collections::HashSet;
-use std::panic::{self, AssertUnwindSafe};
-use std::sync::Once;
 
+use fastrand::Rng;
 use terrane::Result;
 use terrane::prelude::*;
+
+use crate::harness::quietly;
 
 /// Each fault takes a launch of its own, so only this many messages are tried for each expression.
 const MOST_FAULTS: usize = 12;
@@ -19,7 +19,7 @@ macro_rules! cases {
             use $crate::std_oracle::{Digest, Input};
 
             #[terrane::device]
-            #[allow(unused, clippy::all, reason = "each expression is written to reach one twin")]
+            #[allow(warnings, clippy::all, reason = "each expression is written to reach one twin")]
             fn evaluate(mut case: u32, $input: Input) -> u64 {
                 $($setup)*
                 $(
@@ -59,40 +59,28 @@ pub struct Input {
     pub data: [i32; 8],
 }
 
-struct Random(u64);
-
-impl Random {
-    fn below(&mut self, limit: usize) -> usize {
-        self.0 = mix(self.0, 1);
-        (self.0 >> 20) as usize % limit
-    }
-
-    fn input(&mut self, a: u128, b: u128, counts: &[usize]) -> Input {
-        let data = [(); 8].map(|()| self.below(12) as i32 - 3);
-        Input { a, b, n: counts[self.below(counts.len())], len: self.below(9), data }
-    }
+fn input(random: &mut Rng, (a, b): (u128, u128), counts: &[usize]) -> Input {
+    let data = [(); 8].map(|()| random.i32(-3..9));
+    Input { a, b, n: counts[random.usize(..counts.len())], len: random.usize(..=8), data }
 }
 
 /// Each pair of the edge values of a width, and random values of every magnitude.
 pub fn integers(bits: u32) -> Vec<Input> {
-    let (top, half, mut random) = (1u128 << (bits - 1), 1u128 << (bits / 2), Random(bits.into()));
+    let (top, half, mut random) = (1u128 << (bits - 1), 1u128 << (bits / 2), Rng::with_seed(1));
     let square = (half - 1) * (half - 1);
     let edges = [0, 1, 2, 3, 10, 100, half - 1, half, square - 1, square, top - 1, top, top + 1, !0, !1, !6];
     let counts = [0, 1, 2, 3, 7, bits - 1, bits, bits + 1, 256, u32::MAX].map(|count| count as usize);
     let mut pairs: Vec<_> = edges.iter().flat_map(|&a| edges.map(|b| (a, b))).collect();
-    let mut any = || {
-        let value = (0..8).fold(0, |value, _| value << 16 | random.below(1 << 16) as i128);
-        (value >> (128 - bits) >> random.below(bits as usize)) as u128
-    };
+    let mut any = || (random.i128(..) >> (128 - bits) >> random.u32(..bits)) as u128;
     pairs.extend((0..200).map(|_| (any(), any())));
-    pairs.into_iter().map(|(a, b)| random.input(a, b, &counts)).collect()
+    pairs.into_iter().map(|pair| input(&mut random, pair, &counts)).collect()
 }
 
 /// Indices in and around a short slice, and now and then the greatest.
 pub fn indices() -> Vec<Input> {
-    let (values, mut random) = ([0, 1, 2, 3, 4, 5, 7, 8, 9, usize::MAX], Random(1));
+    let (values, mut random) = ([0, 1, 2, 3, 4, 5, 7, 8, 9, usize::MAX], Rng::with_seed(1));
     let pairs = values.iter().flat_map(|&a| values.map(|b| (a as u128, b as u128)));
-    pairs.cycle().take(1000).map(|(a, b)| random.input(a, b, &values)).collect()
+    pairs.cycle().take(1000).map(|pair| input(&mut random, pair, &values)).collect()
 }
 
 type Job = (u32, Input);
@@ -139,27 +127,6 @@ pub fn compare(
 /// Takes a fault's message out of the errors.
 fn faulted<T>(outcome: Result<T>) -> Result<Result<T, String>> {
     outcome.map(Ok).or_else(|error| error.fault().map(|fault| Err(fault.message.clone())).ok_or(error))
-}
-
-/// Catches a panic, and gives its message instead of printing it.
-fn quietly<T>(work: impl FnOnce() -> T) -> Result<T, String> {
-    thread_local!(static IS_QUIET: Cell<bool> = const { Cell::new(false) });
-    static HOOK: Once = Once::new();
-    HOOK.call_once(|| {
-        let print = panic::take_hook();
-        panic::set_hook(Box::new(move |panic| {
-            if !IS_QUIET.get() {
-                print(panic);
-            }
-        }));
-    });
-    IS_QUIET.set(true);
-    let outcome = panic::catch_unwind(AssertUnwindSafe(work));
-    IS_QUIET.set(false);
-    outcome.map_err(|payload| match payload.downcast::<String>() {
-        Ok(message) => *message,
-        Err(payload) => payload.downcast_ref::<&str>().expect("a panic has a message").to_string(),
-    })
 }
 
 #[device]

@@ -11,3 +11,4 @@ mod dependents;
 mod driver;
 mod errors;
 mod project;
+mod std_list;

@@ -27,10 +27,20 @@ fn part<T>(slice: &[T], start: usize, end: usize) -> &mut [T] {
     raw::slice_from_parts(raw::offset(raw::slice_start(slice), start), raw::wrapping_sub(end, start))
 }
 
-/// Each shared method is its mutable one, with the result coerced.
+/// Lets a method for shared slices call its mutable form.
 #[twin]
 fn thawed<T>(slice: &[T]) -> &mut [T] {
     raw::transmute(slice)
+}
+
+#[twin]
+fn require_same_length<T>(destination: &[T], source: &[T]) {
+    require!(
+        destination.len() == source.len(),
+        "copy_from_slice: source slice length ({}) does not match destination slice length ({})",
+        source.len(),
+        destination.len()
+    );
 }
 
 #[twin(SliceMethods)]
@@ -180,12 +190,7 @@ impl<T> [T] {
     where
         T: Copy,
     {
-        require!(
-            self.len() == source.len(),
-            "copy_from_slice: source slice length ({}) does not match destination slice length ({})",
-            source.len(),
-            self.len()
-        );
+        require_same_length(self, source);
         for index in 0..self.len() {
             *element(self, index) = *element(source, index);
         }
@@ -195,7 +200,7 @@ impl<T> [T] {
     where
         T: DeviceClone,
     {
-        require!(self.len() == source.len(), "destination and source slices have different lengths");
+        require_same_length(self, source);
         for index in 0..self.len() {
             *element(self, index) = T::clone(element(source, index));
         }
