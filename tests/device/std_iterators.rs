@@ -118,6 +118,9 @@ over_data! { consumers(xs, data, a, b, n, mode, log)
     { let mut all = xs.iter(); (all.any(|&x| x == 3), all.all(|&x| x < 7), all.len()) };
     { let mut all = xs.iter(); (all.find(|x| **x > 3), all.position(|&x| x < 0), all.find_map(|x| x.checked_ilog2())) };
     { let mut all = xs.iter(); (all.rfind(|x| **x > 3), all.rposition(|&x| x < 0), all.next_back()) };
+    { let mut all = xs.iter().enumerate().skip(a).step_by(b); (all.position(|p| *p.1 > 5), looped(all)) };
+    { let mut all = xs.iter().map(|&x| note(&mut log, x)); (all.position(|x| x > 5), all.next()) };
+    { let mut all = (a..b.min(9)).zip(xs).rev().take(4); (all.any(|p| *p.1 > 5), looped(all)) };
     (xs.iter().rfold(1, |sum, x| 2 * sum + x), xs.iter().eq(&data[..a.min(8)]));
 }
 

@@ -42,7 +42,8 @@ const MODULES: [(&str, &str); 7] = [
 ];
 
 const SOURCES: &str = "character.rs cmp.rs integer iter option.rs pointer.rs range.rs result.rs slice";
-const NOT_IN_STD: [&str; 4] = ["each", "each_in_steps", "each_from_back", "item_by_index"];
+const NOT_IN_STD: [&str; 5] =
+    ["each", "each_in_steps", "each_from_back", "each_until_found", "item_by_index"];
 
 /// A file, or all of those in a folder.
 fn read(path: impl AsRef<Path>) -> String {

@@ -60,6 +60,29 @@ pub trait DeviceIterator: Iterator<Item: DeviceType> + DeviceType + Sized {
         }
     }
 
+    /// `find_map`, where `f` also gets the number of items before its own.
+    fn each_until_found<B, F: FnMut(usize, Self::Item) -> Option<B>>(&mut self, mut f: F) -> Option<B> {
+        if Self::ITEMS_ARE_PURE {
+            // The iterator moves only afterwards, so that the loop has one plain counter.
+            let len = self.size_hint().0;
+            for index in 0..len {
+                if let Some(found) = f(index, self.item_by_index(index)) {
+                    self.nth(index);
+                    return Some(found);
+                }
+            }
+            self.nth(len.checked_sub(1)?);
+            return None;
+        }
+        let mut index = 0;
+        loop {
+            if let Some(found) = f(index, self.next()?) {
+                return Some(found);
+            }
+            index = raw::wrapping_add(index, 1);
+        }
+    }
+
     fn size_hint(&self) -> Hint {
         (0, None)
     }
@@ -248,12 +271,7 @@ pub trait DeviceIterator: Iterator<Item: DeviceType> + DeviceType + Sized {
     }
 
     fn any<F: FnMut(Self::Item) -> bool>(&mut self, mut f: F) -> bool {
-        for item in self {
-            if f(item) {
-                return true;
-            }
-        }
-        false
+        self.each_until_found(|_, item| f(item).then_some(())).is_some()
     }
 
     fn all<F: FnMut(Self::Item) -> bool>(&mut self, mut f: F) -> bool {
@@ -261,20 +279,15 @@ pub trait DeviceIterator: Iterator<Item: DeviceType> + DeviceType + Sized {
     }
 
     fn find_map<B, F: FnMut(Self::Item) -> Option<B>>(&mut self, mut f: F) -> Option<B> {
-        for item in self {
-            if let Some(found) = f(item) {
-                return Some(found);
-            }
-        }
-        None
+        self.each_until_found(|_, item| f(item))
     }
 
     fn find<P: FnMut(&Self::Item) -> bool>(&mut self, mut predicate: P) -> Option<Self::Item> {
-        self.find_map(|item| if predicate(&item) { Some(item) } else { None })
+        self.each_until_found(|_, item| predicate(&item).then_some(item))
     }
 
     fn position<P: FnMut(Self::Item) -> bool>(&mut self, mut predicate: P) -> Option<usize> {
-        self.enumerate().find_map(|(index, item)| if predicate(item) { Some(index) } else { None })
+        self.each_until_found(|index, item| predicate(item).then_some(index))
     }
 
     fn rposition<P: FnMut(Self::Item) -> bool>(&mut self, predicate: P) -> Option<usize>

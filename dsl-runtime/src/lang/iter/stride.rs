@@ -2,7 +2,7 @@
 
 use terrane_macros::{DeviceType, twin};
 
-use super::iterator::each_by_index;
+use super::iterator::{each_by_index, nth_in_turn};
 use super::{DeviceDoubleEndedIterator, DeviceExactSizeIterator, DeviceIterator, Hint};
 use crate::lang::intrinsics as raw;
 
@@ -67,6 +67,14 @@ impl<I: DeviceIterator> DeviceIterator for StepBy<I> {
         let skip = self.skip;
         self.skip = raw::wrapping_sub(self.step, 1);
         self.iter.nth(skip)
+    }
+
+    fn nth(&mut self, n: usize) -> Option<I::Item> {
+        if !I::ITEMS_ARE_PURE {
+            return nth_in_turn(self, n);
+        }
+        self.skip = self.skip.saturating_add(n.saturating_mul(self.step));
+        self.next()
     }
 
     fn size_hint(&self) -> Hint {

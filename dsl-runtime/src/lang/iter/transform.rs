@@ -102,6 +102,10 @@ impl<I: DeviceIterator, M: Mapping<I::Item>> DeviceIterator for Map<I, M> {
         self.mapping.map_item(self.iter.item_by_index(index))
     }
 
+    fn each_until_found<B, F: FnMut(usize, M::Output) -> Option<B>>(&mut self, mut f: F) -> Option<B> {
+        self.iter.each_until_found(|index, item| f(index, self.mapping.map_item(item)))
+    }
+
     fn each<F: FnMut(M::Output)>(mut self, mut f: F) {
         for item in self.iter {
             f(self.mapping.map_item(item));
