@@ -138,3 +138,35 @@ pub fn mandelbrot(
     }
     counts[py * width + px] = count;
 }
+
+/// Counts the bytes of `words`, first within each block.
+#[kernel]
+pub fn histogram(words: &[u32], counts: &mut [u32]) {
+    let (bins, t) = (shared::<[u32; BLOCK]>(), thread_idx().x);
+    bins[t] = 0;
+    sync_threads();
+    for i in (global_idx().x..words.len()).step_by(global_dim().x) {
+        let word = words[i];
+        for byte in 0..4 {
+            atomic::add(&mut bins[(word >> (8 * byte)) as u8 as usize], 1);
+        }
+    }
+    sync_threads();
+    atomic::add(&mut counts[t], bins[t]);
+}
+
+#[kernel]
+pub fn warp_reduction(x: &[f32], sums: &mut [f32]) {
+    let (partial, i) = (shared::<[f32; BLOCK / 32]>(), global_idx().x);
+    let sum = warp::sum(if i < x.len() { x[i] } else { 0.0 });
+    if warp::lane() == 0 {
+        partial[warp::index()] = sum;
+    }
+    sync_threads();
+    if warp::index() == 0 {
+        let sum = warp::sum(if warp::lane() < BLOCK / 32 { partial[warp::lane()] } else { 0.0 });
+        if warp::lane() == 0 {
+            sums[block_idx().x] = sum;
+        }
+    }
+}

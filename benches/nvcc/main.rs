@@ -1,4 +1,4 @@
-//! Eight kernels beside the same algorithms in CUDA C++, and a first launch beside NVRTC's.
+//! Ten kernels beside the same algorithms in CUDA C++, and a first launch beside NVRTC's.
 //!
 //! `cargo bench --bench nvcc [-- NAME...]` needs a GPU, and nvcc on the `PATH`.
 
@@ -24,7 +24,7 @@ const PICTURE: usize = 4096;
 
 type Case = fn(&mut Bench) -> Result<[Duration; 2]>;
 
-const CASES: [(&str, Case); 8] = [
+const CASES: [(&str, Case); 10] = [
     ("saxpy", saxpy),
     ("transpose", transpose),
     ("naive_matmul", |bench| {
@@ -33,7 +33,13 @@ const CASES: [(&str, Case); 8] = [
     ("tiled_matmul", |bench| {
         matmul(bench, |on, grid, a, b, c| kernels::tiled_matmul::launch(on, grid, a, b, c, MATRIX))
     }),
-    ("reduction", reduction),
+    ("reduction", |bench| {
+        reduction(bench, |on, grid, x, sums| kernels::reduction::launch(on, grid, x, sums))
+    }),
+    ("warp_reduction", |bench| {
+        reduction(bench, |on, grid, x, sums| kernels::warp_reduction::launch(on, grid, x, sums))
+    }),
+    ("histogram", histogram),
     ("stencil", stencil),
     ("n_body", n_body),
     ("mandelbrot", mandelbrot),
@@ -147,13 +153,27 @@ fn matmul(
     )
 }
 
-fn reduction(bench: &mut Bench) -> Result<[Duration; 2]> {
+fn reduction(
+    bench: &mut Bench,
+    launch: fn(&Device, Grid, &DeviceSlice<f32>, &mut DeviceSlice<f32>) -> terrane::Result<()>,
+) -> Result<[Duration; 2]> {
     let x = bench.input(ELEMENTS)?;
     bench.compare(
         cover([ELEMENTS, 1], [BLOCK, 1]),
         &unwritten(ELEMENTS / BLOCK),
-        |on, grid, sums| kernels::reduction::launch(on, grid, &x, sums),
+        |on, grid, sums| launch(on, grid, &x, sums),
         |sums| vec![x.address(), sums, ELEMENTS as u64],
+    )
+}
+
+fn histogram(bench: &mut Bench) -> Result<[Duration; 2]> {
+    let words: Vec<u32> = (0..ELEMENTS).map(|_| bench.random.bits() as u32).collect();
+    let (words, blocks) = (bench.device.upload(&words)?, 16 * bench.device.properties().multiprocessors);
+    bench.compare(
+        [[blocks, 1], [BLOCK, 1]],
+        &[0u32; BLOCK],
+        |on, grid, counts| kernels::histogram::launch(on, grid, &words, counts),
+        |counts| vec![words.address(), counts, ELEMENTS as u64],
     )
 }
 

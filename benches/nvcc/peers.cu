@@ -105,3 +105,34 @@ extern "C" __global__ void mandelbrot(unsigned* __restrict__ counts, int width, 
     }
     counts[py * width + px] = count;
 }
+
+extern "C" __global__ void histogram(const unsigned* __restrict__ words, unsigned* __restrict__ counts, int n) {
+    __shared__ unsigned bins[BLOCK];
+    int t = threadIdx.x;
+    bins[t] = 0;
+    __syncthreads();
+    for (int i = blockIdx.x * blockDim.x + t; i < n; i += gridDim.x * blockDim.x) {
+        unsigned word = words[i];
+        for (int byte = 0; byte < 4; byte++) atomicAdd(&bins[(word >> (8 * byte)) & 0xff], 1);
+    }
+    __syncthreads();
+    atomicAdd(&counts[t], bins[t]);
+}
+
+__device__ float warp_sum(float value) {
+    for (int distance = 16; distance > 0; distance /= 2) value += __shfl_down_sync(~0u, value, distance);
+    return value;
+}
+
+extern "C" __global__ void warp_reduction(const float* __restrict__ x, float* __restrict__ sums, int n) {
+    __shared__ float partial[BLOCK / 32];
+    unsigned lane = threadIdx.x % 32, warp = threadIdx.x / 32;
+    int i = blockIdx.x * blockDim.x + threadIdx.x;
+    float sum = warp_sum(i < n ? x[i] : 0.0f);
+    if (lane == 0) partial[warp] = sum;
+    __syncthreads();
+    if (warp == 0) {
+        sum = warp_sum(lane < BLOCK / 32 ? partial[lane] : 0.0f);
+        if (lane == 0) sums[blockIdx.x] = sum;
+    }
+}

@@ -49,7 +49,8 @@ pub use lang::{
     DynamicShared, atomic, dynamic_shared, sync_grid, sync_threads_all, sync_threads_any, sync_threads_count,
     warp, wide,
 };
-pub use launch::{Extent, Grid};
+pub use lang::{Matrix, Volume};
+pub use launch::{Constant, Extent, Global, Grid};
 pub use memory::{Buffer, DeviceSlice};
 pub use quote::{Expr, Symbol};
 pub use stage::{Args, BuiltKernel, KernelBuilder};

@@ -7,7 +7,9 @@ mod std_oracle;
 
 mod compiler;
 mod maths;
+mod maths;
 mod regressions;
+mod runtime;
 mod runtime;
 mod simt;
 mod language;

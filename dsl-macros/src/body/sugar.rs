@@ -76,7 +76,7 @@ impl Translator {
                 return Ok(self.host_value(expr, span));
             }
             // For the library: an assertion about up to two `usize`s, as cheap as a bounds check.
-            "require" if self.origin == Origin::TwinOnly => {
+            "require" if self.origin != Origin::User => {
                 let mut args =
                     mac.parse_body_with(Punctuated::<Expr, Token![,]>::parse_terminated)?.into_iter();
                 let (Some(holds), Some(message)) = (args.next(), args.next()) else {

@@ -30,6 +30,7 @@ pub(crate) struct Kernel {
     pub shared_bytes: usize,
     pub parameter_bytes: usize,
     pub calls_printf: bool,
+    pub variables: Vec<crate::compiler::ir::Variable>,
     pub is_cooperative: bool,
     pub guard: Guard,
     pub(super) code: Code,

@@ -2,6 +2,7 @@
 
 use super::abi::BlockEntry;
 use super::guard::Guard;
+use super::ir::Variable;
 use super::llvm::Loaded;
 use super::site::Site;
 use super::turns::Map;
@@ -41,6 +42,7 @@ pub(crate) struct GpuCode {
     pub calls_printf: bool,
     /// Whether its blocks must all run at once.
     pub is_cooperative: bool,
+    pub variables: Vec<Variable>,
     /// Whether the PTX came from the disk cache.
     pub cached: bool,
     pub guard: Guard,
@@ -58,6 +60,7 @@ pub(crate) struct HostCode {
     pub calls_printf: bool,
     /// Whether its blocks must all run at once.
     pub is_cooperative: bool,
+    pub variables: Vec<Variable>,
     /// A running block needs this much scratch memory.
     pub scratch_bytes: u64,
     /// The alignment of the scratch memory.

@@ -6,7 +6,7 @@ use super::code::{GpuCode, HostCode};
 use super::ir::{Kernel, Op};
 use super::llvm::{self, Llvm, Output};
 use super::passes::{self, Optimised, Processor};
-use super::settings::{Dump, cache_dir};
+use super::settings::{Dump, cache_dir, line_info};
 use super::target::{Architecture, Target};
 use super::{emit, limits};
 use crate::error::{Error, ErrorKind, Result};
@@ -28,7 +28,7 @@ pub(super) fn gpu(
     let job = Job::start(kernel, variant, Processor::Gpu)?;
     let parameter_bytes = job.kernel().parameter_layout().1;
     let architecture = target.architecture(parameter_bytes)?.meeting(&job.kernel().demands);
-    let ir = emit::for_gpu(&job.optimised, architecture.capability);
+    let ir = emit::for_gpu(&job.optimised, architecture.capability, line_info()?);
     let key = Key::of(&[&ir, &format!("{architecture:?}"), &llvm::identity()?, llvm::OPTIONS]);
     let (ptx, cached) = job.obtain(key, &ir, "ptx", reuse, |keep_optimised| {
         let llvm = Llvm::get()?;
@@ -41,6 +41,7 @@ pub(super) fn gpu(
         parameter_bytes,
         calls_printf: job.calls_printf(),
         is_cooperative: job.kernel().has_grid_barrier(),
+        variables: job.kernel().demands.variables.clone(),
         cached,
         guard: job.optimised.guard,
         sites: job.optimised.kernel.sites,
@@ -77,6 +78,7 @@ pub(super) fn host(kernel: Kernel, variant: Variant) -> Result<HostCode> {
         parameter_bytes: job.kernel().parameter_layout().1,
         calls_printf: job.calls_printf(),
         is_cooperative,
+        variables: job.kernel().demands.variables.clone(),
         scratch_bytes: scratch.bytes,
         scratch_align: scratch.align,
         map,

@@ -1,4 +1,4 @@
-//! `TERRANE_CACHE`, `TERRANE_DUMP` and `TERRANE_DUMP_SM`. An empty value counts as none.
+//! `TERRANE_CACHE`, `TERRANE_DUMP`, `TERRANE_DUMP_SM` and `TERRANE_LINE_INFO`. An empty value counts as none.
 
 use super::Target;
 use crate::error::{Error, ErrorKind, Result};
@@ -38,6 +38,17 @@ pub(super) fn dumped_targets() -> Result<Vec<Target>> {
         list.split(',').map(|capability| capability.trim().parse().map(Target::sm)).collect::<Result<_, _>>();
     targets
         .map_err(|_| Error::invalid(format!("TERRANE_DUMP_SM must be a list such as `75,90`, not `{list}`")))
+}
+
+/// Whether PTX is to name its Rust lines.
+pub(super) fn line_info() -> Result<bool> {
+    match setting("TERRANE_LINE_INFO") {
+        Some(value) if value == Path::new("1") => Ok(true),
+        Some(value) if value != Path::new("0") => {
+            Err(Error::invalid(format!("TERRANE_LINE_INFO must be 0 or 1, not `{}`", value.display())))
+        }
+        _ => Ok(false),
+    }
 }
 
 /// The folder that gets a copy of each stage of each kernel.

@@ -8,12 +8,16 @@ use super::ledger::Mailbox;
 use crate::backend::{Backend, cpu::Cpu, cuda::Cuda};
 use crate::error::{Error, Result};
 use crate::sync::lock;
+use rustc_hash::FxHashMap;
+use std::any::Any;
 use std::sync::atomic::AtomicUsize;
 use std::sync::{Arc, Mutex, Weak};
 
 pub(crate) struct Context {
     pub backend: Arc<dyn Backend>,
     pub cache: Cache,
+    /// The buffer of each device variable that has been used, by its number.
+    pub variables: Mutex<FxHashMap<usize, Arc<dyn Any + Send + Sync>>>,
     /// The bytes in live blocks of the built-in allocators.
     pub in_use: AtomicUsize,
     /// From streams that are gone: pinned memory is slow to get, and freeing it waits for the device.
@@ -58,6 +62,8 @@ impl Lease {
 
 impl Drop for Lease {
     fn drop(&mut self) {
+        let variables = std::mem::take(&mut *lock(&self.0.variables));
+        drop(variables);
         // Foreign resources expect their context to be current. A lost one cannot be, but they still go.
         if self.0.backend.bound(&mut || self.0.cache.clear()).is_err() {
             self.0.cache.clear();
@@ -71,7 +77,13 @@ impl Context {
             Choice::Gpu(ordinal) => Arc::new(Cuda::open(ordinal)?),
             Choice::Cpu | Choice::Checker => Arc::new(Cpu::new(choice == Choice::Checker)),
         };
-        Ok(Self { backend, cache: Cache::default(), in_use: 0.into(), spare_mailboxes: Mutex::default() })
+        Ok(Self {
+            backend,
+            cache: Cache::default(),
+            variables: Mutex::default(),
+            in_use: 0.into(),
+            spare_mailboxes: Mutex::default(),
+        })
     }
 
     /// Refuses to mix `what`, which belongs to `other`, with this device's work.

@@ -180,7 +180,7 @@ macro_rules! precisions {
         $($switched:ident($($operand:ident),*) -> $result:ty),*
     ) => {
         #[twin]
-        pub trait PrecisionMethods: Scalar + Neg<Output = Self> + DeviceNeg {
+        pub trait PrecisionMethods: Scalar + super::number::Builtin + super::number::Operand<Value = Self> + Neg<Output = Self> + DeviceNeg {
             fn is_sign_negative(self) -> bool;
             fn total_cmp(&self, other: &Self) -> Ordering;
             $(fn $name(self, $($param: Self),*) -> Self;)*

@@ -67,7 +67,7 @@ pub fn fast_math() -> bool {
 
 /// What only a thread of a launch can do.
 #[track_caller]
-pub(super) fn on_host(what: &str) -> ! {
+pub(crate) fn on_host(what: &str) -> ! {
     panic!("{what} exists only within a launch: start the kernel with `name::launch`, instead of calling it")
 }
 

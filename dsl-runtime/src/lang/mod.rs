@@ -12,6 +12,8 @@ mod cmp;
 mod compound;
 mod convert;
 mod float;
+#[cfg(feature = "half-2")]
+mod half;
 mod index;
 mod integer;
 pub mod intrinsics;
@@ -28,6 +30,7 @@ mod result;
 pub mod simt;
 mod slice;
 mod thread;
+mod views;
 pub mod warp;
 pub mod wide;
 
@@ -43,6 +46,13 @@ pub use thread::{
 };
 
 pub use thread::shared_slice;
+pub use views::{Matrix, Volume};
+
+/// What `require!` is on the host.
+macro_rules! require {
+    ($($argument:tt)*) => { assert!($($argument)*) };
+}
+use require;
 
 /// The twins of std's traits, and the traits that hold the twins of its inherent methods.
 pub mod twins {
@@ -53,6 +63,8 @@ pub mod twins {
             /// Brings every twin method into scope, and no name.
             pub mod methods {
                 $(pub use super::{$($name as _),*};)*
+                #[cfg(feature = "half-2")]
+                pub use crate::lang::half::HalfMethods as _;
             }
         };
     }

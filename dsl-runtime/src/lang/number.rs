@@ -21,8 +21,21 @@ impl<T: Builtin> Operand for &T {
     type Value = T;
 }
 
+/// A kernel's cast between any two numbers. The defaults serve the language's own.
+#[twin]
+pub trait Cast: DeviceType + Sized {
+    fn cast_to<U: Cast>(self) -> U {
+        U::cast_from(self)
+    }
+
+    /// `U` is one of the language's own numbers.
+    fn cast_from<U>(value: U) -> Self {
+        convert(value)
+    }
+}
+
 /// Seals [`Scalar`], and lets the host cast between any two.
-pub trait Number: Builtin + Operand<Value = Self> {
+pub trait Number: DeviceCopy + Cast {
     fn from_unsigned(value: u128) -> Self;
     fn from_signed(value: i128) -> Self;
     fn from_float(value: f64) -> Self;
@@ -85,13 +98,15 @@ pub trait Scalar:
 #[twin(ScalarMethods)]
 impl<T: Scalar> T {
     fn cast<U: Scalar>(self) -> U {
-        convert(self)
+        Cast::cast_to(self)
     }
 }
 
 /// An integer, for the library's generic twins.
 pub trait Int:
     Scalar
+    + Builtin
+    + Operand<Value = Self>
     + DeviceOrd
     + (Not<Output = Self>)
     + (BitAnd<Output = Self>)
@@ -127,6 +142,8 @@ builtins!(bool);
 macro_rules! numbers {
     ($via:ident: $($t:ty)*) => {$(
         builtins!($t);
+
+        impl Cast for $t {}
 
         impl Number for $t {
             fn from_unsigned(value: u128) -> Self {

@@ -25,6 +25,8 @@ intrinsics! {
     [Simt(Simt::DynamicShared)] fn dynamic_shared<T>() -> *mut T;
     [Primitive(Primitive::DynamicSharedBytes)] fn dynamic_shared_bytes() -> usize;
 
+    [Simt(Simt::Variable)] fn variable<V, Reference>(variable: V) -> Reference;
+
     [Simt(Simt::LoadWide)] fn load_wide<T>(from: *const T) -> T;
     [Simt(Simt::StoreWide)] fn store_wide<T>(to: *mut T, value: T) -> ();
 }

@@ -5,11 +5,13 @@ mod grid;
 mod kernels;
 mod resources;
 mod staged;
+mod variables;
 
 pub use arguments::{Arguments, Counterpart, HasCounterpart};
 pub use grid::{Extent, Grid};
 pub use resources::resources;
 pub use staged::quote_of;
+pub use variables::{Constant, Global};
 
 use crate::backend::Shape;
 use crate::compiler::Source;
@@ -76,16 +78,22 @@ fn queue(
     if shape.is_cooperative {
         resources::require_resident(&kernel, shape)?;
     }
-    if arguments.bytes.len() != kernel.parameter_bytes {
-        let (name, wanted, given) =
-            (source().name().to_owned(), kernel.parameter_bytes, arguments.bytes.len());
-        return Err(Error::new(
-            ErrorKind::Internal,
-            format!("`{name}` takes {wanted} bytes of arguments, not {given}"),
-        ));
+    let submit = |arguments: &mut Arguments<'_>| {
+        if arguments.bytes.len() != kernel.parameter_bytes {
+            let (name, wanted, given) =
+                (source().name().to_owned(), kernel.parameter_bytes, arguments.bytes.len());
+            return Err(Error::new(
+                ErrorKind::Internal,
+                format!("`{name}` takes {wanted} bytes of arguments, not {given}"),
+            ));
+        }
+        // SAFETY: the macro packed the arguments for this body, and the variant describes them and the shape.
+        unsafe { stream.launch(&arguments.claims, &kernel, shape, &mut arguments.bytes) }
+    };
+    match kernel.variables.is_empty() {
+        true => submit(arguments),
+        false => variables::with_variables(stream, &kernel.variables, arguments, submit),
     }
-    // SAFETY: the macro packed the arguments for this body, and the variant describes them and the shape.
-    unsafe { stream.launch(&arguments.claims, &kernel, shape, &mut arguments.bytes) }
 }
 
 #[inline]

@@ -19,6 +19,8 @@ pub enum Simt {
     ClaimDynamicShared,
     /// A raw pointer to the start of that region.
     DynamicShared,
+    /// A reference to the device variable whose number is the argument's only field.
+    Variable,
     /// Reads through a pointer, in the widest words that its address allows.
     LoadWide,
     StoreWide,

@@ -4,6 +4,10 @@ mod assembly;
 mod atomics;
 mod blocks;
 mod bounds;
+mod halves;
+mod lines;
+mod variables;
+mod views;
 mod warps;
 mod wide;
 
@@ -11,7 +15,18 @@ use crate::harness::Test;
 use terrane::{Device, Result};
 
 pub fn tests() -> Vec<Test> {
-    let topics = [assembly::tests, atomics::tests, blocks::tests, bounds::tests, warps::tests, wide::tests];
+    let topics = [
+        assembly::tests,
+        atomics::tests,
+        blocks::tests,
+        bounds::tests,
+        halves::tests,
+        lines::tests,
+        variables::tests,
+        views::tests,
+        warps::tests,
+        wide::tests,
+    ];
     topics.into_iter().flat_map(|tests| tests()).collect()
 }
 

@@ -264,7 +264,7 @@ fn a_full_warp_reduces_in_few_instructions(_: &Device) -> Result<()> {
 fn the_host_explains(_: &Device) -> Result<()> {
     let calls: [fn(); 4] = [|| _ = warp::sum(1), warp::sync, sync_grid, || _ = dynamic_shared::<u8>()];
     for call in calls {
-        let message = *std::panic::catch_unwind(call).unwrap_err().downcast::<String>().unwrap();
+        let message = crate::harness::quietly(call).unwrap_err();
         assert!(message.contains("only within a launch"), "{message}");
     }
     Ok(())

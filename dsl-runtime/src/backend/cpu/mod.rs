@@ -138,6 +138,7 @@ impl Backend for Cpu {
             parameter_bytes: code.parameter_bytes as usize,
             calls_printf: code.calls_printf,
             is_cooperative: code.is_cooperative,
+            variables: code.variables.clone(),
             guard: std::mem::take(&mut code.guard),
             code: Code::Host(code),
         })

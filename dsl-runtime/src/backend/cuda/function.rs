@@ -9,7 +9,9 @@ use crate::compiler::{self, GpuCode, Source};
 use crate::error::{Error, ErrorKind, Result};
 use crate::report::Sites;
 use cudarc::driver::sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
-use cudarc::driver::sys::CUjit_option::{CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
+use cudarc::driver::sys::CUjit_option::{
+    CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES, CU_JIT_GENERATE_LINE_INFO,
+};
 use cudarc::driver::sys::CUstream;
 use std::ffi::{CStr, CString, c_void};
 use std::ptr::null_mut;
@@ -45,6 +47,7 @@ pub(super) fn load(cuda: &Arc<Cuda>, source: &Source, variant: Variant) -> Resul
         parameter_bytes: code.parameter_bytes as usize,
         calls_printf: code.calls_printf,
         is_cooperative: code.is_cooperative,
+        variables: code.variables.clone(),
         guard: code.guard,
     })
 }
@@ -57,8 +60,10 @@ impl Function {
         };
         let (ptx, name) = (c_string(&code.ptx)?, c_string(&code.entry)?);
         let mut log = [0u8; 4096];
-        let mut options = [CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES];
-        let mut values = [log.as_mut_ptr().cast(), (log.len() - 1) as *mut c_void];
+        let mut options =
+            [CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES, CU_JIT_GENERATE_LINE_INFO];
+        let has_lines = usize::from(code.ptx.contains("\t.file\t"));
+        let mut values = [log.as_mut_ptr().cast(), (log.len() - 1) as *mut c_void, has_lines as *mut c_void];
         let declared_local_bytes = super::cooperative::declared_local_bytes(&code.ptx);
         let _bound = context.bind()?;
         // SAFETY: the strings end in NULs, and the log is as long as the options say.
@@ -66,7 +71,7 @@ impl Function {
             let (options, values) = (options.as_mut_ptr(), values.as_mut_ptr());
             let module = cuda
                 .with_room(|| {
-                    call!(context, cuModuleLoadDataEx(out, ptx.as_ptr().cast(), 2, options, values))
+                    call!(context, cuModuleLoadDataEx(out, ptx.as_ptr().cast(), 3, options, values))
                 })
                 .map_err(|error| refused(&code.entry, &log, error))?;
             let mut function =

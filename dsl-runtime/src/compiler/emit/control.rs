@@ -7,6 +7,7 @@ impl Emitter<'_> {
     /// Writes a block, and then `jump` if control reaches its end.
     pub(super) fn block(&mut self, block: Block, jump: &str) {
         for &value in &self.kernel[block] {
+            self.at(self.kernel[value].position);
             match self.kernel[value].op {
                 Op::Break(target) => return line!(self, "br label %after{}", target.0),
                 Op::Exit => return line!(self, "br label %{}", self.exit),

@@ -30,8 +30,9 @@ pub(crate) fn entry_name(name: &str) -> String {
 }
 
 impl Emitter<'_> {
-    pub(super) fn gpu_module(mut self) -> String {
+    pub(super) fn gpu_module(mut self, line_info: bool) -> String {
         let name = entry_name(&self.kernel.name);
+        let lines = if line_info { self.start_lines(&name) } else { String::new() };
         self.grid_step("start");
         self.block(self.kernel.body, "br label %done");
         self.cold_paths();
@@ -40,7 +41,7 @@ impl Emitter<'_> {
         self.push("ret void");
         self.annotate(&name);
         let signature =
-            format!("define ptx_kernel void @{name}({}) convergent nounwind", self.gpu_parameters());
+            format!("define ptx_kernel void @{name}({}) convergent nounwind{lines}", self.gpu_parameters());
         self.module(
             &format!("target datalayout = \"{LAYOUT}\"\ntarget triple = \"{GPU_TRIPLE}\""),
             &signature,

@@ -25,6 +25,7 @@ mod cpu;
 mod data;
 mod gpu;
 mod hooks;
+mod lines;
 mod primitives;
 mod ptx;
 mod reports;
@@ -43,9 +44,9 @@ use super::turns::Map;
 use std::collections::BTreeSet;
 
 /// NVVM IR for a kernel that was optimised for a GPU.
-pub(super) fn for_gpu(optimised: &Optimised, capability: u32) -> String {
+pub(super) fn for_gpu(optimised: &Optimised, capability: u32, line_info: bool) -> String {
     let aligned_barriers = Uniformity::of(&optimised.kernel).barriers_are_uniform;
-    Emitter::new(optimised, Machine::Gpu { aligned_barriers, capability }).gpu_module()
+    Emitter::new(optimised, Machine::Gpu { aligned_barriers, capability }).gpu_module(line_info)
 }
 
 /// Host IR for a kernel that was optimised for the CPU, the memory that it needs, and its map if its threads
@@ -85,6 +86,7 @@ struct Emitter<'a> {
     /// The label that ends the current thread.
     exit: String,
     frame: cpu::Frame,
+    lines: lines::Lines,
     /// Which values are operands.
     used: std::cell::OnceCell<Vec<bool>>,
 }
@@ -108,17 +110,18 @@ impl<'a> Emitter<'a> {
             loops: 0,
             exit: "done".into(),
             frame: cpu::Frame::default(),
+            lines: lines::Lines::default(),
             used: Default::default(),
         }
     }
 
     fn push(&mut self, instruction: &str) {
-        self.body.extend(["  ", instruction, "\n"]);
+        self.body.extend(["  ", instruction, &self.lines.suffix, "\n"]);
     }
 
     fn assign(&mut self, instruction: &str) -> String {
         let name = self.fresh("%t");
-        self.body.extend(["  ", &name, " = ", instruction, "\n"]);
+        self.body.extend(["  ", &name, " = ", instruction, &self.lines.suffix, "\n"]);
         name
     }
 

@@ -26,9 +26,17 @@ pub(crate) enum Input {
     Global,
 }
 
+/// A device variable, which a launch passes as a slice of one element after the other arguments.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Variable {
+    pub number: usize,
+    pub writable: bool,
+}
+
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Demands {
     pub bounds: Bounds,
+    pub variables: Vec<Variable>,
     pub assemblies: Vec<Assembly>,
     /// The least PTX version, times ten.
     pub ptx: u32,

@@ -12,7 +12,7 @@ mod print;
 mod verify;
 mod walk;
 
-pub(crate) use assembly::{Assembly, Demands, Input};
+pub(crate) use assembly::{Assembly, Demands, Input, Variable};
 pub(crate) use builder::Builder;
 
 use super::site::Site;

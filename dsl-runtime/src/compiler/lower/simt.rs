@@ -4,10 +4,11 @@ use super::cells::Cell;
 use super::value::{Address, Origin, Val};
 use super::{Flow, Lowering, ptx};
 use crate::compiler::abi::MOST_DYNAMIC_SHARED_ALIGN;
-use crate::compiler::ir::{Binary, Compare, Op, Type, Value};
-use crate::compiler::layout::{Kind, Ty, integer};
+use crate::compiler::ir::{Binary, Compare, Op, Type, Value, Variable};
+use crate::compiler::layout::{Kind, Layout, Ty, integer};
 use crate::compiler::target::Target;
 use crate::tree::{Atomic, AtomicOp, Position, Primitive, Scope, Shuffle, Simt, Warp};
+use rustc_hash::FxHashMap;
 use std::sync::atomic::Ordering;
 
 /// As they are declared, which ends with the strongest.
@@ -24,6 +25,8 @@ pub(super) struct State {
     pub target: Option<Target>,
     /// Where the dynamic region was taken.
     pub claim: Option<Position>,
+    /// The address of each variable, by its number.
+    pub variables: FxHashMap<u128, Value>,
     /// Those of the `ptx!` being lowered.
     pub operands: Vec<ptx::Operand>,
 }
@@ -47,6 +50,7 @@ impl Lowering {
             }
             (Simt::ClaimDynamicShared, []) => return self.claim_dynamic_shared(),
             (Simt::DynamicShared, []) => vec![self.dynamic_shared(&ty)?],
+            (Simt::Variable, [variable]) => vec![self.device_variable(variable, &ty)?],
             (Simt::LoadWide, [pointer]) => return self.load_wide(pointer),
             (Simt::StoreWide, [pointer, value]) => return self.store_wide(pointer, value),
             (Simt::TargetSm, []) => {
@@ -171,6 +175,21 @@ impl Lowering {
         }
         let start = Primitive::DynamicShared(to.align.max(WIDEST) as u16);
         Ok(self.b.value(Op::Primitive(start, Vec::new()), Type::Ptr))
+    }
+
+    fn device_variable(&mut self, variable: &Val, reference: &Ty) -> Flow<Value> {
+        let number = self.scalar(variable)?;
+        let (Some(number), &Kind::Pointer { ref to, mutable, .. }) = (self.b.known(number), &reference.kind)
+        else {
+            return self.refuse("call `get` on the `static` itself, and pass on the reference that it gives");
+        };
+        if let Some(&address) = self.simt.variables.get(&number) {
+            return Ok(address);
+        }
+        self.b.kernel.demands.variables.push(Variable { number: number as usize, writable: mutable });
+        let slice = self.parameter(&Layout::pointer(Layout::sequence(to.clone(), None), mutable, false))?;
+        let address = self.scalar(&slice)?;
+        Ok(*self.simt.variables.entry(number).or_insert(address))
     }
 
     /// Has `access` reach a place through words if its address allows, and otherwise through no words.

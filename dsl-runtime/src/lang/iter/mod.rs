@@ -61,7 +61,7 @@ pub use indexed::{Items, Source, items};
 pub use iterator::DeviceIterator;
 
 use super::intrinsics as raw;
-use super::number::{Number, Operand};
+use super::number::{Builtin, Number, Operand};
 use crate::tree::{DeviceType, Fact, Slot, any, body_of};
 
 /// The least and the greatest number of items that are left.
@@ -183,7 +183,7 @@ macro_rules! totals {
 
         #[twin]
         #[diagnostic::do_not_recommend]
-        impl<T: Number + $std<A> + $operator<Output = T>, A: Operand<Value = T>> $device<A> for T {
+        impl<T: Number + Builtin + Operand + $std<A> + $operator<Output = T>, A: Operand<Value = T>> $device<A> for T {
             fn $method<I: DeviceIterator<Item = A>>(iter: I) -> T {
                 let mut total = host!(<T as $std<A>>::$method(std::iter::empty()));
                 for item in iter {
