@@ -1,4 +1,5 @@
 //! The twins of `Index` and `IndexMut`, and the fact that finds them.
+#![allow(clippy::should_implement_trait)]
 
 use std::marker::PhantomData;
 use std::ops::{Index, IndexMut};
