@@ -26,6 +26,7 @@ fn broadcast(x: &mut [u32]) {
 }
 
 #[kernel]
+#[allow(clippy::while_immutable_condition, reason = "another thread sets the flag")]
 fn wait_for_flag(flag: &mut [bool]) {
     while !flag[0] {
         sync_threads();

@@ -33,8 +33,8 @@ impl Emitter<'_> {
         match self.kernel[value].op {
             Op::Store { address, value, align } => self.store(address, value, align),
             Op::Copy { to, from, bytes, align } => {
-                let copy =
-                    self.copy_text(&self.name(to).to_owned(), &self.name(from).to_owned(), bytes, align);
+                let [to, from] = [to, from].map(|address| self.name(address).to_owned());
+                let copy = self.copy_text(&to, &from, bytes, align);
                 self.push(&copy);
             }
             Op::Set(var, content) => {

@@ -126,10 +126,10 @@ impl Api {
     /// # Safety
     /// `error` is null, or an error from LLVM that nothing else consumes.
     pub unsafe fn check(&self, error: LLVMErrorRef) -> Result<(), String> {
-        // SAFETY: as the caller promises.
         if error.is_null() {
             Ok(())
         } else {
+            // SAFETY: as the caller promises.
             Err(unsafe { take((self.error_message)(error), self.dispose_error_message) })
         }
     }
