@@ -7,18 +7,11 @@ mod std_oracle;
 
 mod compiler;
 mod maths;
-mod maths;
 mod regressions;
-mod runtime;
 mod runtime;
 mod simt;
 mod language;
-mod maths;
-mod regressions;
-mod runtime;
 mod staging;
-mod maths;
-mod runtime;
 mod std_integers;
 mod std_iterators;
 mod std_values;
