@@ -35,11 +35,11 @@ pub mod extend;
 pub mod cudarc_0_19;
 
 pub use backend::{Properties, Resources};
+pub use compiler::{Bundle, Parameter, ParameterKind, link_llvm};
 pub use compiler::{Code, Target, cache_dir, llvm_path};
 pub use device::{Device, Event, Graph, Stream};
 pub use error::{Error, ErrorKind, Fault, Result};
 pub use lang::math::fast;
-pub use lang::shared_slice;
 pub use lang::simt::target_sm;
 pub use lang::{
     Dim3, Float, Scalar, block_dim, block_idx, global_dim, global_idx, grid_dim, shared, sync_threads,
@@ -50,10 +50,11 @@ pub use lang::{
     warp, wide,
 };
 pub use lang::{Matrix, Volume};
+pub use lang::{call_llvm, shared_slice};
 pub use launch::{Constant, Extent, Global, Grid};
 pub use memory::{Buffer, DeviceSlice};
 pub use quote::{Expr, Symbol};
-pub use stage::{Args, BuiltKernel, KernelBuilder};
+pub use stage::{Args, BuiltKernel, KernelBuilder, Tuner};
 pub use terrane_macros::{Arguments, DeviceType, device, expr, kernel, printf, ptx};
 pub use tree::{DeviceCopy, DeviceType};
 

@@ -94,7 +94,7 @@ fn word(name: &CStr) -> usize {
     name.as_ptr() as usize
 }
 
-fn calls(name: &CStr) -> usize {
+pub fn calls(name: &CStr) -> usize {
     let mut count = 0;
     call("fake_calls", word(name), &raw mut count as usize);
     count
@@ -260,6 +260,11 @@ driver_tests! {
         assert!(calls(c"cuModuleLoadDataEx") <= 20);
         Ok(())
     }
+
+    equal_staged_sources_are_compiled_once: fake [""] { crate::staging::equal_sources_are_compiled_once() }
+    a_cached_staged_launch_allocates_nothing: fake [""] { crate::staging::a_cached_launch_allocates_nothing() }
+    few_staged_kernels_stay_loaded: fake [""] { crate::staging::few_kernels_stay_loaded() }
+    a_bundle_stands_in_for_llvm: fake [""] { crate::staging::a_bundle_stands_in_for_llvm() }
 
     after_a_fatal_error_every_call_says_why: fake [""] {
         let (device, other) = (Device::open()?, Device::open()?);

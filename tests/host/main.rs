@@ -11,4 +11,5 @@ mod dependents;
 mod driver;
 mod errors;
 mod project;
+mod staging;
 mod std_list;

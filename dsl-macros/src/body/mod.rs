@@ -9,6 +9,7 @@ mod pattern;
 mod scope;
 mod splice;
 mod sugar;
+mod tokens;
 mod tree;
 
 use proc_macro2::{Ident, Span, TokenStream};
@@ -20,6 +21,7 @@ use crate::twin::{Code, Origin};
 use crate::{names, rustc};
 use scope::Scopes;
 pub use splice::{closure_of, splice_parameter};
+use tokens::TokenHash;
 use tree::{Id, Tree, optional};
 
 /// What a tree says of its function as a whole.
@@ -42,6 +44,7 @@ pub struct Translator {
     /// Statements for the start of the innermost block: probes that have no place in a pattern.
     hoisted: TokenStream,
     errors: Errors,
+    tokens: TokenHash,
     /// What the slots come from, if the copy's errors are to be kept from repeating the original's.
     pub gate: Option<TokenStream>,
 }
@@ -58,6 +61,7 @@ impl Translator {
             prologue: TokenStream::new(),
             hoisted: TokenStream::new(),
             errors: Errors::default(),
+            tokens: TokenHash::default(),
             gate: None,
         }
     }
@@ -65,6 +69,7 @@ impl Translator {
     /// Declares the next parameter. Its type is a fact if it is `described`.
     pub fn param(&mut self, mut pattern: syn::Pat, described: bool, ty: impl Spanned) {
         let (params, span) = (names::hidden("params", Span::call_site()), ty.span());
+        self.tokens.add(&pattern);
         let skips = std::iter::repeat_n(quote!(.1), self.params.len());
         let slot = self.slot(span);
         let ty = optional(described.then(|| self.ask(&slot, "ty")));
@@ -85,6 +90,9 @@ impl Translator {
         let rt = names::rt();
         let (root, copy) = match code {
             Code::Block(block) => {
+                if self.origin == Origin::User {
+                    self.tokens.add(block);
+                }
                 let mut block = (*block).clone();
                 (self.block(&mut block), block.into_token_stream())
             }
@@ -103,7 +111,18 @@ impl Translator {
             _ => quote!(None),
         };
         let track_caller = header.track_caller || self.origin != Origin::User;
-        let Self { tree, scopes, slots, facts, params, prologue, hoisted, errors, .. } = self;
+        let Self {
+            tree,
+            scopes,
+            slots,
+            facts,
+            params,
+            prologue,
+            hoisted,
+            errors,
+            tokens: TokenHash(tokens),
+            ..
+        } = self;
         let (Header { name, options, .. }, (locals, labels)) = (header, scopes.counts());
         let [params_slot, gate] = ["params", "gate"].map(|name| names::hidden(name, Span::call_site()));
         let gate_value = self.gate.unwrap_or_else(|| quote!(#rt::Open));
@@ -118,7 +137,7 @@ impl Translator {
                 Function {
                     name: #name, params: &[#(#params),*], result: #result_fact, root: #root, #tree
                     locals: #locals, labels: #labels, overflow_checks: #overflow_checks, track_caller: #track_caller,
-                    options: KernelOptions { #options ..KernelOptions::DEFAULT },
+                    options: KernelOptions { #options ..KernelOptions::DEFAULT }, tokens: #tokens,
                 }
             };
             use #rt::{twins::methods::*, Unmarked as __Callee};

@@ -6,6 +6,16 @@
 
 use super::turns::{Hook, Turn};
 
+/// Stored in bundles. It rises with any change to what this file says of a GPU, or to a payload's layout.
+pub(crate) const LAYOUT_VERSION: u32 = 1;
+const _: () = assert!(
+    matches!(
+        (LAYOUT_VERSION, size_of::<Header>(), size_of::<Reports>(), size_of::<Record>(), FAULT_SLOT_BYTES),
+        (1, 16, 80, 40, 1024)
+    ),
+    "a new layout needs a new version"
+);
+
 /// The hidden start of every kernel's parameters.
 #[derive(Clone, Copy)]
 #[repr(C)]

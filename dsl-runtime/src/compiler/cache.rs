@@ -111,6 +111,24 @@ impl Cache {
     }
 }
 
+/// A small result that is kept beside the kernels, under the same rules.
+pub(crate) struct Note(Option<Cache>, Key);
+
+impl Note {
+    /// `parts` starts with the name and version of its format.
+    pub fn named(parts: &[&str]) -> crate::error::Result<Self> {
+        Ok(Self(super::cache_dir()?.map(|folder| Cache { folder }), Key::of(parts)))
+    }
+
+    pub fn read(&self) -> Option<Vec<u8>> {
+        self.0.as_ref()?.read(self.1)
+    }
+
+    pub fn write(&self, content: &[u8]) {
+        self.0.iter().for_each(|cache| cache.write(self.1, content));
+    }
+}
+
 fn head(key: Key, code: &[u8]) -> Vec<u8> {
     [*FORMAT, key.0.to_le_bytes(), xxh3_128(code).to_le_bytes()].concat()
 }

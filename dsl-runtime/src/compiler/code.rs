@@ -7,25 +7,6 @@ use super::llvm::Loaded;
 use super::site::Site;
 use super::turns::Map;
 
-/// A kernel's code at each stage, for reading.
-#[derive(Clone, Debug)]
-pub struct Code {
-    pub(super) nvvm_ir: String,
-    pub(super) ptx: String,
-}
-
-impl Code {
-    /// The LLVM IR that Terrane emitted, before LLVM optimised it.
-    pub fn nvvm_ir(&self) -> &str {
-        &self.nvvm_ir
-    }
-
-    /// The PTX, as the driver would get it.
-    pub fn ptx(&self) -> &str {
-        &self.ptx
-    }
-}
-
 /// A kernel for the CUDA driver to load.
 #[derive(Clone, Debug)]
 pub(crate) struct GpuCode {

@@ -2,13 +2,16 @@
 
 pub(crate) mod abi;
 mod analysis;
+mod bundle;
 mod cache;
 mod code;
 mod emit;
+mod export;
 mod guard;
 pub(crate) mod ir;
 mod layout;
 mod limits;
+mod linked;
 mod llvm;
 mod lower;
 mod passes;
@@ -21,9 +24,12 @@ mod target;
 mod tests;
 pub(crate) mod turns;
 
-pub use code::Code;
+pub use bundle::Bundle;
+pub(crate) use cache::Note;
 pub(crate) use code::{GpuCode, HostCode};
+pub use export::{Code, Parameter, ParameterKind};
 pub(crate) use guard::Guard;
+pub use linked::link_llvm;
 pub use settings::cache_dir;
 pub(crate) use source::{Built, Source};
 pub use target::Target;
@@ -40,22 +46,26 @@ pub fn compile(body: Body, shaping: Vec<(usize, Quote)>, target: Target) -> Resu
 }
 
 pub(crate) fn compile_source(source: &Source, target: Target) -> Result<Code> {
-    let (code, nvvm_ir) = on_big_stack(|| {
-        pipeline::gpu(lower::lower(source, Some(target))?, Variant::default(), target, Reuse::Allowed)
-    })?;
-    Ok(Code { nvvm_ir, ptx: code.ptx })
+    on_big_stack(|| {
+        let kernel = lower::lower(source, Some(target))?;
+        let parameters = export::parameters(&kernel);
+        let (code, nvvm_ir) = pipeline::gpu(kernel, Variant::default(), target, Reuse::Allowed)?;
+        Ok(Code { nvvm_ir, parameters, entry: bundle::Entry::new(source, code) })
+    })
 }
 
-/// Compiles a kernel for a GPU, or finds it in the disk cache.
+/// Compiles a kernel for a GPU, or finds it in a bundle or in the disk cache.
 pub(crate) fn gpu(source: &Source, variant: Variant, target: Target) -> Result<GpuCode> {
-    Ok(on_big_stack(|| pipeline::gpu(lower::lower(source, Some(target))?, variant, target, Reuse::Allowed))?
-        .0)
+    on_big_stack(|| bundle::or_compile(source, target, || ptx(source, variant, target, Reuse::Allowed)))
 }
 
 /// As [`gpu`], but replaces what the disk cache holds. For an entry that the driver refused.
 pub(crate) fn gpu_afresh(source: &Source, variant: Variant, target: Target) -> Result<GpuCode> {
-    Ok(on_big_stack(|| pipeline::gpu(lower::lower(source, Some(target))?, variant, target, Reuse::Refused))?
-        .0)
+    on_big_stack(|| ptx(source, variant, target, Reuse::Refused))
+}
+
+fn ptx(source: &Source, variant: Variant, target: Target, reuse: Reuse) -> Result<GpuCode> {
+    Ok(pipeline::gpu(lower::lower(source, Some(target))?, variant, target, reuse)?.0)
 }
 
 /// Compiles a kernel for this machine's CPU, and loads it.

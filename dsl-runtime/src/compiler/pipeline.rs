@@ -4,7 +4,8 @@ use super::abi::Variant;
 use super::cache::{Cache, Key};
 use super::code::{GpuCode, HostCode};
 use super::ir::{Kernel, Op};
-use super::llvm::{self, Llvm, Output};
+use super::linked::Links;
+use super::llvm::{self, Input, Llvm, Output};
 use super::passes::{self, Optimised, Processor};
 use super::settings::{Dump, cache_dir, line_info};
 use super::target::{Architecture, Target};
@@ -29,10 +30,10 @@ pub(super) fn gpu(
     let parameter_bytes = job.kernel().parameter_layout().1;
     let architecture = target.architecture(parameter_bytes)?.meeting(&job.kernel().demands);
     let ir = emit::for_gpu(&job.optimised, architecture.capability, line_info()?);
-    let key = Key::of(&[&ir, &format!("{architecture:?}"), &llvm::identity()?, llvm::OPTIONS]);
+    let key = Key::of(&[&ir, &format!("{architecture:?}"), &job.tools()?]);
     let (ptx, cached) = job.obtain(key, &ir, "ptx", reuse, |keep_optimised| {
         let llvm = Llvm::get()?;
-        llvm.ptx(&ir, supported(architecture, target, &llvm)?, keep_optimised)
+        llvm.ptx(job.input(&ir), supported(architecture, target, &llvm)?, keep_optimised)
     })?;
     let code = GpuCode {
         ptx: String::from_utf8_lossy(&ptx).replace('\0', ""),
@@ -66,9 +67,10 @@ pub(super) fn host(kernel: Kernel, variant: Variant) -> Result<HostCode> {
     let (ir, scratch, map) = emit::for_cpu(&job.optimised);
     let llvm = Llvm::get()?;
     let [cpu, features] = llvm.host();
-    let key = Key::of(&[&ir, &cpu, &features, &llvm::identity()?, llvm::OPTIONS]);
-    let (object, _) =
-        job.obtain(key, &ir, "o", Reuse::Allowed, |keep_optimised| llvm.object(&ir, keep_optimised))?;
+    let key = Key::of(&[&ir, &cpu, &features, &job.tools()?]);
+    let (object, _) = job.obtain(key, &ir, "o", Reuse::Allowed, |keep_optimised| {
+        llvm.object(job.input(&ir), keep_optimised)
+    })?;
     // SAFETY: the object was compiled from this IR for this CPU, as the key holds both.
     let (machine_code, entry) = unsafe { llvm.load(&object, emit::HOST_ENTRY) }?;
     Ok(HostCode {
@@ -90,6 +92,7 @@ pub(super) fn host(kernel: Kernel, variant: Variant) -> Result<HostCode> {
 struct Job {
     optimised: Optimised,
     cache: Option<Cache>,
+    links: Option<Links>,
     /// With the lowering's IR.
     dump: Option<(Dump, String)>,
 }
@@ -101,11 +104,21 @@ impl Job {
         let dump = Dump::wanted()?.map(|dump| (dump, kernel.to_string()));
         let optimised = passes::optimise(kernel, variant, processor)?;
         limits::check_optimised(&optimised.kernel)?;
-        Ok(Self { optimised, cache, dump })
+        Ok(Self { links: Links::of(&optimised.kernel), optimised, cache, dump })
     }
 
     fn kernel(&self) -> &Kernel {
         &self.optimised.kernel
+    }
+
+    /// What shapes the code besides the IR and the target.
+    fn tools(&self) -> Result<String> {
+        let links = self.links.as_ref().map(Links::identity).unwrap_or_default();
+        Ok(format!("{} {} {links}", llvm::identity()?, llvm::OPTIONS))
+    }
+
+    fn input<'a>(&'a self, ir: &'a str) -> Input<'a> {
+        Input { name: &self.kernel().name, ir, outside: self.links.as_ref().map(Links::modules) }
     }
 
     fn calls_printf(&self) -> bool {

@@ -32,6 +32,11 @@ impl Site {
         Self { position, message: Message::Formatted { to, types, write } }
     }
 
+    /// The message of a site that the host does not format.
+    pub fn template(&self) -> Option<&'static str> {
+        if let Message::Template(template) = self.message { Some(template) } else { None }
+    }
+
     /// Whether a print goes to standard error.
     pub fn to_stderr(&self) -> bool {
         matches!(self.message, Message::Formatted { to: Sink::Stderr, .. })

@@ -60,11 +60,10 @@ impl Graph {
     /// Queues the recorded work on the stream that recorded it, ordered as one launch that uses all
     /// of its buffers.
     pub fn replay(&self) -> Result<()> {
-        let mut claims = SmallVec::<[Claim<'_>; 16]>::new();
+        let claims: SmallVec<[_; 16]> = self.claims().collect();
         let mut gates = SmallVec::<[_; 16]>::new();
         for used in &self.memories {
             gates.push(used.memory.tracker().shut(used.is_written())?);
-            claims.extend(used.touches.iter().map(|&touch| Claim { memory: &*used.memory, touch }));
         }
         let queue = &self.stream.queue;
         queue.submit(&claims, Fate::Open, |state, ticket| {
@@ -72,6 +71,17 @@ impl Graph {
             // SAFETY: the claims cover the memory, none of which has moved, and the ledger keeps the kernels.
             unsafe { queue.backend().replay(queue.raw, self.raw) }
         })
+    }
+
+    /// What a replay uses.
+    pub(crate) fn claims(&self) -> impl Iterator<Item = Claim<'_>> {
+        let each = self.memories.iter();
+        each.flat_map(|used| used.touches.iter().map(|&touch| Claim { memory: &*used.memory, touch }))
+    }
+
+    /// Whether it has only the step that [`Stream::record`] puts first.
+    pub(crate) fn is_empty(&self) -> bool {
+        self.script.ops.len() == 1
     }
 }
 

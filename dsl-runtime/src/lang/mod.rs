@@ -23,6 +23,7 @@ pub mod mem;
 mod number;
 mod ops;
 mod option;
+mod outside;
 mod pointer;
 pub mod printf;
 mod range;
@@ -45,6 +46,7 @@ pub use thread::{
     Dim3, block_dim, block_idx, global_dim, global_idx, grid_dim, shared, sync_threads, thread_idx,
 };
 
+pub use outside::call_llvm;
 pub use thread::shared_slice;
 pub use views::{Matrix, Volume};
 

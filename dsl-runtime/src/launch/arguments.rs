@@ -21,7 +21,7 @@ pub struct Arguments<'a> {
     /// The hash of the arguments that shape the code.
     pub(super) shaping: u128,
     /// The kernel's bound on its blocks.
-    pub(super) max_threads: Option<usize>,
+    pub(crate) max_threads: Option<usize>,
     /// Why a slice cannot be used.
     pub(super) refusal: Option<Error>,
 }

@@ -10,7 +10,9 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::lang::intrinsics::on_host;
 use crate::memory::Buffer;
 use crate::sync::lock;
-use crate::tree::{Arena, Datum, Description, DeviceCopy, DeviceType, FieldDescription, Shape};
+use crate::tree::{
+    Arena, Datum, Description, DeviceCopy, DeviceType, FieldDescription, Shape, VARIABLE_NUMBER,
+};
 use std::any::Any;
 use std::mem::ManuallyDrop;
 use std::sync::{Arc, Mutex, OnceLock};
@@ -130,7 +132,7 @@ macro_rules! variables {
         // SAFETY: as a model, the type does not claim the host's layout.
         unsafe impl<T: DeviceCopy> DeviceType for $name<T> {
             fn describe() -> Description {
-                let number = FieldDescription { name: "number", ty: usize::describe, offset: 0 };
+                let number = FieldDescription { name: VARIABLE_NUMBER, ty: usize::describe, offset: 0 };
                 Description::of::<Self>(Shape::Model(vec![number]))
             }
 

@@ -89,6 +89,27 @@ impl KernelBuilder {
         self
     }
 
+    /// Does what `#[kernel(max_threads = ..)]` does.
+    #[must_use]
+    pub fn max_threads(mut self, threads: usize) -> Self {
+        self.options.bounds.max_threads = Some(threads);
+        self
+    }
+
+    /// Does what `#[kernel(min_blocks = ..)]` does.
+    #[must_use]
+    pub fn min_blocks(mut self, blocks: usize) -> Self {
+        self.options.bounds.min_blocks = Some(blocks);
+        self
+    }
+
+    /// Does what `#[kernel(max_registers = ..)]` does.
+    #[must_use]
+    pub fn max_registers(mut self, registers: usize) -> Self {
+        self.options.bounds.max_registers = Some(registers);
+        self
+    }
+
     /// Adds a parameter of type `T`.
     pub fn value<T: DeviceCopy>(&mut self) -> Symbol<T> {
         self.parameter()
@@ -153,6 +174,7 @@ impl BuiltKernel {
     ) -> Result<()> {
         let Args { mut list, kinds } = args;
         self.require_match(&kinds)?;
+        list.max_threads = self.built.options.bounds.max_threads;
         list.comptime(&self.hash);
         list.code(&self.built.code);
         launch::launch_source(on.as_ref(), grid.into(), no_body().id, &mut list, &|| self.source())

@@ -125,6 +125,9 @@ pub enum Shape {
     Opaque,
 }
 
+/// The one field in the model of a device variable. Its value holds only within a process.
+pub(crate) const VARIABLE_NUMBER: &str = "number";
+
 pub struct FieldDescription {
     pub name: &'static str,
     pub ty: Describe,

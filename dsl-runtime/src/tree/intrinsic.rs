@@ -30,6 +30,8 @@ pub enum Intrinsic {
     Shared,
     /// The same for a slice, whose length is a constant.
     SharedSlice,
+    /// Calls LLVM code by a constant name, with a tuple of arguments.
+    CallOutside,
     /// Whether the caller checks for overflow.
     OverflowChecks,
     /// Whether the kernel is marked `fast_math`.

@@ -21,6 +21,7 @@ mod simt;
 pub use cooperation::{Atomic, AtomicOp, Scope, Shuffle, Warp};
 pub(crate) use datum::write_frozen;
 pub use datum::{Arena, Datum};
+pub(crate) use describe::VARIABLE_NUMBER;
 pub use describe::{
     Describe, Description, DeviceCopy, DeviceType, FieldDescription, Repr, Shape, VariantDescription,
     field_is_valid, variant_offsets,

@@ -31,6 +31,8 @@ pub struct Function {
     /// Whether faults are reported at the call.
     pub track_caller: bool,
     pub options: KernelOptions,
+    /// A hash of its source.
+    pub tokens: u64,
 }
 
 impl Function {

@@ -42,6 +42,11 @@ pub enum Primitive {
         index: u32,
         is_pure: bool,
     },
+    /// Calls the function with the kernel's `index`th outside name. On a GPU that may wait for other threads.
+    Outside {
+        index: u32,
+        on_gpu: bool,
+    },
     /// One of several outputs of its operand, a `Ptx` whose own result is then no real value.
     PtxOutput(u16),
 

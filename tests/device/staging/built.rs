@@ -13,6 +13,7 @@ pub fn tests() -> Vec<Test> {
         mismatched_arguments_are_refused,
         faults_and_code_carry_the_name,
         a_parameter_of_another_kernel_is_refused,
+        options_apply,
     ]
 }
 
@@ -92,5 +93,16 @@ fn a_parameter_of_another_kernel_is_refused(device: &Device) -> Result<()> {
     let foreign = KernelBuilder::new("first").slice_mut::<u32>();
     let kernel = KernelBuilder::new("second").build(&expr!(#foreign[0] = 1));
     assert_refused(kernel.launch(device, 1, Args::new()), ErrorKind::Compile, "outside its scope");
+    Ok(())
+}
+
+fn options_apply(device: &Device) -> Result<()> {
+    let mut builder = KernelBuilder::new("bounded").fast_math().max_threads(64).min_blocks(2);
+    let x = builder.slice_mut::<f32>();
+    let kernel = builder.build(&expr!(#x[0] /= #x[1]));
+    let code = kernel.compile(Target::sm(90))?;
+    assert!([".maxntid 64", ".minnctapersm 2", ".approx"].iter().all(|text| code.ptx().contains(text)));
+    let launch = kernel.launch(device, Grid::new(1, 65), Args::new().slice_mut(&mut device.zeros::<f32>(2)?));
+    assert_refused(launch, ErrorKind::InvalidInput, "64");
     Ok(())
 }

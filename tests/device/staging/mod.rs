@@ -1,20 +1,32 @@
 //! Values and code that the host compiles into kernels.
 
 mod built;
+mod bundles;
 mod comptime;
 mod limits;
+mod linking;
 mod quotes;
 mod symbols;
+mod tuning;
 
 use crate::harness::Test;
 use terrane::prelude::*;
 use terrane::{ErrorKind, Result};
 
 pub fn tests() -> Vec<Test> {
-    [comptime::tests(), quotes::tests(), symbols::tests(), built::tests(), limits::tests()]
-        .into_iter()
-        .flatten()
-        .collect()
+    [
+        comptime::tests(),
+        quotes::tests(),
+        symbols::tests(),
+        built::tests(),
+        limits::tests(),
+        tuning::tests(),
+        bundles::tests(),
+        linking::tests(),
+    ]
+    .into_iter()
+    .flatten()
+    .collect()
 }
 
 #[kernel]

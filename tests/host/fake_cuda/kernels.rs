@@ -5,6 +5,7 @@ use std::ffi::{CStr, c_char};
 
 const UNSUPPORTED_PTX_VERSION: u32 = 222;
 const ILLEGAL_ADDRESS: u32 = 700;
+const NOT_SUPPORTED: u32 = 801;
 
 /// `words` are the parameters, starting with Terrane's two.
 fn run(state: &mut State, device: usize, name: &str, words: &[u64]) {
@@ -33,6 +34,11 @@ entry_points! { in_context state;
     }
     fn cuModuleUnload(module: usize) { state.modules.remove(&module); state.destroy(module) }
     fn cuFuncSetAttribute(_function: usize, _attribute: u32, _value: i32) { Ok(()) }
+    fn cuFuncGetAttribute(_value: usize, _attribute: u32, _function: usize) { Err(NOT_SUPPORTED) }
+    fn cuOccupancyMaxActiveBlocksPerMultiprocessor(_blocks: usize, _function: usize, _threads: i32, _shared: usize) {
+        Err(NOT_SUPPORTED)
+    }
+    fn cuLaunchKernelEx(_config: usize, _function: usize, _parameters: usize, _extra: usize) { Err(NOT_SUPPORTED) }
     fn cuLaunchKernel(
         function: usize, _bx: u32, _by: u32, _bz: u32, _tx: u32, _ty: u32, _tz: u32, _shared: u32,
         stream: usize, _parameters: usize, extra: *const [usize; 4]

@@ -12,7 +12,7 @@ pub(crate) const GPU_TRIPLE: &str = "nvptx64-nvidia-cuda";
 const LAYOUT: &str = "e-i64:64-i128:128-v16:16-v32:32-n16:32";
 
 /// The driver places a parameter that is aligned to more than this by rules of its own.
-const MOST_PARAMETER_ALIGN: u64 = 16;
+pub(crate) const MOST_PARAMETER_ALIGN: u64 = 16;
 
 /// Names that PTX, its assembler or our own modules keep for themselves.
 const RESERVED: [&str; 6] = ["", "_", "WARP_SZ", "function_name", "inlined_at", "vprintf"];

@@ -34,7 +34,7 @@ mod turns;
 mod values;
 
 pub(super) use cpu::{HOST_ENTRY, HOST_TRIPLE, Scratch};
-pub(super) use gpu::{GPU_TRIPLE, entry_name};
+pub(super) use gpu::{GPU_TRIPLE, MOST_PARAMETER_ALIGN, entry_name};
 
 use super::abi::Variant;
 use super::analysis::{Ranges, Uniformity};

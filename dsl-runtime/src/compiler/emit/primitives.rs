@@ -40,7 +40,12 @@ fn supply(primitive: Primitive) -> Option<Supply> {
         P::Barrier | P::BarrierCount | P::GridBarrier | P::Warp(_) | P::Atomic(_) | P::Fence(..) => {
             return None;
         }
-        P::DynamicShared(_) | P::DynamicSharedBytes | P::IsAligned(_) | P::Ptx { .. } | P::PtxOutput(_) => {
+        P::DynamicShared(_)
+        | P::DynamicSharedBytes
+        | P::IsAligned(_)
+        | P::Ptx { .. }
+        | P::PtxOutput(_)
+        | P::Outside { .. } => {
             return None;
         }
         P::Sqrt => Intrinsic("sqrt"),

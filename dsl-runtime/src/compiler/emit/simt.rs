@@ -15,6 +15,7 @@ impl Emitter<'_> {
         Some(match (primitive, self.machine) {
             (Primitive::Atomic(atomic), _) => self.atomic(value, atomic, operands),
             (Primitive::Fence(ordering, scope), _) => self.fence(ordering, scope),
+            (Primitive::Outside { index, .. }, _) => self.outside(index, operands, self.kernel[value].ty),
             (Primitive::DynamicShared(_), Machine::Cpu) => {
                 self.context_field("%dynamic", "ptr", offset_of!(BlockContext, dynamic_shared))
             }
@@ -47,6 +48,18 @@ impl Emitter<'_> {
             (Primitive::PtxOutput(output), _) => self.ptx_output(operands[0], output),
             _ => return None,
         })
+    }
+
+    fn outside(&mut self, index: u32, operands: &[Value], result: Option<Type>) -> String {
+        let (name, arguments) = (&self.kernel.demands.outside[index as usize], operands.iter());
+        let arguments: Vec<_> = arguments.map(|&operand| self.typed(operand)).collect();
+        let call =
+            self.call_text(result.map_or("void", llvm_type), name, &arguments) + " convergent nounwind";
+        if result.is_some() {
+            return self.assign(&call);
+        }
+        self.push(&call);
+        String::new()
     }
 
     fn warp(&mut self, op: Warp, operands: &[Value], ty: Type) -> String {

@@ -38,6 +38,8 @@ pub(crate) struct Demands {
     pub bounds: Bounds,
     pub variables: Vec<Variable>,
     pub assemblies: Vec<Assembly>,
+    /// The functions that it calls by name.
+    pub outside: Vec<String>,
     /// The least PTX version, times ten.
     pub ptx: u32,
     /// Whether it uses features that later GPUs may lack, as those of `sm_90a`.

@@ -157,7 +157,7 @@ fn is_valid_primitive(primitive: Primitive, operands: &[Type], result: Option<Ty
         }
         P::Atomic(Atomic { op, .. }) => return is(&[Ptr, ty, ty][..=op.values()], Some(ty)),
         P::IsAligned(_) => return is(&[Ptr], Some(Bool)),
-        P::Ptx { .. } => return true,
+        P::Ptx { .. } | P::Outside { .. } => return true,
         P::PtxOutput(_) => return is(&[Bool], Some(ty)),
         P::DynamicShared(_) => (0, ty == Ptr),
         P::DynamicSharedBytes => (0, ty == I64),

@@ -112,6 +112,7 @@ impl Op {
         self.waits()
             || self.waits_for_warp()
             || matches!(self, Self::Primitive(Primitive::Ptx { is_pure: false, .. }, _))
+            || matches!(self, Self::Primitive(Primitive::Outside { on_gpu: true, .. }, _))
     }
 
     /// Whether other threads may run, on the CPU, before this one goes on.
@@ -122,7 +123,9 @@ impl Op {
     /// Whether it has no effect, and within one thread its result depends on its operands alone.
     pub fn is_pure(&self) -> bool {
         match self {
-            Self::Primitive(Primitive::Atomic(_) | Primitive::Fence(..), _) => false,
+            Self::Primitive(Primitive::Atomic(_) | Primitive::Fence(..) | Primitive::Outside { .. }, _) => {
+                false
+            }
             // It may read a register that differs between threads. LLVM merges what is pure.
             Self::Primitive(Primitive::Ptx { .. } | Primitive::PtxOutput(_), _) => false,
             Self::Primitive(..) => !self.is_convergent(),

@@ -9,14 +9,15 @@ use llvm_sys::orc2::{
     LLVMOrcSymbolStringPoolEntryRef,
 };
 use llvm_sys::prelude::{
-    LLVMBool, LLVMContextRef, LLVMDiagnosticInfoRef, LLVMMemoryBufferRef, LLVMModuleRef,
+    LLVMBool, LLVMContextRef, LLVMDiagnosticInfoRef, LLVMMemoryBufferRef, LLVMModuleRef, LLVMTypeRef,
+    LLVMValueRef,
 };
 use llvm_sys::target_machine::{
     LLVMCodeGenFileType, LLVMCodeGenOptLevel, LLVMCodeModel, LLVMRelocMode, LLVMTargetMachineRef,
     LLVMTargetRef,
 };
 use llvm_sys::transforms::pass_builder::LLVMPassBuilderOptionsRef;
-use llvm_sys::{LLVMDiagnosticHandler, LLVMDiagnosticSeverity};
+use llvm_sys::{LLVMDiagnosticHandler, LLVMDiagnosticSeverity, LLVMLinkage};
 use std::ffi::{CStr, c_char, c_uint, c_void};
 
 /// Where LLVM puts a message that the caller must free.
@@ -101,6 +102,22 @@ api! {
     run_passes = transforms::pass_builder => LLVMRunPasses(
         LLVMModuleRef, *const c_char, LLVMTargetMachineRef, LLVMPassBuilderOptionsRef
     ) -> LLVMErrorRef;
+    on_fatal_error = error_handling => LLVMInstallFatalErrorHandler(llvm_sys::error_handling::LLVMFatalErrorHandler);
+    link = linker => LLVMLinkModules2(LLVMModuleRef, LLVMModuleRef) -> LLVMBool;
+    triple = core => LLVMGetTarget(LLVMModuleRef) -> *const c_char;
+    set_triple = core => LLVMSetTarget(LLVMModuleRef, *const c_char);
+    layout = core => LLVMGetDataLayoutStr(LLVMModuleRef) -> *const c_char;
+    set_layout = core => LLVMSetDataLayout(LLVMModuleRef, *const c_char);
+    first_function = core => LLVMGetFirstFunction(LLVMModuleRef) -> LLVMValueRef;
+    next_function = core => LLVMGetNextFunction(LLVMValueRef) -> LLVMValueRef;
+    named_function = core => LLVMGetNamedFunction(LLVMModuleRef, *const c_char) -> LLVMValueRef;
+    value_name = core => LLVMGetValueName2(LLVMValueRef, *mut usize) -> *const c_char;
+    is_declaration = core => LLVMIsDeclaration(LLVMValueRef) -> LLVMBool;
+    intrinsic = core => LLVMGetIntrinsicID(LLVMValueRef) -> c_uint;
+    linkage = core => LLVMGetLinkage(LLVMValueRef) -> LLVMLinkage;
+    set_linkage = core => LLVMSetLinkage(LLVMValueRef, LLVMLinkage);
+    type_of = core => LLVMGlobalGetValueType(LLVMValueRef) -> LLVMTypeRef;
+    print_type = core => LLVMPrintTypeToString(LLVMTypeRef) -> *mut c_char;
     create_jit = orc2::lljit => LLVMOrcCreateLLJIT(*mut LLVMOrcLLJITRef, LLVMOrcLLJITBuilderRef) -> LLVMErrorRef;
     dispose_jit = orc2::lljit => LLVMOrcDisposeLLJIT(LLVMOrcLLJITRef) -> LLVMErrorRef;
     main_library = orc2::lljit => LLVMOrcLLJITGetMainJITDylib(LLVMOrcLLJITRef) -> LLVMOrcJITDylibRef;

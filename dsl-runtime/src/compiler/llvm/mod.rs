@@ -4,11 +4,14 @@
 
 mod api;
 mod exit;
+mod isolate;
 mod jit;
+mod link;
 mod locate;
 mod symbols;
 
 pub(super) use jit::Loaded;
+pub(super) use link::Symbol;
 pub(super) use locate::identity;
 
 use super::emit::{GPU_TRIPLE, HOST_TRIPLE};
@@ -47,6 +50,14 @@ pub(super) struct Llvm {
     _permit: Permit,
 }
 
+/// A kernel's module.
+pub(super) struct Input<'a> {
+    pub name: &'a str,
+    pub ir: &'a str,
+    /// The modules to link, in order. Present, even if empty, when the kernel calls anything by name.
+    pub outside: Option<Vec<&'a [u8]>>,
+}
+
 /// What a module became.
 pub(super) struct Output {
     pub code: Vec<u8>,
@@ -82,18 +93,17 @@ impl Llvm {
     }
 
     /// Compiles NVVM IR to PTX. The architecture must be one that this version knows.
-    pub fn ptx(&self, ir: &str, architecture: Architecture, keep_optimised: bool) -> Result<Output> {
+    pub fn ptx(&self, input: Input, architecture: Architecture, keep_optimised: bool) -> Result<Output> {
         let Architecture { capability, ptx, specific, .. } = architecture;
         let processor = format!("sm_{capability}{}", if specific { "a" } else { "" });
-        let job = Job { api: &self.library.api, is_gpu: true, keep_optimised, errors: RefCell::default() };
-        job.run(ir, [GPU_TRIPLE, &processor, &format!("+ptx{ptx}")]).map_err(bug)
+        Job::new(&self.library.api, true, keep_optimised)
+            .compile(&input, [GPU_TRIPLE, &processor, &format!("+ptx{ptx}")])
     }
 
     /// Compiles host IR to an object file for this CPU.
-    pub fn object(&self, ir: &str, keep_optimised: bool) -> Result<Output> {
+    pub fn object(&self, input: Input, keep_optimised: bool) -> Result<Output> {
         let [cpu, features] = self.host();
-        let job = Job { api: &self.library.api, is_gpu: false, keep_optimised, errors: RefCell::default() };
-        job.run(ir, [HOST_TRIPLE, &cpu, &features]).map_err(bug)
+        Job::new(&self.library.api, false, keep_optimised).compile(&input, [HOST_TRIPLE, &cpu, &features])
     }
 }
 
@@ -175,18 +185,42 @@ extern "C" fn diagnose(diagnostic: LLVMDiagnosticInfoRef, job: *mut c_void) {
     }
 }
 
-impl Job<'_> {
+impl<'a> Job<'a> {
+    fn new(api: &'a Api, is_gpu: bool, keep_optimised: bool) -> Self {
+        Self { api, is_gpu, keep_optimised, errors: RefCell::default() }
+    }
+
     /// `target` is a triple, a processor and its features.
-    fn run(&self, ir: &str, target: [&str; 3]) -> Result<Output, String> {
+    fn compile(&self, input: &Input, target: [&str; 3]) -> Result<Output> {
+        if input.outside.is_some() {
+            return self.run_apart(input, target);
+        }
+        let _compiling = isolate::keep_from_forking();
+        self.run(input, target).map_err(bug)
+    }
+
+    /// # Safety
+    /// The context is dropped before `self` is moved or dropped.
+    unsafe fn context(&self) -> Owned<llvm_sys::LLVMContext> {
+        // SAFETY: the context is new, and its handler's argument outlives it.
+        unsafe {
+            let context = Owned::new((self.api.create_context)(), self.api.dispose_context);
+            (self.api.set_handler)(context.raw, Some(diagnose), std::ptr::from_ref(self).cast_mut().cast());
+            context
+        }
+    }
+
+    fn run(&self, input: &Input, target: [&str; 3]) -> Result<Output, String> {
         static FIRST: [Once; 2] = [Once::new(), Once::new()];
         let api = self.api;
         let machine = self.machine(target)?;
         // SAFETY: the context owns the module, and is dropped after their last use and before `self`.
         let output = unsafe {
-            let context = Owned::new((api.create_context)(), api.dispose_context);
-            (api.set_handler)(context.raw, Some(diagnose), std::ptr::from_ref(self).cast_mut().cast());
-            let module = self.parse(context.raw, ir)?;
+            let context = self.context();
+            let module = self.parse(context.raw, input.ir.as_bytes())?;
+            self.link(context.raw, module, input.outside.as_deref().unwrap_or_default())?;
             self.optimise(module, &machine)?;
+            input.outside.iter().try_for_each(|_| self.require_complete(module))?;
             let optimised = self.keep_optimised.then(|| api.take_message((api.print_module)(module)));
             Output { optimised, code: self.emit(module, &machine)? }
         };
@@ -216,15 +250,15 @@ impl Job<'_> {
         }
     }
 
-    /// Parses and verifies a module.
+    /// Parses and verifies a module of text or bitcode.
     ///
     /// # Safety
     /// The context is alive.
-    unsafe fn parse(&self, context: LLVMContextRef, ir: &str) -> Result<LLVMModuleRef, String> {
+    unsafe fn parse(&self, context: LLVMContextRef, ir: &[u8]) -> Result<LLVMModuleRef, String> {
         let (api, mut module, mut message) = (self.api, null_mut(), null_mut());
         // SAFETY: the buffer is freed once, by us or by the parser, and so is each message.
         unsafe {
-            let buffer = api.buffer(ir.as_bytes());
+            let buffer = api.buffer(ir);
             let _ours = (!api.parse_takes_buffer).then(|| Owned::new(buffer, api.dispose_buffer));
             let failed = (api.parse)(context, buffer, &mut module, &mut message) != 0
                 || (api.verify)(module, LLVMReturnStatusAction, &mut message) != 0;

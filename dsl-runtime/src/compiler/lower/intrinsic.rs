@@ -42,6 +42,7 @@ impl Lowering {
                 vec![self.b.value(Op::SharedAddress(shared), Type::Ptr)]
             }
             (Intrinsic::SharedSlice, [len]) => self.shared_slice(&ty, len)?,
+            (Intrinsic::CallOutside, [name, arguments]) => return self.call_outside(name, arguments, ty),
             (Intrinsic::OverflowChecks, []) => return Ok(self.boolean(self.frame().overflow_checks)),
             (Intrinsic::FastMath, []) => return Ok(self.boolean(self.b.kernel.fast_math)),
             _ => return self.bug(format!("{intrinsic:?} has the wrong arguments")),

@@ -12,6 +12,7 @@ mod control;
 mod expr;
 mod flow;
 mod intrinsic;
+mod outside;
 mod params;
 mod pattern;
 mod place;

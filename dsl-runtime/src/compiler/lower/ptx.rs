@@ -47,7 +47,7 @@ impl Lowering {
     }
 
     /// A string that is known now.
-    fn known_text(&mut self, text: &Val) -> Option<String> {
+    pub(super) fn known_text(&mut self, text: &Val) -> Option<String> {
         let [start, len] = self.leaves(text)[..] else { return None };
         let Op::ConstantAddress(constant) = self.b.kernel[start].op else { return None };
         let bytes = self.b.kernel.constants[constant.index()].bytes.get(..self.b.known(len)? as usize)?;

@@ -1,0 +1,59 @@
+//! Calls by name to code outside the kernel.
+
+use super::value::Val;
+use super::{Flow, Lowering};
+use crate::compiler::ir::{Op, Type};
+use crate::compiler::layout::{Kind, Layout, Ty};
+use crate::tree::Primitive;
+
+/// The one register that holds a value of this type.
+fn register(ty: &Layout) -> Option<Type> {
+    match (&ty.kind, ty.leaves.as_deref()) {
+        (Kind::Pointer { .. }, Some([_])) => Some(Type::Ptr),
+        _ => ty.as_scalar(),
+    }
+}
+
+impl Lowering {
+    pub(super) fn call_outside(&mut self, name: &Val, arguments: &Val, result: Ty) -> Flow<Val> {
+        let is_plain = |name: &String| {
+            name.starts_with(|first: char| !first.is_ascii_digit())
+                && name.chars().all(|letter| letter.is_ascii_alphanumeric() || "_.$".contains(letter))
+        };
+        let Some(name) = self.known_text(name).filter(is_plain) else {
+            return self.refuse("`call_llvm` takes a constant name of letters, digits, `_`, `.` and `$`");
+        };
+        if self.simt.target.is_none() && name.starts_with("llvm.nvvm.") {
+            return self.refuse(format!("`{name}` cannot run on the CPU"));
+        }
+        if !arguments.ty.name.starts_with('(') {
+            return self.refuse(format!("the arguments of `{name}` must be a tuple, such as `(x,)`"));
+        }
+        let fields = arguments.ty.fields(0);
+        let mut types =
+            fields.iter().map(|field| &field.ty).chain((!result.same(&self.unit)).then_some(&result));
+        if let Some(ty) = types.find(|ty| register(ty).is_none()) {
+            return self
+                .refuse(format!("`{name}` cannot take or give a `{ty:?}`: use numbers and thin pointers"));
+        }
+        let operands = fields.iter().map(|field| {
+            let argument = self.project(arguments, field);
+            self.scalar(&argument)
+        });
+        let operands = operands.collect::<Flow<_>>()?;
+        let names = &mut self.b.kernel.demands.outside;
+        let index = names.iter().position(|known| *known == name).unwrap_or_else(|| {
+            names.push(name);
+            names.len() - 1
+        });
+        let call = Op::Primitive(
+            Primitive::Outside { index: index as u32, on_gpu: self.simt.target.is_some() },
+            operands,
+        );
+        let Some(ty) = register(&result) else {
+            self.b.effect(call);
+            return Ok(self.unit());
+        };
+        Ok(Val::parts(result, vec![self.b.value(call, ty)]))
+    }
+}

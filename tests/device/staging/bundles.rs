@@ -1,0 +1,188 @@
+//! Bundles, and what `compile` tells of a kernel.
+
+use super::{apply, assert_refused, mapped};
+use crate::harness::{Test, run_scenario};
+use terrane::prelude::*;
+use terrane::{Bundle, Code, Constant, ErrorKind, ParameterKind, Result};
+
+/// `scale` by 3.0, for sm_75 and sm_90. It is never made again: a new format or layout gets a new file.
+const VERSION_1: &[u8] = include_bytes!("version-1.bundle");
+
+const PATH: &str = "DEVICE_SUITE_BUNDLE";
+
+pub fn tests() -> Vec<Test> {
+    tests![
+        version_1_is_still_read,
+        damage_and_other_versions_are_refused,
+        other_source_is_noticed,
+        the_parameters_are_those_of_the_ptx,
+        #[gpu]
+        a_bundled_program_needs_no_llvm,
+        #[scenario]
+        run_bundled,
+    ]
+}
+
+fn read(bytes: &[u8]) -> Result<Bundle> {
+    // SAFETY: these tests damage bundles, and forge none.
+    unsafe { Bundle::from_bytes(bytes) }
+}
+
+#[kernel]
+fn scale(#[comptime] factor: f32, x: &[f32], y: &mut [f32]) {
+    let i = global_idx().x;
+    if i < y.len() {
+        y[i] = factor * x[i];
+    }
+}
+
+fn version_1_is_still_read(_: &Device) -> Result<()> {
+    let bundle = read(VERSION_1)?;
+    assert_eq!(format!("{bundle:?}"), "Bundle(scale for sm_75, scale for sm_90)");
+    assert!(bundle.contains(&scale::compile(Target::sm(90), 3.0)?));
+    assert!(!bundle.contains(&scale::compile(Target::sm(90), 4.0)?));
+    assert!(!bundle.contains(&scale::compile(Target::sm(80), 3.0)?));
+    assert_eq!(bundle.to_bytes(), VERSION_1);
+    Ok(())
+}
+
+fn damage_and_other_versions_are_refused(_: &Device) -> Result<()> {
+    let changed = |at: usize| {
+        let mut bytes = VERSION_1.to_vec();
+        bytes[at] ^= 2;
+        read(&bytes)
+    };
+    assert_refused(read(b"P6"), ErrorKind::InvalidInput, "not a Terrane bundle");
+    assert_refused(changed(16), ErrorKind::InvalidInput, "format has version 3");
+    assert_refused(changed(20), ErrorKind::InvalidInput, "fault records has version 3");
+    for at in (24..VERSION_1.len()).step_by(97) {
+        assert_refused(changed(at), ErrorKind::InvalidInput, "damaged");
+        assert_refused(read(&VERSION_1[..at]), ErrorKind::InvalidInput, "cut short");
+    }
+    Ok(())
+}
+
+/// Modules that each hold a kernel with the same tokens, and what it reaches.
+macro_rules! editions {
+    ($($name:ident: $step:literal, $op:tt, $word:ty;)*) => {
+        $(mod $name {
+            use terrane::prelude::*;
+
+            static BIAS: terrane::Constant<u32> = terrane::Constant::new(0);
+            const STEP: u32 = $step;
+            type Word = $word;
+
+            #[derive(Clone, Copy, DeviceType)]
+            pub struct Counter(u32);
+
+            #[device]
+            impl std::ops::Add for Counter {
+                type Output = Self;
+
+                fn add(self, other: Self) -> Self {
+                    Self(self.0 $op other.0)
+                }
+            }
+
+            #[device]
+            fn next(counter: Counter) -> Counter {
+                counter + Counter(STEP as Word as u32 ^ *BIAS.get())
+            }
+
+            #[kernel]
+            pub fn advance(x: &mut [Counter]) {
+                x[0] = next(x[0]);
+            }
+        })*
+
+        fn editions() -> Result<Vec<Code>> {
+            [$($name::advance::compile(Target::sm(90))),*].into_iter().collect()
+        }
+    };
+}
+
+editions! {
+    original: 300, |, u16;
+    moved: 300, |, u16;
+    other_constant: 301, |, u16;
+    other_operator: 300, ^, u16;
+    other_type: 300, |, u8;
+}
+
+fn other_source_is_noticed(_: &Device) -> Result<()> {
+    let (editions, mut bundle) = (editions()?, Bundle::new());
+    bundle.add(&editions[0]);
+    assert_eq!(
+        editions.iter().map(|code| bundle.contains(code)).collect::<Vec<_>>(),
+        [true, true, false, false, false]
+    );
+
+    let quoted = |constant: u32, argument: u32| {
+        apply::compile(Target::sm(90), &expr!(|v: u32| v ^ #constant ^ #(Expr::argument(argument))))
+    };
+    bundle.add(&quoted(1, 1)?);
+    assert_eq!([bundle.contains(&quoted(1, 2)?), bundle.contains(&quoted(2, 1)?)], [true, false]);
+    Ok(())
+}
+
+#[derive(Clone, Copy, DeviceType)]
+#[repr(align(64))]
+struct Aligned(u8);
+
+#[kernel]
+fn größe(small: u8, _nothing: (), f: impl Fn() -> u16, big: Aligned, x: &[u8], y: &mut [u8]) {
+    y[0] = small ^ f() as u8 ^ big.0 ^ x[0];
+}
+
+fn the_parameters_are_those_of_the_ptx(_: &Device) -> Result<()> {
+    use ParameterKind::{Launch, Length, Padding, Reports, Slice, SliceMut, Value};
+    let code = größe::compile(Target::sm(90), &expr!(|| #(Expr::argument(1u16))))?;
+    let found: Vec<_> = code.parameters().iter().map(|p| (p.kind, p.offset, p.bytes)).collect();
+    let values =
+        [(Reports, 0, 8), (Launch, 8, 8), (Value, 16, 1), (Value, 18, 2), (Padding, 20, 44), (Value, 64, 64)];
+    let slices = [(Slice, 128, 8), (Length, 136, 8), (SliceMut, 144, 8), (Length, 152, 8)];
+    assert_eq!(found, [&values[..], &slices].concat());
+    let (_, entry) = code.ptx().split_once(&format!(".entry {}(", code.entry())).unwrap();
+    assert_eq!(entry.split_once(')').unwrap().0.matches(".param").count(), found.len());
+    Ok(())
+}
+
+static FIRST: Constant<u32> = Constant::new(100);
+static SECOND: Constant<u32> = Constant::new(20);
+
+fn talkative(step: u32) -> Expr<fn(u32) -> u32> {
+    expr!(|v| {
+        println!("{v:03}");
+        v + #(Expr::argument(step)) + *FIRST.get() - *SECOND.get()
+    })
+}
+
+fn run_bundled() -> Result<()> {
+    let device = Device::open()?;
+    assert_refused(terrane::llvm_path(), ErrorKind::NoLlvm, "no such file");
+    read(VERSION_1)?.install();
+    read(&std::fs::read(std::env::var_os(PATH).unwrap()).unwrap())?.install();
+
+    let (x, mut y) = (device.upload(&[1.0, 2.0, 3.0])?, device.zeros(2)?);
+    scale::launch(&device, Grid::new(2, 1), 3.0, &x.slice(1..), &mut y)?;
+    assert_eq!(y.to_vec()?, [6.0, 9.0]);
+    scale::launch(&device, 2, 3.0, &x.slice(2..), &mut y)?;
+    assert_refused(device.synchronize(), ErrorKind::Fault, "the len is 1 but the index is 1");
+    SECOND.write(&device, &30)?;
+    assert_eq!(mapped(&device, &talkative(5), &[7])?, [82]);
+
+    assert_refused(scale::launch(&device, 2, 4.0, &x, &mut y), ErrorKind::NoLlvm, "only for other types or");
+    assert_refused(mapped(&device, &expr!(|v: u32| v), &[7]), ErrorKind::NoLlvm, "made from other source");
+    Ok(())
+}
+
+fn a_bundled_program_needs_no_llvm(_: &Device) -> Result<()> {
+    let (mut bundle, file) = (Bundle::new(), tempfile::NamedTempFile::new().unwrap());
+    bundle.add(&apply::compile(Target::sm(75), &talkative(0))?);
+    std::fs::write(&file, bundle.to_bytes()).unwrap();
+    let settings =
+        [(PATH, file.path().to_str().unwrap()), ("TERRANE_LLVM", "/no/llvm"), ("TERRANE_CACHE", "off")];
+    let child = run_scenario("run_bundled", &settings);
+    assert_eq!((child.code, &*child.stdout, &*child.stderr), (Some(0), "007\n", ""));
+    Ok(())
+}
