@@ -200,3 +200,34 @@ fn has_effects(place: &Expr) -> bool {
     search.visit_expr(place);
     search.0
 }
+
+#[cfg(test)]
+mod tests {
+    use super::Ptx;
+
+    fn template(input: &str) -> Result<String, String> {
+        syn::parse_str::<Ptx>(input).and_then(|ptx| ptx.template()).map_err(|error| error.to_string())
+    }
+
+    #[test]
+    fn operands_are_found_by_order_number_and_name() {
+        let found = template(r#""{{ {} {1} }}", "$l: {} {b}", in(a), b = out(b),"#);
+        assert_eq!(found.unwrap(), "{ $0; $1; }\n\t$$l: $1; $1;");
+    }
+
+    #[test]
+    fn mistakes_are_explained() {
+        let cases = [
+            (r#""{a}""#, "`{a}` names no operand"),
+            (r#""{} {}", in(a)"#, "`{}` names no operand"),
+            (r#""a }""#, "PTX's own braces"),
+            (r#""", reg(a)"#, "expected `in(..)`"),
+            (r#""", a = in(a), a = in(b)"#, "two operands are named `a`"),
+            (r#""", inout(x[next()])"#, "cannot hold a call"),
+            (r#""", options(volatile)"#, "the options are"),
+        ];
+        for (input, message) in cases {
+            assert!(template(input).is_err_and(|error| error.contains(message)), "{input}");
+        }
+    }
+}

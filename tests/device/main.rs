@@ -6,8 +6,14 @@ mod harness;
 mod std_oracle;
 
 mod compiler;
+mod language;
+mod maths;
+mod maths;
 mod maths;
 mod regressions;
+mod regressions;
+mod runtime;
+mod runtime;
 mod runtime;
 mod simt;
 mod language;

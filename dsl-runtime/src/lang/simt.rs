@@ -61,8 +61,9 @@ pub fn greatest<T: Scalar>(a: T, b: T) -> T {
 
 /// `b` if it is better, or if `a` is NaN.
 #[library]
+#[allow(clippy::eq_op)]
 pub fn choose<T: Scalar>(a: T, b: T, is_better: bool) -> T {
-    if is_better || !(a == a) { b } else { a }
+    if is_better || a != a { b } else { a }
 }
 
 /// What `ptx!` calls. [`PtxStep`](crate::tree::PtxStep) explains them.

@@ -14,6 +14,8 @@ pub fn tests() -> Vec<Test> {
         #[gpu]
         tensor_cores_multiply,
         #[gpu]
+        a_warpgroup_multiplies,
+        #[gpu]
         bad_ptx_is_an_error,
     ]
 }
@@ -74,6 +76,8 @@ fn what_a_target_lacks_is_refused(_: &Device) -> Result<()> {
     for sm in [80, 120] {
         assert_refused(fences_warpgroup::compile(Target::sm(sm)), &["needs sm_90a", &format!("sm_{sm}")]);
     }
+    assert!(multiplies::compile(Target::sm(80))?.ptx().contains("ldmatrix"));
+    assert!(multiplies_as_warpgroup::compile(Target::sm(90))?.ptx().contains("m64n64k16"));
     assert_refused(needs_the_future::compile(Target::sm(90)), &["needs PTX 9.9"]);
     let parts = ["`fences_warpgroup`", "`wgmma.fence.sync.aligned;`", "CPU", "assembly.rs"];
     assert_refused(fences_warpgroup::launch(&Device::cpu()?, 32), &parts);
@@ -158,6 +162,44 @@ fn tensor_cores_multiply(device: &Device) -> Result<()> {
     let cell =
         |i: usize| (0..16).map(|k| numbers[i / 8 * 16 + k] * numbers[256 + i % 8 * 16 + k]).sum::<f32>();
     assert_eq!(d.to_vec()?, (0..128).map(|i| 1.0 + cell(i)).collect::<Vec<_>>());
+    Ok(())
+}
+
+/// Adds a product of matrices of ones, 16 deep, to each thread's index.
+#[kernel]
+fn multiplies_as_warpgroup(d: &mut [[f32; 32]]) {
+    let (ones, t) = (shared::<[[u16; 8]; 128]>(), thread_idx().x);
+    let (address, mut sums): (u32, _);
+    (ones[t], sums) = ([0x3F80; 8], [t as f32; 32]);
+    // SAFETY: the descriptor covers just `ones`, which is written first, and all four warps take part.
+    unsafe {
+        ptx!("fence.proxy.async;", "mov.u32 {}, {};", out(address), shared(&ones[0]), options(sm_90));
+        sync_threads();
+        let descriptor = (address as u64 & 0x3FFFF) >> 4 | 8 << 16 | 16 << 32;
+        ptx!("wgmma.fence.sync.aligned;", inout(sums), options(sm_90a));
+        ptx!(
+            "wgmma.mma_async.sync.aligned.m64n{n}k16.f32.bf16.bf16 {d}, {ab}, {ab}, {adds}, 1, 1, 0, 0;",
+            n = const(64), d = inout(sums), ab = in(descriptor), adds = in(true), options(sm_90a),
+        );
+        ptx!(
+            "wgmma.commit_group.sync.aligned;",
+            "wgmma.wait_group.sync.aligned 0;",
+            inout(sums),
+            options(sm_90a)
+        );
+    }
+    d[t] = sums;
+}
+
+fn a_warpgroup_multiplies(device: &Device) -> Result<()> {
+    let mut d = device.zeros(128)?;
+    let launch = multiplies_as_warpgroup::launch(device, Grid::new(1, 128), &mut d);
+    if device.properties().capability != Some((9, 0)) {
+        assert_refused(launch, &["needs sm_90"]);
+        return Ok(());
+    }
+    launch?;
+    assert_eq!(d.to_vec()?, (16..144).map(|sum| [sum as f32; 32]).collect::<Vec<_>>());
     Ok(())
 }
 

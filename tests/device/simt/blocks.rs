@@ -199,6 +199,7 @@ fn rotates(x: &mut [usize], from: usize, rounds: usize) {
         return;
     }
     let i = global_idx().x - from;
+    assert!(rounds < 100 || i % 100 != 7, "thread {i} gives up");
     for _ in 0..rounds {
         let next = x[(i + 1) % x.len()];
         sync_grid();
@@ -224,7 +225,13 @@ fn a_grid_barrier_outlasts_returns_and_faults(device: &Device) -> Result<()> {
     check_rotation(device, 6, 150)?;
     let launch = rotates::launch(device, Grid::new(6, 64), &mut device.zeros(100)?, 0, 3);
     assert_faults(device, launch, &["index out of bounds"]);
-    check_rotation(device, 6, 1)
+    check_rotation(device, 6, 1)?;
+    assert_faults(
+        device,
+        rotates::launch(device, Grid::new(6, 64), &mut device.zeros(384)?, 0, 100),
+        &["gives up"],
+    );
+    check_rotation(device, 6, 0)
 }
 
 fn too_many_cooperative_blocks_are_refused(device: &Device) -> Result<()> {

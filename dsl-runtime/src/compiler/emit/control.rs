@@ -10,6 +10,7 @@ impl Emitter<'_> {
             self.at(self.kernel[value].position);
             match self.kernel[value].op {
                 Op::Break(target) => return line!(self, "br label %after{}", target.0),
+                Op::Exit if self.has_grid_barrier => return self.push(&self.gpu_exit()),
                 Op::Exit => return line!(self, "br label %{}", self.exit),
                 ref op => match self.frame.probes.as_ref().map(|probes| probes.numbers(value)) {
                     Some(probes) if op.suspends() => self.suspension(value, probes.start),

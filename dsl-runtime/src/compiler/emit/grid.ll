@@ -6,14 +6,15 @@
 @terrane.grid.ended = internal addrspace(3) global i32 undef, align 4
 @terrane.grid.chosen = internal addrspace(3) global i32 undef, align 4
 
-define internal void @terrane.grid.start(ptr %word) alwaysinline convergent nounwind {
+define internal void @terrane.grid.start(ptr %reports) alwaysinline convergent nounwind {
   store i32 0, ptr addrspace(3) @terrane.grid.ended
   store i32 0, ptr addrspace(3) @terrane.grid.chosen
   call void asm sideeffect "barrier.sync 0;", "~{memory}"() convergent
   ret void
 }
 
-define internal void @terrane.grid.wait(ptr %word) alwaysinline convergent nounwind {
+define internal void @terrane.grid.wait(ptr %reports) alwaysinline convergent nounwind {
+  %word = getelementptr i8, ptr %reports, i64 WORD_OFFSET
   %live = call i32 asm sideeffect "barrier.red.popc.u32 $0, 0, $1;", "=r,b,~{memory}"(i1 true) convergent
   %threads = call i32 @terrane.grid.threads()
   %whole = icmp eq i32 %live, %threads
@@ -29,7 +30,7 @@ chosen:
   %speaks = icmp eq i32 %rank, 0
   br i1 %speaks, label %arrive, label %join
 arrive:
-  %state = call i64 @terrane.grid.count(ptr %word, i64 1)
+  %state = call i64 @terrane.grid.count(ptr %reports, i64 1)
   br label %spin
 spin:
   %now = call i64 asm sideeffect "ld.acquire.gpu.b64 $0, [$1];", "=l,l,~{memory}"(ptr %word)
@@ -47,21 +48,22 @@ done:
   ret void
 }
 
-define internal void @terrane.grid.end(ptr %word) alwaysinline nounwind {
+define internal void @terrane.grid.end(ptr %reports) alwaysinline nounwind {
   %before = call i32 asm sideeffect "atom.acq_rel.cta.shared.add.u32 $0, [$1], 1;", "=r,l,~{memory}"(ptr addrspace(3) @terrane.grid.ended)
   %ended = add i32 %before, 1
   %threads = call i32 @terrane.grid.threads()
   %last = icmp eq i32 %ended, %threads
   br i1 %last, label %leave, label %done
 leave:
-  %state = call i64 @terrane.grid.count(ptr %word, i64 16777216)
+  %state = call i64 @terrane.grid.count(ptr %reports, i64 16777216)
   br label %done
 done:
   ret void
 }
 
 ; Counts this block as waiting or ended. Gives the word as that left it.
-define internal i64 @terrane.grid.count(ptr %word, i64 %step) alwaysinline nounwind {
+define internal i64 @terrane.grid.count(ptr %reports, i64 %step) alwaysinline nounwind {
+  %word = getelementptr i8, ptr %reports, i64 WORD_OFFSET
   %before = call i64 asm sideeffect "atom.acq_rel.gpu.add.u64 $0, [$1], $2;", "=l,l,l,~{memory}"(ptr %word, i64 %step)
   %state = add i64 %before, %step
   %waiting = and i64 %state, 16777215

@@ -86,6 +86,8 @@ struct Emitter<'a> {
     /// The label that ends the current thread.
     exit: String,
     frame: cpu::Frame,
+    /// Whether the threads must keep the count of a GPU's grid barrier.
+    has_grid_barrier: bool,
     lines: lines::Lines,
     /// Which values are operands.
     used: std::cell::OnceCell<Vec<bool>>,
@@ -110,6 +112,7 @@ impl<'a> Emitter<'a> {
             loops: 0,
             exit: "done".into(),
             frame: cpu::Frame::default(),
+            has_grid_barrier: machine != Machine::Cpu && kernel.has_grid_barrier(),
             lines: lines::Lines::default(),
             used: Default::default(),
         }

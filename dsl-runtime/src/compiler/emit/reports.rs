@@ -8,9 +8,6 @@ use crate::compiler::ir::{SiteId, Value};
 use std::cmp::Reverse;
 use std::mem::offset_of;
 
-/// Ends a thread on the spot. A jump to the kernel's end would let LLVM join the cold paths.
-const GPU_EXIT: &str = "call void asm sideeffect \"exit;\", \"~{memory}\"() nounwind\n  unreachable";
-
 /// Each costs some 25 instructions, and time to compile them.
 const MOST_OWN_PATHS: usize = 24;
 
@@ -93,7 +90,7 @@ impl Emitter<'_> {
         }
         match self.machine {
             Machine::Cpu => line!(self, "br label %{}", self.exit),
-            Machine::Gpu { .. } => self.push(GPU_EXIT),
+            Machine::Gpu { .. } => self.push(&self.gpu_exit()),
         }
     }
 
@@ -101,10 +98,10 @@ impl Emitter<'_> {
     pub(super) fn begin(&mut self, kind: &str, site: &str, bytes: &str) -> String {
         if self.declared.insert("reports".into()) {
             let (inlining, refusal) = match self.machine {
-                Machine::Cpu => ("noinline cold", "ret ptr null"),
-                Machine::Gpu { .. } => ("alwaysinline", GPU_EXIT),
+                Machine::Cpu => ("noinline cold", "ret ptr null".to_owned()),
+                Machine::Gpu { .. } => ("alwaysinline", self.gpu_exit()),
             };
-            let text = include_str!("reports.ll").replace("INLINING", inlining).replace("REFUSAL", refusal);
+            let text = include_str!("reports.ll").replace("INLINING", inlining).replace("REFUSAL", &refusal);
             self.globals.insert(
                 LAYOUT.iter().fold(text, |text, (name, number)| text.replace(name, &number.to_string())),
             );

@@ -105,13 +105,19 @@ impl Emitter<'_> {
 
     /// Calls a step of the grid barrier's protocol, if the kernel has such a barrier.
     pub(super) fn grid_step(&mut self, step: &str) -> String {
-        if self.kernel.has_grid_barrier() {
-            self.globals.insert(include_str!("grid.ll").into());
-            let word =
-                assign!(self, "getelementptr i8, ptr %reports, i64 {}", offset_of!(Reports, grid_barrier));
-            line!(self, "call void @terrane.grid.{step}(ptr {word})");
+        if self.has_grid_barrier {
+            let offset = offset_of!(Reports, grid_barrier).to_string();
+            self.globals.insert(include_str!("grid.ll").replace("WORD_OFFSET", &offset));
+            line!(self, "call void @terrane.grid.{step}(ptr %reports)");
         }
         String::new()
+    }
+
+    /// Ends a thread on the spot, as a jump to the kernel's end would let LLVM join the cold paths.
+    /// A grid barrier must learn of every thread that ends.
+    pub(super) fn gpu_exit(&self) -> String {
+        let leave = if self.has_grid_barrier { "call void @terrane.grid.end(ptr %reports)\n  " } else { "" };
+        format!("{leave}call void asm sideeffect \"exit;\", \"~{{memory}}\"() nounwind\n  unreachable")
     }
 
     /// LLVM cannot see a base's alignment through a cast of its address space, so an aligned base is left out.
