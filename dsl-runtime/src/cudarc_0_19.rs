@@ -82,8 +82,8 @@ impl SharedStream {
         work: impl FnOnce(&mut Lent<'_, T>) -> Result<R>,
     ) -> Result<R> {
         let claim = slice.kernel_claim(mode)?;
-        claim.memory.tracker().refuse_recorded()?;
-        claim.memory.tracker().verdict()?;
+        claim.tracker.refuse_recorded()?;
+        claim.tracker.verdict()?;
         let loan = Loan(&self.ours, claim);
         loan.enter()?;
         work(&mut Lent { stream: self, address: slice.address(), len: slice.len(), element: PhantomData })

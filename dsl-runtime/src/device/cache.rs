@@ -11,7 +11,6 @@ use std::sync::{Arc, Mutex, OnceLock, RwLock};
 /// Past this many entries, the one that was used longest ago goes.
 pub(crate) const CAPACITY: usize = 1024;
 
-#[derive(Default)]
 pub(crate) struct Cache {
     /// By the hash of the key and of the entry's type.
     entries: RwLock<FxHashMap<u64, Vec<Entry>>>,
@@ -46,7 +45,26 @@ fn hash<K: Key, V: 'static>(key: &K) -> u64 {
     FxBuildHasher.hash_one((TypeId::of::<Slot<K, V>>(), key))
 }
 
+impl Default for Cache {
+    fn default() -> Self {
+        Self { entries: RwLock::default(), clock: tick().into() }
+    }
+}
+
+/// A time that no cache has had, with room before the next.
+fn tick() -> u64 {
+    static TIME: AtomicU64 = AtomicU64::new(0);
+    TIME.fetch_add(2, Relaxed) + 2
+}
+
 impl Cache {
+    /// Differs from every other cache's, and changes when an entry is added or removed. Until then,
+    /// asking again for a key would change nothing.
+    #[inline]
+    pub fn version(&self) -> u64 {
+        self.clock.load(Relaxed)
+    }
+
     /// Allocates nothing.
     #[inline]
     pub fn get<K: Key, V: Send + Sync + 'static>(&self, key: &K) -> Option<Arc<V>> {
@@ -85,7 +103,9 @@ impl Cache {
             return slot;
         }
         let slot = Arc::new(Slot { key: key.clone(), value: OnceLock::new(), making: Mutex::new(()) });
-        let used = AtomicU64::new(self.clock.fetch_add(2, Relaxed) + 1);
+        let now = tick();
+        self.clock.store(now, Relaxed);
+        let used = AtomicU64::new(now - 1);
         bucket.push(Entry { used, slot: slot.clone() });
         let evicted = evict(&mut entries);
         // A value's `Drop` may use the cache.
@@ -96,6 +116,7 @@ impl Cache {
 
     pub fn clear(&self) {
         let entries = std::mem::take(&mut *write(&self.entries));
+        self.clock.store(tick(), Relaxed);
         drop(entries);
     }
 }

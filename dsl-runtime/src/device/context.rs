@@ -92,6 +92,11 @@ impl Context {
         if std::ptr::eq(self, other) {
             return Ok(());
         }
+        self.refuse(other, what)
+    }
+
+    #[cold]
+    fn refuse(&self, other: &Self, what: &str) -> Result<()> {
         let (ours, theirs) = (self.backend.properties(), other.backend.properties());
         Err(Error::invalid(format!(
             "{what} belongs to another device, {theirs}, and cannot be used on {ours}"

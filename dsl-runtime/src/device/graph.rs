@@ -76,7 +76,7 @@ impl Graph {
     /// What a replay uses.
     pub(crate) fn claims(&self) -> impl Iterator<Item = Claim<'_>> {
         let each = self.memories.iter();
-        each.flat_map(|used| used.touches.iter().map(|&touch| Claim { memory: &*used.memory, touch }))
+        each.flat_map(|used| used.touches.iter().map(|&touch| Claim::new(&*used.memory, touch)))
     }
 
     /// Whether it has only the step that [`Stream::record`] puts first.

@@ -94,11 +94,14 @@ impl Inputs {
                 span.first = span.first.max(present.clean() + 1);
                 self.add(span.first, span.last);
             }
-            _ => {
-                data.update();
-                self.others.get_or_insert_default().absorb(data);
-            }
+            _ => self.read_other(data),
         }
+    }
+
+    #[inline(never)]
+    fn read_other(&mut self, data: &mut Lineage) {
+        data.update();
+        self.others.get_or_insert_default().absorb(data);
     }
 }
 

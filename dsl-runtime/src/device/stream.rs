@@ -98,9 +98,7 @@ impl Stream {
     #[inline]
     fn recorder(&self, claims: &[Claim<'_>]) -> Result<Option<&Recording>> {
         let Some(recording) = &self.recording else { return Ok(None) };
-        claims
-            .iter()
-            .try_for_each(|claim| self.context().require_same(claim.memory.context(), "a buffer"))?;
+        claims.iter().try_for_each(|claim| self.context().require_same(claim.context, "a buffer"))?;
         Ok(Some(recording))
     }
 

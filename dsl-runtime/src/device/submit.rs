@@ -5,7 +5,7 @@ use super::lineage::{Inputs, Ticket};
 use super::queue::{Queue, State};
 use super::tracker::{Claim, Mode};
 use crate::error::Result;
-use std::sync::{Arc, MutexGuard};
+use std::sync::Arc;
 
 /// Whether work can fail after it has been queued.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -25,15 +25,32 @@ impl Queue {
         work: impl FnOnce(&mut State, Ticket) -> Result<R>,
     ) -> Result<R> {
         // One output is entered last, when all inputs are known, which saves locking it a second time.
-        let output = claims.iter().rfind(|claim| claim.touch.mode == Mode::Update);
-        let others = claims.iter().filter(|&claim| output.is_none_or(|output| !std::ptr::eq(claim, output)));
-        let mut inputs = Inputs::NONE;
-        let (mut state, mark) = self.admit(others.clone(), output, fate, &mut inputs)?;
+        let output = claims.iter().rposition(|claim| claim.touch.mode == Mode::Update);
+        for claim in claims {
+            self.context.require_same(claim.context, "a buffer")?;
+        }
+        let (mut state, inputs, mark) = loop {
+            let (mut state, mut inputs) = (self.lock()?, Inputs::NONE);
+            state.submitted += 1;
+            if fate == Fate::Open {
+                inputs.add(state.submitted, state.submitted);
+            }
+            match self.enter(&state, claims, output, &mut inputs) {
+                Ok(mark) => break (state, inputs, mark),
+                // The ticket stays, with no work. Two queues are never locked at once.
+                Err((other, ticket)) => {
+                    drop(state);
+                    self.follow(&other, ticket)?;
+                }
+            }
+        };
         let ticket = state.submitted;
         let outcome = work(&mut state, ticket);
-        for claim in others.filter(|claim| claim.touch.writes()) {
+        for (_, claim) in
+            claims.iter().enumerate().filter(|&(at, it)| it.touch.writes() && Some(at) != output)
+        {
             let replaced = claim.touch.mode == Mode::Replace && outcome.is_ok();
-            claim.memory.tracker().derive(&inputs, &state.ledger.period, replaced);
+            claim.tracker.derive(&inputs, &state.ledger.period, replaced);
         }
         if mark {
             // Without it, whoever needs an event records one later.
@@ -48,41 +65,21 @@ impl Queue {
         outcome
     }
 
-    /// Takes a ticket and enters the claims under it. Says whether to mark the work with an event.
-    #[inline]
-    fn admit<'a>(
+    /// Enters the claims under the newest ticket, the one at `output` last. Says whether to mark the work
+    /// with an event, or else gives work that the queue must follow first.
+    #[inline(always)]
+    fn enter(
         self: &Arc<Self>,
-        others: impl Iterator<Item = &'a Claim<'a>> + Clone,
-        output: Option<&'a Claim<'a>>,
-        fate: Fate,
+        state: &State,
+        claims: &[Claim<'_>],
+        output: Option<usize>,
         inputs: &mut Inputs,
-    ) -> Result<(MutexGuard<'_, State>, bool)> {
-        let claims = others.map(|claim| (claim, false)).chain(output.map(|claim| (claim, true)));
-        claims
-            .clone()
-            .try_for_each(|(claim, _)| self.context.require_same(claim.memory.context(), "a buffer"))?;
-        loop {
-            let mut state = self.lock()?;
-            state.submitted += 1;
-            if fate == Fate::Open {
-                inputs.add(state.submitted, state.submitted);
-            }
-            let entered = claims.clone().try_fold(false, |mark, (claim, derive)| {
-                claim
-                    .memory
-                    .tracker()
-                    .enter((self, &state), claim.touch, inputs, derive)
-                    .map(|eager| mark | eager)
-            });
-            match entered {
-                Ok(mark) => return Ok((state, mark)),
-                // The ticket stays, with no work. Two queues are never locked at once.
-                Err((other, ticket)) => {
-                    drop(state);
-                    *inputs = Inputs::NONE;
-                    self.follow(&other, ticket)?;
-                }
-            }
+    ) -> Result<bool, (Arc<Self>, Ticket)> {
+        let (first, mut mark) = (output.map_or(0, |output| output + 1), false);
+        for step in first..first + claims.len() {
+            let at = step.checked_sub(claims.len()).unwrap_or(step);
+            mark |= claims[at].tracker.enter((self, state), claims[at].touch, inputs, Some(at) == output)?;
         }
+        Ok(mark)
     }
 }

@@ -5,11 +5,11 @@ use super::lineage::{Inputs, Lineage, Period, Settle, Ticket};
 use super::queue::{Queue, State};
 use crate::backend::callback;
 use crate::error::{Error, Result};
-use crate::sync::{exclusive, lock, read, write};
+use crate::sync::{read, write};
 use smallvec::SmallVec;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
 use std::sync::atomic::{AtomicBool, AtomicUsize};
-use std::sync::{Arc, Mutex, RwLock, RwLockReadGuard, RwLockWriteGuard};
+use std::sync::{Arc, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
 /// Past this many, two uses by one stream are merged into one that covers both.
 const MOST_USES: usize = 32;
@@ -66,7 +66,17 @@ impl Touch {
 #[derive(Clone, Copy)]
 pub(crate) struct Claim<'a> {
     pub memory: &'a dyn Memory,
+    /// The memory's, at hand without a dynamic call.
+    pub context: &'a Context,
+    pub tracker: &'a Tracker,
     pub touch: Touch,
+}
+
+impl<'a> Claim<'a> {
+    #[inline(always)]
+    pub fn new(memory: &'a dyn Memory, touch: Touch) -> Self {
+        Self { memory, context: memory.context(), tracker: memory.tracker(), touch }
+    }
 }
 
 #[derive(Clone)]
@@ -87,7 +97,8 @@ struct History {
 
 #[derive(Default)]
 pub(crate) struct Tracker {
-    history: Mutex<History>,
+    /// Held for moments only. Releasing a spin lock is a plain store, which every launch feels.
+    history: spin::mutex::SpinMutex<History, spin::relax::Yield>,
     /// A graph holds no borrow of its buffers. So a replay shuts this gate, the host passes through it
     /// to copy, move or borrow the memory, and the next three say what a replay must refuse.
     gate: RwLock<()>,
@@ -106,8 +117,13 @@ impl History {
             && only.touch == touch
         {
             only.ticket = ticket;
-            return;
+        } else {
+            self.insert(queue, ticket, touch);
         }
+    }
+
+    #[inline(never)]
+    fn insert(&mut self, queue: &Arc<Queue>, ticket: Ticket, touch: Touch) {
         // Whoever waits for the new use thereby waits for those that it was ordered after.
         self.uses.retain(|old| {
             let superseded = touch.writes() || !old.touch.writes() && Arc::ptr_eq(&old.queue, queue);
@@ -134,14 +150,14 @@ impl Tracker {
     #[inline]
     pub(super) fn first_used(queue: &Arc<Queue>, ticket: Ticket, touch: Touch) -> Self {
         let mut tracker = Self::default();
-        exclusive(&mut tracker.history).uses.push(Use { queue: queue.clone(), ticket, touch });
+        tracker.history.get_mut().uses.push(Use { queue: queue.clone(), ticket, touch });
         tracker
     }
 
     /// Enters a use by the work that `queue` is about to get, and adds what it reads to `inputs`.
     /// With `derive`, it also does what [`Tracker::derive`] does.
     /// Returns whether to mark that work, or else work that the queue must follow first.
-    #[inline]
+    #[inline(always)]
     pub(super) fn enter(
         &self,
         (queue, state): (&Arc<Queue>, &State),
@@ -149,7 +165,7 @@ impl Tracker {
         inputs: &mut Inputs,
         derive: bool,
     ) -> Result<bool, (Arc<Queue>, Ticket)> {
-        let history = &mut *lock(&self.history);
+        let history = &mut *self.history.lock();
         for old in history.uses.iter().filter(|old| !Arc::ptr_eq(&old.queue, queue)) {
             if old.touch.conflicts(touch) && !old.queue.is_known_done(old.ticket) {
                 history.eager = EAGER_USES;
@@ -175,7 +191,7 @@ impl Tracker {
     /// Notes that work wrote the memory from `inputs`.
     #[inline]
     pub(super) fn derive(&self, inputs: &Inputs, period: &Arc<Period>, replaced: bool) {
-        let lineage = &mut lock(&self.history).lineage;
+        let lineage = &mut self.history.lock().lineage;
         if replaced {
             *lineage = Lineage::default();
         }
@@ -183,13 +199,13 @@ impl Tracker {
     }
 
     pub fn clear_fault(&self) {
-        lock(&self.history).lineage = Lineage::default();
+        self.history.lock().lineage = Lineage::default();
     }
 
     /// Gives memory that took over `old`'s contents whatever spoiled them.
     pub fn inherit(&self, old: &Self) {
-        let lineage = lock(&old.history).lineage.clone();
-        lock(&self.history).lineage = lineage;
+        let lineage = old.history.lock().lineage.clone();
+        self.history.lock().lineage = lineage;
     }
 
     /// Waits until the host may do `touch`. No graph replays until the guard goes.
@@ -209,7 +225,7 @@ impl Tracker {
 
     fn settle(&self, touch: Touch) -> Result<()> {
         let conflicts: Uses =
-            lock(&self.history).uses.iter().filter(|old| old.touch.conflicts(touch)).cloned().collect();
+            self.history.lock().uses.iter().filter(|old| old.touch.conflicts(touch)).cloned().collect();
         conflicts.iter().try_for_each(|old| old.queue.settle(old.ticket))
     }
 
@@ -230,7 +246,7 @@ impl Tracker {
 
     /// The failure that spoiled the memory, once the fate of all that it came from is known.
     pub fn verdict(&self) -> Result<()> {
-        let mut history = lock(&self.history);
+        let mut history = self.history.lock();
         history.lineage.update();
         let lineage = history.lineage.clone();
         drop(history);
@@ -239,7 +255,7 @@ impl Tracker {
 
     /// The uses that may not have ended, of memory that gets no more.
     pub fn last_uses(&mut self) -> Uses {
-        let mut uses = std::mem::take(&mut exclusive(&mut self.history).uses);
+        let mut uses = std::mem::take(&mut self.history.get_mut().uses);
         uses.retain(|old| !old.queue.is_known_done(old.ticket));
         uses
     }

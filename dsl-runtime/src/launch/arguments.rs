@@ -82,7 +82,7 @@ impl<'a> Arguments<'a> {
         self.claim(slice, Mode::Update);
     }
 
-    #[inline]
+    #[inline(always)]
     fn claim<T>(&mut self, slice: &'a DeviceSlice<T>, mode: Mode) {
         let (address, len) = (slice.address(), slice.len() as u64);
         self.value(&[address, len]);

@@ -100,7 +100,7 @@ impl Grid {
     }
 
     /// The grid as a back end takes it, or `None` if it has no blocks.
-    #[inline]
+    #[inline(always)]
     pub(super) fn shape(&self) -> Result<Option<Shape>> {
         let within = |sizes: [usize; 3], limits: [usize; 3]| (0..3).all(|axis| sizes[axis] <= limits[axis]);
         if !within(self.threads, MOST_THREADS)

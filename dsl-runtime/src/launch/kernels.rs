@@ -7,7 +7,8 @@ use crate::device::Context;
 use crate::error::Result;
 use crate::sync::lock;
 use std::any::TypeId;
-use std::sync::{Arc, Mutex};
+use std::cell::RefCell;
+use std::sync::{Arc, Mutex, Weak};
 
 /// Past this many, a kernel's launches share the one variant that fits them all.
 const MOST_VARIANTS: usize = 16;
@@ -19,9 +20,54 @@ pub(super) struct SourceKey {
     pub shaping: u128,
 }
 
+/// A kernel that this thread found, while its cache had this version.
+struct Recent {
+    version: u64,
+    key: SourceKey,
+    variant: Variant,
+    kernel: Weak<Kernel>,
+}
+
+const MOST_RECENT: usize = 8;
+
+thread_local! {
+    /// Spares a loop's launches the cache's lock, which threads would otherwise contend for.
+    static RECENT: RefCell<Vec<Recent>> = const { RefCell::new(Vec::new()) };
+}
+
 /// `source` is called only if the kernel is not loaded.
-#[inline]
+#[inline(always)]
 pub(super) fn find(
+    context: &Context,
+    key: SourceKey,
+    variant: Variant,
+    source: impl FnOnce() -> Source,
+) -> Result<Arc<Kernel>> {
+    let version = context.cache.version();
+    let recent = RECENT.try_with(|recent| {
+        recent
+            .borrow()
+            .iter()
+            .find(|it| it.version == version && it.key == key && it.variant == variant)?
+            .kernel
+            .upgrade()
+    });
+    if let Ok(Some(kernel)) = recent {
+        return Ok(kernel);
+    }
+    let kernel = load(context, key, variant, source)?;
+    let _ = RECENT.try_with(|recent| {
+        let mut recent = recent.borrow_mut();
+        if recent.len() == MOST_RECENT {
+            recent.remove(0);
+        }
+        recent.push(Recent { version, key, variant, kernel: Arc::downgrade(&kernel) });
+    });
+    Ok(kernel)
+}
+
+#[inline(never)]
+fn load(
     context: &Context,
     key: SourceKey,
     variant: Variant,

@@ -61,10 +61,7 @@ fn queue(
     let context = stream.context();
     arguments.refusal.take().map_or(Ok(()), Err)?;
     let Some(mut shape) = grid.within(arguments.max_threads)?.shape()? else {
-        arguments
-            .claims
-            .iter()
-            .try_for_each(|claim| context.require_same(claim.memory.context(), "a buffer"))?;
+        arguments.claims.iter().try_for_each(|claim| context.require_same(claim.context, "a buffer"))?;
         return context.backend.check();
     };
     let key = SourceKey { body, shaping: arguments.shaping };

@@ -156,7 +156,7 @@ impl<T> DeviceSlice<T> {
         if matches!(self.region.extent, Extent::Whole) { Mode::Replace } else { Mode::Update }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn claim(&self, mode: Mode) -> Result<Claim<'_>> {
         if let Extent::OutOfBounds { start, end, len } = self.region.extent {
             return Err(Error::invalid(format!(
@@ -164,11 +164,11 @@ impl<T> DeviceSlice<T> {
             )));
         }
         let touch = Touch { start: self.address(), end: self.address() + self.bytes() as u64, mode };
-        Ok(Claim { memory: self.storage(), touch })
+        Ok(Claim::new(self.storage(), touch))
     }
 
     /// A claim for work that follows the slice's address itself.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn kernel_claim(&self, mode: Mode) -> Result<Claim<'_>> {
         let storage = self.storage();
         if matches!(storage.origin, Origin::Registered { .. }) && !self.device().properties().sees_registered

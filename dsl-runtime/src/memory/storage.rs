@@ -133,10 +133,12 @@ pub(super) fn misfit(layout: Layout) -> Error {
 }
 
 impl Memory for Storage {
+    #[inline]
     fn context(&self) -> &Context {
         self.home.context()
     }
 
+    #[inline]
     fn tracker(&self) -> &Tracker {
         &self.tracker
     }
