@@ -9,6 +9,7 @@ mod allocations;
 mod compiler;
 mod dependents;
 mod driver;
+mod epochs;
 mod errors;
 mod project;
 mod staging;

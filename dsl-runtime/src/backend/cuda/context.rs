@@ -7,6 +7,8 @@ use crate::error::{Error, ErrorKind, Result};
 use cudarc::driver::sys::{CUcontext, CUdevice, CUdevice_attribute::*};
 use std::sync::OnceLock;
 
+static EPOCH: Epoch = Epoch::new(super::AtomicU64::new(0));
+
 thread_local! {
     /// The device of the context that is current, by its address.
     static DEVICE_OF: Memo<CUcontext, CUdevice> = const { Memo::new() };
@@ -103,7 +105,7 @@ impl Context {
     pub fn error(&self, call: &str, status: Status) -> Error {
         let error = self.driver.error(call, status);
         if status == CONTEXT_DESTROYED {
-            Epoch::global().change(|| {});
+            EPOCH.change(|| {});
         }
         if FATAL.contains(&status) { self.lose(&error.to_string()) } else { error }
     }
@@ -118,7 +120,7 @@ impl Context {
     pub fn bind(&self) -> Result<Bound> {
         self.check()?;
         callback::refuse_inside()?;
-        let (ours, epoch) = (self.address as CUcontext, Epoch::global());
+        let (ours, epoch) = (self.address as CUcontext, &EPOCH);
         let mut bound = Bound { driver: self.driver, previous: std::ptr::null_mut() };
         // SAFETY: queries into locals, and the context is retained.
         unsafe {
@@ -148,7 +150,7 @@ impl Context {
 impl Drop for Context {
     fn drop(&mut self) {
         // SAFETY: balances the retain in `Context::retain`.
-        Epoch::global().change(|| _ = unsafe { (self.driver.cuDevicePrimaryCtxRelease_v2)(self.device) });
+        EPOCH.change(|| _ = unsafe { (self.driver.cuDevicePrimaryCtxRelease_v2)(self.device) });
     }
 }
 

@@ -19,6 +19,7 @@ use cudarc::driver::sys::{self, CUstream};
 use driver::{Location, MemoryAccess, MemoryProperties, NOT_READY, SUCCESS, call};
 use std::ffi::c_void;
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 use std::time::Duration;
 
 const NON_BLOCKING: u32 = sys::CUstream_flags::CU_STREAM_NON_BLOCKING as u32;
