@@ -30,7 +30,7 @@ fn slices_cross_both_ways_in_order(device: &Device) -> Result<()> {
         ours.fill(&slow, 7)?;
         assert_eq!(shared.lend(&ours, |ours| Ok(stream.clone_dtoh(ours).unwrap()))?, [7, 7]);
         stall(shared.as_ref())?;
-        shared.lend_mut(&mut ours, |ours| Ok(stream.memcpy_dtod(&y, ours).unwrap()))?;
+        shared.lend_mut(&mut ours, |ours| Ok(stream.memcpy_dtod(&y, ours)))?.unwrap();
         assert_eq!(ours.to_vec()?, [31, 62]);
     }
     assert_fails(SharedStream::new(&Device::cpu()?, &theirs), ErrorKind::InvalidInput, "primary context");

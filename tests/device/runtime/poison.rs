@@ -146,7 +146,7 @@ fn a_fault_spoils_pinned_memory_too(device: &Device) -> Result<()> {
     spoil(device, &mut y, 6)?;
     assert_fault(y.host(), 6);
     assert_fault(y.host_mut(), 6);
-    assert_fault(device.pin_mut(&mut y.to_vec().unwrap_or(vec![0; 2]), |own| own.copy_from(device, &y)), 6);
+    assert_fault(device.pin_mut(&mut [0; 2], |own| own.copy_from(device, &y)), 6);
     assert_fault(device.synchronize(), 6);
     Ok(())
 }

@@ -57,8 +57,7 @@ fn a_graph_refuses_memory_that_moved_or_was_borrowed(device: &Device) -> Result<
         assert_fails(graph.replay(), InvalidInput, "has moved");
         assert_eq!(x.to_vec()?, [1]);
     }
-    let graph =
-        device.pin_mut(&mut vec![0u32; 100], |pinned| device.record(|stream| pinned.fill(stream, 1)))?;
+    let graph = device.pin_mut(&mut [0u32; 100], |pinned| device.record(|stream| pinned.fill(stream, 1)))?;
     assert_fails(graph.replay(), InvalidInput, "borrowed");
     Ok(())
 }

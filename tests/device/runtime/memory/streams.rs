@@ -99,7 +99,10 @@ fn an_event_orders_work_that_shares_no_buffer(device: &Device) -> Result<()> {
     let (sender, order) = std::sync::mpsc::channel();
     let say = |stream: &Stream, word: &'static str| {
         let sender = sender.clone();
-        stream.host_work(&[], move || Ok(sender.send(word).unwrap()))
+        stream.host_work(&[], move || {
+            sender.send(word).unwrap();
+            Ok(())
+        })
     };
     stall(&first)?;
     say(&first, "first")?;
