@@ -75,10 +75,15 @@ pub fn add_twin_traits(generics: &mut Generics) {
 }
 
 pub fn add_twins(bounds: &mut Bounds) {
+    if has_fn_bound(bounds) {
+        return;
+    }
     let twins: Vec<TypeParamBound> = (bounds.iter())
         .filter_map(|bound| {
             let TypeParamBound::Trait(bound) = bound else { return None };
-            let (lifetimes, path) = (&bound.lifetimes, twin_path(&bound.path)?);
+            let name = names::last(&bound.path);
+            let implied = (name == "Eq").then(|| Ident::new("PartialEq", name.span()).into());
+            let (lifetimes, path) = (&bound.lifetimes, twin_path(implied.as_ref().unwrap_or(&bound.path))?);
             Some(parse_quote!(#lifetimes #path))
         })
         .collect();

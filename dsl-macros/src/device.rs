@@ -16,6 +16,11 @@ pub fn expand(item: &mut Item, origin: Origin) -> syn::Result<TokenStream> {
                 let message = "put `#[device]` on the `impl` or trait, not on one of its methods";
                 return Err(syn::Error::new_spanned(receiver, message));
             }
+            if names::is_capitalised(&function.sig.ident) {
+                let message = "kernels tell functions from constructors by their case: start this name \
+                               with a lower-case letter";
+                return Err(syn::Error::new_spanned(&function.sig.ident, message));
+            }
             let twin = Function::new(&function.attrs, &function.sig, Code::Block(&function.block), origin);
             twin.holder(&function.vis, quote!(#[doc(hidden)]))
         }
@@ -87,7 +92,14 @@ fn implementation(block: &mut ItemImpl, origin: Origin) -> syn::Result<TokenStre
     if names::is_listed("Copy Eq Default Debug Display", name) {
         return Ok(TokenStream::new());
     }
-    let twins = methods(block, origin);
+    // It could override a default method on the host while kernels kept the default.
+    let twins = match block.items.iter().find(|item| matches!(item, ImplItem::Macro(_))) {
+        Some(item) => Err(syn::Error::new_spanned(
+            item,
+            "kernels cannot see the methods that this macro writes: have it write the whole `#[device] impl`",
+        )),
+        None => methods(block, origin),
+    };
     if let Some(twin_trait) = bounds::twin_path(path) {
         let (twins, extras) = (twins?, extra_items(path));
         return Ok(

@@ -5,7 +5,7 @@ use quote::{ToTokens, quote, quote_spanned};
 use syn::spanned::Spanned;
 use syn::{Expr, ExprPath, PathArguments, parse_quote_spanned};
 
-use super::expr::bare;
+use super::expr::{bare, start};
 use super::scope::{Access, Resolution};
 use super::tree::{Id, optional};
 use super::{Translator, call_on, shield};
@@ -73,8 +73,11 @@ impl Translator {
     pub(super) fn call(&mut self, expr: &mut Expr, span: Span) -> Id {
         let Expr::Call(call) = expr else { unreachable!("only calls are passed") };
         let Some(path) = path_of(&call.func).filter(|path| !self.is_local(path)) else {
-            let (callee, args) = (self.place(&mut call.func, Access::Inside), self.exprs(&mut call.args));
-            return self.tree.node(span, quote!(CallValue { callee: #callee, args: #args }));
+            let (callee, args) = (self.place(&mut call.func, Access::Inside), self.closure_arguments(call));
+            let result = self.tree.node(span, quote!(CallValue { callee: #callee, args: #args }));
+            let result = self.coerced(result, expr, span);
+            shield(expr, span);
+            return result;
         };
         if names::is_capitalised(names::last(&path.path)) {
             return self.construct(expr, span);
@@ -93,12 +96,39 @@ impl Translator {
         self.tree.node(span, quote!(Call { callee: #callee, args: #args }))
     }
 
+    /// A closure need not write its parameters' types, so each argument is coerced where it is passed.
+    pub(super) fn closure_arguments(&mut self, call: &mut syn::ExprCall) -> TokenStream {
+        let args = call.args.iter_mut().map(|arg| {
+            let is_plain = matches!(bare(arg), Expr::Lit(_) | Expr::Binary(_) | Expr::Closure(_));
+            let (span, value) = (start(arg), self.expr(arg));
+            if is_plain { value } else { self.coerced(value, arg, span) }
+        });
+        quote!(&[#(#args),*])
+    }
+
+    /// The node `value` of the translated `expr`, after any coercion that rustc gives it.
+    pub(super) fn coerced(&mut self, value: Id, expr: &mut Expr, span: Span) -> Id {
+        if self.origin != crate::twin::Origin::User {
+            return value;
+        }
+        let slot = self.wrap(expr, "value", span);
+        let ty = self.ask(&slot, "type_name");
+        self.tree.node(span, quote!(Coerce { value: #value, ty: #ty }))
+    }
+
     pub(super) fn method_call(&mut self, expr: &mut Expr) -> Id {
         let Expr::MethodCall(call) = expr else { unreachable!("only method calls are passed") };
         let span = call.method.span();
         let (receiver, args) = (self.place(&mut call.receiver, Access::Inside), self.exprs(&mut call.args));
-        call.method = names::twin_method(&call.method);
-        let callee = self.probe_call(expr, span);
+        let callee = if call.method == "clone" && call.args.is_empty() {
+            // If a type had no twin, the look-up of one would go on to clone the reference to it.
+            let slot = self.wrap(expr, "value", span);
+            shield(expr, span);
+            self.ask(&slot, "clone_fact")
+        } else {
+            call.method = names::twin_method(&call.method);
+            self.probe_call(expr, span)
+        };
         self.tree.node(span, quote!(Method { callee: #callee, receiver: #receiver, args: #args }))
     }
 

@@ -5,7 +5,7 @@ use quote::{ToTokens, quote};
 use syn::spanned::Spanned;
 use syn::{Attribute, Expr, Stmt};
 
-use super::expr::start;
+use super::expr::{bare, start};
 use super::pattern::{alternatives, scrutinee_access};
 use super::tree::{Id, optional};
 use super::{Translator, call_on};
@@ -114,7 +114,13 @@ impl Translator {
         };
         let (mut ty, mut value, mut otherwise) = (None, None, None);
         if let Some(init) = &mut local.init {
-            value = Some(self.place(&mut init.expr, scrutinee_access(pattern)));
+            // A branch that a constant rules out is not lowered, yet may be the one that gave the type.
+            let has_branches = matches!(bare(&init.expr), Expr::If(_) | Expr::Match(_) | Expr::Loop(_));
+            let (span, mut id) = (start(&init.expr), self.place(&mut init.expr, scrutinee_access(pattern)));
+            if has_branches && annotation.is_none() {
+                id = self.coerced(id, &mut init.expr, span);
+            }
+            value = Some(id);
             otherwise = init.diverge.as_mut().map(|(_, otherwise)| self.expr(otherwise));
             if let Some(annotation) = annotation {
                 let (rt, slot, value) = (names::rt(), self.slot(annotation.span()), &init.expr);

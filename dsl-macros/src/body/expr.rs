@@ -221,7 +221,15 @@ impl Translator {
             }
             _ => unreachable!("only constructors are passed"),
         }
-        let (ty, base) = (self.type_of(expr, span), optional(base));
+        let called =
+            if let Expr::Call(call) = expr { super::call::path_of(&call.func).cloned() } else { None };
+        let slot = self.wrap(expr, "value", span);
+        // A function whose name starts with a capital looks like a constructor, but is no pattern.
+        let is_in_doubt = !matches!(&*variant, "Some" | "Ok" | "Err");
+        if let Some(syn::ExprPath { qself: None, path, .. }) = called.filter(|_| is_in_doubt) {
+            self.hoisted.extend(quote_spanned!(slot.span()=> if let #path(..) = #slot.any() {};));
+        }
+        let (ty, base) = (self.ask(&slot, "ty"), optional(base));
         let fields = fields.iter().map(|(name, value)| quote!((#name, #value)));
         self.tree.node(
             span,

@@ -140,7 +140,7 @@ impl Translator {
             || name.contains(char::is_lowercase)
                 && owner.is_some_and(|owner| names::is_capitalised(&owner.ident))
         {
-            return quote!(Fields { variant: #name, fields: &[] });
+            return quote!(Variant(#name));
         }
         let term = self.constant_term(whole);
         quote!(Equal(#term))

@@ -40,7 +40,7 @@ impl Translator {
                 quote!(Splice(#index))
             }
             Expr::Call(call) if splice_index(&call.func).is_some() => {
-                let (callee, args) = (self.expr(&mut call.func), self.exprs(&mut call.args));
+                let (callee, args) = (self.expr(&mut call.func), self.closure_arguments(call));
                 quote!(CallValue { callee: #callee, args: #args })
             }
             Expr::Call(call) => {

@@ -8,7 +8,7 @@ use terrane_macros::{foreign, twin};
 
 use super::intrinsics::{convert, uninit};
 use super::number::Int;
-use crate::tree::{Arena, Datum, Description, DeviceType, Shape};
+use crate::tree::{Arena, Datum, Description, DeviceType, Fact, Shape, Slot, any, body_of};
 
 /// The default serves types whose clone is a copy.
 #[twin]
@@ -23,6 +23,15 @@ pub trait DeviceClone: Clone + DeviceType {
 
     fn clone_from(&mut self, source: &Self) {
         *self = Self::clone(source);
+    }
+}
+
+impl<A> Slot<A> {
+    pub const fn clone_fact(self) -> Fact
+    where
+        A: DeviceClone,
+    {
+        Fact::Callee(|| body_of(|| A::clone__must_be_marked_device(any())))
     }
 }
 

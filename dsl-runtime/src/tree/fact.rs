@@ -8,6 +8,8 @@ use super::{Datum, Describe, Function, LocalId};
 #[derive(Clone, Copy)]
 pub enum Fact {
     Type(Describe),
+    /// The name of a type that may have no description, such as a closure's.
+    TypeName(fn() -> &'static str),
     /// A constant's type, and its value.
     Constant(Describe, fn() -> Datum),
     Callee(fn() -> Body),

@@ -159,6 +159,11 @@ pub enum Node {
         value: NodeId,
         ty: FactId,
     },
+    /// A value that rustc may have coerced to a type that is written nowhere. `ty` is the type's name.
+    Coerce {
+        value: NodeId,
+        ty: FactId,
+    },
     Assign {
         place: NodeId,
         value: NodeId,
@@ -336,6 +341,8 @@ pub enum Pattern {
         inner: Option<PatternId>,
     },
     Deref(PatternId),
+    /// The last segment of a path that reads as a unit variant's.
+    Variant(&'static str),
     /// A struct, a tuple struct or a variant. `variant` is the last segment of the path.
     Fields {
         variant: &'static str,

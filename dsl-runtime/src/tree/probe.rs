@@ -112,6 +112,10 @@ impl<T: ?Sized> Slot<T> {
         place
     }
 
+    pub const fn type_name(self) -> Fact {
+        Fact::TypeName(std::any::type_name::<T>)
+    }
+
     pub const fn ty(self) -> Fact
     where
         T: DeviceType,

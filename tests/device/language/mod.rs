@@ -32,6 +32,7 @@ macro_rules! cases {
 
 mod arithmetic;
 mod closures;
+mod coercions;
 mod control;
 mod items;
 mod layout;
@@ -43,7 +44,14 @@ const INPUTS: [(i32, i32); 8] =
     [(0, 1), (1, 0), (2, 2), (-7, 2), (3, -5), (9, 4), (i32::MIN, -1), (i32::MAX, 40)];
 
 pub fn tests() -> Vec<Test> {
-    let cases = [arithmetic::cases(), closures::cases(), control::cases(), items::cases(), patterns::cases()];
+    let cases = [
+        arithmetic::cases(),
+        closures::cases(),
+        coercions::cases(),
+        control::cases(),
+        items::cases(),
+        patterns::cases(),
+    ];
     cases.into_iter().chain([layout::tests(), printing::tests(), refusals::tests()]).flatten().collect()
 }
 

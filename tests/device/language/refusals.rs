@@ -14,6 +14,7 @@ pub fn tests() -> Vec<Test> {
         drop_in_a_generic_type,
         an_unmarked_index_mut,
         an_unmarked_namesake_of_std,
+        names_in_the_wrong_case,
         a_vast_kernel,
         on_the_host
     ]
@@ -126,6 +127,32 @@ fn an_unmarked_namesake_of_std(_: &Device) -> terrane::Result<()> {
         out[0] = max(1, 2);
     }
     refused(larger::compile(Target::sm(90)), "max` is not marked `#[device]`")
+}
+
+#[allow(non_snake_case, non_upper_case_globals)]
+fn names_in_the_wrong_case(_: &Device) -> terrane::Result<()> {
+    #[derive(PartialEq, DeviceType)]
+    struct Colour(u32);
+
+    impl Colour {
+        const Red: Self = Self(1);
+
+        fn Grey(level: u32) -> u32 {
+            level * 0x0001_0101
+        }
+    }
+
+    #[kernel]
+    fn constant(out: &mut [bool]) {
+        out[0] = matches!(Colour(0), Colour::Red);
+    }
+
+    #[kernel]
+    fn function(out: &mut [u32]) {
+        out[0] = <Colour>::Grey(1);
+    }
+    refused(constant::compile(Target::sm(90)), "write `Red` all in capitals")?;
+    refused(function::compile(Target::sm(90)), "lower-case letter")
 }
 
 fn a_vast_kernel(_: &Device) -> terrane::Result<()> {

@@ -256,6 +256,8 @@ impl Lowering {
             (_, Some(to)) => to,
             _ => return self.bug(format!("a cast from {:?} to {target:?}", val.ty)),
         };
+        // Only a raw pointer is cast to a number. A reference is one that rustc would have coerced away.
+        let val = if to == Type::Ptr { val } else { self.peel(val)? };
         let result = if let Kind::Enum { .. } = val.ty.kind {
             self.discriminant(&val, to)?
         } else {

@@ -84,6 +84,10 @@ impl Lowering {
                 let (value, ty) = (self.value(value)?, self.ty(ty)?);
                 self.cast(value, &ty)
             }
+            Node::Coerce { value, ty } => {
+                let Fact::TypeName(name) = self.fact(ty) else { return self.bug("a fact is no name") };
+                self.value(value).and_then(|value| self.coerce_to_named(value, name()))
+            }
             Node::Assign { place, value } => self.assign(place, value),
             Node::Call { callee, args } => {
                 let (callee, args) = (self.callee(callee)?, self.values(args)?);
@@ -202,6 +206,9 @@ impl Lowering {
             }
         });
         let values = values.collect::<Flow<_>>()?;
+        if !given.is_empty() || !matches!(ty.kind, Kind::Record(..) | Kind::Enum { .. }) {
+            return self.refuse("a function's name must start with a lower-case letter");
+        }
         Ok(self.assemble(&ty, variant, values))
     }
 

@@ -84,7 +84,12 @@ impl Lowering {
                     (self.index_constant((front.len() + back.len()) as u64), self.len(&place)?);
                 self.b.compare(if rest.is_some() { Compare::ULe } else { Compare::Eq }, least, len)
             }
-            Pattern::Fields { variant, .. } | Pattern::Tuple { variant, .. } => {
+            Pattern::Variant(name) if !matches!(place.ty.kind, Kind::Enum { .. }) => {
+                return self.refuse(format!(
+                    "kernels tell constants from variants by their case: write `{name}` all in capitals"
+                ));
+            }
+            Pattern::Variant(variant) | Pattern::Fields { variant, .. } | Pattern::Tuple { variant, .. } => {
                 self.variant(&place.ty, variant).map(|variant| self.is_variant(&place, variant))?
             }
             _ => return self.bug("a pattern is out of place"),

@@ -216,6 +216,30 @@ impl Lowering {
         let len = if matches!(to.kind, Kind::Slice(_)) { Some(self.len(&place)?) } else { None };
         Ok(Val::parts(target.clone(), [self.address(&place).pointer].into_iter().chain(len).collect()))
     }
+
+    /// The same, to the type of this name. A coercion keeps the innermost type, so the name need only tell
+    /// how many pointers lead there, whether the first is raw, and whether an array has become a slice.
+    pub(super) fn coerce_to_named(&mut self, val: Val, name: &str) -> Flow<Val> {
+        let names = std::iter::successors(Some(name), |name| {
+            ["&mut ", "&", "*const ", "*mut "].iter().find_map(|pointer| name.strip_prefix(pointer))
+        });
+        let types = std::iter::successors(Some(&val.ty), |ty| match &ty.kind {
+            Kind::Pointer { to, .. } => Some(to),
+            _ => None,
+        });
+        let (names, types): (Vec<_>, Vec<_>) = (names.collect(), types.collect());
+        let Some(extra) = types.len().checked_sub(names.len()).filter(|_| names.len() > 1) else {
+            return Ok(val);
+        };
+        let len = names[1].strip_suffix(']').and_then(|rest| rest.rsplit_once("; "));
+        let to = match types[extra + 1].element() {
+            Some(element) if len.is_none_or(|(_, len)| len.parse::<u64>().is_err()) => {
+                Layout::sequence(element.clone(), None)
+            }
+            _ => types[extra + 1].clone(),
+        };
+        self.coerce(val, &Layout::pointer(to, true, name.starts_with('*')))
+    }
 }
 
 pub(super) fn coerces(from: &Layout, to: &Layout) -> bool {
