@@ -1,5 +1,6 @@
 //! Lets other threads on the CPU run while one goes round a loop that may wait for them.
 
+use crate::compiler::analysis::waits_for_others;
 use crate::compiler::ir::{Instruction, Kernel, Op, Value};
 use crate::tree::Primitive;
 
@@ -9,12 +10,11 @@ pub(super) fn insert_yields(kernel: &mut Kernel, is_checked: bool) {
     let mut loops = Vec::new();
     kernel.walk(kernel.body, &mut |value, op| {
         let Op::Loop(body, _) = *op else { return };
-        let spins = kernel.holds(body, |op| matches!(op, Op::Primitive(Primitive::Atomic(_), _)));
+        let is_atomic = |op: &Op| matches!(op, Op::Primitive(Primitive::Atomic(_), _));
+        let spins = kernel.holds(body, is_atomic) && waits_for_others(kernel, body);
         if (spins || is_checked) && !kernel.leaves(body) {
-            loops.push((
-                body,
-                Instruction { op: Op::Yield { spins }, ty: None, position: kernel[value].position },
-            ));
+            let position = kernel[value].position;
+            loops.push((body, Instruction { op: Op::Yield { spins }, ty: None, position }));
         }
     });
     for (body, instruction) in loops {
