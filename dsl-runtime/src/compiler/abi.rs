@@ -91,6 +91,8 @@ pub(crate) struct BlockContext {
     pub block_dim: [u32; 3],
     pub grid_dim: [u32; 3],
     pub dynamic_shared_bytes: u32,
+    /// How many blocks to run along x, if the code takes rows of them.
+    pub blocks: u32,
     /// Memory that no other running block uses.
     pub scratch: *mut u8,
     pub dynamic_shared: *mut u8,

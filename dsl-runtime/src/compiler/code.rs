@@ -46,6 +46,8 @@ pub(crate) struct HostCode {
     pub scratch_bytes: u64,
     /// The alignment of the scratch memory.
     pub scratch_align: u64,
+    /// Whether one call can run a row of blocks.
+    pub takes_rows: bool,
     /// Present if its threads take turns.
     pub map: Option<Map>,
     pub guard: Guard,

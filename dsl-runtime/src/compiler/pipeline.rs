@@ -83,6 +83,7 @@ pub(super) fn host(kernel: Kernel, variant: Variant) -> Result<HostCode> {
         variables: job.kernel().demands.variables.clone(),
         scratch_bytes: scratch.bytes,
         scratch_align: scratch.align,
+        takes_rows: scratch.serves_rows,
         map,
         guard: job.optimised.guard,
         sites: job.optimised.kernel.sites,

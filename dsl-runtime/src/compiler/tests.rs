@@ -34,6 +34,7 @@ fn run(kernel: Kernel, threads: usize, data: &mut [u128]) {
         block_dim: [threads as u32, 1, 1],
         grid_dim: [1; 3],
         dynamic_shared_bytes: 0,
+        blocks: 1,
         scratch: scratch.as_mut_ptr().cast(),
         dynamic_shared: std::ptr::null_mut(),
         vprintf: crate::report::vprintf,

@@ -94,17 +94,19 @@ impl<'a> Launch<'a> {
     fn run_whole_blocks(&self) -> Result<()> {
         let (_scratch, mut context) = self.context()?;
         let run = self.blocks().div_ceil(self.workers * CLAIMS_PER_WORKER).min(4096);
-        while let Some(Range { start, end }) = self.claim(run) {
+        while let Some(Range { mut start, end }) = self.claim(run) {
             context.block_idx = self.coordinates(start);
-            let mut left = end - start;
-            while left > 0 {
+            while start < end {
+                if self.code.takes_rows {
+                    context.blocks = (self.shape.blocks[0] - context.block_idx[0]).min((end - start) as u32);
+                }
                 // SAFETY: `new`'s caller vouches for the parameters; the scratch has the size that the code
                 // asks for, and is this worker's own.
                 unsafe { (self.code.entry)(self.params.as_ptr(), &context) };
-                left -= 1;
-                context.block_idx[0] += 1;
+                start += u64::from(context.blocks);
+                context.block_idx[0] += context.blocks;
                 if context.block_idx[0] == self.shape.blocks[0] {
-                    context.block_idx = self.coordinates(end - left);
+                    context.block_idx = self.coordinates(start);
                 }
             }
         }
@@ -143,6 +145,7 @@ impl<'a> Launch<'a> {
             block_dim: self.shape.threads,
             grid_dim: self.shape.blocks,
             dynamic_shared_bytes: self.shape.dynamic_shared_bytes,
+            blocks: 1,
             scratch: scratch.start(),
             dynamic_shared: scratch.start().wrapping_add(self.dynamic_shared().start as usize),
             vprintf: crate::report::vprintf,

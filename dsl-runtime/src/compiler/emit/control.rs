@@ -91,7 +91,10 @@ impl Emitter<'_> {
             _ => "",
         };
         let arms = [then, otherwise].map(|arm| (arm, label(arm)));
-        line!(self, "br {}, label %{}, label %{}{weights}", self.typed(condition), arms[0].1, arms[1].1);
+        let kernel = self.kernel;
+        let usually = kernel.leaves(otherwise) || !(kernel.leaves(then) || kernel[then].is_empty());
+        let condition = self.settled(condition, usually);
+        line!(self, "br i1 {condition}, label %{}, label %{}{weights}", arms[0].1, arms[1].1);
         for (arm, label) in arms.into_iter().filter(|(_, label)| *label != join) {
             self.label(&label);
             self.block(arm, &format!("br label %{join}"));

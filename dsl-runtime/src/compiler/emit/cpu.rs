@@ -32,6 +32,21 @@ const MOST_THREADS: u64 = 1024;
 pub(crate) struct Scratch {
     pub bytes: u64,
     pub align: u64,
+    /// Whether one call runs [`BlockContext::blocks`] blocks, as they need no memory of their own.
+    pub serves_rows: bool,
+}
+
+/// One loop of those over threads. It counts from zero.
+pub(super) struct Level {
+    name: &'static str,
+    step: u32,
+    end: String,
+}
+
+impl Level {
+    pub fn new(name: &'static str, step: u32, end: &str) -> Self {
+        Self { name, step, end: end.to_owned() }
+    }
 }
 
 #[derive(Default)]
@@ -44,6 +59,8 @@ pub(super) struct Frame {
     has_states: bool,
     /// The current loop over threads.
     pub current: u32,
+    /// Present if threads run in rows.
+    pub chunk: Option<u32>,
     /// Present if threads take turns.
     pub probes: Option<Probes>,
     /// The probes from which a thread can resume.
@@ -95,6 +112,8 @@ impl Emitter<'_> {
                 kernel.params.iter().map(|param| param.extent().align).fold(1, u64::max);
             return;
         }
+        self.frame.chunk = self.chunk();
+        self.frame.scratch.serves_rows = self.frame.chunk.is_some();
         let is_last = |value| kernel[kernel.body].last() == Some(&value);
         kernel.walk(kernel.body, &mut |value, op| match *op {
             Op::EachThread(block) if !is_last(value) => {
@@ -120,7 +139,9 @@ impl Emitter<'_> {
                         self.context_field(&format!("%{register}.{axis}.narrow"), "i32", offset + 4 * place)
                     }
                 };
-                self.at_entry(&format!("%{register}.{axis}"), &format!("zext nneg i32 {narrow} to i64"));
+                let varies = (register, axis) == ("ctaid", 'x') && self.frame.chunk.is_some();
+                let name = if varies { "%first.block".to_owned() } else { format!("%{register}.{axis}") };
+                self.at_entry(&name, &format!("zext nneg i32 {narrow} to i64"));
             }
         }
         self.at_entry("%plane", "mul nuw nsw i64 %ntid.x, %ntid.y");
@@ -190,7 +211,7 @@ impl Emitter<'_> {
             allocation(extent)
         } else {
             let start = scratch.bytes.next_multiple_of(extent.align);
-            *scratch = Scratch { bytes: start + extent.bytes, align: scratch.align.max(extent.align) };
+            (scratch.bytes, scratch.align) = (start + extent.bytes, scratch.align.max(extent.align));
             format!("getelementptr i8, ptr %scratch, i64 {start}")
         };
         self.at_entry(name, &instruction);
@@ -230,7 +251,7 @@ impl Emitter<'_> {
         let id = block.0;
         self.frame.current = id;
         self.exit = format!("exit{id}");
-        self.open_thread_loops(id);
+        let levels = self.open_thread_loops(id);
         if self.frame.has_states {
             let is_live = assign!(self, "icmp eq i32 {}, 0", assign!(self, "load i32, ptr %state.{id}"));
             line!(self, "br i1 {is_live}, label %start{id}, label %after{id}");
@@ -245,7 +266,7 @@ impl Emitter<'_> {
             line!(self, "store i64 {}, ptr %live", assign!(self, "sub i64 {live}, 1"));
         }
         self.fall_into(&format!("after{id}"));
-        self.close_thread_loops(id);
+        self.close_thread_loops(id, &levels);
         self.exit = "done".into();
         if self.frame.has_states {
             let finished = assign!(self, "icmp eq i64 {}, 0", assign!(self, "load i64, ptr %live"));
@@ -254,13 +275,22 @@ impl Emitter<'_> {
         }
     }
 
-    fn open_thread_loops(&mut self, id: u32) {
+    fn open_thread_loops(&mut self, id: u32) -> Vec<Level> {
+        let mut levels = vec![Level::new("tid.z", 1, "%ntid.z"), Level::new("tid.y", 1, "%ntid.y")];
+        match self.frame.chunk {
+            Some(chunk) => levels.extend(self.row(chunk)),
+            None => levels.push(Level::new("tid.x", 1, "%ntid.x")),
+        }
         let mut outer = format!("round{id}");
         self.fall_into(&outer);
-        for axis in AXES.into_iter().rev() {
-            self.fall_into(&format!("each.{axis}{id}"));
-            line!(self, "%tid.{axis}.{id} = phi i64 [0, %{outer}], [%next.{axis}.{id}, %step.{axis}{id}]");
-            outer = format!("each.{axis}{id}");
+        for Level { name, .. } in &levels {
+            self.fall_into(&format!("each.{name}{id}"));
+            line!(self, "%{name}.{id} = phi i64 [0, %{outer}], [%next.{name}.{id}, %step.{name}{id}]");
+            outer = format!("each.{name}{id}");
+        }
+        if self.frame.chunk.is_some() {
+            line!(self, "%ctaid.x = add nuw nsw i64 %first.block, %block.{id}");
+            line!(self, "%tid.x.{id} = add nuw nsw i64 %chunk.{id}, %along.{id}");
         }
         let planes = assign!(self, "mul nuw nsw i64 %tid.z.{id}, %plane");
         let rows = assign!(self, "mul nuw nsw i64 %tid.y.{id}, %ntid.x");
@@ -269,17 +299,18 @@ impl Emitter<'_> {
         if self.frame.has_states {
             line!(self, "%state.{id} = getelementptr inbounds i32, ptr %states, i64 %thread.{id}");
         }
+        levels
     }
 
-    fn close_thread_loops(&mut self, id: u32) {
-        line!(self, "br label %step.x{id}");
-        for (axis, outer) in AXES.into_iter().zip(["step.y", "step.z", "stepped"]) {
-            self.label(&format!("step.{axis}{id}"));
-            line!(self, "%next.{axis}.{id} = add nuw nsw i64 %tid.{axis}.{id}, 1");
-            let more = assign!(self, "icmp ult i64 %next.{axis}.{id}, %ntid.{axis}");
-            let hint = if axis == 'x' { String::new() } else { self.unroll_hint(Unroll::By(1)) };
-            line!(self, "br i1 {more}, label %each.{axis}{id}, label %{outer}{id}{hint}");
+    /// A chunk is not unrolled either, or it would be gone before LLVM vectorises loops.
+    fn close_thread_loops(&mut self, id: u32, levels: &[Level]) {
+        for Level { name, step, end } in levels.iter().rev() {
+            self.fall_into(&format!("step.{name}{id}"));
+            line!(self, "%next.{name}.{id} = add nuw nsw i64 %{name}.{id}, {step}");
+            let more = assign!(self, "icmp ult i64 %next.{name}.{id}, {end}");
+            let hint = if *name == "tid.x" { String::new() } else { self.unroll_hint(Unroll::By(1)) };
+            line!(self, "br i1 {more}, label %each.{name}{id}, label %stepped.{name}{id}{hint}");
+            self.label(&format!("stepped.{name}{id}"));
         }
-        self.label(&format!("stepped{id}"));
     }
 }

@@ -29,6 +29,7 @@ mod lines;
 mod primitives;
 mod ptx;
 mod reports;
+mod rows;
 mod simt;
 mod turns;
 mod values;
