@@ -6,7 +6,7 @@ use terrane::{Device, Result};
 
 const SCENARIO: &str = "DEVICE_SUITE_SCENARIO";
 
-/// Lists a module's tests: `tests![anywhere, #[gpu] needs_a_gpu, #[scenario] runs_in_a_child]`.
+/// Lists a module's tests: `tests![anywhere, #[gpu] needs_a_gpu, #[unchecked] races, #[scenario] runs_in_a_child]`.
 ///
 /// A test is a `fn(&Device) -> Result<()>`. A scenario is a `fn() -> Result<()>` for [`run_scenario`].
 macro_rules! tests {
@@ -19,6 +19,7 @@ macro_rules! tests {
     };
     (@ , $name:ident) => { $crate::harness::Body::Anywhere($name) };
     (@ gpu, $name:ident) => { $crate::harness::Body::Gpu($name) };
+    (@ unchecked, $name:ident) => { $crate::harness::Body::Unchecked($name) };
     (@ scenario, $name:ident) => { $crate::harness::Body::Scenario($name) };
 }
 
@@ -28,10 +29,16 @@ pub struct Test {
     pub body: Body,
 }
 
+type Run = Box<dyn FnOnce(&Device) -> Result<()> + Send>;
+
 pub enum Body {
     Anywhere(fn(&Device) -> Result<()>),
     /// Reported as ignored on the CPU.
     Gpu(fn(&Device) -> Result<()>),
+    /// Reported as ignored on the checker: it races on purpose, or is too large.
+    Unchecked(fn(&Device) -> Result<()>),
+    /// One of a table of tests, which runs anywhere.
+    Made(Run),
     /// The `main` of a child process.
     Scenario(fn() -> Result<()>),
 }
@@ -81,9 +88,11 @@ fn run(tests: Vec<Test>) -> Result<ExitCode> {
     // Held to the end, so that the tests share one context and its compiled kernels.
     let device = Device::open()?;
     let trials = tests.into_iter().filter_map(|test| {
-        let (body, ignored) = match test.body {
-            Body::Anywhere(body) => (body, false),
-            Body::Gpu(body) => (body, !device.is_gpu()),
+        let (body, ignored): (Run, _) = match test.body {
+            Body::Anywhere(body) => (Box::new(body), false),
+            Body::Made(body) => (body, false),
+            Body::Unchecked(body) => (Box::new(body), device.is_checker()),
+            Body::Gpu(body) => (Box::new(body), !device.is_gpu()),
             Body::Scenario(_) => return None,
         };
         let topic = test.module.split_once("::").map_or(test.module, |(_, topic)| topic);
@@ -95,7 +104,7 @@ fn run(tests: Vec<Test>) -> Result<ExitCode> {
 
 /// Each opening of a device has its own streams, so no test sees another's faults.
 /// A fault that a test leaves uncollected fails it.
-fn isolated(body: fn(&Device) -> Result<()>) -> Result<()> {
+fn isolated(body: Run) -> Result<()> {
     let device = Device::open()?;
     body(&device)?;
     device.synchronize()

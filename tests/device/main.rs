@@ -5,6 +5,7 @@ mod harness;
 #[macro_use]
 mod std_oracle;
 
+mod checker;
 mod compiler;
 mod language;
 mod maths;
@@ -19,6 +20,7 @@ mod std_values;
 fn main() -> std::process::ExitCode {
     // One line for each topic, so that rustfmt keeps the list easy to merge.
     let mut topics = Vec::new();
+    topics.extend(checker::tests());
     topics.extend(compiler::tests());
     topics.extend(regressions::tests());
     topics.extend(runtime::tests());
