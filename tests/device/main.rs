@@ -7,11 +7,11 @@ mod std_oracle;
 
 mod checker;
 mod compiler;
-mod language;
 mod maths;
 mod regressions;
 mod runtime;
 mod simt;
+mod language;
 mod staging;
 mod std_integers;
 mod std_iterators;

@@ -11,6 +11,7 @@ pub fn tests() -> Vec<Test> {
         every_finding_is_listed_with_races_first,
         a_fault_keeps_the_findings_before_it,
         what_a_launch_writes_counts_as_written,
+        a_constant_index_out_of_bounds_is_seen,
         a_plain_spin_ends_in_a_report,
         the_cpu_reports_lanes_that_wait_for_each_other,
         a_grid_past_the_limit_is_refused,
@@ -93,6 +94,21 @@ fn what_a_launch_writes_counts_as_written(_: &Device) -> Result<()> {
     drop(bytes);
     // SAFETY: dropping the view waited for its work.
     unsafe { allocator.deallocate(block) };
+    Ok(())
+}
+
+#[kernel]
+fn past_a_local(out: &mut [u32]) {
+    let pair = [out[0], out[1]];
+    // SAFETY: only the checker runs this, and it skips the access.
+    out[0] = unsafe { *pair.as_ptr().add(2) };
+}
+
+fn a_constant_index_out_of_bounds_is_seen(_: &Device) -> Result<()> {
+    let checker = Device::checker()?;
+    past_a_local::launch(&checker, Grid::new(1, 1), &mut checker.zeros(2)?)?;
+    let report = checker.synchronize().unwrap_err().to_string();
+    assert!(report.contains("out of bounds: byte 8 of a value of 8 bytes"), "{report}");
     Ok(())
 }
 

@@ -73,13 +73,13 @@ fn checked(kernel: Kernel, stage: &str) -> Result<Kernel> {
 
 /// Promotes and simplifies until that stops paying.
 fn tidy(mut kernel: Kernel, variant: Variant) -> Result<Kernel> {
-    promote::promote(&mut kernel);
+    promote::promote(&mut kernel, variant.checked);
     let mut size = kernel.size(kernel.body);
     for _ in 0..MOST_ROUNDS {
         kernel = checked(simplify::simplify(&kernel, None), "simplifying")?;
         dead::remove_dead(&mut kernel, variant.checked);
         let before = std::mem::replace(&mut size, kernel.size(kernel.body));
-        if !promote::promote(&mut kernel) && size + size / 64 >= before {
+        if !promote::promote(&mut kernel, variant.checked) && size + size / 64 >= before {
             break;
         }
     }

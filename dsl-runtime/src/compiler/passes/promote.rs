@@ -13,10 +13,12 @@ struct Access {
     instruction: Value,
 }
 
-/// Returns whether anything was promoted.
-pub(super) fn promote(kernel: &mut Kernel) -> bool {
+/// Returns whether anything was promoted. An access out of bounds stays in memory for the checker to see.
+pub(super) fn promote(kernel: &mut Kernel, is_checked: bool) -> bool {
     let vars = kernel.vars.len();
-    for mut accesses in accesses(kernel).into_iter().flatten() {
+    for (accesses, slot) in accesses(kernel).into_iter().zip(kernel.slots.clone()) {
+        let strays = |all: &Vec<Access>| is_checked && all.iter().any(|access| access.end > slot.bytes);
+        let Some(mut accesses) = accesses.filter(|all| !strays(all)) else { continue };
         accesses.sort_unstable_by_key(|access| access.start);
         let mut rest = &accesses[..];
         while let Some(first) = rest.first() {
