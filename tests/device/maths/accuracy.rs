@@ -13,10 +13,15 @@ const MOST_ULPS: f64 = 2.0;
 
 pub fn tests() -> Vec<Test> {
     tests![
+        #[unchecked]
         singles_are_within_two_ulps,
+        #[unchecked]
         doubles_are_within_two_ulps,
+        #[unchecked]
         a_sweep_of_singles_is_within_two_ulps,
+        #[unchecked]
         whole_results_are_exact,
+        #[unchecked]
         the_host_computes_the_same_error_functions,
         #[gpu]
         the_gpu_and_the_cpu_give_the_same_bits,

@@ -62,7 +62,11 @@ fn quotient(swapped: bool) -> BuiltKernel {
 fn parameters_are_told_apart_by_their_places(device: &Device) -> Result<()> {
     let mut out = device.zeros::<i32>(1)?;
     for (swapped, expected) in [(false, 4), (true, 0)] {
-        quotient(swapped).launch(device, 1, Args::new().value(8).value(2).slice_mut(&mut out))?;
+        quotient(swapped).launch(
+            device,
+            Grid::new(1, 1),
+            Args::new().value(8).value(2).slice_mut(&mut out),
+        )?;
         assert_eq!(out.to_vec()?, [expected]);
     }
     Ok(())

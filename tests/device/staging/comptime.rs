@@ -71,7 +71,7 @@ fn slices_differ_by_where_they_are_split(device: &Device) -> Result<()> {
     let mut out = device.zeros::<usize>(1)?;
     for split in 0..=2 {
         let (a, b) = [0u8; 2].split_at(split);
-        lengths::launch(device, 1, a, b, &mut out)?;
+        lengths::launch(device, Grid::new(1, 1), a, b, &mut out)?;
         assert_eq!(out.to_vec()?, [a.len() * 10 + b.len()]);
     }
     Ok(())
@@ -85,7 +85,7 @@ fn reciprocal(#[comptime] x: f32, out: &mut [f32]) {
 fn floats_are_told_apart_by_their_bits(device: &Device) -> Result<()> {
     let mut out = device.zeros::<f32>(1)?;
     for x in [0.0, -0.0] {
-        reciprocal::launch(device, 1, x, &mut out)?;
+        reciprocal::launch(device, Grid::new(1, 1), x, &mut out)?;
         assert_eq!(out.to_vec()?, [1.0 / x]);
     }
     Ok(())

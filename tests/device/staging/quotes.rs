@@ -93,7 +93,7 @@ fn functions_have_any_small_arity(device: &Device) -> Result<()> {
     let f = Expr::function(|a: Expr<u32>, b: Expr<&u32>, c: Expr<bool>| expr!(if #c { #a - *#b } else { 0 }));
     let mut out = device.zeros::<u32>(2)?;
     let (g, h) = (Expr::function(|| expr!(50)), expr!(|out: &mut [u32], value| out[1] = value));
-    combine::launch(device, 1, &f, &g, &h, &mut out)?;
+    combine::launch(device, Grid::new(1, 1), &f, &g, &h, &mut out)?;
     assert_eq!(out.to_vec()?, [0, 43]);
     Ok(())
 }
@@ -130,7 +130,7 @@ fn two_quotes_have_their_own_arguments(device: &Device) -> Result<()> {
     let giving = |value: &Expr<u16>| expr!(|| #value);
     let ([a, b], mut out) = ([1, 2].map(Expr::argument), device.zeros::<u16>(3)?);
     for (second, expected) in [(&a, [1, 9, 1]), (&b, [1, 9, 2])] {
-        pair::launch(device, 1, &giving(&a), 9, &giving(second), &mut out)?;
+        pair::launch(device, Grid::new(1, 1), &giving(&a), 9, &giving(second), &mut out)?;
         assert_eq!(out.to_vec()?, expected);
     }
     Ok(())

@@ -71,7 +71,9 @@ fn root(kernel: &Kernel, address: Value) -> Option<Root> {
         Op::Param(index) => match kernel.params[index as usize] {
             Param::Address { .. } => {
                 let before = &kernel.params[..index as usize];
-                Root::Slice(before.iter().filter(|param| matches!(param, Param::Address { .. })).count() as u32)
+                Root::Slice(
+                    before.iter().filter(|param| matches!(param, Param::Address { .. })).count() as u32
+                )
             }
             Param::Bytes(extent) => Root::Private(extent.bytes),
             _ => Root::Unknown,
