@@ -54,7 +54,10 @@ impl Emitter<'_> {
     fn vetted(&mut self, value: Value, address: Value, access: Access, probe: u32) -> String {
         let name = self.name(address).to_owned();
         let detail = match (access.root, access.kind, &self.kernel[value].op) {
-            (Root::Private(_), ..) => self.distance(&self.name(self.kernel.root(address)).to_owned(), &name),
+            (Root::Private(_), ..) => {
+                let root = self.name(self.kernel.root(address)).to_owned();
+                self.distance(&root, &name)
+            }
             (_, AccessKind::Atomic(atomic), Op::Primitive(_, operands))
                 if atomic.op == AtomicOp::CompareExchange =>
             {
