@@ -167,7 +167,7 @@ variables! {
     /// SCALE.write(&device, &3)?;
     /// count::launch(&device, Grid::new(1, 10))?;
     /// assert_eq!(TOTAL.read(&device)?, 30);
-    /// # terrane::Result::Ok(())
+    /// # Ok::<(), terrane::Error>(())
     /// ```
     Constant,
     /// The value, for a kernel. It panics on the host.

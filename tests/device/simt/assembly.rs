@@ -20,8 +20,10 @@ pub fn tests() -> Vec<Test> {
     ]
 }
 
+type Assorted = (u32, f32, bool, i8, [u16; 2], u64);
+
 #[device]
-fn assorted(x: &[u32], n: u32) -> (u32, f32, bool, i8, [u16; 2], u64) {
+fn assorted(x: &[u32], n: u32) -> Assorted {
     let (loaded, is_odd, negated, wide): (u32, bool, i8, u64);
     let (mut float, mut pair) = (n as f32, [n as u16, 9]);
     // SAFETY: the load is of a reference, and the rest touch only their operands.
@@ -45,7 +47,7 @@ fn assorted(x: &[u32], n: u32) -> (u32, f32, bool, i8, [u16; 2], u64) {
 }
 
 #[kernel]
-fn runs_assorted(x: &[u32], out: &mut [(u32, f32, bool, i8, [u16; 2], u64)]) {
+fn runs_assorted(x: &[u32], out: &mut [Assorted]) {
     out[thread_idx().x] = assorted(x, thread_idx().x as u32);
 }
 

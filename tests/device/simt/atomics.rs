@@ -103,7 +103,7 @@ fn each_in_turn(place: &mut i32, ordering: Ordering) -> [i32; 12] {
         ordered.xor(place, 0xF),
         ordered.swap(place, 7),
         if let Err(found) = ordered.compare_exchange(place, 8, 1) { found } else { -1 },
-        if let Ok(found) = ordered.compare_exchange(place, 7, 9) { found } else { -1 },
+        ordered.compare_exchange(place, 7, 9).unwrap_or(-1),
         ordered.update(place, |old| old * 2),
         ordered.load(place),
     ]
@@ -164,9 +164,7 @@ fn last_block_sums(parts: &mut [usize], done: &mut [usize], total: &mut [usize])
     atomic::fence(Ordering::Release, Scope::Device);
     if atomic::add(&mut done[0], 1) == grid_dim().x - 1 {
         atomic::fence(Ordering::Acquire, Scope::Device);
-        for i in 0..parts.len() {
-            total[0] += parts[i];
-        }
+        total[0] = parts.iter().sum();
     }
 }
 

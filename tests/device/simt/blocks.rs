@@ -113,7 +113,8 @@ fn an_index_from_unwritten_memory_is_checked(device: &Device) -> Result<()> {
 fn polls(live: usize, out: &mut [(usize, bool, bool)]) {
     let t = thread_idx().x;
     if t < live {
-        out[t] = (sync_threads_count(t % 3 == 0), sync_threads_any(t == 90), sync_threads_all(t < 70));
+        out[t] =
+            (sync_threads_count(t.is_multiple_of(3)), sync_threads_any(t == 90), sync_threads_all(t < 70));
     }
 }
 

@@ -246,8 +246,8 @@ fn a_fault_ends_a_loop_of_votes(device: &Device) -> Result<()> {
 
 #[kernel]
 fn totals<T: Scalar>(x: &mut [T]) {
-    for i in 0..x.len() {
-        x[i] = warp::sum(x[i]);
+    for value in x {
+        *value = warp::sum(*value);
     }
 }
 
