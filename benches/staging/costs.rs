@@ -9,7 +9,9 @@ use std::process::Command;
 use std::time::{Duration, Instant};
 use terrane::prelude::*;
 
-pub const CHILD: &str = "--first-launch";
+/// The arguments that make this program a child that times one thing.
+pub const FIRST_LAUNCH: &str = "first-launch";
+pub const FIRST_COMPILE: &str = "first-compile";
 
 const BATCH: u32 = 500;
 
@@ -91,18 +93,30 @@ pub fn first_launch(device: &Device) -> Result<()> {
     if out.to_vec()? == [-1.5; 256] { Ok(()) } else { Err("the first result is wrong".into()) }
 }
 
+/// Prints the nanoseconds of this process's first `compile`, which involves no driver.
+pub fn first_compile() -> Result<()> {
+    let start = Instant::now();
+    evaluate::compile(Target::sm(90), &formula::stage(&formula::parse(FORMULA)?))?;
+    println!("{}", start.elapsed().as_nanos());
+    Ok(())
+}
+
 pub fn second_process() -> Result<()> {
-    let cache = tempfile::tempdir()?;
-    let run = || -> Result<Duration> {
-        let output =
-            Command::new(std::env::current_exe()?).arg(CHILD).env("TERRANE_CACHE", cache.path()).output()?;
-        if !output.status.success() {
-            return Err(String::from_utf8_lossy(&output.stderr).into());
-        }
-        Ok(Duration::from_nanos(String::from_utf8(output.stdout)?.trim().parse()?))
-    };
-    let (cold, warm) = (run()?, median((0..3).map(|_| run()).collect::<Result<_>>()?));
-    println!("first launch of the formula, with loading: {cold:.2?} in one process, {warm:.2?} in the next");
+    for child in [FIRST_LAUNCH, FIRST_COMPILE] {
+        let cache = tempfile::tempdir()?;
+        let run = || -> Result<Duration> {
+            let output = Command::new(std::env::current_exe()?)
+                .arg(child)
+                .env("TERRANE_CACHE", cache.path())
+                .output()?;
+            if !output.status.success() {
+                return Err(String::from_utf8_lossy(&output.stderr).into());
+            }
+            Ok(Duration::from_nanos(String::from_utf8(output.stdout)?.trim().parse()?))
+        };
+        let (cold, warm) = (run()?, median((0..3).map(|_| run()).collect::<Result<_>>()?));
+        println!("{child} of the formula: {cold:.2?} in one process, {warm:.2?} in the next");
+    }
     Ok(())
 }
 

@@ -13,10 +13,12 @@ use terrane::Device;
 const FORMULA: &str = "sin(x*y) + (x*x - y*y) / (1 + x*x + y*y) * 3 - sqrt(abs(x*y*(x - 2*y))) / 4";
 
 fn main() -> Result<()> {
-    let device = Device::open()?;
-    if std::env::args().any(|argument| argument == costs::CHILD) {
-        return costs::first_launch(&device);
+    match std::env::args().nth(1).as_deref() {
+        Some(costs::FIRST_LAUNCH) => return costs::first_launch(&Device::open()?),
+        Some(costs::FIRST_COMPILE) => return costs::first_compile(),
+        _ => {}
     }
+    let device = Device::open()?;
     println!("{device}");
     gains::formula(&device)?;
     if device.is_gpu() {

@@ -14,7 +14,7 @@ fn declarations(s: Symbol<u32>) {
 }
 
 fn borrows(x: Symbol<&'static [u32]>) {
-    let _: Expr<()> = expr!(#x[0] = 1); //~ behind a `&` reference
+    let _: Expr<()> = expr!(#x[0] = 1); //~ cannot assign to data in a `&` reference
     let _: Expr<()> = expr!(let a = 1; a = 2;); //~ cannot assign twice
 }
 
