@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Output};
 use std::{fmt, fs};
 
 use crate::{Result, generate};
 
 /// A batch pays once for linking and for the library's generic code.
-const PROGRAMS: u64 = 250;
+const PROGRAMS: u64 = 500;
 
 const PREAMBLE: &str = "\
 extern crate self as terrane;
@@ -87,41 +87,53 @@ impl Batch {
         Ok(fs::write(folder.join("main.rs"), format!("{PREAMBLE}\n{modules}\n{main}"))?)
     }
 
-    /// Prints each program that differs.
+    /// After a crash, carries on with the next program.
     pub fn run(&self, tally: &mut Tally) -> Result<()> {
         let executable = self.build(&dependencies()?.with_file_name("batches"))?;
-        let output = Command::new(&executable).env("TERRANE_CACHE", "off").output()?;
-        fs::remove_file(executable)?;
+        let mut next = 0;
+        while let Some(first) = self.0.get(next) {
+            let mut command = Command::new(&executable);
+            next +=
+                tally.add(&command.args(["1", &first.to_string()]).env("TERRANE_CACHE", "off").output()?)?;
+        }
+        Ok(fs::remove_file(executable)?)
+    }
+}
+
+impl Tally {
+    /// Counts a batch's results, prints each program that differs, and gives the number that it started.
+    fn add(&mut self, output: &Output) -> Result<usize> {
         let crash =
             format!("the batch ended with {}: {}", output.status, String::from_utf8_lossy(&output.stderr));
-        let (stdout, mut differing) = (String::from_utf8_lossy(&output.stdout), BTreeMap::new());
-        let mut started = 0;
+        let stdout = String::from_utf8_lossy(&output.stdout);
+        // A program that started and has no verdict is the one that crashed.
+        let mut verdicts = BTreeMap::new();
         for (word, rest) in stdout.lines().filter_map(|line| line.split_once(' ')) {
             let (number, rest) = rest.split_once([':', ' ']).unwrap_or((rest, ""));
             match (word, number.parse::<u64>()) {
-                ("start", Ok(seed)) => (started, _) = (started + 1, differing.insert(seed, crash.as_str())),
-                ("same", Ok(seed)) => (tally.same, _) = (tally.same + 1, differing.remove(&seed)),
-                ("differs", Ok(seed)) => _ = differing.insert(seed, rest.trim_start()),
+                ("start", Ok(seed)) => _ = verdicts.insert(seed, Some(crash.as_str())),
+                ("same", Ok(seed)) => _ = verdicts.insert(seed, None),
+                ("differs", Ok(seed)) => _ = verdicts.insert(seed, Some(rest.trim_start())),
                 ("threads", Ok(count)) => {
-                    tally.threads += count;
-                    tally.panicked += rest.parse::<u64>()?;
+                    self.threads += count;
+                    self.panicked += rest.parse::<u64>()?;
                 }
                 _ => {}
             }
         }
-        for (&seed, how) in &differing {
+        let differing: Vec<_> = verdicts.iter().filter_map(|(&seed, &how)| Some((seed, how?))).collect();
+        if verdicts.is_empty() || differing.is_empty() && !output.status.success() {
+            return Err(crash.into());
+        }
+        for &(seed, how) in &differing {
             println!("seed {seed} differs: {how}");
-            (1..)
-                .zip(generate::program(seed).lines())
-                .for_each(|(number, line)| println!("{number:4} {line}"));
+            for (number, line) in (1..).zip(generate::program(seed).lines()) {
+                println!("{number:4} {line}");
+            }
         }
-        tally.differing += differing.len();
-        match &self.0[started..] {
-            _ if !output.status.success() && differing.is_empty() => Err(crash.into()),
-            [] => Ok(()),
-            _ if started == 0 => Err(crash.into()),
-            rest => Self(rest.to_vec()).run(tally),
-        }
+        self.differing += differing.len();
+        self.same += verdicts.len() - differing.len();
+        Ok(verdicts.len())
     }
 }
 

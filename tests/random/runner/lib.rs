@@ -23,10 +23,12 @@ const PATIENCE: Duration = Duration::from_secs(300);
 /// How many threads ran, and how many of them panicked on the host.
 static THREADS: [AtomicUsize; 2] = [AtomicUsize::new(0), AtomicUsize::new(0)];
 
-/// The `main` of a batch. Its argument is the number of programs to run at once.
+/// The `main` of a batch. Its optional arguments are how many programs run at once, and the first seed.
 pub fn run(entries: &[Entry]) -> terrane::Result<()> {
     static NEXT: AtomicUsize = AtomicUsize::new(0);
-    let workers = std::env::args().nth(1).and_then(|count| count.parse().ok()).unwrap_or(1);
+    let argument = |index| std::env::args().nth(index).and_then(|number| number.parse::<u64>().ok());
+    let (workers, first) = (argument(1).unwrap_or(1), argument(2).unwrap_or(0));
+    let entries = &entries[entries.partition_point(|entry| entry.seed < first)..];
     let device = Device::open()?;
     println!("device {device}");
     host::record_panics();
