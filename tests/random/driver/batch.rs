@@ -81,7 +81,7 @@ impl Batch {
         for &seed in &self.0 {
             fs::write(folder.join(format!("seed{seed}.rs")), generate::program(seed))?;
             modules += &format!("mod seed{seed};\n");
-            entries += &format!("Entry::of::<Seed<{seed}>>({seed}),\n");
+            entries += &format!("Entry::of::<Seed<{seed}>>({seed}, {}),\n", generate::has_barriers(seed));
         }
         let main = format!("fn main() {{\nterrane_random::run(&[\n{entries}]).unwrap();\n}}\n");
         Ok(fs::write(folder.join("main.rs"), format!("{PREAMBLE}\n{modules}\n{main}"))?)

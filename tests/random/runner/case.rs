@@ -3,6 +3,7 @@
 use std::fmt::{self, Debug};
 
 use fastrand::Rng;
+use terrane::Fault;
 
 use crate::host;
 use crate::program::Entry;
@@ -52,6 +53,11 @@ impl Case {
             cases.push(roomy.cut(ROOMY.map(|len| rng.usize(len / 16..=len))));
         }
         cases
+    }
+
+    /// The `t` of the thread that failed.
+    pub fn thread(&self, fault: &Fault) -> usize {
+        fault.block[0] * self.block + fault.thread[0]
     }
 
     /// By bisection, a length for one slice at which no more threads panic than now.
@@ -113,11 +119,14 @@ impl fmt::Display for Case {
 }
 
 impl Outputs {
+    pub fn log_difference(&self, found: &Self, t: usize) -> Option<String> {
+        first(&format!("o[{t}]"), &self.o[t].0, &found.o[t].0)
+    }
+
     /// The first element in which the kernel's outputs differ from these.
     pub fn difference(&self, found: &Self) -> Option<String> {
-        let slots =
-            |(t, (host, kernel)): (usize, (&Log, &Log))| first(&format!("o[{t}]"), &host.0, &kernel.0);
-        (self.o.iter().zip(&found.o).enumerate().find_map(slots))
+        (0..THREADS)
+            .find_map(|t| self.log_difference(found, t))
             .or_else(|| first("m", &self.m, &found.m))
             .or_else(|| first_by("r", &self.r, &found.r, same_text))
             .or_else(|| first_by("y", &self.y, &found.y, same_text))

@@ -65,17 +65,21 @@ fn compare(stream: &Stream, entry: &Entry, case: &Case) -> Result<(), String> {
     THREADS[0].fetch_add(panics.len(), Relaxed);
     THREADS[1].fetch_add(panics.iter().flatten().count(), Relaxed);
     let (found, fault) = entry.launch(stream, case).map_err(|error| error.to_string())?;
-    let difference = fault_difference(case, &panics, fault).or_else(|| expected.difference(&found));
+    let difference = fault_difference(case, &panics, fault.as_ref()).or_else(|| match &fault {
+        // A fault stops the other threads at some round of a loop that holds a barrier.
+        Some(fault) if entry.has_barriers => expected.log_difference(&found, case.thread(fault)),
+        _ => expected.difference(&found),
+    });
     difference.map_or(Ok(()), |how| Err(format!("{how} ({case})")))
 }
 
 /// A launch reports the fault of any one thread. The stores show where the others stopped.
-fn fault_difference(case: &Case, panics: &[Option<Panic>], fault: Option<Fault>) -> Option<String> {
+fn fault_difference(case: &Case, panics: &[Option<Panic>], fault: Option<&Fault>) -> Option<String> {
     let Some(fault) = fault else {
         return panics.iter().flatten().next().map(|panic| format!("only the host fails, {panic}"));
     };
-    match &panics[fault.block[0] * case.block + fault.thread[0]] {
+    match &panics[case.thread(fault)] {
         None => Some(format!("the host does not fail, but {fault}")),
-        Some(panic) => (!panic.is(&fault)).then(|| format!("the host fails {panic}, but {fault}")),
+        Some(panic) => (!panic.is(fault)).then(|| format!("the host fails {panic}, but {fault}")),
     }
 }

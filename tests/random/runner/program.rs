@@ -9,7 +9,8 @@ use crate::types::{Log, Record, Shape};
 /// The work of thread `t` of `n`.
 ///
 /// `w` is small; `k` and `d` usually are. The thread owns `y`, `o`, the elements `m[i * n + t]` and
-/// the row `r[t * w..][..w]`, and touches no other thread's.
+/// the row `r[t * w..][..w]`, and touches no other thread's. So a barrier changes no result, and the
+/// host skips it.
 #[device]
 pub trait Program {
     #[allow(clippy::too_many_arguments)]
@@ -26,6 +27,7 @@ pub trait Program {
         m: &mut [u32],
         r: &mut [f32],
         o: &mut Log,
+        in_kernel: bool,
     );
 }
 
@@ -45,7 +47,7 @@ fn random<P: Program>(
     o: &mut [Log],
 ) {
     let t = global_idx().x;
-    P::run(t, n, w, k, d, x, &mut y[t], a, s, m, r, &mut o[t]);
+    P::run(t, n, w, k, d, x, &mut y[t], a, s, m, r, &mut o[t], true);
 }
 
 struct Buffers {
@@ -60,16 +62,18 @@ struct Buffers {
 /// One program of a batch.
 pub struct Entry {
     pub(crate) seed: u64,
+    pub(crate) has_barriers: bool,
     pub(crate) host: fn(usize, &Case, &mut Outputs),
     kernel: fn(&Stream, Grid, &Case, &mut Buffers) -> terrane::Result<()>,
 }
 
 impl Entry {
-    pub fn of<P: Program + DeviceType>(seed: u64) -> Self {
+    pub fn of<P: Program + DeviceType>(seed: u64, has_barriers: bool) -> Self {
         Self {
             seed,
+            has_barriers,
             host: |t, Case { w, k, d, x, a, s, .. }, Outputs { y, m, r, o }| {
-                P::run(t, THREADS, *w, *k, *d, x, &mut y[t], a, s, m, r, &mut o[t]);
+                P::run(t, THREADS, *w, *k, *d, x, &mut y[t], a, s, m, r, &mut o[t], false);
             },
             kernel: |stream, grid, Case { w, k, d, x, .. }, Buffers { y, a, s, m, r, o }| {
                 random::launch::<P>(stream, grid, THREADS, *w, *k, *d, x, y, a, s, m, r, o)

@@ -17,6 +17,16 @@ pub struct Mixed {
 pub struct Pair<T>(pub T, pub T);
 
 #[device]
+impl Pair<i32> {
+    /// Shifts a value in, and gives the one that falls out.
+    pub fn push(&mut self, value: i32) -> i32 {
+        let old = self.0;
+        *self = Self(self.1, value);
+        old
+    }
+}
+
+#[device]
 impl Add for Pair<i32> {
     type Output = Self;
 

@@ -134,6 +134,11 @@ impl Generator {
     }
 
     fn binary(&mut self, ty: &Ty) -> Option<String> {
+        if ty.is_scalar() && self.chance(4) {
+            let (op, right) = self.read_only(|this| this.operation(ty))?;
+            // rustc cannot tell the type of this from a literal on the right.
+            return Some(format!("(&{} {op} {right}) as {ty}", self.operand(ty)));
+        }
         let (op, right) = self.operation(ty)?;
         Some(format!("{} {op} {right}", self.operand(ty)))
     }

@@ -33,6 +33,7 @@ impl Generator {
             (6, |this, ()| Some(this.while_loop())),
             (3, |this, ()| this.slice_loop()),
             (1, |this, ()| this.open_loop()),
+            (1, |this, ()| this.peeling_loop()),
         ];
         (self.rounds <= LONG).then(|| self.scoped(|this| this.choose(&(), &choices)))
     }
@@ -200,6 +201,20 @@ impl Generator {
         self.declare(&i, Ty::USIZE, Role::Offset, Access::Read);
         let (prefix, body) = self.round(LONG, Some(first), None);
         Some(format!("{prefix}for {i} in 0..{}{end} {body}", self.pick(&["", "", "="])))
+    }
+
+    /// A `while let` that takes one end off a slice in each round.
+    fn peeling_loop(&mut self) -> Option<String> {
+        let slice = (self.rounds <= SHORT).then(|| self.slice(Access::Read, None)).flatten()?;
+        self.limit(slice.root, Access::Read);
+        let (rest, item) = (self.name("q"), self.name("e"));
+        let pattern =
+            self.pick(&["[E, tail @ ..]", "[tail @ .., E]", "[_, E, tail @ ..]", "[_, tail @ .., E]"]);
+        self.declare_reference(&rest, slice.ty.clone(), Role::Slice, Access::Read);
+        self.declare_reference(&item, slice.ty, Role::Value, Access::Read);
+        let (prefix, body) = self.round(LONG, Some(format!("{rest} = tail;")), None);
+        let pattern = pattern.replace('E', &item);
+        Some(format!("let mut {rest} = {};\n{prefix}while let {pattern} = {rest} {body}", slice.text))
     }
 
     /// A loop over the items of a slice, or its parts.

@@ -22,6 +22,13 @@ const CLASSES: &str = "is_nan() is_finite() is_infinite() is_normal()";
 
 impl Generator {
     pub(super) fn method(&mut self, ty: &Ty) -> Option<String> {
+        if *ty == Ty::I32
+            && let Some(pair) = self.place(&Ty::pair(), Access::Write)
+        {
+            // A two-phase borrow, which the argument may read.
+            let argument = self.limited(pair.root, Access::Read, |this| this.hinted(ty));
+            return Some(format!("{}.push({argument})", operand(pair.text)));
+        }
         Some(match ty {
             Ty::Int(_) => match self.rng.u8(..12) {
                 0 => {

@@ -20,7 +20,7 @@ use scope::{Access, Label, Role, Variable};
 use types::Ty;
 
 const PARAMETERS: &str = "t: usize, n: usize, w: usize, k: usize, d: i32, x: &Record, y: &mut Record, \
-    a: &[i32], s: &[Shape], m: &mut [u32], r: &mut [f32], o: &mut Log";
+    a: &[i32], s: &[Shape], m: &mut [u32], r: &mut [f32], o: &mut Log, in_kernel: bool";
 
 /// What a program is mostly made of. Features that are rare in an even mix meet often in a narrow one.
 #[derive(Clone, Copy, PartialEq)]
@@ -36,6 +36,8 @@ struct Generator {
     rng: Rng,
     theme: Theme,
     checks_overflow: bool,
+    /// Whether a barrier may be written here.
+    may_wait: bool,
     /// The few types that most variables have, so that they meet.
     palette: Vec<Ty>,
     variables: Vec<Variable>,
@@ -60,6 +62,10 @@ pub fn checks_overflow(seed: u64) -> bool {
     seed % 2 == 1
 }
 
+pub fn has_barriers(seed: u64) -> bool {
+    seed % 5 == 4
+}
+
 /// The source of a module that implements `Program` for `Seed<seed>`.
 pub fn program(seed: u64) -> String {
     use Theme::{Arithmetic, Calls, Control, Data, Loops};
@@ -68,6 +74,7 @@ pub fn program(seed: u64) -> String {
         theme: [Arithmetic, Control, Data, Calls, Loops, Loops][rng.usize(..6)],
         rng,
         checks_overflow: checks_overflow(seed),
+        may_wait: false,
         palette: Vec::new(),
         variables: Vec::new(),
         labels: Vec::new(),
@@ -80,7 +87,9 @@ pub fn program(seed: u64) -> String {
         logs: 0,
     };
     generator.choose_palette();
-    let (helpers, body) = (generator.helpers(), generator.body());
+    let helpers = generator.helpers();
+    generator.may_wait = has_barriers(seed);
+    let body = generator.body();
     let checks = if checks_overflow(seed) { "on" } else { "off" };
     indent(&format!(
         "// Overflow checks are {checks}.\nuse super::*;\n{helpers}\
@@ -122,7 +131,7 @@ impl Generator {
         self.declare_reference("m", Ty::U32, Role::Columns, Access::Write);
         self.declare_reference("r", Ty::F32, Role::Rows, Access::Write);
         self.declare_reference("o", Ty::Bool, Role::Log, Access::Write);
-        self.fuel = if self.helpers.is_empty() { 9 } else { 6 };
+        self.fuel = if self.helpers.is_empty() { 7 } else { 4 };
         self.block_with(|this| {
             let mut lines = vec![this.plain_let()];
             lines.extend(this.use_helper());

@@ -40,7 +40,11 @@ impl Generator {
         let depth = std::mem::replace(&mut self.depth, if self.fuel < -2 { 1 } else { 2 });
         let written = self.choose(&(), &choices);
         self.depth = depth;
-        written
+        if self.may_wait && self.chance(25) {
+            format!("if in_kernel {{ sync_threads(); }}\n{written}")
+        } else {
+            written
+        }
     }
 
     pub(super) fn plain_let(&mut self) -> String {
@@ -89,11 +93,12 @@ impl Generator {
         if self.variables[place.root].role == Role::Offset && self.chance(70) {
             return Some(format!("{} += {};", place.text, self.term_of(&place.ty)));
         }
-        // An overloaded operator borrows its left side first.
-        let left = if place.ty.is_scalar() { Access::Write } else { Access::None };
+        // An overloaded operator borrows its left side first. One with a reference on the right is such.
+        let borrow = if place.ty.is_scalar() && self.chance(8) { "&" } else { "" };
+        let left = if place.ty.is_scalar() && borrow.is_empty() { Access::Write } else { Access::None };
         let (op, right) = self.limited(place.root, left, |this| this.operation(&place.ty))?;
         self.variables[place.root].unread = true;
-        Some(format!("{} {op}= {right};", place.text))
+        Some(format!("{} {op}= {borrow}{right};", place.text))
     }
 
     /// Changes two places at once.
