@@ -6,7 +6,7 @@ use terrane::prelude::*;
 use crate::harness::Test;
 
 pub fn tests() -> Vec<Test> {
-    tests![faults_point_where_panics_do]
+    tests![faults_point_where_panics_do, a_guard_runs_for_each_alternative_that_matches]
 }
 
 #[kernel]
@@ -25,5 +25,35 @@ fn faults_point_where_panics_do(device: &Device) -> Result<()> {
         let error = device.synchronize().unwrap_err();
         assert_eq!(error.fault().map(|fault| fault.column), Some(column), "{error}");
     }
+    Ok(())
+}
+
+#[device]
+fn refuse(calls: &mut u32) -> bool {
+    *calls += 1;
+    false
+}
+
+#[device]
+#[allow(unreachable_patterns, clippy::manual_range_patterns)]
+fn guard_calls(value: u32) -> [u32; 4] {
+    let mut calls = [0; 4];
+    _ = matches!(value, 4..=9 | 5 | 7 if refuse(&mut calls[0]));
+    _ = matches!(value, 4 | 5 | 7 if refuse(&mut calls[1]));
+    _ = matches!((value, value), (5 | 0x5, 0..9 | 3..) if refuse(&mut calls[2]));
+    _ = matches!(Some(value), None | Some(5 | 5..) if { calls[3] += 1; false });
+    calls
+}
+
+#[kernel]
+fn count_guard_calls(out: &mut [[u32; 4]]) {
+    out[thread_idx().x] = guard_calls(thread_idx().x as u32);
+}
+
+fn a_guard_runs_for_each_alternative_that_matches(device: &Device) -> Result<()> {
+    let mut out = device.zeros(10)?;
+    count_guard_calls::launch(device, Grid::new(1, 10), &mut out)?;
+    assert_eq!(guard_calls(5), [2, 1, 4, 2]);
+    assert_eq!(out.to_vec()?, (0..10).map(guard_calls).collect::<Vec<_>>());
     Ok(())
 }

@@ -6,7 +6,8 @@ use syn::spanned::Spanned;
 use syn::{Attribute, Expr, Stmt};
 
 use super::expr::{bare, start};
-use super::pattern::{alternatives, scrutinee_access};
+use super::guard::alternatives;
+use super::pattern::scrutinee_access;
 use super::tree::{Id, optional};
 use super::{Translator, call_on};
 use crate::names;
@@ -174,8 +175,7 @@ impl Translator {
             arm.attrs.clear();
             arm.comma.get_or_insert_default();
             let mark = self.scopes.enter();
-            // A guard that fails is tried again with the bindings of the next alternative.
-            let mut split = if arm.guard.is_some() { alternatives(&arm.pat) } else { Vec::new() };
+            let mut split = arm.guard.as_ref().map_or(Vec::new(), |(_, guard)| alternatives(&arm.pat, guard));
             let mut patterns = vec![self.pattern(&mut arm.pat, mark)];
             if split.len() > 1 {
                 patterns = split.iter_mut().map(|pattern| self.pattern(pattern, mark)).collect();

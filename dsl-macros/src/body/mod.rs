@@ -5,6 +5,7 @@ mod call;
 mod control;
 mod expr;
 mod format;
+mod guard;
 mod pattern;
 mod scope;
 mod splice;

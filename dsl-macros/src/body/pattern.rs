@@ -4,7 +4,7 @@ use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
 use syn::spanned::Spanned;
 use syn::visit::{self, Visit};
-use syn::visit_mut::{self, VisitMut};
+use syn::visit_mut::VisitMut;
 use syn::{Expr, Pat};
 
 use super::Translator;
@@ -162,14 +162,14 @@ fn wildcard() -> (syn::Token![@], Box<Pat>) {
     (Default::default(), Box::new(syn::parse_quote!(_)))
 }
 
-fn is_variable(name: &syn::PatIdent) -> bool {
+pub fn is_variable(name: &syn::PatIdent) -> bool {
     name.by_ref.is_some()
         || name.mutability.is_some()
         || name.subpat.is_some()
         || !names::is_capitalised(&name.ident)
 }
 
-fn has_binding(pattern: &Pat, wanted: fn(&syn::PatIdent) -> bool) -> bool {
+pub fn has_binding(pattern: &Pat, wanted: fn(&syn::PatIdent) -> bool) -> bool {
     struct Search(fn(&syn::PatIdent) -> bool, bool);
 
     impl Visit<'_> for Search {
@@ -188,36 +188,4 @@ fn has_binding(pattern: &Pat, wanted: fn(&syn::PatIdent) -> bool) -> bool {
 pub fn scrutinee_access(pattern: &Pat) -> Access {
     let writes = has_binding(pattern, |binding| binding.by_ref.is_some() && binding.mutability.is_some());
     if writes { Access::Write } else { Access::Read }
-}
-
-/// The pattern once for each way through the or-patterns in it that bind variables, in Rust's order.
-pub fn alternatives(pattern: &Pat) -> Vec<Pat> {
-    /// Replaces the first such or-pattern by one of its cases, and notes how many it has.
-    struct Choose {
-        case: usize,
-        cases: usize,
-    }
-
-    impl VisitMut for Choose {
-        fn visit_pat_mut(&mut self, pattern: &mut Pat) {
-            match &*pattern {
-                _ if self.cases > 0 => {}
-                Pat::Or(choices) if has_binding(pattern, is_variable) => {
-                    self.cases = choices.cases.len();
-                    *pattern = choices.cases[self.case].clone();
-                }
-                _ => visit_mut::visit_pat_mut(self, pattern),
-            }
-        }
-    }
-
-    let choose = |case: usize| {
-        let (mut chosen, mut choice) = (pattern.clone(), Choose { case, cases: 0 });
-        choice.visit_pat_mut(&mut chosen);
-        (chosen, choice.cases)
-    };
-    match choose(0) {
-        (whole, 0) => vec![whole],
-        (_, cases) => (0..cases).flat_map(|case| alternatives(&choose(case).0)).collect(),
-    }
 }
