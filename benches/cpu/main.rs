@@ -67,6 +67,13 @@ fn compare(name: &str, peer: &str, contenders: [Work<'_>; 2]) -> Result<()> {
     Ok(())
 }
 
+fn infallible(mut work: impl FnMut()) -> impl FnMut() -> Result<()> {
+    move || {
+        work();
+        Ok(())
+    }
+}
+
 fn require_equal<T: PartialEq>(what: &str, found: &[T], expected: &[T]) -> Result<()> {
     if found == expected { Ok(()) } else { Err(format!("{what} is wrong").into()) }
 }
@@ -77,7 +84,7 @@ fn saxpy(cpu: &Device, random: &mut Random) -> Result<()> {
     let (our_x, mut our_y) = (cpu.upload(&x)?, cpu.upload(&y)?);
     let ours: Work =
         &mut || Ok(kernels::saxpy::launch(cpu, N, 0.3, &our_x, &mut our_y).and(cpu.synchronize())?);
-    compare("saxpy, 2^23", "rayon", [ours, &mut || Ok(kernels::rayon_saxpy(0.3, &x, &mut y))])?;
+    compare("saxpy, 2^23", "rayon", [ours, &mut infallible(|| kernels::rayon_saxpy(0.3, &x, &mut y))])?;
     require_equal("saxpy", &our_y.to_vec()?, &y)
 }
 
@@ -92,7 +99,7 @@ fn stencil(cpu: &Device, random: &mut Random) -> Result<()> {
             Ok(kernels::stencil::launch(cpu, grid, &our_from, &mut our_to, n).and(cpu.synchronize())?)
         };
         let name = format!("stencil, {}x{} blocks", block.0, block.1);
-        compare(&name, "rayon", [ours, &mut || Ok(kernels::rayon_stencil(&from, &mut to, n))])?;
+        compare(&name, "rayon", [ours, &mut infallible(|| kernels::rayon_stencil(&from, &mut to, n))])?;
         require_equal("stencil", &our_to.to_vec()?, &to)?;
     }
     Ok(())
@@ -103,7 +110,11 @@ fn mandelbrot(cpu: &Device) -> Result<()> {
     let (mut image, mut our_image, grid) = (vec![0; n * n], cpu.zeros(n * n)?, Grid::cover((n, n), (16, 16)));
     let ours: Work =
         &mut || Ok(kernels::mandelbrot::launch(cpu, grid, &mut our_image, n).and(cpu.synchronize())?);
-    compare("mandelbrot, 256^2", "rayon", [ours, &mut || Ok(kernels::rayon_mandelbrot(&mut image, n))])?;
+    compare(
+        "mandelbrot, 256^2",
+        "rayon",
+        [ours, &mut infallible(|| kernels::rayon_mandelbrot(&mut image, n))],
+    )?;
     require_equal("mandelbrot", &our_image.to_vec()?, &image)
 }
 

@@ -65,7 +65,7 @@ fn count_under_lock(words: &mut [u32]) {
     while atomic::compare_exchange(&mut words[0], 0, 1).is_err() {}
     atomic::fence(Ordering::Acquire, Scope::Device);
     let count = words[1];
-    while atomic::add(&mut words[2], 1) % 2 == 0 {}
+    while atomic::add(&mut words[2], 1) & 1 == 0 {}
     words[1] = count + 1;
     atomic::fence(Ordering::Release, Scope::Device);
     atomic::store(&mut words[0], 0);

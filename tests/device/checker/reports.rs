@@ -66,14 +66,14 @@ fn a_fault_keeps_the_findings_before_it(_: &Device) -> Result<()> {
 
 #[kernel]
 fn write_every(bytes: &mut [u8], step: usize) {
-    if global_idx().x % step == 0 {
+    if global_idx().x.is_multiple_of(step) {
         bytes[global_idx().x] = 1;
     }
 }
 
 #[kernel]
 fn read_every(bytes: &[u8], step: usize, total: &mut [u32]) {
-    if global_idx().x % step == 0 {
+    if global_idx().x.is_multiple_of(step) {
         atomic::add(&mut total[0], bytes[global_idx().x] as u32);
     }
 }
@@ -113,6 +113,7 @@ fn a_constant_index_out_of_bounds_is_seen(_: &Device) -> Result<()> {
 }
 
 #[kernel]
+#[allow(clippy::while_immutable_condition, reason = "that is the bug")]
 fn plain_spin(flag: &mut [u32], value: u32) {
     if block_idx().x == 1 {
         flag[0] = value;

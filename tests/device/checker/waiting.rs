@@ -60,7 +60,7 @@ fn barrier_skipped_by_continue(data: &mut [u32], out: &mut [u32], #[comptime] me
     let t = thread_idx().x;
     for round in 0..2 {
         sync_threads(); // planted
-        if !mended && round == 0 && t % 3 == 0 {
+        if !mended && round == 0 && t.is_multiple_of(3) {
             continue;
         }
         out[t] += data[t];
