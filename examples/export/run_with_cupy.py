@@ -8,7 +8,13 @@ import cupy
 
 def main() -> None:
     layout = json.loads(Path("blend.json").read_text())
-    assert layout["parameters"][2:] == ["Value", "Slice", "Length", "SliceMut", "Length"]
+    assert layout["parameters"][2:] == [
+        "Value",
+        "Slice",
+        "Length",
+        "SliceMut",
+        "Length",
+    ]
     blend = cupy.RawModule(path="blend.ptx").get_function(layout["entry"])
 
     def faults(x: cupy.ndarray, y: cupy.ndarray) -> bool:
