@@ -65,7 +65,7 @@ fn damage_and_other_versions_are_refused(_: &Device) -> Result<()> {
 /// Modules that each hold a kernel with the same tokens, and what it reaches.
 macro_rules! editions {
     ($($name:ident: $step:literal, $op:tt, $word:ty;)*) => {
-        $(mod $name {
+        $(#[allow(clippy::suspicious_arithmetic_impl, reason = "one edition is meant to differ")] mod $name {
             use terrane::prelude::*;
 
             static BIAS: terrane::Constant<u32> = terrane::Constant::new(0);
@@ -102,11 +102,11 @@ macro_rules! editions {
 }
 
 editions! {
-    original: 300, |, u16;
-    moved: 300, |, u16;
-    other_constant: 301, |, u16;
+    original: 300, +, u16;
+    moved: 300, +, u16;
+    other_constant: 301, +, u16;
     other_operator: 300, ^, u16;
-    other_type: 300, |, u8;
+    other_type: 300, +, u8;
 }
 
 fn other_source_is_noticed(_: &Device) -> Result<()> {

@@ -34,8 +34,8 @@ struct Ending {
 fn run_steps(#[comptime] steps: &[Step], out: &mut [u64], #[comptime] ending: &Ending, start: u64) {
     let mut value = start;
     #[unroll]
-    for k in 0..steps.len() {
-        match steps[k] {
+    for &step in steps {
+        match step {
             Step::Add(amount) => value += amount,
             Step::Shift { by } => value <<= by,
             Step::Keep => {}
@@ -95,8 +95,8 @@ fn floats_are_told_apart_by_their_bits(device: &Device) -> Result<()> {
 fn weigh(#[comptime] divide: bool, #[comptime] weights: &[f32], x: &mut [f32]) {
     let mut sum = x[0];
     #[unroll]
-    for k in 0..weights.len() {
-        sum = if divide { sum / weights[k] } else { sum * weights[k] };
+    for weight in weights {
+        sum = if divide { sum / weight } else { sum * weight };
     }
     x[0] = sum;
 }
