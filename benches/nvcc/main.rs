@@ -24,6 +24,7 @@ const PICTURE: usize = 4096;
 
 type Case = fn(&mut Bench) -> Result<[Duration; 2]>;
 
+#[allow(clippy::redundant_closure, reason = "`launch` itself is not general over its lifetime")]
 const CASES: [(&str, Case); 10] = [
     ("saxpy", saxpy),
     ("transpose", transpose),

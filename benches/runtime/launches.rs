@@ -55,8 +55,8 @@ pub fn launch(device: &Device, stream: &Arc<CudaStream>) -> Result<()> {
         result::module::get_function(result::module::load_data(ptx.as_ptr().cast())?, c"saxpy".into())
     }?;
     let (raw, parameters, none) = (stream.cu_stream(), parameters.as_mut_ptr(), std::ptr::null_mut());
-    // SAFETY: the parameters match the entry, and both slices have a thread's element.
     let bare = || {
+        // SAFETY: the parameters match the entry, and both slices have a thread's element.
         unsafe { sys::cuLaunchKernel(function, 1, 1, 1, LEN as u32, 1, 1, 0, raw, parameters, none) }.result()
     };
 

@@ -1,4 +1,12 @@
 //! The device suite: one executable that tests whichever device `TERRANE_DEVICE` names.
+#![allow(
+    clippy::manual_is_multiple_of,
+    clippy::needless_range_loop,
+    clippy::redundant_closure_call,
+    clippy::suspicious_arithmetic_impl,
+    clippy::while_immutable_condition,
+    reason = "kernels are written for the construct that they test"
+)]
 
 #[macro_use]
 mod harness;
@@ -7,29 +15,29 @@ mod std_oracle;
 
 mod checker;
 mod compiler;
+mod language;
 mod maths;
 mod regressions;
 mod runtime;
 mod simt;
-mod language;
 mod staging;
 mod std_integers;
 mod std_iterators;
 mod std_values;
 
 fn main() -> std::process::ExitCode {
-    // One line for each topic, so that rustfmt keeps the list easy to merge.
-    let mut topics = Vec::new();
-    topics.extend(checker::tests());
-    topics.extend(compiler::tests());
-    topics.extend(regressions::tests());
-    topics.extend(runtime::tests());
-    topics.extend(maths::tests());
-    topics.extend(staging::tests());
-    topics.extend(simt::tests());
-    topics.extend(language::tests());
-    topics.extend(std_integers::tests());
-    topics.extend(std_iterators::tests());
-    topics.extend(std_values::tests());
-    harness::main(topics)
+    let topics = [
+        checker::tests(),
+        compiler::tests(),
+        language::tests(),
+        maths::tests(),
+        regressions::tests(),
+        runtime::tests(),
+        simt::tests(),
+        staging::tests(),
+        std_integers::tests(),
+        std_iterators::tests(),
+        std_values::tests(),
+    ];
+    harness::main(topics.into_iter().flatten().collect())
 }

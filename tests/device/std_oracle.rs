@@ -172,5 +172,5 @@ digests! {
     [A: Digest, B: Digest, C: Digest, D: Digest] (A, B, C, D), |(a, b, c, d)| ((a, b), (c, d)).digest();
     [T: Digest + Copy] &[T], |items| (0..items.len()).fold(1, |state, i| mix(state, T::digest(items[i])));
     [T: Digest + Copy] &mut [T], |items| <&[T]>::digest(items);
-    [T: Digest + Copy, const N: usize] [T; N], |items| <&[T]>::digest(&items);
+    [T: Digest + Copy, const N: usize] [T; N], |items| items.as_slice().digest();
 }

@@ -220,7 +220,7 @@ unsafe impl<T: ?Sized + Send + Sync + 'static> DeviceCopy for PhantomData<T> {
 macro_rules! tuples {
     ($(($($t:ident $i:tt)*))*) => {$(
         // SAFETY: the offsets are rustc's.
-        #[allow(unused_variables, unused_unsafe)]
+        #[allow(unused_variables, unused_unsafe, clippy::unused_unit)]
         unsafe impl<$($t: DeviceType),*> DeviceType for ($($t,)*) {
             fn describe() -> Description {
                 Description::of::<Self>(Shape::Struct(vec![$(

@@ -60,11 +60,11 @@ impl<R, F: Fn() -> Twin<R>> Callee for F {
 }
 
 /// What a twin returns in place of an `R`.
-pub struct Call<R, C>(PhantomData<fn(R, C) -> (R, C)>);
+pub struct Call<R, C>(PhantomData<fn(R) -> R>, PhantomData<fn(C) -> C>);
 
 impl<R, C: Fn() -> Twin<R>> Call<R, C> {
     pub fn new(_: C) -> Self {
-        Self(PhantomData)
+        Self(PhantomData, PhantomData)
     }
 }
 

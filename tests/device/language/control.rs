@@ -193,6 +193,7 @@ cases! {
         let mut pair = [a, b];
         let first = &raw mut pair[0];
         let second = (first as usize + 4) as *mut i32;
+        // SAFETY: both point into `pair`.
         unsafe { *first = *second };
         (pair[0], first < second && &pair as *const [i32; 2] as *const i32 == first as *const i32)
     } => (1, true);

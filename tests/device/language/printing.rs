@@ -44,7 +44,7 @@ fn describe(values: &[u16], x: f32) {
     print!("{} {1:?} {x:e} {:>width$.prec$}|{{}}|", -1i8, 'ß', prec = 2);
     println!("{x:09.3} {} {:#06x} {:?}", Celsius(x), values[1], (x > 1.0, 1..=width, Ok::<u8, ()>(1)));
     println!("{report:#?} {values:?}");
-    eprintln!("{} {}", dbg!(values[0] + 1), "done");
+    eprintln!("{} {:?}", dbg!(values[0] + 1), "done");
 }
 
 #[kernel]

@@ -22,7 +22,7 @@ pub fn tests() -> Vec<Test> {
 
 #[track_caller]
 fn refused(code: terrane::Result<Code>, cause: &str) -> terrane::Result<()> {
-    let error = code.err().expect("the kernel is refused");
+    let error = code.expect_err("the kernel is refused");
     let text = error.to_string();
     assert!(
         error.kind() == ErrorKind::Compile && text.starts_with(file!()) && text.contains(cause),

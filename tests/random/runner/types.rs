@@ -116,6 +116,7 @@ impl Log {
 
 /// Gives a different result if either argument alone differs.
 #[device]
+#[allow(clippy::manual_rotate, reason = "the log must not rest on the twins that it tests")]
 fn mix(hash: u64, bits: u64) -> u64 {
     (hash << 7 | hash >> 57) ^ bits
 }

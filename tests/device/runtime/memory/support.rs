@@ -102,8 +102,8 @@ unsafe impl Allocator for Watched {
     }
 
     unsafe fn grow_in_place(&self, block: &mut Block, size: usize) -> Result<bool> {
-        // SAFETY: the caller's promise.
         if self.extras {
+            // SAFETY: the caller's promise.
             self.request().and_then(|()| unsafe { self.inner.grow_in_place(block, size) })
         } else {
             Ok(false)
