@@ -206,7 +206,10 @@ impl Generator {
         });
         let written = if is_loop {
             let (count, limit) = (self.name("i"), self.small());
-            let leave = format!("{count} += 1;\nif {count} > {limit} {{ break {}; }}", self.expr(ty));
+            // After `break`, a labelled block would read as the target.
+            let value = self.expr(ty);
+            let value = if value.starts_with("'l") { operand(value) } else { value };
+            let leave = format!("{count} += 1;\nif {count} > {limit} {{ break {value}; }}");
             let body =
                 self.repeated(10, |this| this.block_with(|this| (vec![leave, this.statement()], None)));
             format!("{{\nlet mut {count} = 0;\n{name}: loop {body}\n}}")
