@@ -1,6 +1,6 @@
 //! The user's own item, which stays as it is but for the attributes that rustc would refuse.
 
-use proc_macro2::TokenStream;
+use proc_macro2::{Delimiter, Group, TokenStream, TokenTree};
 use quote::{ToTokens, quote};
 use syn::visit_mut::{self, VisitMut};
 use syn::{Attribute, Item};
@@ -40,5 +40,35 @@ impl VisitMut for Strip {
         }
     }
 
-    fn visit_macro_mut(&mut self, _: &mut syn::Macro) {}
+    fn visit_macro_mut(&mut self, call: &mut syn::Macro) {
+        if let Some(tokens) = without_unroll(call.tokens.clone()) {
+            call.tokens = tokens;
+        }
+    }
+}
+
+/// A macro's arguments less their `#[unroll]`s, or `None` if they have none.
+fn without_unroll(tokens: TokenStream) -> Option<TokenStream> {
+    let (mut kept, mut found) = (Vec::new(), false);
+    for token in tokens {
+        let TokenTree::Group(group) = &token else {
+            kept.push(token);
+            continue;
+        };
+        let is_unroll = group.delimiter() == Delimiter::Bracket
+            && matches!(kept.last(), Some(TokenTree::Punct(mark)) if mark.as_char() == '#')
+            && matches!(group.stream().into_iter().next(), Some(TokenTree::Ident(name)) if name == "unroll");
+        if is_unroll {
+            kept.pop();
+            found = true;
+        } else if let Some(inside) = without_unroll(group.stream()) {
+            let mut stripped = Group::new(group.delimiter(), inside);
+            stripped.set_span(group.span());
+            kept.push(stripped.into());
+            found = true;
+        } else {
+            kept.push(token);
+        }
+    }
+    found.then(|| kept.into_iter().collect())
 }

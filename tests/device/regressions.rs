@@ -6,7 +6,11 @@ use terrane::prelude::*;
 use crate::harness::Test;
 
 pub fn tests() -> Vec<Test> {
-    tests![faults_point_where_panics_do, a_guard_runs_for_each_alternative_that_matches]
+    tests![
+        faults_point_where_panics_do,
+        a_guard_runs_for_each_alternative_that_matches,
+        a_loop_in_a_macro_can_be_unrolled
+    ]
 }
 
 #[kernel]
@@ -55,5 +59,24 @@ fn a_guard_runs_for_each_alternative_that_matches(device: &Device) -> Result<()>
     count_guard_calls::launch(device, Grid::new(1, 10), &mut out)?;
     assert_eq!(guard_calls(5), [2, 1, 4, 2]);
     assert_eq!(out.to_vec()?, (0..10).map(guard_calls).collect::<Vec<_>>());
+    Ok(())
+}
+
+#[kernel]
+fn require_total(values: &[u32], total: u32) {
+    assert_eq!(total, {
+        let mut sum = 0;
+        #[unroll(2)]
+        for value in values {
+            sum += value;
+        }
+        sum
+    });
+}
+
+fn a_loop_in_a_macro_can_be_unrolled(device: &Device) -> Result<()> {
+    require_total::launch(device, Grid::new(1, 1), &device.upload(&[1, 2, 3])?, 7)?;
+    let error = device.synchronize().unwrap_err();
+    assert!(error.to_string().ends_with("left: 7\n right: 6"), "{error}");
     Ok(())
 }
