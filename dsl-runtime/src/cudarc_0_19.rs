@@ -1,6 +1,6 @@
 //! Sharing memory and streams with cudarc 0.19, with no copy. Needs the feature `cudarc-0-19`.
 
-use crate::backend::RawStream;
+use crate::backend::{RawStream, callback};
 use crate::device::{Claim, Device, Mode, Stream};
 use crate::error::{Error, Result};
 use crate::memory::{DeviceSlice, Foreign, require_always_valid};
@@ -40,6 +40,7 @@ impl Loan<'_> {
 impl Drop for Loan<'_> {
     fn drop(&mut self) {
         let _ = self.enter();
+        self.1.tracker.end_loan(self.1.touch.writes());
     }
 }
 
@@ -81,10 +82,14 @@ impl SharedStream {
         mode: Mode,
         work: impl FnOnce(&mut Lent<'_, T>) -> Result<R>,
     ) -> Result<R> {
+        callback::refuse_inside()?;
         let claim = slice.kernel_claim(mode)?;
+        let gate = claim.tracker.pass();
         claim.tracker.refuse_recorded()?;
         claim.tracker.verdict()?;
+        claim.tracker.begin_loan(claim.touch.writes());
         let loan = Loan(&self.ours, claim);
+        drop(gate);
         loan.enter()?;
         work(&mut Lent { stream: self, address: slice.address(), len: slice.len(), element: PhantomData })
     }

@@ -62,8 +62,14 @@ impl Lease {
 
 impl Drop for Lease {
     fn drop(&mut self) {
+        let opened = lock(&OPENED);
+        // Another thread has opened the context since the last handle went, and may be using what it holds.
+        if opened.iter().any(|it| it.context.as_ptr() == Arc::as_ptr(&self.0) && it.lease.strong_count() > 0)
+        {
+            return;
+        }
         let variables = std::mem::take(&mut *lock(&self.0.variables));
-        drop(variables);
+        drop((opened, variables));
         // Foreign resources expect their context to be current. A lost one cannot be, but they still go.
         if self.0.backend.bound(&mut || self.0.cache.clear()).is_err() {
             self.0.cache.clear();

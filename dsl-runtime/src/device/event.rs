@@ -46,9 +46,10 @@ impl Event {
 
     /// Waits for the work before the event. Its faults are left for `synchronize`.
     pub fn wait(&self) -> Result<()> {
+        crate::backend::callback::refuse_inside()?;
         // SAFETY: the event owns the handle.
         unsafe { self.stream.queue.backend().wait_for_event(self.raw) }?;
-        self.stream.queue.settle_ended(self.ticket)
+        self.stream.queue.reached(self.ticket)
     }
 
     /// Waits for both events, and gives the time from `start` to this one on the device's clock.

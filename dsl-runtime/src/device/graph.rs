@@ -60,6 +60,7 @@ impl Graph {
     /// Queues the recorded work on the stream that recorded it, ordered as one launch that uses all
     /// of its buffers.
     pub fn replay(&self) -> Result<()> {
+        crate::backend::callback::refuse_inside()?;
         let claims: SmallVec<[_; 16]> = self.claims().collect();
         let mut gates = SmallVec::<[_; 16]>::new();
         for used in &self.memories {

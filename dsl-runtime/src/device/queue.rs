@@ -156,6 +156,17 @@ impl Queue {
         self.settle_ended(submitted)
     }
 
+    /// Notes that the work up to `ticket` has ended, and settles it unless that means waiting for later work.
+    pub(super) fn reached(&self, ticket: Ticket) -> Result<()> {
+        self.completed.fetch_max(ticket, Release);
+        let state = self.lock()?;
+        if state.submitted > ticket && state.ledger.has_news() {
+            return Ok(());
+        }
+        drop(state);
+        self.settle_ended(ticket)
+    }
+
     /// Writes out the prints of work that has ended, and learns its fate.
     pub(super) fn settle_ended(&self, ticket: Ticket) -> Result<()> {
         self.completed.fetch_max(ticket, Release);

@@ -226,7 +226,9 @@ impl Tracker {
     fn settle(&self, touch: Touch) -> Result<()> {
         let conflicts: Uses =
             self.history.lock().uses.iter().filter(|old| old.touch.conflicts(touch)).cloned().collect();
-        conflicts.iter().try_for_each(|old| old.queue.settle(old.ticket))
+        // One stream's failure must not end the wait for the others.
+        let outcomes: SmallVec<[_; 4]> = conflicts.iter().map(|old| old.queue.settle(old.ticket)).collect();
+        outcomes.into_iter().collect()
     }
 
     /// What a recording writes is not there yet, so the host must not read it or write after it.

@@ -36,6 +36,7 @@ type Maker = Arc<dyn Fn(&Stream) -> Result<Box<dyn Held>> + Send + Sync>;
 static MAKERS: Mutex<Vec<Maker>> = Mutex::new(Vec::new());
 
 fn home(stream: &Stream, number: usize) -> Result<Arc<Home>> {
+    crate::backend::callback::refuse_inside()?;
     let mut homes = lock(&stream.context().variables);
     if let Some(home) = homes.get(&number).and_then(|home| home.clone().downcast().ok()) {
         return Ok(home);

@@ -18,6 +18,8 @@ pub fn tests() -> Vec<Test> {
         host_work_is_ordered_by_its_accesses,
         failing_host_work_is_a_fault,
         host_work_may_drop_buffers_but_not_use_the_device,
+        host_work_cannot_wait_or_replay,
+        an_event_does_not_wait_for_later_work,
         #[gpu]
         raw_work_is_ordered_by_its_accesses,
         #[scenario]
@@ -113,6 +115,41 @@ fn host_work_may_drop_buffers_but_not_use_the_device(device: &Device) -> Result<
     device.synchronize()?;
     assert_eq!(allocator.live(), 0);
     Ok(())
+}
+
+fn host_work_cannot_wait_or_replay(device: &Device) -> Result<()> {
+    static TOTAL: terrane::Global<u32> = terrane::Global::new(0);
+    let (other, mut x) = (device.clone(), device.zeros::<u32>(1)?);
+    let (graph, event) = (device.record(|stream| x.fill(stream, 1))?, device.as_ref().event()?);
+    let (keep, kept) = channel();
+    device.as_ref().host_work(&[], move || {
+        for outcome in [graph.replay(), event.wait(), TOTAL.read(&other).map(drop)] {
+            assert_fails(outcome, ErrorKind::InvalidInput, "inside `host_work`");
+        }
+        keep.send((graph, event)).unwrap();
+        Ok(())
+    })?;
+    device.synchronize()?;
+    drop(kept);
+    Ok(())
+}
+
+fn an_event_does_not_wait_for_later_work(device: &Device) -> Result<()> {
+    #[kernel]
+    fn fail() {
+        panic!("on purpose");
+    }
+    let (release, released) = channel();
+    fail::launch(device, 1)?;
+    let event = device.as_ref().event()?;
+    device.as_ref().host_work(&[], move || {
+        released.recv_timeout(std::time::Duration::from_secs(20)).expect("the event's wait has returned");
+        Ok(())
+    })?;
+    event.wait()?;
+    release.send(()).unwrap();
+    assert!(device.synchronize().unwrap_err().to_string().contains("on purpose"));
+    device.synchronize()
 }
 
 fn raw_work_is_ordered_by_its_accesses(device: &Device) -> Result<()> {

@@ -33,6 +33,9 @@ fn slices_cross_both_ways_in_order(device: &Device) -> Result<()> {
         shared.lend_mut(&mut ours, |ours| Ok(stream.memcpy_dtod(&y, ours)))?.unwrap();
         assert_eq!(ours.to_vec()?, [31, 62]);
     }
+    let graph = device.record(|stream| ours.fill(stream, 1))?;
+    assert!(shared.lend(&ours, |_| Ok(graph.replay()))?.is_err(), "a graph cannot write what is lent");
+    graph.replay()?;
     assert_fails(SharedStream::new(&Device::cpu()?, &theirs), ErrorKind::InvalidInput, "primary context");
     Ok(())
 }

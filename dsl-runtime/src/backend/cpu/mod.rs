@@ -15,7 +15,7 @@ use super::{
 use crate::compiler::abi::Variant;
 use crate::compiler::{self, Source};
 use crate::error::{Error, ErrorKind, Result};
-use crate::report::{Sites, flush_printf};
+use crate::report::{Claim, Sites, flush_printf};
 use crate::sync::lock;
 use checker::Heap;
 use std::alloc::Layout;
@@ -95,9 +95,14 @@ unsafe fn run(op: Op<'_>, heap: Option<&Heap>) -> Result<()> {
                     return Err(Error::new(ErrorKind::Internal, "a GPU's kernel reached the CPU"));
                 };
                 let launch = grid::Launch::new(code, &kernel.sites, params, shape);
-                match heap {
-                    Some(heap) => checker::run(&launch, heap)?,
-                    None => launch.run()?,
+                // A launch that could not finish has spoiled its outputs, as a fault does.
+                let claim = Claim::new(params);
+                let outcome = match heap {
+                    Some(heap) => checker::run(&launch, heap),
+                    None => launch.run(),
+                };
+                if let Err(error) = outcome {
+                    claim.fail(&kernel.sites, |_| error);
                 }
                 if kernel.calls_printf {
                     flush_printf();

@@ -39,11 +39,16 @@ impl Stream {
         let mut state = lock(&self.state);
         if state.finished == state.queued {
             let stream = self.clone();
-            std::thread::Builder::new().name("terrane-stream".into()).spawn(move || stream.work()).map_err(
-                |error| {
-                    Error::new(ErrorKind::OutOfMemory, format!("a stream's thread cannot start: {error}"))
-                },
-            )?;
+            let thread = std::thread::Builder::new().name("terrane-stream".into());
+            if let Err(error) = thread.spawn(move || stream.work()) {
+                drop(state);
+                // The job may own buffers, and the caller holds the lock that dropping them would take.
+                crate::backend::callback::run(|| drop(job));
+                return Err(Error::new(
+                    ErrorKind::OutOfMemory,
+                    format!("a stream's thread cannot start: {error}"),
+                ));
+            }
         }
         state.backlog.push_back(job);
         state.queued += 1;

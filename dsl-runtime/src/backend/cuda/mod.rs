@@ -18,8 +18,8 @@ use context::Context;
 use cudarc::driver::sys::{self, CUstream};
 use driver::{Location, MemoryAccess, MemoryProperties, NOT_READY, SUCCESS, call};
 use std::ffi::c_void;
-use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
+use std::sync::{Arc, RwLock};
 use std::time::Duration;
 
 const NON_BLOCKING: u32 = sys::CUstream_flags::CU_STREAM_NON_BLOCKING as u32;
@@ -49,6 +49,8 @@ pub(crate) struct Cuda {
     pool: usize,
     /// Orders the pool's calls that belong to no stream.
     pool_stream: RawStream,
+    /// Read while a graph is captured, which synchronising the context would spoil.
+    capturing: RwLock<()>,
 }
 
 impl RawStream {
@@ -65,7 +67,8 @@ impl Cuda {
         let target = Target::for_device(major, minor, version)
             .map_err(|error| Error::new(ErrorKind::Unsupported, format!("{properties}: {error}")))?;
         let context = Context::retain(ordinal, properties)?;
-        let mut cuda = Self { context, target, pool: 0, pool_stream: RawStream(0) };
+        let mut cuda =
+            Self { context, target, pool: 0, pool_stream: RawStream(0), capturing: RwLock::default() };
         if cuda.context.properties.pools {
             cuda.pool_stream = cuda.create_stream()?;
             let threshold = sys::CUmemPool_attribute::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD;
@@ -236,6 +239,7 @@ impl Backend for Cuda {
         let stream = self.create_stream()?;
         let relaxed = sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED;
         let capture = || unsafe {
+            let _capturing = crate::sync::read(&self.capturing);
             bound!(self, cuStreamBeginCapture_v2(stream.cu(), relaxed))?;
             let submitted = ops.iter().try_for_each(|stored| self.submit(stream, stored.op()));
             let mut graph = std::ptr::null_mut();
@@ -312,9 +316,10 @@ impl Backend for Cuda {
             return self.check();
         }
         // The pool lets go only of what the host has seen to be free.
-        unsafe {
-            bound!(self, cuCtxSynchronize()).and_then(|()| bound!(self, cuMemPoolTrimTo(self.pool as _, 0)))
+        if let Ok(_alone) = self.capturing.try_write() {
+            unsafe { bound!(self, cuCtxSynchronize()) }?;
         }
+        unsafe { bound!(self, cuMemPoolTrimTo(self.pool as _, 0)) }
     }
 
     unsafe fn prefetch(&self, stream: RawStream, address: u64, bytes: usize, to_host: bool) -> Result<()> {
