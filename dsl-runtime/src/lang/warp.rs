@@ -56,13 +56,15 @@ pub struct Lanes {
     mask: u32,
     /// The size of the aligned group that they are, if they are known to be one.
     width: usize,
+    /// Keeps it from being `DeviceCopy`, so that it cannot reach a lane that is not among them.
+    _own: Option<()>,
 }
 
 /// The lanes whose bits are set, such as those of a [`ballot`]. It faults if the calling lane is not one.
 #[in_launch("a warp")]
 pub fn lanes(mask: u32) -> Lanes {
     require!(mask >> lane() & 1 != 0, "lane {} is not among the lanes that it names", lane());
-    Lanes { mask, width: 0 }
+    Lanes { mask, width: 0, _own: None }
 }
 
 /// This lane's part of a warp that is cut into groups of `width` lanes, a power of two.
@@ -70,12 +72,12 @@ pub fn lanes(mask: u32) -> Lanes {
 pub fn group(width: usize) -> Lanes {
     let is_valid = intrinsics::count_ones(width) == 1 && width <= SIZE;
     require!(is_valid, "a warp cannot be cut into groups of {} lanes", width);
-    Lanes { mask: u32::MAX >> (SIZE - width) << (lane() & (SIZE - width)), width }
+    Lanes { mask: u32::MAX >> (SIZE - width) << (lane() & (SIZE - width)), width, _own: None }
 }
 
 #[library]
 fn whole() -> Lanes {
-    Lanes { mask: u32::MAX, width: SIZE }
+    Lanes { mask: u32::MAX, width: SIZE, _own: None }
 }
 
 /// The highest lane of a mask, or 32 or more if it has none.

@@ -8,6 +8,7 @@ use terrane::prelude::*;
 
 pub fn tests() -> Vec<Test> {
     tests![
+        matching_an_enum_with_data_is_refused,
         shuffles_move_any_type,
         lanes_count_through_every_axis,
         votes_and_matches,
@@ -267,5 +268,21 @@ fn the_host_explains(_: &Device) -> Result<()> {
         let message = crate::harness::quietly(call).unwrap_err();
         assert!(message.contains("only within a launch"), "{message}");
     }
+    Ok(())
+}
+
+fn matching_an_enum_with_data_is_refused(_: &Device) -> terrane::Result<()> {
+    #[derive(Clone, Copy, DeviceType)]
+    #[repr(u8)]
+    enum Key {
+        Short(u8),
+        Long(u64),
+    }
+
+    #[kernel]
+    fn peers(out: &mut [u32]) {
+        out[0] = warp::match_any(if out[0] > 0 { Key::Short(1) } else { Key::Long(1) });
+    }
+    assert!(peers::compile(Target::sm(90)).unwrap_err().to_string().contains("an enum with data"));
     Ok(())
 }

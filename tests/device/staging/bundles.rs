@@ -15,6 +15,7 @@ pub fn tests() -> Vec<Test> {
         version_1_is_still_read,
         damage_and_other_versions_are_refused,
         other_source_is_noticed,
+        the_librarys_type_arguments_are_noticed,
         the_parameters_are_those_of_the_ptx,
         #[gpu]
         a_bundled_program_needs_no_llvm,
@@ -122,6 +123,23 @@ fn other_source_is_noticed(_: &Device) -> Result<()> {
     };
     bundle.add(&quoted(1, 1)?);
     assert_eq!([bundle.contains(&quoted(1, 2)?), bundle.contains(&quoted(2, 1)?)], [true, false]);
+    Ok(())
+}
+
+fn the_librarys_type_arguments_are_noticed(_: &Device) -> Result<()> {
+    #[kernel]
+    fn sized<Tile: DeviceCopy, Measured>(out: &mut [usize]) {
+        shared::<Tile>();
+        out[0] = size_of::<Measured>();
+    }
+    let (sm, mut bundle) = (Target::sm(90), Bundle::new());
+    bundle.add(&sized::compile::<[u8; 4], u8>(sm)?);
+    let others = [
+        sized::compile::<[u8; 4], u8>(sm)?,
+        sized::compile::<[u8; 8], u8>(sm)?,
+        sized::compile::<[u8; 4], u16>(sm)?,
+    ];
+    assert_eq!(others.map(|code| bundle.contains(&code)), [true, false, false]);
     Ok(())
 }
 

@@ -13,6 +13,8 @@ pub fn tests() -> Vec<Test> {
         a_closure_sees_the_symbols_where_it_was_made,
         a_symbol_outside_its_scope_is_refused,
         only_a_mutable_symbol_can_be_changed,
+        a_changing_enum_of_references_is_refused,
+        a_table_is_laid_out_once,
         return_leaves_the_enclosing_function,
         a_return_of_another_type_is_refused,
         choosing_between_functions_at_run_time_is_refused,
@@ -89,6 +91,7 @@ fn a_symbol_outside_its_scope_is_refused(device: &Device) -> Result<()> {
         expr!(for #s in 0..2 {} #s),
         expr!(let early = || #s; #declare; early()),
         expr!(let late = { #declare; || #s }; late()),
+        expr!(#declare; let late = { let #s = 2; move || #s }; late()),
     ];
     for stray in &strays {
         assert_refused(evaluate(device, stray), ErrorKind::Compile, "\"lost\" is used outside its scope");
@@ -141,5 +144,19 @@ fn choosing_between_functions_at_run_time_is_refused(device: &Device) -> Result<
     let [f, g] = [1u32, 2].map(|k| expr!(|x: u32| x + #k));
     let chosen = mapped(device, &expr!(|x: u32| (if x == 0 { #f } else { #g })(x)), &[0, 1]);
     assert_refused(chosen, ErrorKind::Compile, "closure");
+    Ok(())
+}
+
+fn a_changing_enum_of_references_is_refused(device: &Device) -> Result<()> {
+    let held = Symbol::<Option<&'static u32>>::new("held");
+    let dangling = expr!(let mut #held = Some(&7); if let Some(r) = &#held { #held = None; **r } else { 0 });
+    assert_refused(evaluate(device, &dangling), ErrorKind::Compile, "an enum with references");
+    Ok(())
+}
+
+fn a_table_is_laid_out_once(device: &Device) -> Result<()> {
+    let table = Expr::constant([3u32; 50_000]);
+    let sum = (0..12).fold(expr!(#table[7]), |half: Expr<u32>, _| expr!(#half + #half));
+    assert_eq!(evaluate(device, &sum)?, 3 << 12);
     Ok(())
 }

@@ -98,13 +98,32 @@ impl Hashes {
                     count
                 });
                 match (is_users, callee.tree.is_library()) {
-                    (true, true) => digest.text(callee.name()),
+                    (true, true) => self.library_call(callee, &mut digest),
                     (true, false) => digest.bits(number),
                     (false, _) => {}
                 }
             }
         }
         *self.bodies.entry(root.id).or_insert(digest.value())
+    }
+
+    /// A call of the library: its name, and what its type arguments make of it.
+    fn library_call(&mut self, callee: Body, digest: &mut Digest) {
+        digest.text(callee.name());
+        // The library's own types may change between releases, and follow from the call's arguments.
+        if let Some(Fact::Type(result)) = callee.tree.result.map(|id| callee.facts[id as usize])
+            && !result().name.starts_with("terrane::")
+        {
+            digest.bits(self.ty(result));
+        }
+        // The host computes these from the type.
+        if matches!(callee.name(), "size_of" | "align_of" | "default") {
+            for fact in callee.facts {
+                if let Fact::Constant(ty, value) = *fact {
+                    digest.datum(&self.portable(ty, value()));
+                }
+            }
+        }
     }
 
     fn own(&mut self, body: Body, digest: &mut Digest) {

@@ -254,6 +254,15 @@ impl Layout {
             }
     }
 
+    /// Whether it is, or directly holds, an enum that passes `test`.
+    pub fn holds_enum(&self, test: fn(&Self) -> bool) -> bool {
+        match &self.kind {
+            Kind::Enum { .. } => test(self),
+            Kind::Array(element, _) => element.holds_enum(test),
+            _ => self.fields(0).iter().any(|field| field.ty.holds_enum(test)),
+        }
+    }
+
     /// Whether `self` is an array and `other` a slice of its elements.
     pub fn unsizes_to(&self, other: &Self) -> bool {
         matches!((&self.kind, &other.kind), (Kind::Array(a, _), Kind::Slice(b)) if a.same(b))

@@ -27,6 +27,10 @@ pub(super) struct Staging {
     declared: Vec<usize>,
     /// The declarations of each of those, with their serial numbers.
     variables: FxHashMap<usize, Vec<(usize, Val)>>,
+    /// The serial numbers at which each symbol's past declarations began and ended.
+    ended: FxHashMap<usize, Vec<(usize, usize)>>,
+    /// The spliced constants, by their identities. A table may be spliced many times.
+    constants: FxHashMap<usize, Val>,
     serial: usize,
     /// Serial numbers that a call hides, and the entry with those that were hidden before.
     hidden: Vec<(Range<usize>, Option<usize>)>,
@@ -46,9 +50,15 @@ impl Staging {
                 .take_while(|range| serial < range.end)
                 .any(|range| range.start <= serial)
         };
-        let (_, variable) =
+        let (serial, variable) =
             self.variables.get(&symbol.identity())?.iter().rfind(|found| !is_hidden(found.0))?;
-        Some(variable)
+        // A closure that has outlived the declaration that it saw must not fall back on an outer one.
+        let calls = || std::iter::successors(at.hidden, |&entry| self.hidden[entry].1);
+        let was_seen = |&(born, end): &(usize, usize)| {
+            !is_hidden(born) && calls().any(|entry| (born + 1..=end).contains(&self.hidden[entry].0.start))
+        };
+        let past = self.ended.get(&symbol.identity()).filter(|_| at.hidden.is_some()).into_iter().flatten();
+        (!past.rev().take_while(|(born, _)| born > serial).any(was_seen)).then_some(variable)
     }
 
     /// Marks the start of a scope.
@@ -57,9 +67,13 @@ impl Staging {
     }
 
     pub fn leave(&mut self, mark: usize) {
+        let ends_any = mark < self.declared.len();
         for symbol in self.declared.drain(mark..) {
-            self.variables.get_mut(&symbol).and_then(Vec::pop);
+            if let Some((born, _)) = self.variables.get_mut(&symbol).and_then(Vec::pop) {
+                self.ended.entry(symbol).or_default().push((born, self.serial));
+            }
         }
+        self.serial += usize::from(ends_any);
     }
 
     /// What a closure that is made now keeps of its surroundings.
@@ -147,6 +161,10 @@ impl Lowering {
 
     pub(super) fn declare_symbol(&mut self, symbol: u32, variable: NodeId) -> Flow<Val> {
         let ((symbol, _), variable) = (self.part(symbol)?, self.place(variable, false)?);
+        // rustc does not check the borrows of a symbol, so a reference could outlive its variant.
+        if variable.origin == Origin::Variable && variable.ty.holds_enum(|ty| ty.has_references) {
+            return self.refuse("a `mut` symbol cannot hold an enum with references: hold an index instead");
+        }
         self.staging.declare(&symbol, variable);
         Ok(self.unit())
     }
@@ -159,9 +177,14 @@ impl Lowering {
         let value = match quote.form() {
             Form::Code(body) => self.code(quote, *body, at)?,
             Form::List => self.statements(quote.parts(), at)?,
-            Form::Constant(describe, datum) => {
-                self.described(*describe).and_then(|ty| self.constant(&ty, datum))?
-            }
+            Form::Constant(describe, datum) => match self.staging.constants.get(&quote.identity()) {
+                Some(value) => value.clone(),
+                None => {
+                    let ty = self.described(*describe)?;
+                    let value = self.in_prologue(|this| this.constant(&ty, datum))?;
+                    self.staging.constants.entry(quote.identity()).or_insert(value).clone()
+                }
+            },
             Form::Input(..) => self.staging.inputs[at.root][&quote.identity()].clone(),
             Form::Symbol(name) => match self.staging.find(quote, at) {
                 Some(variable) if variable.origin == Origin::Variable => return Ok(variable.clone()),

@@ -84,6 +84,10 @@ impl Lowering {
     }
 
     fn match_any(&mut self, mask: &Val, value: &Val) -> Flow<Value> {
+        // The bytes that its variant does not use hold anything.
+        if value.ty.holds_enum(|ty| ty.leaves.is_none()) {
+            return self.refuse("`match_any` cannot compare an enum with data: pass its fields");
+        }
         let mask = self.scalar(mask)?;
         let (_, words) = self.words(value, if value.ty.size > 4 { Type::I64 } else { Type::I32 })?;
         Ok(words.into_iter().fold(mask, |equal, word| {
