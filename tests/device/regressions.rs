@@ -9,7 +9,8 @@ pub fn tests() -> Vec<Test> {
     tests![
         faults_point_where_panics_do,
         a_guard_runs_for_each_alternative_that_matches,
-        a_loop_in_a_macro_can_be_unrolled
+        a_loop_in_a_macro_can_be_unrolled,
+        generic_code_updates_from_the_left
     ]
 }
 
@@ -78,5 +79,36 @@ fn a_loop_in_a_macro_can_be_unrolled(device: &Device) -> Result<()> {
     require_total::launch(device, Grid::new(1, 1), &device.upload(&[1, 2, 3])?, 7)?;
     let error = device.synchronize().unwrap_err();
     assert!(error.to_string().ends_with("left: 7\n right: 6"), "{error}");
+    Ok(())
+}
+
+#[device]
+fn next(count: &mut usize) -> usize {
+    *count += 1;
+    *count - 1
+}
+
+#[device]
+fn update_in_turn<T: Scalar>(generic: &mut [T], step: T, plain: &mut [u32]) {
+    let (mut count, mut inferred) = (0, [0; 2]);
+    generic[next(&mut count)] += [step, step + step][next(&mut count)];
+    count = 0;
+    inferred[next(&mut count)] += [1, 2][next(&mut count)];
+    count = 0;
+    plain[next(&mut count)] += inferred[next(&mut count)] + 10 * inferred[1];
+}
+
+#[kernel]
+fn update_both(generic: &mut [u32], plain: &mut [u32]) {
+    update_in_turn(generic, 5, plain);
+}
+
+fn generic_code_updates_from_the_left(device: &Device) -> Result<()> {
+    let (mut generic, mut plain) = (device.zeros(2)?, device.zeros(2)?);
+    update_both::launch(device, Grid::new(1, 1), &mut generic, &mut plain)?;
+    let mut host = ([0; 2], [0; 2]);
+    update_in_turn(&mut host.0, 5u32, &mut host.1);
+    assert_eq!(host, ([10, 0], [0, 10]));
+    assert_eq!((generic.to_vec()?, plain.to_vec()?), (host.0.to_vec(), host.1.to_vec()));
     Ok(())
 }

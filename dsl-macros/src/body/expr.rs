@@ -9,6 +9,7 @@ use super::scope::Access;
 use super::tree::{Id, number, optional};
 use super::{Translator, call_on, shield};
 use crate::names;
+use crate::twin::Origin;
 
 impl Translator {
     pub(super) fn expr(&mut self, expr: &mut Expr) -> Id {
@@ -143,6 +144,7 @@ impl Translator {
 
     fn binary(&mut self, binary: &mut syn::ExprBinary) -> TokenStream {
         let (kind, op, method) = binary_op(binary.op);
+        let order_matters = kind == Kind::Update && self.origin == Origin::User && computes(&binary.left);
         let left =
             self.place(&mut binary.left, if kind == Kind::Update { Access::Write } else { Access::Read });
         let (right, op, span) = (self.expr(&mut binary.right), format_ident!("{op}"), binary.op.span());
@@ -157,16 +159,27 @@ impl Translator {
             Kind::Compare => self.place_slot(&mut binary.right, span),
             _ => self.wrap(&mut binary.right, "value", span),
         };
-        let callee = self.fact(call_on(&left_slot, method, right_slot.into_token_stream()));
+        let callee = self.fact(call_on(&left_slot, method, right_slot.to_token_stream()));
         match kind {
             Kind::Update => {
-                quote!(Update { op: BinaryOp::#op, place: #left, value: #right, callee: #callee })
+                let order = optional(order_matters.then(|| self.order([left_slot, right_slot], span)));
+                quote!(Update { op: BinaryOp::#op, place: #left, value: #right, callee: #callee, order: #order })
             }
             Kind::Compare => {
                 quote!(Compare { op: CompareOp::#op, left: #left, right: #right, callee: #callee })
             }
             _ => quote!(Binary { op: BinaryOp::#op, left: #left, right: #right, callee: #callee }),
         }
+    }
+
+    /// The fact that says which side of a compound assignment Rust evaluates first.
+    fn order(&mut self, [left, right]: [syn::Ident; 2], span: Span) -> Id {
+        let (rt, slot) = (names::rt(), self.slot(span));
+        self.epilogue.extend(quote!(let _ = || {
+            use #rt::{WrittenAsPrimitives as _, WrittenOtherwise as _};
+            #slot.value((&(#left, #right)).operands())
+        };));
+        self.ask(&slot, "ty")
     }
 
     /// A literal that takes its type from the cast above it. A probe would hide that hint from rustc.
@@ -267,6 +280,17 @@ pub fn bare(expr: &Expr) -> &Expr {
     match expr {
         Expr::Paren(syn::ExprParen { expr, .. }) | Expr::Group(syn::ExprGroup { expr, .. }) => bare(expr),
         _ => expr,
+    }
+}
+
+/// Whether finding a place runs code, as an index does.
+fn computes(place: &Expr) -> bool {
+    match bare(place) {
+        Expr::Path(_) => false,
+        Expr::Field(syn::ExprField { base, .. }) | Expr::Unary(syn::ExprUnary { expr: base, .. }) => {
+            computes(base)
+        }
+        _ => true,
     }
 }
 

@@ -44,6 +44,8 @@ pub struct Translator {
     prologue: TokenStream,
     /// Statements for the start of the innermost block: probes that have no place in a pattern.
     hoisted: TokenStream,
+    /// Probes that need the types which the whole copy settles.
+    epilogue: TokenStream,
     errors: Errors,
     tokens: TokenHash,
     /// What the slots come from, if the copy's errors are to be kept from repeating the original's.
@@ -61,6 +63,7 @@ impl Translator {
             params: Vec::new(),
             prologue: TokenStream::new(),
             hoisted: TokenStream::new(),
+            epilogue: TokenStream::new(),
             errors: Errors::default(),
             tokens: TokenHash::default(),
             gate: None,
@@ -120,6 +123,7 @@ impl Translator {
             params,
             prologue,
             hoisted,
+            epilogue,
             errors,
             tokens: TokenHash(tokens),
             ..
@@ -159,6 +163,7 @@ impl Translator {
                         #prologue
                         #copy
                     });
+                    #epilogue
                 }
                 (&[#(#facts),*] as &[#rt::Fact], #params_slot, #returned)
             }})

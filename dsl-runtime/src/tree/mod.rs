@@ -13,6 +13,7 @@ mod digest;
 mod fact;
 mod intrinsic;
 mod node;
+mod order;
 mod primitive;
 mod probe;
 mod quote;
@@ -31,6 +32,7 @@ pub use fact::{Body, Call, Callee, DeviceFunction, Fact, Twin, TwinOf, Unmarked,
 pub use intrinsic::Intrinsic;
 pub use node::*;
 pub use primitive::*;
+pub use order::{WrittenAsPrimitives, WrittenOtherwise};
 pub use probe::{Leak, Never, Open, Slot, any, gate, never, repeat, signature, slot};
 pub use quote::Quote;
 pub(crate) use quote::{Form, Input};

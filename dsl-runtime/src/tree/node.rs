@@ -173,6 +173,8 @@ pub enum Node {
         place: NodeId,
         value: NodeId,
         callee: FactId,
+        /// Where the order of the sides can matter, a type that is `()` if the left one is first.
+        order: Option<FactId>,
     },
 
     Call {

@@ -102,17 +102,22 @@ impl Lowering {
         self.arithmetic(op, &left, &right, self.frame().overflow_checks)
     }
 
-    /// `place op= value`. Between scalars Rust evaluates the right side first, and otherwise the left.
+    /// `place op= value`. Between written primitives Rust evaluates the right side first, and otherwise the left.
     pub(super) fn update(
         &mut self,
         id: NodeId,
         op: BinaryOp,
         [place, value]: [NodeId; 2],
         callee: FactId,
+        order: Option<FactId>,
     ) -> Flow<Val> {
         let callee = self.callee(callee)?;
         let (target, operand) = (self.param_type(callee, 0)?, self.param_type(callee, 1)?);
-        let (place, value) = if target.peeled().as_scalar().and(operand.as_scalar()).is_some() {
+        let is_right_first = match order {
+            Some(order) => self.ty(order)?.as_scalar().is_some(),
+            None => target.peeled().as_scalar().and(operand.as_scalar()).is_some(),
+        };
+        let (place, value) = if is_right_first {
             let value = self.value(value)?;
             (self.place(place, true)?, value)
         } else {

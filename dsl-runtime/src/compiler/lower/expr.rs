@@ -79,7 +79,9 @@ impl Lowering {
             Node::Unary { op, operand, callee } => self.unary(id, op, operand, callee),
             Node::Binary { op, left, right, callee } => self.binary(id, op, [left, right], callee),
             Node::Compare { op, left, right, callee } => self.comparison(id, op, [left, right], callee),
-            Node::Update { op, place, value, callee } => self.update(id, op, [place, value], callee),
+            Node::Update { op, place, value, callee, order } => {
+                self.update(id, op, [place, value], callee, order)
+            }
             Node::Cast { value, ty } => {
                 let (value, ty) = (self.value(value)?, self.ty(ty)?);
                 self.cast(value, &ty)
