@@ -198,18 +198,15 @@ impl Generator {
     /// A labelled block, or a `loop` that runs a few times, that is left with a value.
     fn labelled(&mut self, ty: &Ty) -> Option<String> {
         let (name, is_loop) = (self.name("'l"), self.chance(40));
-        self.labels.push(Label {
-            name: name.clone(),
-            value: Some(ty.clone()),
-            is_loop,
-            may_continue: is_loop,
-        });
+        self.labels.push(Label { name: name.clone(), value: Some(ty.clone()), is_loop, may_continue: false });
         let written = if is_loop {
             let (count, limit) = (self.name("i"), self.small());
             // After `break`, a labelled block would read as the target.
             let value = self.expr(ty);
             let value = if value.starts_with("'l") { operand(value) } else { value };
             let leave = format!("{count} += 1;\nif {count} > {limit} {{ break {value}; }}");
+            // Only now: a `continue` in the value that ends the loop would keep it going.
+            self.labels.last_mut()?.may_continue = true;
             let body =
                 self.repeated(10, |this| this.block_with(|this| (vec![leave, this.statement()], None)));
             format!("{{\nlet mut {count} = 0;\n{name}: loop {body}\n}}")
