@@ -13,9 +13,11 @@ mod harness;
 #[macro_use]
 mod std_oracle;
 
+mod arrays;
 mod checker;
 mod compiler;
 mod language;
+mod library;
 mod maths;
 mod regressions;
 mod runtime;
@@ -27,9 +29,11 @@ mod std_values;
 
 fn main() -> std::process::ExitCode {
     let topics = [
+        arrays::tests(),
         checker::tests(),
         compiler::tests(),
         language::tests(),
+        library::tests(),
         maths::tests(),
         regressions::tests(),
         runtime::tests(),

@@ -1,0 +1,2 @@
+//! Deferred arrays whose operations fuse into Terrane kernels.
+#![warn(missing_docs)]

@@ -1,0 +1,4 @@
+//! The algorithms that GPU programs reach for, written in Terrane. All of them also run on the CPU.
+#![warn(missing_docs)]
+
+mod check;
