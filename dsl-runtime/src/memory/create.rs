@@ -25,6 +25,15 @@ impl<T: DeviceCopy> Buffer<T> {
         Self::allocate(capacity, Origin::Pool, on.as_ref().direct())
     }
 
+    /// A buffer in device memory of `len` elements that nothing has written, for results and scratch.
+    ///
+    /// # Safety
+    /// The host reads no element before it is written. A kernel that does gets an unspecified value.
+    pub unsafe fn uninit(on: &impl AsRef<Stream>, len: usize) -> Result<Self> {
+        let mut buffer = Self::with_capacity(on, len)?;
+        buffer.append(len, |_| Ok(())).map(|()| buffer)
+    }
+
     /// A buffer that holds copies of `values`.
     pub fn from_slice_in(values: &[T], allocator: &(impl Allocator + Clone)) -> Result<Self> {
         Self::with_capacity_in(values.len(), allocator)?.holding(values)
