@@ -1,5 +1,5 @@
 //! For libraries that put other code on a device: raw handles with their ordering kept, host work on a
-//! stream, and a cache of what they make for a context.
+//! stream, a cache of what they make for a context, and quotes that travel between processes.
 
 use crate::backend::callback;
 use crate::device::{Claim, Device, Mode, Stream};
@@ -12,6 +12,7 @@ use std::hash::Hash;
 use std::sync::Arc;
 
 pub use crate::device::StreamId;
+pub use crate::stage::{quote_from_bytes, quote_to_bytes};
 
 /// Says that some work reads or writes a slice, so that it is ordered as a launch would be.
 pub struct Access<'a>(Result<Claim<'a>>);

@@ -25,6 +25,7 @@ mod tests;
 pub(crate) mod turns;
 
 pub use bundle::Bundle;
+pub(crate) use bundle::names_variable;
 pub(crate) use cache::Note;
 pub(crate) use code::{GpuCode, HostCode};
 pub use export::{Code, Parameter, ParameterKind};

@@ -65,5 +65,5 @@ pub fn __quoted<R>(_: Slot<R>, code: R) -> R {
 
 /// The slot comes first, so that the type which the context expects is known within the quote.
 pub fn quote<R, C: Fn() -> Twin<R>, const N: usize>(_: Slot<R>, _twin: C, splices: [Quote; N]) -> Expr<R> {
-    Expr::new(Quote::code(C::body(), splices))
+    Expr::new(Quote::code(C::body, splices))
 }

@@ -30,8 +30,8 @@ struct Details {
 }
 
 pub(crate) enum Form {
-    /// What one `expr!` says. The parts are its splices.
-    Code(Body),
+    /// What one `expr!` says, and the function that gives that. The parts are its splices.
+    Code(Body, fn() -> Body),
     /// The parts are statements.
     List,
     Constant(Describe, Datum),
@@ -67,9 +67,15 @@ impl Quote {
         digest.add(std::mem::discriminant(&form));
         identity(&mut digest, &form);
         parts.iter().for_each(|part| digest.bits(part.0.outline));
-        let own = if let Form::Code(body) = &form { body.tree.nodes.len() as u64 } else { 1 };
+        Self::outlined(form, parts, digest.value())
+    }
+
+    /// A node whose [`outline`](Self::outline) is known.
+    #[inline]
+    pub(crate) fn outlined(form: Form, parts: Parts, outline: u128) -> Self {
+        let own = if let Form::Code(body, _) = &form { body.tree.nodes.len() as u64 } else { 1 };
         Self(Arc::new(Details {
-            outline: digest.value(),
+            outline,
             has_variables: matches!(form, Form::Symbol(_) | Form::Input(..))
                 || parts.iter().any(|part| part.0.has_variables),
             size: parts.iter().fold(own, |size, part| size.saturating_add(part.0.size)),
@@ -80,8 +86,10 @@ impl Quote {
         }))
     }
 
-    pub(crate) fn code(body: Body, splices: impl IntoIterator<Item = Self>) -> Self {
-        Self::new(Form::Code(body), splices.into_iter().collect(), |digest, _| digest.add(body.id))
+    #[inline]
+    pub(crate) fn code(source: fn() -> Body, splices: impl IntoIterator<Item = Self>) -> Self {
+        let body = source();
+        Self::new(Form::Code(body, source), splices.into_iter().collect(), |digest, _| digest.add(body.id))
     }
 
     pub(crate) fn list(statements: impl IntoIterator<Item = Self>) -> Self {
@@ -112,6 +120,11 @@ impl Quote {
 
     pub(crate) fn parts(&self) -> &[Self] {
         &self.0.parts
+    }
+
+    /// The same in every process that runs this executable.
+    pub(crate) fn outline(&self) -> u128 {
+        self.0.outline
     }
 
     pub(crate) fn size(&self) -> u64 {

@@ -7,6 +7,7 @@ mod limits;
 mod linking;
 mod quotes;
 mod symbols;
+mod travel;
 mod tuning;
 
 use crate::harness::Test;
@@ -23,6 +24,7 @@ pub fn tests() -> Vec<Test> {
         tuning::tests(),
         bundles::tests(),
         linking::tests(),
+        travel::tests(),
     ]
     .into_iter()
     .flatten()

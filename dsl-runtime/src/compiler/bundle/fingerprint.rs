@@ -59,12 +59,19 @@ impl Fingerprint {
     }
 }
 
+/// Whether this code, or any that it calls, names a `Constant` or a `Global`.
+pub(crate) fn names_variable(body: Body) -> bool {
+    let mut hashes = Hashes::default();
+    hashes.body(body);
+    !hashes.variables.is_empty()
+}
+
 impl Hashes {
     fn quote(&mut self, quote: &Quote) -> u128 {
         let own = |node: &Quote| {
             let mut digest = Digest::after(node.parts().len() as u128);
             match node.form() {
-                Form::Code(body) => digest.bits(self.body(*body)),
+                Form::Code(body, _) => digest.bits(self.body(*body)),
                 Form::List => digest.text("list"),
                 Form::Symbol(_) => digest.text("symbol"),
                 Form::Input(ty, _) => digest.bits(self.ty(*ty)),

@@ -4,6 +4,7 @@ mod fingerprint;
 mod format;
 mod installed;
 
+pub(crate) use fingerprint::names_variable;
 pub(super) use installed::or_compile;
 
 use super::{Code, GpuCode, Source};

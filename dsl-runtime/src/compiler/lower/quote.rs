@@ -175,7 +175,7 @@ impl Lowering {
             return self.on_new_stack(|this| this.quoted(quote, at));
         }
         let value = match quote.form() {
-            Form::Code(body) => self.code(quote, *body, at)?,
+            Form::Code(body, _) => self.code(quote, *body, at)?,
             Form::List => self.statements(quote.parts(), at)?,
             Form::Constant(describe, datum) => match self.staging.constants.get(&quote.identity()) {
                 Some(value) => value.clone(),
