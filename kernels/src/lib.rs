@@ -2,3 +2,6 @@
 #![warn(missing_docs)]
 
 mod check;
+mod matmul;
+
+pub use matmul::{Matmul, MatmulElement, matmul};
