@@ -1,2 +1,7 @@
-//! Deferred arrays whose operations fuse into Terrane kernels.
+//! Deferred arrays that fuse into Terrane kernels.
 #![warn(missing_docs)]
+
+mod op;
+mod report;
+
+pub use report::{Launch, Operation, Statistics};
