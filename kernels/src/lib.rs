@@ -5,3 +5,8 @@ mod check;
 mod matmul;
 
 pub use matmul::{Matmul, MatmulElement, matmul};
+mod complex;
+mod fft;
+
+pub use complex::Complex;
+pub use fft::Fft;
