@@ -1,12 +1,14 @@
 //! The algorithms that GPU programs reach for, written in Terrane. All of them also run on the CPU.
 #![warn(missing_docs)]
 
-mod check;
-mod matmul;
+pub mod block;
+pub mod random;
 
-pub use matmul::{Matmul, MatmulElement, matmul};
+mod check;
 mod complex;
 mod fft;
+mod matmul;
 
 pub use complex::Complex;
 pub use fft::Fft;
+pub use matmul::{Matmul, MatmulElement, matmul};
