@@ -25,3 +25,19 @@ pub(crate) fn has_shape(function: &str, (name, len): (&str, usize), shape: &[usi
     };
     Err(invalid(format!("{function}: `{name}` has {len} elements, but the shape {shape:?} has {needed}")))
 }
+
+/// Fails unless the slice for a single result, given by its name and length, has one element.
+pub(crate) fn one_element(function: &str, (name, len): (&str, usize)) -> Result<()> {
+    if len == 1 {
+        return Ok(());
+    }
+    Err(invalid(format!("{function}: `{name}` has {len} elements, but must have 1")))
+}
+
+/// Fails unless `results` has an element for each of `count` rows or columns.
+pub(crate) fn one_for_each(function: &str, results: usize, count: usize, lines: &str) -> Result<()> {
+    if results == count {
+        return Ok(());
+    }
+    Err(invalid(format!("{function}: `results` has {results} elements, but `x` has {count} {lines}")))
+}

@@ -1,0 +1,128 @@
+//! Reductions by an operator of the caller's.
+
+mod columns;
+mod numbers;
+mod rows;
+
+pub use columns::reduce_columns;
+pub use numbers::{arg_max, arg_max_into, dot, dot_into, max, max_into, min, min_into, sum, sum_into};
+pub(crate) use rows::{Reduction, unchanged};
+
+use terrane::Result;
+use terrane::prelude::*;
+
+use crate::check::{has_shape, one_element, one_for_each};
+use rows::element;
+
+/// Combines the elements in their order, and waits for the result. An empty `x` gives `identity`.
+///
+/// `combine` must be associative, and need not be commutative. Only the length decides how its operands are
+/// grouped, so floats come out the same on every run and every device.
+///
+/// ```
+/// use terrane::prelude::*;
+///
+/// let device = Device::open()?;
+/// let x = device.upload(&[0, 7, 0, 4, 0])?;
+/// let last_nonzero = expr!(|a: u32, b: u32| if b != 0 { b } else { a });
+/// assert_eq!(terrane_kernels::reduce(&device, &x, 0, &last_nonzero)?, 4);
+/// # terrane::Result::Ok(())
+/// ```
+pub fn reduce<T: DeviceCopy>(
+    on: &impl AsRef<Stream>,
+    x: &DeviceSlice<T>,
+    identity: T,
+    combine: &Expr<fn(T, T) -> T>,
+) -> Result<T> {
+    fetched(on.as_ref(), |result| reduce_into(on, x, result, identity, combine))
+}
+
+/// Queues [`reduce()`], into a `result` of one element.
+pub fn reduce_into<T: DeviceCopy>(
+    on: &impl AsRef<Stream>,
+    x: &DeviceSlice<T>,
+    result: &mut DeviceSlice<T>,
+    identity: T,
+    combine: &Expr<fn(T, T) -> T>,
+) -> Result<()> {
+    one_element("reduce_into", ("result", result.len()))?;
+    in_order(identity, combine, &unchanged()).of_rows(on.as_ref(), x.len(), (x, x), &element(), result)
+}
+
+/// [`reduce()`] of `f` of each element, in one pass.
+///
+/// ```
+/// use terrane::prelude::*;
+/// use terrane_kernels::map_reduce;
+///
+/// let device = Device::open()?;
+/// let x = device.upload(&[0.5, -1.0, -2.0])?;
+/// let negatives = map_reduce(&device, &x, &expr!(|v: f32| (v < 0.0) as usize), 0, &expr!(|a, b| a + b))?;
+/// assert_eq!(negatives, 2);
+/// # terrane::Result::Ok(())
+/// ```
+pub fn map_reduce<T: DeviceCopy, A: DeviceCopy>(
+    on: &impl AsRef<Stream>,
+    x: &DeviceSlice<T>,
+    f: &Expr<fn(T) -> A>,
+    identity: A,
+    combine: &Expr<fn(A, A) -> A>,
+) -> Result<A> {
+    fetched(on.as_ref(), |result| map_reduce_into(on, x, result, f, identity, combine))
+}
+
+/// Queues [`map_reduce()`], into a `result` of one element.
+pub fn map_reduce_into<T: DeviceCopy, A: DeviceCopy>(
+    on: &impl AsRef<Stream>,
+    x: &DeviceSlice<T>,
+    result: &mut DeviceSlice<A>,
+    f: &Expr<fn(T) -> A>,
+    identity: A,
+    combine: &Expr<fn(A, A) -> A>,
+) -> Result<()> {
+    one_element("map_reduce_into", ("result", result.len()))?;
+    let term = expr!(|_: usize, value: T, _: T| #f(value));
+    in_order(identity, combine, &unchanged()).of_rows(on.as_ref(), x.len(), (x, x), &term, result)
+}
+
+/// Reduces each row of the row-major matrix `x`, from left to right, to one element of `results`.
+///
+/// It is otherwise as [`reduce()`].
+///
+/// ```
+/// use terrane::prelude::*;
+///
+/// let device = Device::open()?;
+/// let (x, mut sums) = (device.upload(&[1, 2, 3, 4, 5, 6])?, device.zeros(2)?);
+/// terrane_kernels::reduce_rows(&device, (2, 3), &x, &mut sums, 0, &expr!(|a: i32, b: i32| a + b))?;
+/// assert_eq!(sums.to_vec()?, [6, 15]);
+/// # terrane::Result::Ok(())
+/// ```
+pub fn reduce_rows<T: DeviceCopy>(
+    on: &impl AsRef<Stream>,
+    (rows, cols): (usize, usize),
+    x: &DeviceSlice<T>,
+    results: &mut DeviceSlice<T>,
+    identity: T,
+    combine: &Expr<fn(T, T) -> T>,
+) -> Result<()> {
+    has_shape("reduce_rows", ("x", x.len()), &[rows, cols])?;
+    one_for_each("reduce_rows", results.len(), rows, "rows")?;
+    in_order(identity, combine, &unchanged()).of_rows(on.as_ref(), cols, (x, x), &element(), results)
+}
+
+fn in_order<'a, A: DeviceCopy>(
+    identity: A,
+    combine: &'a Expr<fn(A, A) -> A>,
+    finish: &'a Expr<fn(A) -> A>,
+) -> Reduction<'a, A, A> {
+    Reduction { identity, combine, is_commutative: false, finish }
+}
+
+/// The one element that `write` leaves on the device.
+fn fetched<T: DeviceCopy>(on: &Stream, write: impl FnOnce(&mut DeviceSlice<T>) -> Result<()>) -> Result<T> {
+    // SAFETY: it is read only after `write` has succeeded.
+    let mut result = unsafe { Buffer::uninit(on, 1) }?;
+    write(&mut result)?;
+    Ok(result.to_vec()?[0])
+}

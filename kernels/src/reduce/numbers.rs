@@ -1,0 +1,195 @@
+//! The usual reductions of numbers.
+
+use terrane::Result;
+use terrane::prelude::*;
+
+use super::fetched;
+use super::rows::{Reduction, element, unchanged};
+use crate::check::{one_element, same_length};
+
+/// The sum of the elements. It waits for the result.
+///
+/// Integers wrap, and halves are added as `f32`s. Floats come out the same on every run and every device.
+///
+/// ```
+/// use terrane::prelude::*;
+///
+/// let device = Device::open()?;
+/// assert_eq!(terrane_kernels::sum(&device, &device.upload(&[1.5, 2.0, 4.0])?)?, 7.5);
+/// # terrane::Result::Ok(())
+/// ```
+pub fn sum<T: Scalar>(on: &impl AsRef<Stream>, x: &DeviceSlice<T>) -> Result<T> {
+    fetched(on.as_ref(), |result| sum_into(on, x, result))
+}
+
+/// Queues [`sum()`], into a `result` of one element.
+pub fn sum_into<T: Scalar>(
+    on: &impl AsRef<Stream>,
+    x: &DeviceSlice<T>,
+    result: &mut DeviceSlice<T>,
+) -> Result<()> {
+    fn term<T: Scalar, A: Scalar>() -> Expr<fn(usize, T, T) -> A> {
+        expr!(|_: usize, value: T, _: T| value.cast::<A>())
+    }
+    one_element("sum_into", ("result", result.len()))?;
+    match is_half::<T>() {
+        true => add_up::<T, f32>(on.as_ref(), (x, x), &term(), result),
+        false => add_up::<T, T>(on.as_ref(), (x, x), &term(), result),
+    }
+}
+
+/// The [`sum()`] of each `x[i] * y[i]`.
+pub fn dot<T: Scalar>(on: &impl AsRef<Stream>, x: &DeviceSlice<T>, y: &DeviceSlice<T>) -> Result<T> {
+    same_length("dot", ("x", x.len()), ("y", y.len()))?;
+    fetched(on.as_ref(), |result| dot_into(on, x, y, result))
+}
+
+/// Queues [`dot()`], into a `result` of one element.
+pub fn dot_into<T: Scalar>(
+    on: &impl AsRef<Stream>,
+    x: &DeviceSlice<T>,
+    y: &DeviceSlice<T>,
+    result: &mut DeviceSlice<T>,
+) -> Result<()> {
+    fn term<T: Scalar, A: Scalar>() -> Expr<fn(usize, T, T) -> A> {
+        expr!(|_: usize, a: T, b: T| times(a.cast::<A>(), b.cast::<A>()))
+    }
+    same_length("dot_into", ("x", x.len()), ("y", y.len()))?;
+    one_element("dot_into", ("result", result.len()))?;
+    match is_half::<T>() {
+        true => add_up::<T, f32>(on.as_ref(), (x, y), &term(), result),
+        false => add_up::<T, T>(on.as_ref(), (x, y), &term(), result),
+    }
+}
+
+/// The least element, or `None` if there is none. As in [`f32::min`], it is NaN only if all are.
+pub fn min<T: Scalar>(on: &impl AsRef<Stream>, x: &DeviceSlice<T>) -> Result<Option<T>> {
+    fetched(on.as_ref(), |result| min_into(on, x, result)).map(|least| (!x.is_empty()).then_some(least))
+}
+
+/// Queues [`min()`], into a `result` of one element. An empty `x` gives NaN, or an integer's `MAX`.
+pub fn min_into<T: Scalar>(
+    on: &impl AsRef<Stream>,
+    x: &DeviceSlice<T>,
+    result: &mut DeviceSlice<T>,
+) -> Result<()> {
+    one_element("min_into", ("result", result.len()))?;
+    choose(
+        on.as_ref(),
+        x,
+        result,
+        nan_or(T::MAX),
+        &expr!(|a: T, b: T| if b < a || is_nan(a) { b } else { a }),
+    )
+}
+
+/// The greatest element, or `None` if there is none. As in [`f32::max`], it is NaN only if all are.
+pub fn max<T: Scalar>(on: &impl AsRef<Stream>, x: &DeviceSlice<T>) -> Result<Option<T>> {
+    fetched(on.as_ref(), |result| max_into(on, x, result)).map(|greatest| (!x.is_empty()).then_some(greatest))
+}
+
+/// Queues [`max()`], into a `result` of one element. An empty `x` gives NaN, or an integer's `MIN`.
+pub fn max_into<T: Scalar>(
+    on: &impl AsRef<Stream>,
+    x: &DeviceSlice<T>,
+    result: &mut DeviceSlice<T>,
+) -> Result<()> {
+    one_element("max_into", ("result", result.len()))?;
+    choose(
+        on.as_ref(),
+        x,
+        result,
+        nan_or(T::MIN),
+        &expr!(|a: T, b: T| if b > a || is_nan(a) { b } else { a }),
+    )
+}
+
+/// The first index of the [`max()`], or `None` if there are no elements.
+pub fn arg_max<T: Scalar>(on: &impl AsRef<Stream>, x: &DeviceSlice<T>) -> Result<Option<usize>> {
+    fetched(on.as_ref(), |result| arg_max_into(on, x, result)).map(|index| (!x.is_empty()).then_some(index))
+}
+
+/// Queues [`arg_max()`], into a `result` of one element. An empty `x` gives `usize::MAX`.
+pub fn arg_max_into<T: Scalar>(
+    on: &impl AsRef<Stream>,
+    x: &DeviceSlice<T>,
+    result: &mut DeviceSlice<usize>,
+) -> Result<()> {
+    one_element("arg_max_into", ("result", result.len()))?;
+    let reduction = Reduction {
+        identity: Candidate { value: nan_or(T::MIN), index: usize::MAX },
+        combine: &expr!(|a: Candidate<T>, b: Candidate<T>| if b.beats(a) { b } else { a }),
+        is_commutative: true,
+        finish: &expr!(|best: Candidate<T>| best.index),
+    };
+    let term = expr!(|index: usize, value: T, _: T| Candidate { value, index });
+    reduction.of_rows(on.as_ref(), x.len(), (x, x), &term, result)
+}
+
+#[derive(Clone, Copy, DeviceType)]
+struct Candidate<T> {
+    value: T,
+    index: usize,
+}
+
+#[device]
+impl<T: Scalar> Candidate<T> {
+    fn beats(self, other: Self) -> bool {
+        let is_earlier = self.index < other.index;
+        let over_number = (self.value > other.value) | (self.value == other.value) & is_earlier;
+        over_number | is_nan(other.value) & (is_earlier | !is_nan(self.value))
+    }
+}
+
+fn add_up<T: Scalar, A: Scalar>(
+    on: &Stream,
+    inputs: (&DeviceSlice<T>, &DeviceSlice<T>),
+    term: &Expr<fn(usize, T, T) -> A>,
+    result: &mut DeviceSlice<T>,
+) -> Result<()> {
+    let (combine, finish) = (&expr!(|a: A, b: A| plus(a, b)), &expr!(|total: A| total.cast::<T>()));
+    let reduction = Reduction { identity: A::ZERO, combine, is_commutative: true, finish };
+    reduction.of_rows(on, inputs.0.len(), inputs, term, result)
+}
+
+fn choose<T: Scalar>(
+    on: &Stream,
+    x: &DeviceSlice<T>,
+    result: &mut DeviceSlice<T>,
+    identity: T,
+    combine: &Expr<fn(T, T) -> T>,
+) -> Result<()> {
+    let reduction = Reduction { identity, combine, is_commutative: true, finish: &unchanged() };
+    reduction.of_rows(on, x.len(), (x, x), &element(), result)
+}
+
+#[device]
+fn is_float<T: Scalar>() -> bool {
+    0.5f32.cast::<T>() != T::ZERO
+}
+
+fn is_half<T: Scalar>() -> bool {
+    is_float::<T>() && size_of::<T>() == 2
+}
+
+fn nan_or<T: Scalar>(integer: T) -> T {
+    if is_float::<T>() { f32::NAN.cast() } else { integer }
+}
+
+#[device]
+#[allow(clippy::eq_op, reason = "a `Scalar` has no `is_nan`")]
+fn is_nan<T: Scalar>(value: T) -> bool {
+    value != value
+}
+
+// Integers wrap, or whether they overflow would depend on the grouping. The compiler narrows them again.
+
+#[device]
+fn plus<T: Scalar>(a: T, b: T) -> T {
+    if is_float::<T>() { a + b } else { a.cast::<u128>().wrapping_add(b.cast()).cast() }
+}
+
+#[device]
+fn times<T: Scalar>(a: T, b: T) -> T {
+    if is_float::<T>() { a * b } else { a.cast::<u128>().wrapping_mul(b.cast()).cast() }
+}

@@ -1,0 +1,171 @@
+//! The kernel behind all reductions but that of columns. A whole slice is a matrix of one row.
+//!
+//! A team reduces a row, or a part of a long one; a second launch then reduces the parts. Only the shape
+//! decides how operands are grouped, so floats come out the same on every run and every device.
+
+use terrane::Result;
+use terrane::prelude::*;
+
+use crate::team::Team;
+
+/// The wide loads that a thread makes before it uses any, and the elements that those are.
+const LOADS: usize = 4;
+const SHARE: usize = 4 * LOADS;
+
+const MOST_THREADS: usize = 256;
+
+/// Rows are cut until there are this many parts, which fill any GPU and take one block one round.
+const ENOUGH_PARTS: usize = MOST_THREADS * SHARE;
+
+/// A row of up to this length takes one block less time than a second launch would.
+const SHORT: usize = 4 * MOST_THREADS * SHARE;
+
+/// How to combine totals of type `A`, and make a result of the last.
+pub(crate) struct Reduction<'a, A: DeviceCopy, R: DeviceCopy> {
+    pub identity: A,
+    pub combine: &'a Expr<fn(A, A) -> A>,
+    /// Lets each thread keep a total of its own until the end.
+    pub is_commutative: bool,
+    pub finish: &'a Expr<fn(A) -> R>,
+}
+
+pub(crate) fn unchanged<T: DeviceCopy>() -> Expr<fn(T) -> T> {
+    expr!(|value: T| value)
+}
+
+/// The term that is the element itself.
+pub(crate) fn element<T: DeviceCopy>() -> Expr<fn(usize, T, T) -> T> {
+    expr!(|_: usize, value: T, _: T| value)
+}
+
+impl<A: DeviceCopy, R: DeviceCopy> Reduction<'_, A, R> {
+    /// Sets each of `results` from `term(column, x, y)` over a row of `cols`.
+    ///
+    /// A term of one slice is given it twice, and the loads that it ignores are dropped.
+    pub fn of_rows<T: DeviceCopy, U: DeviceCopy>(
+        &self,
+        on: &Stream,
+        cols: usize,
+        (x, y): (&DeviceSlice<T>, &DeviceSlice<U>),
+        term: &Expr<fn(usize, T, U) -> A>,
+        results: &mut DeviceSlice<R>,
+    ) -> Result<()> {
+        let (rows, team) = (results.len(), Team::new(cols, SHARE, MOST_THREADS));
+        let wanted = if cols <= SHORT { 1 } else { (ENOUGH_PARTS / rows.max(1)).max(1) };
+        let rounds = cols.div_ceil(team.threads * SHARE).div_ceil(wanted).max(1);
+        let parts = cols.div_ceil(rounds * team.threads * SHARE).max(1);
+
+        let Self { identity, combine, is_commutative, finish } = *self;
+        let (grid, cut) = (team.grid(rows * parts), Cut { cols, parts, rounds });
+        if parts == 1 {
+            return reduce_parts::launch(
+                on,
+                grid,
+                team,
+                is_commutative,
+                term,
+                combine,
+                finish,
+                identity,
+                cut,
+                x,
+                y,
+                results,
+            );
+        }
+        // SAFETY: the first launch writes all of it.
+        let mut totals = unsafe { Buffer::uninit(on, rows * parts) }?;
+        let keep = &unchanged();
+        reduce_parts::launch(
+            on,
+            grid,
+            team,
+            is_commutative,
+            term,
+            combine,
+            keep,
+            identity,
+            cut,
+            x,
+            y,
+            &mut totals,
+        )?;
+        self.of_rows(on, parts, (&totals, &totals), &element(), results)
+    }
+}
+
+/// Each row of `cols` is cut into `parts`, which take a team this many `rounds` each.
+#[derive(Clone, Copy, DeviceType)]
+struct Cut {
+    cols: usize,
+    parts: usize,
+    rounds: usize,
+}
+
+#[kernel]
+#[allow(clippy::too_many_arguments, reason = "quotes and slices cannot share a struct")]
+fn reduce_parts<T: DeviceCopy, U: DeviceCopy, A: DeviceCopy, R: DeviceCopy>(
+    #[comptime] team: Team,
+    #[comptime] is_commutative: bool,
+    term: impl Fn(usize, T, U) -> A,
+    combine: impl Fn(A, A) -> A,
+    finish: impl Fn(A) -> R,
+    identity: A,
+    cut: Cut,
+    x: &[T],
+    y: &[U],
+    results: &mut [R],
+) {
+    if team.index() >= results.len() {
+        return;
+    }
+    let (row, part) =
+        if cut.parts == 1 { (team.index(), 0) } else { (team.index() / cut.parts, team.index() % cut.parts) };
+    let start = team.start_of(row, cut.cols);
+    let (x, y) = (&x[start..][..cut.cols], &y[start..][..cut.cols]);
+
+    // A crew takes one run of the part. To keep the order, it combines its shares in each round: so it is at
+    // most a warp, which needs no barrier, and each share is in one piece.
+    let crew = if is_commutative { team.threads } else { team.threads.min(warp::SIZE) };
+    let (place, span) = (team.member() % crew, crew * SHARE);
+    let offset = |load: usize| 4 * if is_commutative { load * crew + place } else { place * LOADS + load };
+    let pooled = |share: A| {
+        if is_commutative || crew == 1 { share } else { warp::group(crew).reduce(share, &combine) }
+    };
+
+    let mut at = (part * team.threads + team.member()) / crew * cut.rounds * span;
+    let end = (at + cut.rounds * span).min(cut.cols);
+    let mut total = identity;
+    #[unroll(1)]
+    while at + span <= end {
+        let (x, y) = (&x[at..][..span], &y[at..][..span]);
+        let xs: [[T; 4]; LOADS] = std::array::from_fn(|load| wide::load(x, offset(load)));
+        let ys: [[U; 4]; LOADS] = std::array::from_fn(|load| wide::load(y, offset(load)));
+        let term = |k: usize| term(at + offset(k / 4) + k % 4, xs[k / 4][k % 4], ys[k / 4][k % 4]);
+        let mut share = term(0);
+        #[unroll]
+        for k in 1..SHARE {
+            share = combine(share, term(k));
+        }
+        total = combine(total, pooled(share));
+        at += span;
+    }
+    if at < end {
+        let mut share = identity;
+        #[unroll]
+        for k in 0..SHARE {
+            let i = at + offset(k / 4) + k % 4;
+            if i < cut.cols {
+                share = combine(share, term(i, x[i], y[i]));
+            }
+        }
+        total = combine(total, pooled(share));
+    }
+
+    if is_commutative || crew < team.threads {
+        total = team.reduce(if is_commutative || place == 0 { total } else { identity }, &combine);
+    }
+    if team.member() == 0 {
+        results[team.index()] = finish(total);
+    }
+}
