@@ -73,7 +73,8 @@ impl DynamicShared {
     /// The next `len` elements. It faults if they do not fit.
     pub fn slice<'a, T: DeviceCopy>(&mut self, len: usize) -> &'a mut [T] {
         let (start, room) = self.room::<T>();
-        require!(len <= room, "dynamic shared memory has room for {} more elements, not {}", room, len);
+        let fits = len <= room || host!(size_of::<T>() == 0);
+        require!(fits, "dynamic shared memory has room for {} more elements, not {}", room, len);
         self.used = start + len * host!(size_of::<T>());
         slice_from_parts(offset(raw::dynamic_shared::<T>() as *const u8, start) as *const T, len)
     }

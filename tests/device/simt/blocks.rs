@@ -159,6 +159,7 @@ struct Aligned(usize);
 fn splits(len: usize, out: &mut [[usize; 6]]) {
     let (own, mut memory) = (shared::<u8>(), DynamicShared::take());
     let (bytes, middle) = (memory.slice::<u8>(len), memory.value::<Aligned>());
+    assert!(memory.slice::<()>(1000).len() == 1000);
     let rest = memory.rest::<u32>();
     (*own, bytes[len - 1], middle.0, rest[0]) = (1, 2, 3, 4);
     sync_threads();
