@@ -219,7 +219,9 @@ fn orderings_and_scopes_reach_the_ptx(_: &Device) -> Result<()> {
     ];
     assert!(instructions.iter().all(|instruction| code.ptx().contains(instruction)), "{}", code.ptx());
     assert!(!code.nvvm_ir().contains("%healthy"), "a counted loop polls");
-    assert!(awaits_a_flag::compile(Target::sm(75))?.nvvm_ir().contains("%healthy"));
+    let waiting = awaits_a_flag::compile(Target::sm(75))?;
+    assert!(waiting.nvvm_ir().contains("%healthy"));
+    assert!(waiting.nvvm_ir().contains("%polls"), "each round reads the fault word");
     Ok(())
 }
 

@@ -11,6 +11,8 @@ use std::mem::offset_of;
 /// Each costs some 25 instructions, and time to compile them.
 const MOST_OWN_PATHS: usize = 24;
 
+const ROUNDS_PER_POLL: u32 = 32;
+
 /// The numbers that `reports.ll` names.
 const LAYOUT: [(&str, usize); 16] = [
     ("FAULTED_LAUNCH", offset_of!(Reports, faulted_launch)),
@@ -129,12 +131,28 @@ impl Emitter<'_> {
 
     pub(super) fn poll(&mut self) {
         let healthy = self.fresh("healthy");
+        if self.machine != Machine::Cpu {
+            self.skip_most_polls(&healthy);
+        }
         let word =
             assign!(self, "getelementptr i8, ptr %reports, i64 {}", offset_of!(Reports, faulted_launch));
         let faulted = assign!(self, "load atomic volatile i64, ptr {word} monotonic, align 8");
         let ours = assign!(self, "icmp eq i64 {faulted}, %launch");
         line!(self, "br i1 {ours}, label %{}, label %{healthy}{}", self.exit, likely(false));
         self.label(&healthy);
+    }
+
+    /// On a GPU the fault word is a trip to L2 away, which would double each round of a waiting loop.
+    fn skip_most_polls(&mut self, healthy: &str) {
+        if self.at_entry("%polls", "alloca i32") {
+            self.entry += "  store i32 0, ptr %polls\n";
+        }
+        let count = assign!(self, "add i32 {}, 1", assign!(self, "load i32, ptr %polls"));
+        line!(self, "store i32 {count}, ptr %polls");
+        let is_due = assign!(self, "icmp eq i32 {}, 0", assign!(self, "urem i32 {count}, {ROUNDS_PER_POLL}"));
+        let due = self.fresh("poll");
+        line!(self, "br i1 {is_due}, label %{due}, label %{healthy}{}", likely(false));
+        self.label(&due);
     }
 
     pub(super) fn printf(&mut self, format: Value, arguments: Value) {
