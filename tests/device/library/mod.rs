@@ -5,7 +5,10 @@ mod histogram;
 mod map;
 mod random;
 mod reduce;
+mod scan;
+mod select;
 mod softmax;
+mod sort;
 mod support;
 mod transpose;
 
@@ -18,7 +21,10 @@ pub fn tests() -> Vec<Test> {
     tests.extend(map::tests());
     tests.extend(random::tests());
     tests.extend(reduce::tests());
+    tests.extend(scan::tests());
+    tests.extend(select::tests());
     tests.extend(softmax::tests());
+    tests.extend(sort::tests());
     tests.extend(transpose::tests());
     tests
 }

@@ -1,0 +1,178 @@
+//! How a tile learns the total of all the tiles before it, within the launch that computes them.
+//!
+//! This is Merrill and Garland's decoupled look-back, in two levels so that timing cannot change how values
+//! are grouped. The tiles of a group of 32 are combined by a fixed tree. The groups are folded strictly from
+//! the left, so resuming that fold from any group's published prefix gives the same bits.
+//!
+//! A value is published as 32-bit pieces, each in one atomic word with its status. So no fence is needed,
+//! whatever the value's size.
+
+use terrane::Result;
+use terrane::prelude::*;
+
+const GROUP: usize = warp::SIZE;
+
+/// How many groups back a tile looks for a prefix.
+const WINDOW: usize = 8;
+
+/// The words before the first slot, which give the ticket counter a cache line of its own.
+const HEADER: usize = 16;
+
+const EMPTY: u32 = 0;
+/// The value is that of the tile or group alone.
+const TOTAL: u32 = 1;
+/// The value includes all earlier groups.
+const PREFIX: u32 = 2;
+
+/// The memory of a chain for one launch, with a block for each of `tiles`.
+pub(crate) fn new<T: DeviceCopy>(stream: &Stream, tiles: usize) -> Result<Buffer<u64>> {
+    stream.zeros(HEADER + (tiles + tiles / GROUP) * pieces::<T>())
+}
+
+/// The block's tile. Tiles go out in order, so a block only ever waits for blocks that have started.
+#[device]
+pub(crate) fn take_tile<W: atomic::AtomicInteger>(tickets: &mut W) -> usize {
+    let tile = shared::<u32>();
+    if thread_idx().x == 0 {
+        *tile = atomic::add(tickets, W::ONE).cast();
+    }
+    sync_threads();
+    *tile as usize
+}
+
+/// Takes each warp's total, and gives the total of all earlier warps and tiles. The whole block calls it.
+#[device]
+pub(crate) fn before_warp<T: DeviceCopy>(
+    chain: &mut [u64],
+    tile: usize,
+    warps: usize,
+    total: T,
+    identity: T,
+    combine: impl Fn(T, T) -> T,
+) -> T {
+    let values = shared_slice::<T>(warps);
+    if warp::lane() == 0 {
+        values[warp::index()] = total;
+    }
+    sync_threads();
+    if warp::index() == 0 {
+        let lane = warp::lane();
+        let own = if lane < warps { values[lane] } else { identity };
+        let (before, total) = across_lanes(own, identity, &combine);
+        let earlier = before_tile(chain, tile, total, identity, &combine);
+        if lane < warps {
+            values[lane] = combine(earlier, before);
+        }
+    }
+    sync_threads();
+    values[warp::index()]
+}
+
+/// The total of the lanes below this one, and that of all. Unlike `warp::exclusive_scan`, it has no second
+/// path for a warp that lacks lanes.
+#[device]
+pub(crate) fn across_lanes<T: DeviceCopy>(value: T, identity: T, combine: impl Fn(T, T) -> T) -> (T, T) {
+    let mut upto = value;
+    #[unroll]
+    for step in 0..warp::SIZE.ilog2() {
+        let below = warp::shuffle_up(upto, 1 << step);
+        if warp::lane() >= 1 << step {
+            upto = combine(below, upto);
+        }
+    }
+    let below = warp::shuffle_up(upto, 1);
+    (if warp::lane() == 0 { identity } else { below }, warp::shuffle(upto, warp::SIZE - 1))
+}
+
+/// Publishes a tile's total, and waits for that of the tiles before it. One whole warp calls it.
+#[device]
+fn before_tile<T: DeviceCopy>(
+    chain: &mut [u64],
+    tile: usize,
+    total: T,
+    identity: T,
+    combine: impl Fn(T, T) -> T,
+) -> T {
+    let (lane, group, place) = (warp::lane(), tile / GROUP, tile % GROUP);
+    let group_slots = grid_dim().x;
+    if lane == 0 {
+        publish(chain, tile, TOTAL, total);
+    }
+    // Each lane watches one tile of this group, and one earlier group: the nearest is lane 0's.
+    let watch_tile = |chain: &[u64]| match lane < place {
+        true => read(chain, tile - place + lane, identity),
+        false => (TOTAL, if lane == place { total } else { identity }),
+    };
+    let watch_group = |chain: &[u64]| match lane < group.min(WINDOW) {
+        true => read(chain, group_slots + (group - 1 - lane), identity),
+        false => (if lane < WINDOW { PREFIX } else { EMPTY }, identity),
+    };
+    let (mut tiles, mut groups) = (watch_tile(chain), watch_group(chain));
+
+    while warp::any(tiles.0 == EMPTY) {
+        (tiles, groups) = (watch_tile(chain), watch_group(chain));
+    }
+    let (before, group_total) = across_lanes(tiles.1, identity, &combine);
+    let closes_group = place == GROUP - 1 && lane == 0;
+    if closes_group {
+        publish(chain, group_slots + group, TOTAL, group_total);
+    }
+
+    let nearest = loop {
+        let nearest = warp::ballot(groups.0 == PREFIX).trailing_zeros();
+        if nearest < warp::ballot(groups.0 == EMPTY).trailing_zeros() {
+            break nearest as usize;
+        }
+        groups = watch_group(chain);
+    };
+    let mut earlier = warp::shuffle(groups.1, nearest);
+    for back in (0..WINDOW - 1).rev() {
+        let next = warp::shuffle(groups.1, back);
+        if back < nearest {
+            earlier = combine(earlier, next);
+        }
+    }
+    if closes_group {
+        publish(chain, group_slots + group, PREFIX, combine(earlier, group_total));
+    }
+    combine(earlier, warp::shuffle(before, place))
+}
+
+/// A value that whole `u32`s cover.
+#[derive(Clone, Copy, DeviceType)]
+#[repr(C)]
+struct Padded<T> {
+    value: T,
+    padding: u32,
+}
+
+#[device]
+fn pieces<T: DeviceCopy>() -> usize {
+    size_of::<T>().div_ceil(4).max(1)
+}
+
+#[device]
+fn publish<T: DeviceCopy>(chain: &mut [u64], slot: usize, status: u32, value: T) {
+    let padded = Padded { value, padding: 0 };
+    #[unroll]
+    for index in 0..pieces::<T>() {
+        // SAFETY: the piece lies in `padded` and is aligned. In a kernel, padding reads as some value.
+        let piece = unsafe { std::ptr::from_ref(&padded).cast::<u32>().add(index).read() };
+        let word = u64::from(status) << 32 | u64::from(piece);
+        atomic::store(&mut chain[HEADER + slot * pieces::<T>() + index], word);
+    }
+}
+
+/// A slot's status and value. One that is half written counts as empty, and gives `blank`.
+#[device]
+fn read<T: DeviceCopy>(chain: &[u64], slot: usize, blank: T) -> (u32, T) {
+    let (mut padded, mut status) = (Padded { value: blank, padding: 0 }, TOTAL | PREFIX);
+    #[unroll]
+    for index in 0..pieces::<T>() {
+        let word = atomic::load(&chain[HEADER + slot * pieces::<T>() + index]);
+        status &= (word >> 32) as u32;
+        // SAFETY: as in `publish`. The value is used only if all its pieces come from one `T`.
+        unsafe { std::ptr::from_mut(&mut padded).cast::<u32>().add(index).write(word as u32) };
+    }
+    (status, if status == EMPTY { blank } else { padded.value })
+}
