@@ -37,6 +37,7 @@ struct Operand {
 struct Options {
     pure: bool,
     nomem: bool,
+    whole_warp: bool,
     sm: u32,
     specific: bool,
     version: u32,
@@ -147,8 +148,9 @@ impl Ptx {
             calls.push(quote_spanned!(span=> #binding #rt::ptx::#function(#value);));
             results.extend(is_written.then(|| quote_spanned!(span=> #expr = *#result;)));
         }
-        let Options { pure, nomem, sm, specific, version } = self.options;
+        let Options { pure, nomem, whole_warp, sm, specific, version } = self.options;
         let (touches_memory, has_fallback) = (!pure && !nomem, self.fallback.is_some());
+        let pure = pure && !whole_warp;
         let text = self.lines[0].value();
         let name = text.split_whitespace().next().unwrap_or_default();
         let fallback = match &self.fallback {
@@ -159,7 +161,7 @@ impl Ptx {
             if #rt::ptx::usable(#name, #sm, #specific, #version, #has_fallback) {
                 #(#values)*
                 #(#calls)*
-                #rt::ptx::inline_ptx(#template, #pure, #touches_memory);
+                #rt::ptx::inline_ptx(#template, #pure, #touches_memory, #whole_warp);
                 #(#results)*
             } else #fallback
         })
@@ -174,11 +176,12 @@ impl Options {
         match (text.as_str(), sm, number(text.strip_prefix("ptx_"))) {
             ("pure", ..) => self.pure = true,
             ("nomem", ..) => self.nomem = true,
+            ("whole_warp", ..) => self.whole_warp = true,
             (_, Some(sm), _) => (self.sm, self.specific) = (sm, text.ends_with('a')),
             (_, _, Some(version)) => self.version = version,
             _ => {
-                let message = "the options are `pure`, `nomem`, a target such as `sm_80` or `sm_90a`, and a version \
-                               such as `ptx_8_3`";
+                let message = "the options are `pure`, `nomem`, `whole_warp`, a target such as `sm_80` or `sm_90a`, \
+                               and a version such as `ptx_8_3`";
                 return Err(syn::Error::new(option.span(), message));
             }
         }

@@ -63,6 +63,18 @@ pub mod math {
     pub use crate::lang::math::special::{erf, erfc, rsqrt};
 }
 
+/// Tensor cores, and the copies that feed them.
+///
+/// [`Tile`](tensor::Tile)s, [`Fragment`](tensor::Fragment)s and [`Sums`](tensor::Sums) are safe, and work on
+/// every device. The rest needs sm_90, or sm_90a for [`warpgroup`](tensor::warpgroup), and is an error elsewhere.
+pub mod tensor {
+    pub use crate::lang::tensor::{
+        Barrier, Fragment, Half, Sums, TensorMap, TensorMapMut, Tile, cluster, contain, publish_tiles,
+        wait_for_stores, warpgroup,
+    };
+    pub use crate::launch::TensorMapArgs;
+}
+
 /// What most programs need.
 pub mod prelude {
     pub use crate::memory::{DeviceAllocator, GrowingAllocator, ManagedAllocator, PinnedAllocator};

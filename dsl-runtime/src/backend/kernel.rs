@@ -16,6 +16,8 @@ pub(crate) struct Shape {
     pub dynamic_shared_bytes: u32,
     /// Whether the blocks must all run at once.
     pub is_cooperative: bool,
+    /// How many blocks along x make a cluster.
+    pub cluster: u8,
 }
 
 /// The dynamic shared memory that fits beside a kernel's own, which the driver may pad to a kibibyte.

@@ -1,5 +1,6 @@
 //! What a device is.
 
+use crate::error::{Error, ErrorKind, Result};
 use std::fmt;
 
 /// A device's name, size and limits.
@@ -29,6 +30,19 @@ pub struct Properties {
     /// Whether kernels reach registered host memory at the host's own address.
     pub(crate) sees_registered: bool,
     pub(crate) is_checker: bool,
+}
+
+impl Properties {
+    /// Fails unless the device has the features of sm_90, given the name of those that are wanted.
+    pub(crate) fn require_sm_90(&self, features: &str) -> Result<()> {
+        if self.capability >= Some((9, 0)) {
+            return Ok(());
+        }
+        Err(Error::new(
+            ErrorKind::Unsupported,
+            format!("{features} need sm_90 or later, which {self} is not"),
+        ))
+    }
 }
 
 impl fmt::Display for Properties {

@@ -20,6 +20,7 @@ pub struct Resources {
     /// The share of a multiprocessor's warps that those blocks fill, from 0 to 1.
     pub occupancy: f64,
     /// How many blocks the device holds at once, which is the most that a cooperative launch can have.
+    /// It counts whole clusters only.
     pub resident_blocks: usize,
 }
 

@@ -30,7 +30,8 @@ pub(crate) struct Header {
 #[repr(C)]
 pub(crate) struct Reports {
     /// A failing thread swaps its launch in, and writes a record if that changed the word.
-    /// Loops that wait for other threads end when it equals their launch.
+    /// Loops that wait for other threads end when it equals their launch. A contained fault leaves the
+    /// launch's complement instead.
     pub faulted_launch: u64,
     /// How many launches have faulted. Those past `fault_capacity` leave no record.
     pub fault_count: u64,

@@ -30,6 +30,7 @@ mod range;
 mod result;
 pub mod simt;
 mod slice;
+pub mod tensor;
 mod thread;
 mod views;
 pub mod warp;

@@ -27,6 +27,14 @@ intrinsics! {
 
     [Simt(Simt::Variable)] fn variable<V, Reference>(variable: V) -> Reference;
 
+    [Primitive(Primitive::IsShared)] fn is_shared<T>(address: *const T) -> bool;
+    [Primitive(Primitive::IsGlobal)] fn is_global<T>(address: *const T) -> bool;
+    [Primitive(Primitive::IsAligned(4))] fn is_aligned_to_4<T>(address: *const T) -> bool;
+    [Primitive(Primitive::IsAligned(8))] fn is_aligned_to_8<T>(address: *const T) -> bool;
+    [Primitive(Primitive::IsAligned(16))] fn is_aligned_to_16<T>(address: *const T) -> bool;
+    [Primitive(Primitive::Contain)] fn contain() -> bool;
+    [Primitive(Primitive::Survive)] fn survive() -> bool;
+
     [Simt(Simt::LoadWide)] fn load_wide<T>(from: *const T) -> T;
     [Simt(Simt::StoreWide)] fn store_wide<T>(to: *mut T, value: T) -> ();
 }
@@ -107,7 +115,7 @@ pub mod ptx {
     /// # Safety
     /// The template does what its options say, and keeps Rust's rules for memory.
     #[intrinsic(Simt(Simt::Ptx(PtxStep::Run)))]
-    pub unsafe fn inline_ptx(_template: &str, _is_pure: bool, _touches_memory: bool) {
+    pub unsafe fn inline_ptx(_template: &str, _is_pure: bool, _touches_memory: bool, _needs_warp: bool) {
         on_host("inline PTX")
     }
 }

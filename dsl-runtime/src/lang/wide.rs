@@ -15,7 +15,7 @@
 //! }
 //! ```
 
-use terrane_macros::twin;
+use terrane_macros::{in_launch, twin};
 
 use super::intrinsics::{add_overflows, offset, slice_len, transmute, wrapping_add};
 use super::simt as raw;
@@ -48,6 +48,67 @@ pub fn store<T: DeviceCopy, const N: usize>(slice: &mut [T], start: usize, value
 #[twin]
 pub fn store<T: DeviceCopy, const N: usize>(slice: &mut [T], start: usize, values: [T; N]) {
     raw::store_wide(part::<T, N>(slice, start), values)
+}
+
+/// Starts to copy the `N` elements of `from` at `start` into `to` at `at`. Until [`wait_for_copies`] has seen
+/// the copy end, those of `to` hold any value.
+///
+/// From sm_80 on, 4, 8 or 16 aligned bytes go from global to shared memory in the background (`cp.async`).
+/// Any other copy is made at once. It faults if either range is not all in its slice.
+///
+/// ```
+/// use terrane::prelude::*;
+///
+/// #[kernel]
+/// fn reverse(x: &[f32], y: &mut [f32]) {
+///     let (staged, t) = (shared::<[f32; 128]>(), thread_idx().x);
+///     wide::start_copy::<f32, 4>(staged, 4 * t, x, 4 * t);
+///     wide::commit_copies();
+///     wide::wait_for_copies::<0>();
+///     sync_threads();
+///     y[t] = staged[127 - t];
+/// }
+/// assert!(reverse::compile(Target::sm(80))?.ptx().contains("cp.async.cg"));
+/// # Ok::<(), terrane::Error>(())
+/// ```
+#[in_launch("an asynchronous copy")]
+pub fn start_copy<T: DeviceCopy, const N: usize>(to: &mut [T], at: usize, from: &[T], start: usize) {
+    let (from, to) = (part::<T, N>(from, start), part::<T, N>(to, at));
+    if raw::target_sm() >= 80 && raw::is_shared(to) && raw::is_global(from) && is_word(to) && is_word(from) {
+        // Only 16 bytes can bypass the first-level cache.
+        let (bytes, cache) =
+            host!((size_of::<[T; N]>(), if size_of::<[T; N]>() == 16 { "cg" } else { "ca" }));
+        ptx!(
+            "cp.async.{}.shared.global [{}], [{}], {};",
+            const(cache), shared(to), global(from), const(bytes), options(sm_80),
+        );
+    } else {
+        raw::store_wide(to, raw::load_wide(from));
+    }
+}
+
+/// Makes one group of the copies that this thread has started since its last group. It may be empty.
+#[in_launch("an asynchronous copy")]
+pub fn commit_copies() {
+    ptx!("cp.async.commit_group;", options(sm_80), else {});
+}
+
+/// Waits for this thread's groups of copies, except the latest `PENDING`. Other threads see the elements
+/// after a barrier that follows.
+#[in_launch("an asynchronous copy")]
+pub fn wait_for_copies<const PENDING: usize>() {
+    ptx!("cp.async.wait_group {};", const(PENDING), options(sm_80), else {});
+}
+
+/// Whether a GPU can move the value in one access.
+#[twin]
+fn is_word<T>(address: *const T) -> bool {
+    match host!(size_of::<T>()) {
+        4 => raw::is_aligned_to_4(address),
+        8 => raw::is_aligned_to_8(address),
+        16 => raw::is_aligned_to_16(address),
+        _ => false,
+    }
 }
 
 #[twin]

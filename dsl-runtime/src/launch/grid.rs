@@ -1,12 +1,13 @@
 //! The blocks and threads of a launch, and the limits on them.
 
-use crate::backend::Shape;
+use crate::backend::{Properties, Shape};
 use crate::error::{Error, Result};
 
 // The GPU's limits, which the CPU keeps too.
 const MOST_BLOCKS: [usize; 3] = [(1 << 31) - 1, 65_535, 65_535];
 const MOST_THREADS: [usize; 3] = [1024, 1024, 64];
 const MOST_THREADS_PER_BLOCK: usize = 1024;
+const MOST_BLOCKS_PER_CLUSTER: usize = 8;
 
 const WARP: usize = 32;
 const USUAL_BLOCK: usize = 256;
@@ -43,6 +44,7 @@ pub struct Grid {
     threads: [usize; 3],
     shared_bytes: usize,
     is_cooperative: bool,
+    cluster: usize,
     /// The number of threads that stood in the grid's place, which leaves the blocks' size open.
     number: Option<usize>,
 }
@@ -56,6 +58,7 @@ impl Grid {
             threads: threads.into().0,
             shared_bytes: 0,
             is_cooperative: false,
+            cluster: 1,
             number: None,
         }
     }
@@ -80,6 +83,28 @@ impl Grid {
     #[must_use]
     pub fn cooperative(self) -> Self {
         Self { is_cooperative: true, ..self }
+    }
+
+    /// Has each run of this many blocks along x, from 1 to 8, run at once as a
+    /// [cluster](crate::tensor::cluster). More than one needs sm_90 or later.
+    #[must_use]
+    pub fn cluster(self, blocks: usize) -> Self {
+        Self { cluster: blocks, ..self }
+    }
+
+    /// Checks the size of a cluster, if one was asked for.
+    #[inline]
+    pub(super) fn require_cluster(&self, device: &Properties) -> Result<()> {
+        let (size, blocks) = (self.cluster, self.blocks[0]);
+        if size == 1 {
+            Ok(())
+        } else if !(1..=MOST_BLOCKS_PER_CLUSTER).contains(&size) {
+            Err(Error::invalid(format!("a cluster has 1 to {MOST_BLOCKS_PER_CLUSTER} blocks, not {size}")))
+        } else if !blocks.is_multiple_of(size) {
+            Err(Error::invalid(format!("{blocks} blocks along x do not make whole clusters of {size}")))
+        } else {
+            device.require_sm_90("clusters")
+        }
     }
 
     /// The grid for a kernel whose blocks have at most this many threads.
@@ -130,6 +155,7 @@ impl Grid {
             threads: self.threads.map(|size| size as u32),
             dynamic_shared_bytes: self.shared_bytes as u32,
             is_cooperative: self.is_cooperative,
+            cluster: self.cluster as u8,
         }))
     }
 

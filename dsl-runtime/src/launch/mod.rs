@@ -5,12 +5,14 @@ mod grid;
 mod kernels;
 mod resources;
 mod staged;
+mod tensor_map;
 mod variables;
 
 pub use arguments::{Arguments, Counterpart, HasCounterpart};
 pub use grid::{Extent, Grid};
 pub use resources::resources;
 pub use staged::quote_of;
+pub use tensor_map::TensorMapArgs;
 pub use variables::{Constant, Global};
 
 use crate::backend::Shape;
@@ -60,6 +62,7 @@ fn queue(
 ) -> Result<()> {
     let context = stream.context();
     arguments.refusal.take().map_or(Ok(()), Err)?;
+    grid.require_cluster(context.backend.properties())?;
     let Some(mut shape) = grid.within(arguments.max_threads)?.shape()? else {
         arguments.claims.iter().try_for_each(|claim| context.require_same(claim.context, "a buffer"))?;
         return context.backend.check();

@@ -12,6 +12,7 @@ use crate::tree::{Body, Quote};
 /// than 2^31 and long enough.
 pub fn resources(stream: &Stream, grid: Grid, body: Body, shaping: Vec<(usize, Quote)>) -> Result<Resources> {
     let context = stream.context();
+    grid.require_cluster(context.backend.properties())?;
     let shape = grid.within(body.tree.options.bounds.max_threads)?.shape()?;
     let shape = shape.ok_or_else(|| Error::invalid("a grid with no blocks takes no resources"))?;
     let mut arguments = Arguments::new();

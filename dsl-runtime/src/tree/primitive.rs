@@ -37,6 +37,15 @@ pub enum Primitive {
     DynamicSharedBytes,
     /// For GPUs. May be true only if the address is a multiple of this many bytes.
     IsAligned(u8),
+    /// For GPUs. Whether the address is in shared memory.
+    IsShared,
+    /// The same for global memory.
+    IsGlobal,
+    /// For GPUs. Gives true, which no pass may assume. A fault in the first arm of an `If` on it is recorded,
+    /// and then leaves that arm instead of ending the thread.
+    Contain,
+    /// The same truth with no such meaning. It ends that arm, and so tells whether there was a fault.
+    Survive,
     /// For GPUs. Runs one of the kernel's assemblies, and gives its output if it has just one.
     Ptx {
         index: u32,

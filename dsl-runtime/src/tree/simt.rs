@@ -41,7 +41,7 @@ pub enum PtxStep {
     Const,
     Shared,
     Global,
-    /// Takes the template, with `$n;` for operand `n` and `$$` for a dollar, and two flags: whether it
-    /// is pure, and whether it may touch memory.
+    /// Takes the template, with `$n;` for operand `n` and `$$` for a dollar, and three flags: whether it
+    /// is pure, whether it may touch memory, and whether it needs all the lanes of its warp.
     Run,
 }

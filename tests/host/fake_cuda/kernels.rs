@@ -38,6 +38,13 @@ entry_points! { in_context state;
     fn cuOccupancyMaxActiveBlocksPerMultiprocessor(_blocks: usize, _function: usize, _threads: i32, _shared: usize) {
         Err(NOT_SUPPORTED)
     }
+    fn cuOccupancyMaxActiveClusters(_clusters: usize, _function: usize, _config: usize) { Err(NOT_SUPPORTED) }
+    fn cuTensorMapEncodeTiled(
+        _map: usize, _type: u32, _rank: u32, _address: u64, _sizes: usize, _strides: usize, _tile: usize,
+        _steps: usize, _interleave: u32, _swizzle: u32, _promotion: u32, _fill: u32
+    ) {
+        Err(NOT_SUPPORTED)
+    }
     fn cuLaunchKernelEx(_config: usize, _function: usize, _parameters: usize, _extra: usize) { Err(NOT_SUPPORTED) }
     fn cuLaunchKernel(
         function: usize, _bx: u32, _by: u32, _bz: u32, _tx: u32, _ty: u32, _tz: u32, _shared: u32,

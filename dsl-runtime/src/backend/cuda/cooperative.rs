@@ -1,4 +1,4 @@
-//! What a loaded kernel takes of its GPU, and launches whose blocks all run at once.
+//! What a loaded kernel takes of its GPU, and launches whose blocks run at once, all or in clusters.
 
 use super::driver::{LaunchAttribute, LaunchConfig, call};
 use super::function::Function;
@@ -13,6 +13,20 @@ use std::ptr::null_mut;
 
 /// `CU_LAUNCH_ATTRIBUTE_COOPERATIVE`.
 const COOPERATIVE: u32 = 2;
+/// `CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION`.
+const CLUSTER_DIMENSION: u32 = 4;
+
+/// Calls `work` with the driver's description of a launch.
+fn configured<R>(shape: Shape, stream: CUstream, work: impl FnOnce(&LaunchConfig) -> R) -> R {
+    let Shape { blocks, threads, dynamic_shared_bytes, is_cooperative, cluster } = shape;
+    let all = [
+        LaunchAttribute { id: COOPERATIVE, value: [1, 0, 0, 0, 0, 0, 0, 0] },
+        LaunchAttribute { id: CLUSTER_DIMENSION, value: [u64::from(cluster) | 1 << 32, 1, 0, 0, 0, 0, 0, 0] },
+    ];
+    let wanted = &all[usize::from(!is_cooperative)..1 + usize::from(cluster > 1)];
+    let (attributes, count) = (wanted.as_ptr(), wanted.len() as u32);
+    work(&LaunchConfig { blocks, threads, dynamic_shared_bytes, stream, attributes, count })
+}
 
 /// The local memory that the PTX asks for. The assembler adds its spills to that.
 pub(super) fn declared_local_bytes(ptx: &str) -> usize {
@@ -38,6 +52,14 @@ impl Function {
         }
         .map(|count: i32| count as usize);
         let (properties, filled) = (&context.properties, blocks * threads.next_multiple_of(32) as usize);
+        let resident_blocks = match usize::from(shape.cluster) {
+            1 => blocks * properties.multiprocessors,
+            size => configured(Shape { is_cooperative: false, ..shape }, null_mut(), |config| {
+                // SAFETY: as above.
+                unsafe { call!(context, cuOccupancyMaxActiveClusters(out, entry, config)) }
+            })
+            .map(|clusters: i32| clusters as usize * size)?,
+        };
         Ok(Resources {
             registers,
             local_bytes,
@@ -45,7 +67,7 @@ impl Function {
             shared_bytes,
             blocks_per_multiprocessor: blocks,
             occupancy: filled as f64 / properties.threads_per_multiprocessor as f64,
-            resident_blocks: blocks * properties.multiprocessors,
+            resident_blocks,
         })
     }
 
@@ -58,11 +80,9 @@ impl Function {
         shape: Shape,
         extra: *mut *mut c_void,
     ) -> Result<()> {
-        let attribute = LaunchAttribute { id: COOPERATIVE, value: [1, 0, 0, 0, 0, 0, 0, 0] };
-        let Shape { blocks, threads, dynamic_shared_bytes, .. } = shape;
-        let config =
-            LaunchConfig { blocks, threads, dynamic_shared_bytes, stream, attributes: &attribute, count: 1 };
-        // SAFETY: the caller's promise.
-        unsafe { call!(self.cuda.context, cuLaunchKernelEx(&config, self.entry as _, null_mut(), extra)) }
+        configured(shape, stream, |config| {
+            // SAFETY: the caller's promise.
+            unsafe { call!(self.cuda.context, cuLaunchKernelEx(config, self.entry as _, null_mut(), extra)) }
+        })
     }
 }

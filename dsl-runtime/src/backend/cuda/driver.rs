@@ -118,6 +118,11 @@ entry_points! {
     cuLaunchKernelEx(*const LaunchConfig, CUfunction, *mut *mut c_void, *mut *mut c_void);
     cuFuncGetAttribute(*mut c_int, CUfunction_attribute, CUfunction);
     cuOccupancyMaxActiveBlocksPerMultiprocessor(*mut c_int, CUfunction, c_int, usize);
+    cuOccupancyMaxActiveClusters(*mut c_int, CUfunction, *const LaunchConfig);
+    cuTensorMapEncodeTiled(
+        *mut c_void, c_uint, c_uint, CUdeviceptr, *const u64, *const u64, *const u32, *const u32,
+        c_uint, c_uint, c_uint, c_uint
+    );
     cuLaunchHostFunc(CUstream, unsafe extern "C" fn(*mut c_void), *mut c_void);
     cuStreamCreate(*mut CUstream, c_uint);
     cuStreamDestroy_v2(CUstream);

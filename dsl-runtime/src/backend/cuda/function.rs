@@ -98,7 +98,7 @@ impl Function {
         let context = &self.cuda.context;
         // SAFETY: the caller's promise. The driver copies the parameters before it returns.
         unsafe {
-            if shape.is_cooperative {
+            if shape.is_cooperative || shape.cluster > 1 {
                 return self.launch_together(stream, shape, extra);
             }
             call!(context, cuLaunchKernel(entry, bx, by, bz, tx, ty, tz, shared, stream, null_mut(), extra))

@@ -5,9 +5,11 @@ mod cooperative;
 mod driver;
 mod epoch;
 mod function;
+mod tensor_map;
 
 pub(crate) use context::{count, properties};
 pub(super) use function::Function;
+pub(crate) use tensor_map::Tiling;
 
 use super::kernel::Code;
 use super::{Backend, Kernel, Op, Properties, RawEvent, RawGraph, RawStream, Space, StoredOp, out_of_memory};

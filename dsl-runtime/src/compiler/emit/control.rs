@@ -10,6 +10,7 @@ impl Emitter<'_> {
             self.at(self.kernel[value].position);
             match self.kernel[value].op {
                 Op::Break(target) => return line!(self, "br label %after{}", target.0),
+                Op::Exit if let Some(refuge) = &self.refuge => return line!(self, "br label %{refuge}"),
                 Op::Exit if self.has_grid_barrier => return self.push(&self.gpu_exit()),
                 Op::Exit => return line!(self, "br label %{}", self.exit),
                 ref op => match self.frame.probes.as_ref().map(|probes| probes.numbers(value)) {
@@ -41,6 +42,11 @@ impl Emitter<'_> {
             Op::Set(var, content) => {
                 let (address, ty) = (self.var(var), llvm_type(self.kernel.type_of(content)));
                 line!(self, "store {ty} {}, ptr {address}", self.name(content));
+            }
+            ref op if let Some(arm) = self.kernel.contained(op) => {
+                let outer = self.refuge.replace(format!("after{}", arm.0));
+                self.breakable(arm, &format!("br label %after{}", arm.0));
+                self.refuge = outer;
             }
             Op::If { condition, then, otherwise } => self.branch(condition, then, otherwise),
             Op::Scope(block) => self.breakable(block, &format!("br label %after{}", block.0)),

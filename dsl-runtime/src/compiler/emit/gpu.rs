@@ -39,9 +39,10 @@ impl Emitter<'_> {
         self.label("done");
         self.grid_step("end");
         self.push("ret void");
-        self.annotate(&name);
+        let parameters = self.gpu_parameters();
+        self.annotate(&name, &parameters);
         let signature =
-            format!("define ptx_kernel void @{name}({}) convergent nounwind{lines}", self.gpu_parameters());
+            format!("define ptx_kernel void @{name}({}) convergent nounwind{lines}", parameters.join(", "));
         self.module(
             &format!("target datalayout = \"{LAYOUT}\"\ntarget triple = \"{GPU_TRIPLE}\""),
             &signature,
@@ -49,7 +50,7 @@ impl Emitter<'_> {
     }
 
     /// Tells the assembler the size of a block, and how many registers it may use.
-    fn annotate(&mut self, name: &str) {
+    fn annotate(&mut self, name: &str, parameters: &[String]) {
         let Bounds { max_threads, min_blocks, max_registers } = self.kernel.demands.bounds;
         let block = self.variant.block.into_iter().flatten().map(|size| Some(size as usize));
         let bounds = [
@@ -58,15 +59,21 @@ impl Emitter<'_> {
             ("maxnreg", max_registers),
         ];
         let known = ["reqntidx", "reqntidy", "reqntidz"].into_iter().zip(block).chain(bounds);
-        let pairs: String =
+        let mut pairs: String =
             known.filter_map(|(key, value)| Some(format!(r#", !"{key}", i32 {}"#, value?))).collect();
+        // Inline PTX must see a tensor map where the driver put it, and not in a local copy.
+        if self.kernel.demands.assemblies.iter().any(|assembly| assembly.template.contains(".tensor.")) {
+            let values = (1..).zip(parameters).filter(|(_, parameter)| parameter.contains("byval"));
+            let numbers: Vec<_> = values.map(|(number, _)| format!("i32 {number}")).collect();
+            pairs += &format!(r#", !"grid_constant", !{{{}}}"#, numbers.join(", "));
+        }
         if !pairs.is_empty() {
             let node = self.node(&format!("!{{ptr @{name}{pairs}}}"));
             self.globals.insert(format!("!nvvm.annotations = !{{{node}}}"));
         }
     }
 
-    fn gpu_parameters(&self) -> String {
+    fn gpu_parameters(&self) -> Vec<String> {
         let mut list = vec!["ptr %reports".to_owned(), "i64 %launch".to_owned()];
         let mut end = size_of::<crate::compiler::abi::Header>() as u64;
         for (index, (&param, start)) in
@@ -86,7 +93,7 @@ impl Emitter<'_> {
             };
             list.push(format!("{ty} %p{index}"));
         }
-        list.join(", ")
+        list
     }
 
     /// Other threads write through `&mut [T]`, so only `&[T]` is `noalias`.

@@ -86,6 +86,10 @@ struct Emitter<'a> {
     loops: usize,
     /// The label that ends the current thread.
     exit: String,
+    /// Where a fault goes instead, if it is contained.
+    refuge: Option<String>,
+    /// Whether the kernel contains any faults.
+    has_refuges: bool,
     frame: cpu::Frame,
     /// Whether the threads must keep the count of a GPU's grid barrier.
     has_grid_barrier: bool,
@@ -112,6 +116,8 @@ impl<'a> Emitter<'a> {
             failures: Vec::new(),
             loops: 0,
             exit: "done".into(),
+            refuge: None,
+            has_refuges: kernel.holds(kernel.body, |op| kernel.contained(op).is_some()),
             frame: cpu::Frame::default(),
             has_grid_barrier: machine != Machine::Cpu && kernel.has_grid_barrier(),
             lines: lines::Lines::default(),

@@ -43,6 +43,10 @@ fn supply(primitive: Primitive) -> Option<Supply> {
         P::DynamicShared(_)
         | P::DynamicSharedBytes
         | P::IsAligned(_)
+        | P::IsShared
+        | P::IsGlobal
+        | P::Contain
+        | P::Survive
         | P::Ptx { .. }
         | P::PtxOutput(_)
         | P::Outside { .. } => {

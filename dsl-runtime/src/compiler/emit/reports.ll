@@ -3,8 +3,7 @@
 define internal ptr @terrane.fault(ptr %reports, i64 %launch, i32 %site, i64 %bytes,
     i32 %bx, i32 %by, i32 %bz, i32 %tx, i32 %ty, i32 %tz) INLINING nounwind {
   %word = getelementptr i8, ptr %reports, i64 FAULTED_LAUNCH
-  %before = atomicrmw xchg ptr %word, i64 %launch monotonic
-  %beaten = icmp eq i64 %before, %launch
+  CLAIM
   br i1 %beaten, label %refuse, label %count
 count:
   %count.field = getelementptr i8, ptr %reports, i64 FAULT_COUNT

@@ -33,6 +33,21 @@ const LAYOUT: [(&str, usize); 16] = [
     ("RECORD_THREAD", offset_of!(Record, thread)),
 ];
 
+const CLAIM: &str = "%before = atomicrmw xchg ptr %word, i64 %launch monotonic
+  %beaten = icmp eq i64 %before, %launch";
+
+/// Leaves the launch's complement in the word, so that a contained fault ends no loop that waits.
+const QUIET_CLAIM: &str = "%quiet = xor i64 %launch, -1
+  %before = load atomic volatile i64, ptr %word monotonic, align 8
+  %was.loud = icmp eq i64 %before, %launch
+  %was.quiet = icmp eq i64 %before, %quiet
+  %taken = or i1 %was.loud, %was.quiet
+  br i1 %taken, label %refuse, label %exchange
+exchange:
+  %outcome = cmpxchg ptr %word, i64 %before, i64 %quiet monotonic monotonic
+  %won = extractvalue {i64, i1} %outcome, 1
+  %beaten = xor i1 %won, true";
+
 /// The way from a failed check to the cold path.
 pub(super) struct Failure {
     label: String,
@@ -40,6 +55,7 @@ pub(super) struct Failure {
     values: Vec<String>,
     /// How many loops enclose the check.
     loops: usize,
+    refuge: Option<String>,
 }
 
 impl Emitter<'_> {
@@ -48,7 +64,7 @@ impl Emitter<'_> {
         line!(self, "br {}, label %{passed}, label %{label}{}", self.typed(holds), likely(true));
         self.label(&passed);
         let values = values.iter().map(|&value| self.name(value).to_owned()).collect();
-        self.failures.push(Failure { label, site, values, loops: self.loops });
+        self.failures.push(Failure { label, site, values, loops: self.loops, refuge: self.refuge.clone() });
     }
 
     /// Writes the cold paths of the checks so far.
@@ -57,7 +73,14 @@ impl Emitter<'_> {
     /// to an exit, so a cold path has no branch but to one. It also moves the values that a shared path
     /// needs up into the hot code, so on a GPU the checks in the deepest loops get paths of their own.
     pub(super) fn cold_paths(&mut self) {
-        let mut failures = std::mem::take(&mut self.failures);
+        let (mut contained, mut failures): (Vec<_>, Vec<_>) =
+            std::mem::take(&mut self.failures).into_iter().partition(|failure| failure.refuge.is_some());
+        contained.sort_by(|a, b| a.refuge.cmp(&b.refuge));
+        for failures in contained.chunk_by(|a, b| a.refuge == b.refuge) {
+            self.refuge.clone_from(&failures[0].refuge);
+            self.cold_path(failures);
+        }
+        self.refuge = None;
         failures.sort_by_key(|failure| Reverse(failure.loops));
         let own = if self.machine == Machine::Cpu { 0 } else { MOST_OWN_PATHS.min(failures.len()) };
         let (own, shared) = failures.split_at(own);
@@ -84,13 +107,14 @@ impl Emitter<'_> {
             .collect();
         let payload = self.begin("fault", &site, &format!("i64 {bytes}"));
         let refused = assign!(self, "icmp eq ptr {payload}, null");
-        line!(self, "br i1 {refused}, label %{}, label %{write}", self.exit);
+        line!(self, "br i1 {refused}, label %{}, label %{write}", self.refuge.as_ref().unwrap_or(&self.exit));
         self.label(&write);
         for (index, value) in values.iter().enumerate() {
             let address = assign!(self, "getelementptr i64, ptr {payload}, i64 {index}");
             line!(self, "store i64 {value}, ptr {address}, align 8");
         }
         match self.machine {
+            _ if let Some(refuge) = &self.refuge => line!(self, "br label %{refuge}"),
             Machine::Cpu => line!(self, "br label %{}", self.exit),
             Machine::Gpu { .. } => self.push(&self.gpu_exit()),
         }
@@ -101,9 +125,12 @@ impl Emitter<'_> {
         if self.declared.insert("reports".into()) {
             let (inlining, refusal) = match self.machine {
                 Machine::Cpu => ("noinline cold", "ret ptr null".to_owned()),
+                Machine::Gpu { .. } if self.has_refuges => ("alwaysinline", "ret ptr null".to_owned()),
                 Machine::Gpu { .. } => ("alwaysinline", self.gpu_exit()),
             };
+            let claim = if self.has_refuges { QUIET_CLAIM } else { CLAIM };
             let text = include_str!("reports.ll").replace("INLINING", inlining).replace("REFUSAL", &refusal);
+            let text = text.replace("CLAIM", claim);
             self.globals.insert(
                 LAYOUT.iter().fold(text, |text, (name, number)| text.replace(name, &number.to_string())),
             );
@@ -111,10 +138,18 @@ impl Emitter<'_> {
         let coordinates =
             ["ctaid", "tid"].map(|register| AXES.map(|axis| self.coordinate(register, axis)).join(", "));
         let coordinates = coordinates.join(", ");
-        assign!(
+        let payload = assign!(
             self,
             "call ptr @terrane.{kind}(ptr %reports, i64 %launch, i32 {site}, {bytes}, {coordinates})"
-        )
+        );
+        if kind == "fault" && self.has_refuges && self.refuge.is_none() {
+            line!(self, "store atomic volatile i64 %launch, ptr {} monotonic, align 8", self.fault_word());
+        }
+        payload
+    }
+
+    fn fault_word(&mut self) -> String {
+        assign!(self, "getelementptr i8, ptr %reports, i64 {}", offset_of!(Reports, faulted_launch))
     }
 
     /// The GPU reads the register anew, so that the hot path need not keep it.
@@ -130,15 +165,15 @@ impl Emitter<'_> {
     }
 
     pub(super) fn poll(&mut self) {
-        let healthy = self.fresh("healthy");
-        if self.machine != Machine::Cpu {
-            self.skip_most_polls(&healthy);
-        }
-        let word =
-            assign!(self, "getelementptr i8, ptr %reports, i64 {}", offset_of!(Reports, faulted_launch));
+        let (healthy, word) = (self.fresh("healthy"), self.fault_word());
         let faulted = assign!(self, "load atomic volatile i64, ptr {word} monotonic, align 8");
-        let ours = assign!(self, "icmp eq i64 {faulted}, %launch");
-        line!(self, "br i1 {ours}, label %{}, label %{healthy}{}", self.exit, likely(false));
+        let mut ours = assign!(self, "icmp eq i64 {faulted}, %launch");
+        if self.refuge.is_some() {
+            let quiet = assign!(self, "icmp eq i64 {faulted}, {}", assign!(self, "xor i64 %launch, -1"));
+            ours = assign!(self, "or i1 {ours}, {quiet}");
+        }
+        let out = self.refuge.as_ref().unwrap_or(&self.exit);
+        line!(self, "br i1 {ours}, label %{out}, label %{healthy}{}", likely(false));
         self.label(&healthy);
     }
 

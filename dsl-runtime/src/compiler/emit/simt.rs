@@ -44,6 +44,13 @@ impl Emitter<'_> {
             }
             (Primitive::GridBarrier, _) => self.grid_step("wait"),
             (Primitive::IsAligned(bytes), _) => self.is_aligned(operands[0], bytes.into()),
+            (Primitive::IsShared, _) => {
+                self.call("i1", "llvm.nvvm.isspacep.shared", &[self.typed(operands[0])])
+            }
+            (Primitive::IsGlobal, _) => {
+                self.call("i1", "llvm.nvvm.isspacep.global", &[self.typed(operands[0])])
+            }
+            (Primitive::Contain | Primitive::Survive, _) => "true".into(),
             (Primitive::Ptx { index, is_pure }, _) => self.ptx(index, is_pure, operands),
             (Primitive::PtxOutput(output), _) => self.ptx_output(operands[0], output),
             _ => return None,

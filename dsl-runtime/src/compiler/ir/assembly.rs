@@ -12,6 +12,8 @@ pub(crate) struct Assembly {
     /// One for each operand of the instruction.
     pub inputs: Vec<Input>,
     pub touches_memory: bool,
+    /// Whether it is undefined unless all 32 lanes of the warp run it.
+    pub needs_warp: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,6 +1,7 @@
 //! Constant folding and identities, applied as instructions are built.
 
-use super::{Binary, Builder, Cast, Compare, Op, Overflow, Type, Value, evaluate};
+use super::{Binary, Builder, Cast, Compare, Op, Overflow, Param, Type, Value, evaluate};
+use crate::tree::Primitive;
 
 impl Compare {
     /// The comparison of integers that is true when this one is false, with its operands.
@@ -70,6 +71,21 @@ impl Builder {
                 _ => None,
             },
             Op::Cast(cast, a) => Some(evaluate::cast(cast, self.known(a)?, type_of(a), ty)),
+            Op::Primitive(space @ (Primitive::IsShared | Primitive::IsGlobal), ref operands) => {
+                let found = match self.kernel[self.kernel.root(operands[0])].op {
+                    Op::SharedAddress(_) | Op::Primitive(Primitive::DynamicShared(_), _) => {
+                        Primitive::IsShared
+                    }
+                    Op::Param(index)
+                        if matches!(self.kernel.params[index as usize], Param::Address { .. }) =>
+                    {
+                        Primitive::IsGlobal
+                    }
+                    Op::Param(_) | Op::SlotAddress(_) => return Some(0),
+                    _ => return None,
+                };
+                Some((found == space).into())
+            }
             Op::Primitive(primitive, ref operands) if operands.len() == 1 => {
                 evaluate::unary(primitive, self.known(operands[0])?, ty)
             }

@@ -156,7 +156,8 @@ fn is_valid_primitive(primitive: Primitive, operands: &[Type], result: Option<Ty
             return matches!((operands, result), ([Ptr, _], None));
         }
         P::Atomic(Atomic { op, .. }) => return is(&[Ptr, ty, ty][..=op.values()], Some(ty)),
-        P::IsAligned(_) => return is(&[Ptr], Some(Bool)),
+        P::IsAligned(_) | P::IsShared | P::IsGlobal => return is(&[Ptr], Some(Bool)),
+        P::Contain | P::Survive => return is(&[], Some(Bool)),
         P::Ptx { .. } | P::Outside { .. } => return true,
         P::PtxOutput(_) => return is(&[Bool], Some(ty)),
         P::DynamicShared(_) => (0, ty == Ptr),

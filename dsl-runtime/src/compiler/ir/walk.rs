@@ -126,6 +126,7 @@ impl Op {
             Self::Primitive(Primitive::Atomic(_) | Primitive::Fence(..) | Primitive::Outside { .. }, _) => {
                 false
             }
+            Self::Primitive(Primitive::Contain | Primitive::Survive, _) => false,
             // It may read a register that differs between threads. LLVM merges what is pure.
             Self::Primitive(Primitive::Ptx { .. } | Primitive::PtxOutput(_), _) => false,
             Self::Primitive(..) => !self.is_convergent(),
@@ -189,6 +190,12 @@ impl Kernel {
 
     pub fn has_grid_barrier(&self) -> bool {
         self.holds(self.body, |op| matches!(op, Op::Primitive(Primitive::GridBarrier, _)))
+    }
+
+    /// The arm within which a fault does not end the thread, if the operation has one.
+    pub fn contained(&self, op: &Op) -> Option<Block> {
+        let Op::If { condition, then, .. } = *op else { return None };
+        matches!(self[condition].op, Op::Primitive(Primitive::Contain, _)).then_some(then)
     }
 
     /// How many instructions the block holds, at any depth.

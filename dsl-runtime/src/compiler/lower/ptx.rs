@@ -122,9 +122,9 @@ impl Lowering {
     }
 
     fn run_ptx(&mut self, template: &Val, flags: &[Val]) -> Flow<Val> {
-        let (template, [is_pure, touches_memory]) = self.literals(template, flags)?;
+        let (template, [is_pure, touches_memory, needs_warp]) = self.literals(template, flags)?;
         let operands = std::mem::take(&mut self.simt.operands);
-        let (assembly, inputs) = assemble(&template, &operands, touches_memory != 0);
+        let (assembly, inputs) = assemble(&template, &operands, touches_memory != 0, needs_warp != 0);
         let assemblies = &mut self.b.kernel.demands.assemblies;
         let index = assemblies.iter().position(|known| *known == assembly).unwrap_or_else(|| {
             assemblies.push(assembly);
@@ -161,7 +161,12 @@ impl Lowering {
 }
 
 /// Numbers the registers as LLVM does, and gives the inputs in that order.
-fn assemble(template: &str, operands: &[Operand], touches_memory: bool) -> (Assembly, Vec<Value>) {
+fn assemble(
+    template: &str,
+    operands: &[Operand],
+    touches_memory: bool,
+    needs_warp: bool,
+) -> (Assembly, Vec<Value>) {
     let outputs = operands.iter().flat_map(|operand| match operand {
         Operand::Registers { shape, output: Some(_), .. } => &shape.types[..],
         _ => &[],
@@ -198,5 +203,5 @@ fn assemble(template: &str, operands: &[Operand], touches_memory: bool) -> (Asse
     };
     let template = template.split("$$").map(fill).collect::<Vec<_>>().join("$$");
     let (inputs, values) = inputs.into_iter().unzip();
-    (Assembly { template, outputs, inputs, touches_memory }, values)
+    (Assembly { template, outputs, inputs, touches_memory, needs_warp }, values)
 }

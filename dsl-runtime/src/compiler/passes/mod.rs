@@ -13,6 +13,7 @@ mod regions;
 mod rewrite;
 mod simplify;
 mod threads;
+mod together;
 mod unroll;
 mod version;
 mod yields;
@@ -55,6 +56,8 @@ pub(super) fn optimise(kernel: Kernel, variant: Variant, processor: Processor) -
     poll::insert_polls(&mut kernel);
     kernel = match processor {
         Processor::Gpu => {
+            together::refuse_contained_waits(&kernel)?;
+            together::require_whole_warps(&mut kernel);
             unroll::suggest_unrolling(&mut kernel);
             narrow::narrow(&kernel, &Ranges::of(&kernel, &launch))
         }

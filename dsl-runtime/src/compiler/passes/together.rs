@@ -1,0 +1,114 @@
+//! Keeps a fault from breaking up threads that a GPU needs together.
+
+use crate::compiler::analysis::Uniformity;
+use crate::compiler::ir::{Block, Compare, Instruction, Kernel, Op, SiteId, Type, Unroll, Value};
+use crate::compiler::site::Site;
+use crate::error::{Error, ErrorKind, Result};
+use crate::tree::{Primitive, Warp};
+
+/// A thread whose fault is contained lives on, so others would wait for it for ever.
+pub(super) fn refuse_contained_waits(kernel: &Kernel) -> Result<()> {
+    let mut found = None;
+    kernel.walk(kernel.body, &mut |_, op| {
+        let Some(arm) = kernel.contained(op) else { return };
+        kernel.walk(arm, &mut |value, op| {
+            if op.waits() || op.waits_for_warp() || needs_warp(kernel, op) {
+                found.get_or_insert(kernel[value].position);
+            }
+        });
+    });
+    let Some(position) = found else { return Ok(()) };
+    let message = format!(
+        "kernel `{}` waits for other threads at {position}, within `contain`, where a fault would skip the wait",
+        kernel.name
+    );
+    Err(Error::new(ErrorKind::Compile, message))
+}
+
+/// Has a warp count its lanes before an instruction that needs them all, unless none can have left since the
+/// last count. If one has, the rest fault too. A launch reports only its first fault.
+pub(super) fn require_whole_warps(kernel: &mut Kernel) {
+    if !kernel.demands.assemblies.iter().any(|assembly| assembly.needs_warp) {
+        return;
+    }
+    let mut search = Search { kernel, uniformity: Uniformity::of(kernel), counts: Vec::new() };
+    search.block(kernel.body, false);
+    for (block, place) in search.counts.into_iter().rev() {
+        count_lanes(kernel, block, place);
+    }
+}
+
+fn needs_warp(kernel: &Kernel, op: &Op) -> bool {
+    matches!(*op, Op::Primitive(Primitive::Ptx { index, .. }, _)
+        if kernel.demands.assemblies[index as usize].needs_warp)
+}
+
+struct Search<'a> {
+    kernel: &'a Kernel,
+    uniformity: Uniformity,
+    /// Where the counts go, in the order of the text.
+    counts: Vec<(Block, usize)>,
+}
+
+impl Search<'_> {
+    fn block(&mut self, block: Block, mut is_whole: bool) {
+        for (place, &value) in self.kernel[block].iter().enumerate() {
+            let (op, splits) = (&self.kernel[value].op, self.splits(value));
+            if !is_whole && !splits && self.starts_with_need(op) {
+                self.counts.push((block, place));
+                is_whole = true;
+            }
+            let is_whole_inside = is_whole && !(splits && matches!(op, Op::Loop(..)));
+            op.each_block(|inner| self.block(inner, is_whole_inside));
+            is_whole &= !splits;
+        }
+    }
+
+    /// Whether it needs the warp, or is an unrolled loop that does in each round, which one count then serves.
+    fn starts_with_need(&self, op: &Op) -> bool {
+        match *op {
+            Op::Loop(body, Unroll::Full) | Op::Scope(body) => {
+                let is_loop = matches!(op, Op::Loop(..));
+                let first = self.kernel[body].iter().map(|&value| &self.kernel[value].op);
+                // A scope may be left early, by the very lanes that would spoil the count.
+                first
+                    .take_while(|op| is_loop || !matches!(op, Op::If { .. }))
+                    .any(|op| self.starts_with_need(op))
+            }
+            _ => needs_warp(self.kernel, op),
+        }
+    }
+
+    /// Whether it can end some threads and not others.
+    fn splits(&self, value: Value) -> bool {
+        let op = &self.kernel[value].op;
+        match *op {
+            Op::Check { holds, .. } => self.uniformity.varies(holds) || self.uniformity.is_divergent(value),
+            Op::Exit => self.uniformity.is_divergent(value),
+            Op::Poll => true,
+            _ if self.kernel.contained(op).is_some() => false,
+            _ => {
+                let mut splits = false;
+                op.each_block(|inner| splits |= self.kernel[inner].iter().any(|&value| self.splits(value)));
+                splits
+            }
+        }
+    }
+}
+
+fn count_lanes(kernel: &mut Kernel, block: Block, place: usize) {
+    let position = kernel[kernel[block][place]].position;
+    let site = SiteId(kernel.sites.len() as u32);
+    kernel.sites.push(Site::fixed(position, "this needs all 32 lanes of its warp"));
+    let [all, yes, present, holds, check] =
+        std::array::from_fn(|index| Value((kernel.instructions.len() + index) as u32));
+    let steps = [
+        (Op::Const(u32::MAX.into()), Some(Type::I32)),
+        (Op::Const(1), Some(Type::Bool)),
+        (Op::Primitive(Primitive::Warp(Warp::Ballot), vec![all, yes]), Some(Type::I32)),
+        (Op::Compare(Compare::Eq, present, all), Some(Type::Bool)),
+        (Op::Check { holds, site, values: Vec::new() }, None),
+    ];
+    kernel.instructions.extend(steps.map(|(op, ty)| Instruction { op, ty, position }));
+    kernel.blocks[block.index()].splice(place..place, [all, yes, present, holds, check]);
+}
