@@ -152,7 +152,10 @@ impl Ptx {
         let (touches_memory, has_fallback) = (!pure && !nomem, self.fallback.is_some());
         let pure = pure && !whole_warp;
         let text = self.lines[0].value();
-        let name = text.split_whitespace().next().unwrap_or_default();
+        // A read of a special register is better known by that than by its `mov`.
+        let mut words = text.split_whitespace();
+        let register = words.clone().find(|word| text.starts_with("mov") && word.starts_with('%'));
+        let name = register.map(|word| word.trim_end_matches(';')).or(words.next()).unwrap_or_default();
         let fallback = match &self.fallback {
             Some(block) => quote!(#block),
             None => quote_spanned!(span=> { unreachable!() }),

@@ -34,6 +34,7 @@ intrinsics! {
     [Primitive(Primitive::IsAligned(16))] fn is_aligned_to_16<T>(address: *const T) -> bool;
     [Primitive(Primitive::Contain)] fn contain() -> bool;
     [Primitive(Primitive::Survive)] fn survive() -> bool;
+    [Primitive(Primitive::HasFaulted)] fn has_faulted() -> bool;
 
     [Simt(Simt::LoadWide)] fn load_wide<T>(from: *const T) -> T;
     [Simt(Simt::StoreWide)] fn store_wide<T>(to: *mut T, value: T) -> ();

@@ -46,6 +46,8 @@ pub enum Primitive {
     Contain,
     /// The same truth with no such meaning. It ends that arm, and so tells whether there was a fault.
     Survive,
+    /// For GPUs. Whether a fault has ended a thread of the launch. A loop that asks gets no poll.
+    HasFaulted,
     /// For GPUs. Runs one of the kernel's assemblies, and gives its output if it has just one.
     Ptx {
         index: u32,

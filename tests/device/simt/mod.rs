@@ -4,7 +4,9 @@ mod assembly;
 mod atomics;
 mod blocks;
 mod bounds;
+mod fragments;
 mod halves;
+mod hopper;
 mod lines;
 mod variables;
 mod views;
@@ -20,7 +22,9 @@ pub fn tests() -> Vec<Test> {
         atomics::tests,
         blocks::tests,
         bounds::tests,
+        fragments::tests,
         halves::tests,
+        hopper::tests,
         lines::tests,
         variables::tests,
         views::tests,

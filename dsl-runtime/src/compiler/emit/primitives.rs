@@ -47,6 +47,7 @@ fn supply(primitive: Primitive) -> Option<Supply> {
         | P::IsGlobal
         | P::Contain
         | P::Survive
+        | P::HasFaulted
         | P::Ptx { .. }
         | P::PtxOutput(_)
         | P::Outside { .. } => {

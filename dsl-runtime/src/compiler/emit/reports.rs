@@ -164,14 +164,24 @@ impl Emitter<'_> {
         format!("i32 {name}")
     }
 
-    pub(super) fn poll(&mut self) {
-        let (healthy, word) = (self.fresh("healthy"), self.fault_word());
+    /// Where a fault would be contained, one that was contained counts too.
+    pub(super) fn has_faulted(&mut self) -> String {
+        let word = self.fault_word();
         let faulted = assign!(self, "load atomic volatile i64, ptr {word} monotonic, align 8");
         let mut ours = assign!(self, "icmp eq i64 {faulted}, %launch");
         if self.refuge.is_some() {
             let quiet = assign!(self, "icmp eq i64 {faulted}, {}", assign!(self, "xor i64 %launch, -1"));
             ours = assign!(self, "or i1 {ours}, {quiet}");
         }
+        ours
+    }
+
+    pub(super) fn poll(&mut self) {
+        let healthy = self.fresh("healthy");
+        if self.machine != Machine::Cpu {
+            self.skip_most_polls(&healthy);
+        }
+        let ours = self.has_faulted();
         let out = self.refuge.as_ref().unwrap_or(&self.exit);
         line!(self, "br i1 {ours}, label %{out}, label %{healthy}{}", likely(false));
         self.label(&healthy);

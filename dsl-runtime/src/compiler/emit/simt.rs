@@ -51,6 +51,7 @@ impl Emitter<'_> {
                 self.call("i1", "llvm.nvvm.isspacep.global", &[self.typed(operands[0])])
             }
             (Primitive::Contain | Primitive::Survive, _) => "true".into(),
+            (Primitive::HasFaulted, _) => self.has_faulted(),
             (Primitive::Ptx { index, is_pure }, _) => self.ptx(index, is_pure, operands),
             (Primitive::PtxOutput(output), _) => self.ptx_output(operands[0], output),
             _ => return None,

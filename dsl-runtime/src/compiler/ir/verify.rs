@@ -157,7 +157,7 @@ fn is_valid_primitive(primitive: Primitive, operands: &[Type], result: Option<Ty
         }
         P::Atomic(Atomic { op, .. }) => return is(&[Ptr, ty, ty][..=op.values()], Some(ty)),
         P::IsAligned(_) | P::IsShared | P::IsGlobal => return is(&[Ptr], Some(Bool)),
-        P::Contain | P::Survive => return is(&[], Some(Bool)),
+        P::Contain | P::Survive | P::HasFaulted => return is(&[], Some(Bool)),
         P::Ptx { .. } | P::Outside { .. } => return true,
         P::PtxOutput(_) => return is(&[Bool], Some(ty)),
         P::DynamicShared(_) => (0, ty == Ptr),

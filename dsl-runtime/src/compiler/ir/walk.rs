@@ -126,7 +126,7 @@ impl Op {
             Self::Primitive(Primitive::Atomic(_) | Primitive::Fence(..) | Primitive::Outside { .. }, _) => {
                 false
             }
-            Self::Primitive(Primitive::Contain | Primitive::Survive, _) => false,
+            Self::Primitive(Primitive::Contain | Primitive::Survive | Primitive::HasFaulted, _) => false,
             // It may read a register that differs between threads. LLVM merges what is pure.
             Self::Primitive(Primitive::Ptx { .. } | Primitive::PtxOutput(_), _) => false,
             Self::Primitive(..) => !self.is_convergent(),

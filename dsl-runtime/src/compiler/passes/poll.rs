@@ -2,6 +2,7 @@
 
 use crate::compiler::analysis::{Uniformity, waits_for_others};
 use crate::compiler::ir::{Block, Instruction, Kernel, Op, Value};
+use crate::tree::Primitive;
 
 /// Puts a [`Op::Poll`] at the head of each loop that holds a barrier and whose count may depend on what
 /// other threads write. What is uniform does not: it comes from read-only data alone.
@@ -14,6 +15,7 @@ pub(super) fn insert_polls(kernel: &mut Kernel) {
     let uniformity = Uniformity::of(kernel);
     let mut loops = Vec::new();
     kernel.walk(kernel.body, &mut |value, op| match *op {
+        Op::Loop(body, _) if looks_for_faults(kernel, body) => {}
         Op::Loop(body, _) if kernel.holds(body, Op::waits) && may_wait(kernel, &uniformity, body) => {
             loops.push((body, 0, kernel[value].position));
         }
@@ -28,6 +30,17 @@ pub(super) fn insert_polls(kernel: &mut Kernel) {
         kernel.blocks[body.index()].insert(place, Value(kernel.instructions.len() as u32));
         kernel.instructions.push(Instruction { op: Op::Poll, ty: None, position });
     }
+}
+
+/// Whether the loop itself asks, and not just one within it.
+fn looks_for_faults(kernel: &Kernel, block: Block) -> bool {
+    kernel[block].iter().any(|&value| match kernel[value].op {
+        Op::Primitive(Primitive::HasFaulted, _) => true,
+        Op::If { then, otherwise, .. } => {
+            looks_for_faults(kernel, then) || looks_for_faults(kernel, otherwise)
+        }
+        _ => false,
+    })
 }
 
 fn may_wait(kernel: &Kernel, uniformity: &Uniformity, body: Block) -> bool {

@@ -1,7 +1,7 @@
 //! Keeps a fault from breaking up threads that a GPU needs together.
 
 use crate::compiler::analysis::Uniformity;
-use crate::compiler::ir::{Block, Compare, Instruction, Kernel, Op, SiteId, Type, Unroll, Value};
+use crate::compiler::ir::{Assembly, Block, Compare, Instruction, Kernel, Op, SiteId, Type, Unroll, Value};
 use crate::compiler::site::Site;
 use crate::error::{Error, ErrorKind, Result};
 use crate::tree::{Primitive, Warp};
@@ -12,7 +12,9 @@ pub(super) fn refuse_contained_waits(kernel: &Kernel) -> Result<()> {
     kernel.walk(kernel.body, &mut |_, op| {
         let Some(arm) = kernel.contained(op) else { return };
         kernel.walk(arm, &mut |value, op| {
-            if op.waits() || op.waits_for_warp() || needs_warp(kernel, op) {
+            let meets =
+                |assembly: &Assembly| [".sync", "barrier"].iter().any(|it| assembly.template.contains(it));
+            if op.waits() || op.waits_for_warp() || assembly(kernel, op).is_some_and(meets) {
                 found.get_or_insert(kernel[value].position);
             }
         });
@@ -38,9 +40,9 @@ pub(super) fn require_whole_warps(kernel: &mut Kernel) {
     }
 }
 
-fn needs_warp(kernel: &Kernel, op: &Op) -> bool {
-    matches!(*op, Op::Primitive(Primitive::Ptx { index, .. }, _)
-        if kernel.demands.assemblies[index as usize].needs_warp)
+fn assembly<'a>(kernel: &'a Kernel, op: &Op) -> Option<&'a Assembly> {
+    let Op::Primitive(Primitive::Ptx { index, .. }, _) = *op else { return None };
+    Some(&kernel.demands.assemblies[index as usize])
 }
 
 struct Search<'a> {
@@ -58,10 +60,20 @@ impl Search<'_> {
                 self.counts.push((block, place));
                 is_whole = true;
             }
-            let is_whole_inside = is_whole && !(splits && matches!(op, Op::Loop(..)));
-            op.each_block(|inner| self.block(inner, is_whole_inside));
+            match *op {
+                Op::Loop(body, _) if self.is_for_warpgroups(body) => {}
+                Op::Loop(body, _) => self.block(body, is_whole && !splits),
+                _ => op.each_block(|inner| self.block(inner, is_whole)),
+            }
             is_whole &= !splits;
         }
+    }
+
+    /// Who starts a warpgroup's product has promised that its threads are all there. A count would also have the
+    /// assembler run the products one by one.
+    fn is_for_warpgroups(&self, body: Block) -> bool {
+        self.kernel
+            .holds(body, |op| assembly(self.kernel, op).is_some_and(|it| it.template.starts_with("wgmma")))
     }
 
     /// Whether it needs the warp, or is an unrolled loop that does in each round, which one count then serves.
@@ -75,7 +87,7 @@ impl Search<'_> {
                     .take_while(|op| is_loop || !matches!(op, Op::If { .. }))
                     .any(|op| self.starts_with_need(op))
             }
-            _ => needs_warp(self.kernel, op),
+            _ => assembly(self.kernel, op).is_some_and(|assembly| assembly.needs_warp),
         }
     }
 

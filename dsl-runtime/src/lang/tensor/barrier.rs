@@ -3,6 +3,7 @@
 use terrane_macros::{DeviceType, in_launch};
 
 use super::tile::shared_address;
+use crate::lang::simt::has_faulted;
 
 /// An `mbarrier`, for sm_90 and later. It lies in shared memory, and goes through phases 0, 1, 2 and so on.
 ///
@@ -64,7 +65,7 @@ impl Barrier {
     }
 
     /// Waits for the end of a phase, which is the current one or the one before. Only its lowest bit counts, so
-    /// in phase 0 an odd number does not wait.
+    /// in phase 0 an odd number does not wait. It gives up if a fault has ended a thread of the launch.
     ///
     /// # Safety
     /// See [`Barrier`].
@@ -79,12 +80,13 @@ impl Barrier {
                 "mov.u32 tries, 0;",
                 "again: mbarrier.try_wait.parity.shared::cta.b64 {ended}, [{barrier}], {parity};",
                 "add.u32 tries, tries, 1;",
-                "setp.lt.and.u32 more, tries, 1024, !{ended};",
+                "setp.lt.and.u32 more, tries, 256, !{ended};",
                 "@more bra again;",
                 "done: }}",
                 ended = out(has_ended), barrier = shared(self), parity = in(phase as u32 & 1), options(sm_90),
             );
-            if has_ended {
+            // With a way for the thread to end here, the assembler would run a warpgroup's products one by one.
+            if has_ended || has_faulted() {
                 break;
             }
         }

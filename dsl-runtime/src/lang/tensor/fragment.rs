@@ -131,7 +131,8 @@ fn require_whole_warp() {
 impl<T: Half> Fragment<T> {
     /// From this lane's elements.
     pub fn new(elements: [T; 8]) -> Self {
-        Fragment { pairs: transmute(elements), element: host!(PhantomData::<T>) }
+        let [a, b, c, d, e, f, g, h] = elements;
+        Fragment { pairs: [join(a, b), join(c, d), join(e, f), join(g, h)], element: host!(PhantomData::<T>) }
     }
 
     /// From this lane's elements, each rounded to the nearest half.
@@ -143,7 +144,7 @@ impl<T: Half> Fragment<T> {
 
     /// This lane's elements.
     pub fn to_f32(self) -> [f32; 8] {
-        transmute::<[u32; 4], [T; 8]>(self.pairs).map(|element| element.cast())
+        std::array::from_fn(|index| element(self, index).cast())
     }
 
     /// Loads the part of a tile that starts at row `16 * i` and column `16 * j` (`ldmatrix`).
@@ -170,10 +171,9 @@ impl<T: Half> Fragment<T> {
             );
         } else {
             require_whole_warp();
-            let elements = transmute::<[u32; 4], [T; 8]>(self.pairs);
             for index in 0..8 {
                 let [row, col] = Sums::place(index);
-                tile[[16 * i + row, 16 * j + col]] = elements[index];
+                tile[[16 * i + row, 16 * j + col]] = element(self, index);
             }
         }
     }
@@ -210,11 +210,22 @@ fn load_part<T: Half>(
     }))
 }
 
+/// A transmute would have LLVM keep each half in a register of its own.
+#[twin]
+fn join<T: Half>(low: T, high: T) -> u32 {
+    transmute::<T, u16>(low) as u32 | (transmute::<T, u16>(high) as u32) << 16
+}
+
+#[twin]
+fn element<T: Half>(fragment: Fragment<T>, index: usize) -> T {
+    transmute((fragment.pairs[index / 2] >> (index % 2 * 16)) as u16)
+}
+
 #[twin]
 fn pair<T: Half>(low: f32, high: f32) -> u32 {
     let pair: u32;
     ptx!("cvt.rn.{}x2.f32 {}, {}, {};", const(T::PTX), out(pair), in(high), in(low), options(pure, sm_80), else {
-        pair = transmute::<[T; 2], u32>([low.cast(), high.cast()]);
+        pair = join::<T>(low.cast(), high.cast());
     });
     pair
 }

@@ -48,8 +48,8 @@ pub unsafe fn start_product<T: Half, const N: usize>(
     transposed: [bool; 2],
 ) {
     host!(assert!(1 <= N && N <= 4, "a product takes 1 to 4 tiles on the right"));
-    let (left, right) = (shared_address(left), shared_address(right));
     ptx!("wgmma.fence.sync.aligned;", options(sm_90a));
+    let (left, right) = (shared_address(left), shared_address(right));
     #[unroll]
     for step in 0..4 {
         ptx!(
