@@ -1,9 +1,10 @@
 //! Matrix multiplication.
 
+mod cpu;
 mod element;
-mod portable;
 mod problem;
 mod tensor;
+mod tiled;
 
 use std::fmt;
 
@@ -115,7 +116,13 @@ impl<T: MatmulElement> Matmul<T> {
         if m > 0 && n > 0 && k > 0 && T::try_tensor_cores(on, problem, a, b, c)? {
             return Ok(());
         }
-        portable::multiply(on, problem, a, b, c)
+        // The checker is there to check what a GPU would run.
+        let device = on.device();
+        if device.is_gpu() || device.is_checker() {
+            tiled::multiply(on, problem, a, b, c)
+        } else {
+            cpu::multiply(on, problem, a, b, c)
+        }
     }
 }
 

@@ -10,7 +10,7 @@ pub type Accumulator<T> = <T as MatmulElement>::Accumulator;
 pub type Epilogue<T> = Expr<fn(Accumulator<T>, usize, usize) -> Accumulator<T>>;
 
 /// `c` is `m` rows of `n` elements, each the sum of `k` products.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Hash, DeviceType)]
 pub struct Shape {
     pub m: usize,
     pub n: usize,

@@ -1,0 +1,119 @@
+//! Chooses a tiling, and into how many parts to cut `k`, by a rough model of the time that each takes.
+//!
+//! The model's figures were measured on an H100. Only their ratios matter.
+
+use super::super::problem::Shape;
+use super::tiling::{Axis, Tiling};
+
+/// The threads and each thread's lines along the rows and the columns, the depth for `f32`, and the blocks.
+const fn tiling(rows: [usize; 2], columns: [usize; 2], depth: usize, blocks: usize) -> Tiling {
+    let rows = Axis { threads: rows[0], each: rows[1] };
+    Tiling { rows, columns: Axis { threads: columns[0], each: columns[1] }, depth, blocks }
+}
+
+/// Each tiling, with the multiply-adds that a full multiprocessor does in a nanosecond.
+const TILINGS: [(Tiling, f64); 10] = [
+    (tiling([16, 8], [16, 8], 16, 2), 185.0),
+    (tiling([8, 8], [16, 8], 16, 3), 177.0),
+    (tiling([16, 4], [16, 8], 16, 2), 160.0),
+    (tiling([16, 4], [16, 4], 16, 3), 124.0),
+    (tiling([8, 4], [8, 4], 16, 8), 96.0),
+    // These are bound by memory, which wants 128 bytes of a row at once.
+    (tiling([32, 4], [4, 4], 32, 3), 90.0),
+    (tiling([4, 4], [32, 4], 32, 3), 90.0),
+    (tiling([64, 2], [2, 2], 32, 3), 36.0),
+    (tiling([2, 2], [64, 2], 32, 3), 36.0),
+    (tiling([4, 1], [8, 1], 64, 16), 12.0),
+];
+
+/// The registers that a thread can spare for its sums.
+const MOST_SUM_BYTES: usize = 256;
+
+/// What a block does besides its steps, counted in steps.
+const STEPS_AROUND: usize = 24;
+/// The least time for a page, however little else the multiprocessor has to do.
+const PAGE_NANOSECONDS: f64 = 450.0;
+/// The scratch memory and the second launch that parts need.
+const PARTS_NANOSECONDS: f64 = 6000.0;
+const PART_BYTES_PER_NANOSECOND: f64 = 1500.0;
+
+/// How many plans tuning tries.
+const CANDIDATES: usize = 10;
+
+#[derive(Clone, Copy, Debug, Hash, PartialEq)]
+pub struct Plan {
+    pub tiling: Tiling,
+    most_parts: usize,
+}
+
+impl Plan {
+    pub fn pages_per_part(self, k: usize) -> usize {
+        self.tiling.pages(k).div_ceil(self.most_parts)
+    }
+
+    /// None of them is empty.
+    pub fn parts(self, k: usize) -> usize {
+        self.tiling.pages(k).div_ceil(self.pages_per_part(k))
+    }
+}
+
+/// Stands for the shapes that share a tuning: each side is rounded up to three significant bits.
+pub fn class_of(shape: Shape) -> Shape {
+    let round = |side: usize| side.next_multiple_of(1 << side.ilog2().saturating_sub(2));
+    Shape { m: round(shape.m), n: round(shape.n), k: round(shape.k), ..shape }
+}
+
+pub struct Planner {
+    pub multiprocessors: usize,
+    pub sum_bytes: usize,
+    /// Whether a factor is fetched in short runs, each of which needs registers for its address.
+    pub is_narrow: bool,
+}
+
+impl Planner {
+    pub fn best(&self, shape: Shape) -> Plan {
+        let best = self.timed_plans(shape).min_by(|(_, one), (_, other)| one.total_cmp(other));
+        best.expect("some tiling suits each type").0
+    }
+
+    pub fn likeliest(&self, shape: Shape) -> Vec<Plan> {
+        let mut plans: Vec<_> = self.timed_plans(shape).collect();
+        plans.sort_by(|(_, one), (_, other)| one.total_cmp(other));
+        plans.dedup();
+        plans.into_iter().take(CANDIDATES).map(|(plan, _)| plan).collect()
+    }
+
+    fn timed_plans(&self, shape: Shape) -> impl Iterator<Item = (Plan, f64)> {
+        let tilings = TILINGS.into_iter().filter_map(|(tiling, rate)| Some((self.fit(tiling)?, rate)));
+        tilings.flat_map(move |(tiling, rate)| {
+            // Enough parts to give each multiprocessor so many blocks.
+            let (tiles, pages) = (tiling.tiles(shape.m, shape.n), tiling.pages(shape.k));
+            let splits = [1, 2, tiling.blocks, 2 * tiling.blocks].into_iter().filter_map(move |blocks| {
+                Some((blocks * self.multiprocessors).checked_div(tiles)?.min(pages))
+                    .filter(|&parts| parts > 1)
+            });
+            let plans = [1].into_iter().chain(splits).map(move |most_parts| Plan { tiling, most_parts });
+            plans.map(move |plan| (plan, self.nanoseconds(shape, plan, rate)))
+        })
+    }
+
+    /// The tiling with a depth that shared memory and the registers have room for, if its sums fit.
+    fn fit(&self, tiling: Tiling) -> Option<Tiling> {
+        let sum_bytes = tiling.rows.each * tiling.columns.each * self.sum_bytes;
+        let is_halved = self.sum_bytes > size_of::<f32>() || self.is_narrow && sum_bytes == MOST_SUM_BYTES;
+        let depth = if is_halved { tiling.depth / 2 } else { tiling.depth };
+        (sum_bytes <= MOST_SUM_BYTES).then_some(Tiling { depth, ..tiling })
+    }
+
+    fn nanoseconds(&self, Shape { m, n, k, .. }: Shape, plan: Plan, rate: f64) -> f64 {
+        let (tiling, parts, pages) = (plan.tiling, plan.parts(k), plan.pages_per_part(k) as f64);
+        let blocks = (tiling.tiles(m, n) * parts).div_ceil(self.multiprocessors);
+        let steps = pages * tiling.depth as f64 + STEPS_AROUND as f64;
+        let area = tiling.rows.lines() * tiling.columns.lines() * self.sum_bytes / size_of::<f32>();
+        let working = blocks as f64 * area as f64 * steps / rate;
+        let waiting = blocks.div_ceil(tiling.blocks) as f64 * pages * PAGE_NANOSECONDS;
+        let adding = PARTS_NANOSECONDS + (parts * m * n * self.sum_bytes) as f64 / PART_BYTES_PER_NANOSECOND;
+        // Blocks hide each other's waits, but never wholly.
+        working.max(waiting) + 0.1 * working.min(waiting) + if parts > 1 { adding } else { 0.0 }
+    }
+}
