@@ -22,6 +22,8 @@ use terrane_kernels::Matmul;
 const CASES: &[&str] = &[
     "f32-4096",
     "f32-1000",
+    "f32-4095",
+    "f32-8192x1x8192",
     "f64-4096",
     "f64-1000",
     "bf16-4096",

@@ -3,6 +3,7 @@
 mod block;
 mod histogram;
 mod map;
+mod matmul;
 mod random;
 mod reduce;
 mod scan;
@@ -19,6 +20,7 @@ pub fn tests() -> Vec<Test> {
     tests.extend(block::tests());
     tests.extend(histogram::tests());
     tests.extend(map::tests());
+    tests.extend(matmul::tests());
     tests.extend(random::tests());
     tests.extend(reduce::tests());
     tests.extend(scan::tests());
