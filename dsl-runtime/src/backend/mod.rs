@@ -106,6 +106,10 @@ pub(crate) trait Backend: Send + Sync {
     unsafe fn submit(&self, stream: RawStream, op: Op<'_>) -> Result<()>;
     /// `work` does not unwind, and runs on another thread.
     unsafe fn submit_host_work(&self, stream: RawStream, work: Box<dyn FnOnce() + Send>) -> Result<()>;
+    /// Tells a checker that host work, queued just now, may write this memory.
+    unsafe fn note_host_write(&self, _stream: RawStream, _address: u64, _bytes: usize) -> Result<()> {
+        Ok(())
+    }
     unsafe fn wait_for_stream(&self, stream: RawStream) -> Result<()>;
 
     fn create_event(&self, timed: bool) -> Result<RawEvent>;

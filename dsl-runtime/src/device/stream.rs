@@ -165,7 +165,12 @@ impl Stream {
                 lock(&failures).extend(outcome.err().map(|error| (ticket, error)));
             };
             // SAFETY: the queue owns the stream, and `guarded` does not unwind.
-            unsafe { queue.backend().submit_host_work(queue.raw, Box::new(guarded)) }
+            unsafe { queue.backend().submit_host_work(queue.raw, Box::new(guarded)) }?;
+            claims.iter().map(|claim| claim.touch).filter(|touch| touch.writes()).try_for_each(|touch| {
+                let bytes = (touch.end - touch.start) as usize;
+                // SAFETY: the queue owns the stream.
+                unsafe { queue.backend().note_host_write(queue.raw, touch.start, bytes) }
+            })
         })
     }
 }

@@ -176,6 +176,11 @@ impl Backend for Cpu {
         }))
     }
 
+    unsafe fn note_host_write(&self, stream: RawStream, address: u64, bytes: usize) -> Result<()> {
+        let Some(heap) = self.heap.clone() else { return Ok(()) };
+        unsafe { self.submit_host_work(stream, Box::new(move || heap.write(address, bytes))) }
+    }
+
     unsafe fn wait_for_stream(&self, stream: RawStream) -> Result<()> {
         unsafe { object::<Arc<Stream>>(stream.0) }.wait()
     }
