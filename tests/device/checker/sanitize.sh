@@ -13,7 +13,7 @@ groups="$(grep -Ev "$alone" <<<"$cases" | cut -d' ' -f1 | paste -sd,) $(grep -E 
 
 # shellcheck disable=SC2016 # The inner shell expands them.
 for group in $groups; do printf "%s $group\n" "${tools[@]}"; done | xargs -P "$(nproc)" -L 1 bash -c \
-  'PLANTED=$1 timeout 25 compute-sanitizer --tool "$0" --print-limit 0 --show-backtrace device "$suite" \
+  'PLANTED=$1 timeout 25 compute-sanitizer --tool "$0" --padding 32 --print-limit 0 --show-backtrace device "$suite" \
      >"$logs/$0-${1%%,*}.log" 2>&1 || true'
 
 while read -r name _; do

@@ -40,11 +40,8 @@ impl Emitter<'_> {
         String::new()
     }
 
-    fn space(&self, mut address: Value) -> Space {
-        while let Op::Offset { base, .. } = self.kernel[address].op {
-            address = base;
-        }
-        match self.kernel[address].op {
+    fn space(&self, address: Value) -> Space {
+        match self.kernel[self.kernel.root(address)].op {
             Op::SharedAddress(_) | Op::Primitive(Primitive::DynamicShared(_), _) => Space::Shared,
             Op::Param(index) if matches!(self.kernel.params[index as usize], Param::Address { .. }) => {
                 Space::Global

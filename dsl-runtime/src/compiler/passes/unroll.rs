@@ -1,4 +1,4 @@
-//! Unrolls the loops of middling size that LLVM leaves alone on a GPU.
+//! Unrolls the loops for which LLVM chooses a poor count on a GPU.
 
 use crate::compiler::ir::{Block, Cast, Kernel, Op, Unroll};
 use std::ops::RangeInclusive;
@@ -29,9 +29,20 @@ fn suits(kernel: &Kernel, body: Block) -> bool {
     });
     is_plain
         && ways_out == 1
-        && COSTS.contains(&cost)
+        && (COSTS.contains(&cost) || cost < *COSTS.start() && reads_two_arrays(kernel, body))
         && counts_to_unknown(kernel, body)
         && !kernel.indexes_slots(body)
+}
+
+/// LLVM unrolls a short loop eight times. With two loads in each round, four times is faster.
+fn reads_two_arrays(kernel: &Kernel, body: Block) -> bool {
+    let (mut first, mut has_other) = (None, false);
+    kernel.walk(body, &mut |_, op| {
+        if let Op::Load { address, .. } = *op {
+            has_other |= *first.get_or_insert(kernel.root(address)) != kernel.root(address);
+        }
+    });
+    has_other
 }
 
 /// Whether the loop starts by comparing a variable with an integer from outside that is not a constant.
