@@ -10,7 +10,9 @@ pub fn tests() -> Vec<Test> {
         faults_point_where_panics_do,
         a_guard_runs_for_each_alternative_that_matches,
         a_loop_in_a_macro_can_be_unrolled,
-        generic_code_updates_from_the_left
+        generic_code_updates_from_the_left,
+        the_least_integer_negates_to_itself,
+        a_parameter_has_an_address,
     ]
 }
 
@@ -110,5 +112,58 @@ fn generic_code_updates_from_the_left(device: &Device) -> Result<()> {
     update_in_turn(&mut host.0, 5u32, &mut host.1);
     assert_eq!(host, ([10, 0], [0, 10]));
     assert_eq!((generic.to_vec()?, plain.to_vec()?), (host.0.to_vec(), host.1.to_vec()));
+    Ok(())
+}
+
+/// Defines `$name`, which uses each negation of a value in each way that depends on its sign.
+macro_rules! negations {
+    ($($name:ident: $int:ty),*) => {$(
+        #[device]
+        fn $name(bits: i64, zero: i64) -> [[i128; 4]; 4] {
+            let value = (bits >> (64 - <$int>::BITS)) as $int;
+            let difference = (zero as $int).wrapping_sub(value);
+            let greater = value.max(value.wrapping_neg());
+            [value.wrapping_neg(), value.wrapping_abs(), difference, greater].map(|result| {
+                [i128::from(result), i128::from(result < 0), i128::from(result.min(1)), result as f64 as i128]
+            })
+        }
+    )*};
+}
+negations!(of_i8: i8, of_i16: i16, of_i32: i32, of_i64: i64);
+
+#[kernel]
+fn negate(values: &[i64], zero: i64, out: &mut [[[[i128; 4]; 4]; 4]]) {
+    let (i, value) = (thread_idx().x, values[thread_idx().x]);
+    out[i] = [of_i8(value, zero), of_i16(value, zero), of_i32(value, zero), of_i64(value, zero)];
+}
+
+fn the_least_integer_negates_to_itself(device: &Device) -> Result<()> {
+    let values = [i64::MIN, i64::MAX, -1, 0, -5 << 56];
+    let mut out = device.zeros(values.len())?;
+    negate::launch(device, Grid::new(1, values.len()), &device.upload(&values)?, 0, &mut out)?;
+    assert_eq!(out.to_vec()?, values.map(|value| [of_i8, of_i16, of_i32, of_i64].map(|of| of(value, 0))));
+    Ok(())
+}
+
+#[kernel]
+fn compare_addresses(table: &[u32; 8], i: usize, j: usize, out: &mut [u32]) {
+    out[0] = u32::from(&raw const table[i] < &raw const table[j]) + table[j];
+}
+
+#[kernel]
+fn keep_addresses(table: &[u32; 8], i: usize, j: usize, out: &mut [u32]) {
+    // The computed index keeps the whole pair in memory.
+    let kept = (table, [0, 1, 2]);
+    out[1] = kept.0[i] + kept.1[j % 4];
+}
+
+/// LLVM ends the process if it meets more than loads at the address of a parameter that it reads in place.
+fn a_parameter_has_an_address(device: &Device) -> Result<()> {
+    let (table, mut out) = ([0, 10, 20, 30, 40, 50, 60, 70], device.zeros(2)?);
+    compare_addresses::compile(Target::sm(75))?;
+    keep_addresses::compile(Target::sm(90))?;
+    compare_addresses::launch(device, Grid::new(1, 1), &table, 2, 5, &mut out)?;
+    keep_addresses::launch(device, Grid::new(1, 1), &table, 2, 5, &mut out)?;
+    assert_eq!(out.to_vec()?, [51, 21]);
     Ok(())
 }

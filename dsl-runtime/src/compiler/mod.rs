@@ -23,6 +23,7 @@ mod target;
 #[cfg(test)]
 mod tests;
 pub(crate) mod turns;
+mod wrapping;
 
 pub use bundle::Bundle;
 pub(crate) use bundle::names_variable;

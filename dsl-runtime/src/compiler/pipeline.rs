@@ -9,7 +9,7 @@ use super::llvm::{self, Input, Llvm, Output};
 use super::passes::{self, Optimised, Processor};
 use super::settings::{Dump, cache_dir, line_info};
 use super::target::{Architecture, Target};
-use super::{emit, limits};
+use super::{emit, limits, wrapping};
 use crate::error::{Error, ErrorKind, Result};
 
 /// Whether an entry of the disk cache will do.
@@ -36,7 +36,7 @@ pub(super) fn gpu(
         llvm.ptx(job.input(&ir), supported(architecture, target, &llvm)?, keep_optimised)
     })?;
     let code = GpuCode {
-        ptx: String::from_utf8_lossy(&ptx).replace('\0', ""),
+        ptx: wrapping::mend(&String::from_utf8_lossy(&ptx).replace('\0', "")),
         entry: emit::entry_name(&job.kernel().name),
         shared_bytes: limits::shared_bytes(job.kernel()),
         parameter_bytes,

@@ -2,7 +2,7 @@
 
 use super::data::allocation;
 use super::{Emitter, stored_type};
-use crate::compiler::ir::{Extent, Param};
+use crate::compiler::ir::{Cast, Extent, Op, Param, Type};
 use crate::tree::Bounds;
 
 pub(crate) const GPU_TRIPLE: &str = "nvptx64-nvidia-cuda";
@@ -114,7 +114,33 @@ impl Emitter<'_> {
                 }
                 name
             }
+            Param::Bytes(_) if self.may_be_examined(index) => {
+                let name = format!("%opaque{index}");
+                self.at_entry(&name, &format!(r#"call ptr asm "mov.b64 $0, $1;", "=l,l"(ptr %p{index})"#));
+                name
+            }
             _ => format!("%p{index}"),
         }
+    }
+
+    /// Whether a parameter's address may come to be compared or frozen. LLVM overlooks both when it decides
+    /// to read a parameter in place, and then ends the process on meeting them.
+    fn may_be_examined(&self, index: u32) -> bool {
+        let kernel = self.kernel;
+        let (mut travels, mut examines) = (false, false);
+        kernel.walk(kernel.body, &mut |result, op| {
+            let is_ours = |value| kernel[kernel.root(value)].op == Op::Param(index);
+            travels |= match *op {
+                Op::Store { value, .. } => is_ours(value),
+                Op::Set(..) | Op::Select { .. } | Op::Compare(..) | Op::Cast(..) => op.any_operand(is_ours),
+                _ => false,
+            };
+            examines |= match *op {
+                Op::Load { .. } => kernel.type_of(result) == Type::Ptr,
+                Op::Compare(_, value, _) | Op::Cast(Cast::Bits, value) => kernel.type_of(value) == Type::Ptr,
+                _ => false,
+            };
+        });
+        travels && examines
     }
 }
