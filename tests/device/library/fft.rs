@@ -1,6 +1,6 @@
 //! Fourier transforms, against the sums that define them.
 
-use super::support::assert_refused;
+use super::support::{assert_refused, one_huge_test_at_a_time};
 use crate::harness::{Test, run_scenario};
 use std::f64::consts::TAU;
 use terrane::Result;
@@ -205,6 +205,7 @@ fn wrong_shapes_are_refused_and_empty_ones_work(device: &Device) -> Result<()> {
 }
 
 fn a_transform_has_more_than_2_to_the_32_values(device: &Device) -> Result<()> {
+    let _turn = one_huge_test_at_a_time();
     let (len, batch) = (256, (1 << 24) + 1);
     let (values, mut x) = (random(len, 0), device.zeros::<Complex<f32>>(len * batch)?);
     x.slice_mut(1 << 32..).copy_from_slice(&cast(&values))?;

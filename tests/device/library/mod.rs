@@ -1,6 +1,7 @@
 //! The kernel library, against plain Rust.
 
 mod block;
+mod fft;
 mod histogram;
 mod map;
 mod matmul;
@@ -18,6 +19,7 @@ use crate::harness::Test;
 pub fn tests() -> Vec<Test> {
     let mut tests = Vec::new();
     tests.extend(block::tests());
+    tests.extend(fft::tests());
     tests.extend(histogram::tests());
     tests.extend(map::tests());
     tests.extend(matmul::tests());
