@@ -28,14 +28,12 @@ pub fn sum_into<T: Scalar>(
     x: &DeviceSlice<T>,
     result: &mut DeviceSlice<T>,
 ) -> Result<()> {
-    fn term<T: Scalar, A: Scalar>() -> Expr<fn(usize, T, T) -> A> {
-        expr!(|_: usize, value: T, _: T| value.cast::<A>())
-    }
     one_element("sum_into", ("result", result.len()))?;
-    match is_half::<T>() {
-        true => add_up::<T, f32>(on.as_ref(), (x, x), &term(), result),
-        false => add_up::<T, T>(on.as_ref(), (x, x), &term(), result),
+    if is_half::<T>() {
+        let term = expr!(|_: usize, value: T, _: T| value.cast::<f32>());
+        return add_up(on.as_ref(), (x, x), &term, &rounded(), result);
     }
+    add_up(on.as_ref(), (x, x), &element(), &unchanged(), result)
 }
 
 /// The [`sum()`] of each `x[i] * y[i]`.
@@ -56,10 +54,10 @@ pub fn dot_into<T: Scalar>(
     }
     same_length("dot_into", ("x", x.len()), ("y", y.len()))?;
     one_element("dot_into", ("result", result.len()))?;
-    match is_half::<T>() {
-        true => add_up::<T, f32>(on.as_ref(), (x, y), &term(), result),
-        false => add_up::<T, T>(on.as_ref(), (x, y), &term(), result),
+    if is_half::<T>() {
+        return add_up(on.as_ref(), (x, y), &term(), &rounded(), result);
     }
+    add_up(on.as_ref(), (x, y), &term(), &unchanged(), result)
 }
 
 /// The least element, or `None` if there is none. As in [`f32::min`], it is NaN only if all are.
@@ -145,11 +143,16 @@ fn add_up<T: Scalar, A: Scalar>(
     on: &Stream,
     inputs: (&DeviceSlice<T>, &DeviceSlice<T>),
     term: &Expr<fn(usize, T, T) -> A>,
+    finish: &Expr<fn(A) -> T>,
     result: &mut DeviceSlice<T>,
 ) -> Result<()> {
-    let (combine, finish) = (&expr!(|a: A, b: A| plus(a, b)), &expr!(|total: A| total.cast::<T>()));
+    let combine = &expr!(|a: A, b: A| plus(a, b));
     let reduction = Reduction { identity: A::ZERO, combine, is_commutative: true, finish };
     reduction.of_rows(on, inputs.0.len(), inputs, term, result)
+}
+
+fn rounded<T: Scalar>() -> Expr<fn(f32) -> T> {
+    expr!(|total: f32| total.cast::<T>())
 }
 
 fn choose<T: Scalar>(

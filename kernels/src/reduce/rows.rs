@@ -50,63 +50,56 @@ impl<A: DeviceCopy, R: DeviceCopy> Reduction<'_, A, R> {
         term: &Expr<fn(usize, T, U) -> A>,
         results: &mut DeviceSlice<R>,
     ) -> Result<()> {
-        let (rows, team) = (results.len(), Team::new(cols, SHARE, MOST_THREADS));
-        let wanted = if cols <= SHORT { 1 } else { (ENOUGH_PARTS / rows.max(1)).max(1) };
-        let rounds = cols.div_ceil(team.threads * SHARE).div_ceil(wanted).max(1);
-        let parts = cols.div_ceil(rounds * team.threads * SHARE).max(1);
-
-        let Self { identity, combine, is_commutative, finish } = *self;
-        let (grid, cut) = (team.grid(rows * parts), Cut { cols, parts, rounds });
-        if parts == 1 {
-            return reduce_parts::launch(
-                on,
-                grid,
-                team,
-                is_commutative,
-                term,
-                combine,
-                finish,
-                identity,
-                cut,
-                x,
-                y,
-                results,
-            );
+        let rows = results.len();
+        let cut = Cut::new(rows, cols);
+        if cut.parts == 1 {
+            return self.of_parts(on, cut, (x, y), term, results);
         }
+        let Self { identity, combine, is_commutative, .. } = *self;
+        let partial = Reduction { identity, combine, is_commutative, finish: &unchanged() };
         // SAFETY: the first launch writes all of it.
-        let mut totals = unsafe { Buffer::uninit(on, rows * parts) }?;
-        let keep = &unchanged();
-        reduce_parts::launch(
-            on,
-            grid,
-            team,
-            is_commutative,
-            term,
-            combine,
-            keep,
-            identity,
-            cut,
-            x,
-            y,
-            &mut totals,
-        )?;
-        self.of_rows(on, parts, (&totals, &totals), &element(), results)
+        let mut totals = unsafe { Buffer::uninit(on, rows * cut.parts) }?;
+        partial.of_parts(on, cut, (x, y), term, &mut totals)?;
+        self.of_rows(on, cut.parts, (&totals, &totals), &element(), results)
+    }
+
+    fn of_parts<T: DeviceCopy, U: DeviceCopy>(
+        &self,
+        on: &Stream,
+        cut: Cut,
+        (x, y): (&DeviceSlice<T>, &DeviceSlice<U>),
+        term: &Expr<fn(usize, T, U) -> A>,
+        results: &mut DeviceSlice<R>,
+    ) -> Result<()> {
+        let Self { identity, combine, is_commutative, finish } = *self;
+        let (grid, plan) = (cut.team.grid(results.len()), (cut.team, is_commutative));
+        reduce_parts::launch(on, grid, plan, term, combine, finish, identity, cut, x, y, results)
     }
 }
 
 /// Each row of `cols` is cut into `parts`, which take a team this many `rounds` each.
 #[derive(Clone, Copy, DeviceType)]
 struct Cut {
+    team: Team,
     cols: usize,
     parts: usize,
     rounds: usize,
 }
 
+impl Cut {
+    fn new(rows: usize, cols: usize) -> Self {
+        // One team for whole slices of any length means one kernel to compile.
+        let team = Team::new(if rows == 1 { SHORT } else { cols }, SHARE, MOST_THREADS);
+        let wanted = if cols <= SHORT { 1 } else { (ENOUGH_PARTS / rows.max(1)).max(1) };
+        let rounds = cols.div_ceil(team.threads * SHARE).div_ceil(wanted).max(1);
+        Self { team, cols, parts: cols.div_ceil(rounds * team.threads * SHARE).max(1), rounds }
+    }
+}
+
 #[kernel]
 #[allow(clippy::too_many_arguments, reason = "quotes and slices cannot share a struct")]
 fn reduce_parts<T: DeviceCopy, U: DeviceCopy, A: DeviceCopy, R: DeviceCopy>(
-    #[comptime] team: Team,
-    #[comptime] is_commutative: bool,
+    #[comptime] plan: (Team, bool),
     term: impl Fn(usize, T, U) -> A,
     combine: impl Fn(A, A) -> A,
     finish: impl Fn(A) -> R,
@@ -116,6 +109,7 @@ fn reduce_parts<T: DeviceCopy, U: DeviceCopy, A: DeviceCopy, R: DeviceCopy>(
     y: &[U],
     results: &mut [R],
 ) {
+    let (team, is_commutative) = plan;
     if team.index() >= results.len() {
         return;
     }
