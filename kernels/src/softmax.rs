@@ -36,7 +36,8 @@ pub fn softmax<T: Float>(
     has_shape("softmax", ("x", x.len()), &[rows, cols])?;
     has_shape("softmax", ("y", y.len()), &[rows, cols])?;
     let (rows, cols) = if x.is_empty() { (0, 0) } else { (rows, cols) };
-    let team = Team::new(cols, SHARE, MOST_THREADS);
+    // A row has eight threads before any takes a second four, so that neighbours write together.
+    let team = Team::new(cols, (cols / 8).clamp(4, SHARE), MOST_THREADS);
     let fours = cols.div_ceil(4 * team.threads);
     // The limit is on registers, of which an `f64` takes two.
     if fours * size_of::<T>() <= MOST_FOURS * size_of::<f32>() {

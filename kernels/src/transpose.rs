@@ -7,9 +7,6 @@ use crate::check::has_shape;
 
 const THREADS: usize = 256;
 
-/// With fewer rows or columns, tiles are mostly empty, and the cache gathers the accesses as well.
-const NARROW: usize = 16;
-
 /// Sets `y` to the transpose of the `rows` by `cols` matrix `x`. Both are row-major.
 ///
 /// ```
@@ -29,50 +26,61 @@ pub fn transpose<T: DeviceCopy>(
 ) -> Result<()> {
     has_shape("transpose", ("x", x.len()), &[rows, cols])?;
     has_shape("transpose", ("y", y.len()), &[cols, rows])?;
-    // A larger element is whole sectors of memory by itself.
-    if rows.min(cols) < NARROW || size_of::<T>() > 32 {
-        let threads = if x.is_empty() { 0 } else { rows.max(cols) * rows.min(cols).div_ceil(NARROW) };
-        return transpose_strips::launch(on, threads, rows, cols, x, y);
+    if rows.min(cols) <= 1 {
+        return y.copy_from(on, x);
     }
-    let side = if size_of::<T>() <= 4 { 64 } else { 32 };
-    let grid = Grid::new(rows.div_ceil(side) * cols.div_ceil(side), (side, THREADS / side));
-    transpose_tiles::launch(on, grid, side, rows, cols, x, y)
+    let side: usize = match size_of::<T>() {
+        ..=4 => 64,
+        5..=16 => 32,
+        // Such an element fills most of a sector of memory by itself.
+        _ => return transpose_each::launch(on, y.len(), rows, cols, x, y),
+    };
+    // A narrow matrix gets tiles of the same area, but about its own width.
+    let short = rows.min(cols).min(side).next_power_of_two();
+    let long = side * side / short;
+    let (height, width) = if rows < cols { (short, long) } else { (long, short) };
+    let grid = Grid::new(rows.div_ceil(height) * cols.div_ceil(width), THREADS);
+    transpose_tiles::launch(on, grid, height, width, rows, cols, x, y)
 }
 
-/// Each thread copies up to `NARROW` elements across the shorter axis.
 #[kernel]
-fn transpose_strips<T: DeviceCopy>(rows: usize, cols: usize, x: &[T], y: &mut [T]) {
-    let (long, short) = (rows.max(cols), rows.min(cols));
-    let (first, along) = (global_idx().x / long * NARROW, global_idx().x % long);
-    for across in first..short.min(first + NARROW) {
-        let (row, col) = if rows < cols { (across, along) } else { (along, across) };
-        y[col * rows + row] = x[row * cols + col];
+fn transpose_each<T: DeviceCopy>(rows: usize, cols: usize, x: &[T], y: &mut [T]) {
+    let i = global_idx().x;
+    if i < y.len() {
+        y[i] = x[i % rows * cols + i / rows];
     }
 }
 
-/// Each block turns a square in shared memory, so that it both reads and writes along rows.
+/// Each block turns a tile in shared memory, so that it both reads and writes along rows.
 #[kernel]
-fn transpose_tiles<T: DeviceCopy>(#[comptime] side: usize, rows: usize, cols: usize, x: &[T], y: &mut [T]) {
-    // The spare column puts a column's elements in different banks.
-    let tile = shared_slice::<T>(side * (side + 1));
-    let down = rows.div_ceil(side);
-    let (top, left) = (block_idx().x % down * side, block_idx().x / down * side);
-    let (lane, lines) = (thread_idx().x, THREADS / side);
+fn transpose_tiles<T: DeviceCopy>(
+    #[comptime] height: usize,
+    #[comptime] width: usize,
+    rows: usize,
+    cols: usize,
+    x: &[T],
+    y: &mut [T],
+) {
+    // The spare columns put what a warp reads in different banks.
+    let pitch = width + warp::SIZE.div_ceil(height);
+    let tile = shared_slice::<T>(height * pitch);
+    let down = rows.div_ceil(height);
+    let (top, left) = (block_idx().x % down * height, block_idx().x / down * width);
 
     #[unroll]
-    for step in 0..side / lines {
-        let line = step * lines + thread_idx().y;
+    for step in 0..height * width / THREADS {
+        let i = step * THREADS + thread_idx().x;
+        let (row, col) = (i / width, i % width);
         // Reading the edge again costs less than a branch between the loads.
-        let (row, col) = ((top + line).min(rows - 1), (left + lane).min(cols - 1));
-        tile[line * (side + 1) + lane] = x[row * cols + col];
+        tile[row * pitch + col] = x[(top + row).min(rows - 1) * cols + (left + col).min(cols - 1)];
     }
     sync_threads();
     #[unroll]
-    for step in 0..side / lines {
-        let line = step * lines + thread_idx().y;
-        let (row, col) = (top + lane, left + line);
-        if row < rows && col < cols {
-            y[col * rows + row] = tile[lane * (side + 1) + line];
+    for step in 0..height * width / THREADS {
+        let i = step * THREADS + thread_idx().x;
+        let (row, col) = (i % height, i / height);
+        if top + row < rows && left + col < cols {
+            y[(left + col) * rows + top + row] = tile[row * pitch + col];
         }
     }
 }

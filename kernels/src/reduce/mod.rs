@@ -16,8 +16,8 @@ use rows::element;
 
 /// Combines the elements in their order, and waits for the result. An empty `x` gives `identity`.
 ///
-/// `combine` must be associative, and need not be commutative. Only the length decides how its operands are
-/// grouped, so floats come out the same on every run and every device.
+/// `combine` must be associative, and need not be commutative. Only the length and the type decide how its
+/// operands are grouped, so floats come out the same on every run and every device.
 ///
 /// ```
 /// use terrane::prelude::*;

@@ -1,7 +1,9 @@
 //! The kernel behind all reductions but that of columns. A whole slice is a matrix of one row.
 //!
-//! A team reduces a row, or a part of a long one; a second launch then reduces the parts. Only the shape
-//! decides how operands are grouped, so floats come out the same on every run and every device.
+//! A team reduces a row, or a part of a long one; a second launch then reduces the parts. Only the shape and
+//! the types decide how operands are grouped, so floats come out the same on every run and every device.
+
+use std::array;
 
 use terrane::Result;
 use terrane::prelude::*;
@@ -118,42 +120,36 @@ fn reduce_parts<T: DeviceCopy, U: DeviceCopy, A: DeviceCopy, R: DeviceCopy>(
     let start = team.start_of(row, cut.cols);
     let (x, y) = (&x[start..][..cut.cols], &y[start..][..cut.cols]);
 
-    // A crew takes one run of the part. To keep the order, it combines its shares in each round: so it is at
-    // most a warp, which needs no barrier, and each share is in one piece.
+    // A crew takes one run of the part. To keep the order, it pools its totals after each `piece` of adjacent
+    // loads, and so is at most a warp, which needs no barrier. Pieces of over 32 bytes load slowly.
     let crew = if is_commutative { team.threads } else { team.threads.min(warp::SIZE) };
+    let piece = if is_commutative { 1 } else { const { adjacent_loads(size_of::<T>()) } };
     let (place, span) = (team.member() % crew, crew * SHARE);
-    let offset = |load: usize| 4 * if is_commutative { load * crew + place } else { place * LOADS + load };
-    let pooled = |share: A| {
-        if is_commutative || crew == 1 { share } else { warp::group(crew).reduce(share, &combine) }
-    };
+    let offset = |load: usize| 4 * ((load / piece * crew + place) * piece + load % piece);
+    let pooled =
+        |own: A| if is_commutative || crew == 1 { own } else { warp::group(crew).reduce(own, &combine) };
 
     let mut at = (part * team.threads + team.member()) / crew * cut.rounds * span;
     let end = (at + cut.rounds * span).min(cut.cols);
     let mut total = identity;
     #[unroll(1)]
-    while at + span <= end {
-        let (x, y) = (&x[at..][..span], &y[at..][..span]);
-        let xs: [[T; 4]; LOADS] = std::array::from_fn(|load| wide::load(x, offset(load)));
-        let ys: [[U; 4]; LOADS] = std::array::from_fn(|load| wide::load(y, offset(load)));
-        let term = |k: usize| term(at + offset(k / 4) + k % 4, xs[k / 4][k % 4], ys[k / 4][k % 4]);
-        let mut share = term(0);
+    while at < end {
+        let (x, y) = (&x[at..], &y[at..]);
+        let fours: [A; LOADS] = if span <= x.len() {
+            let xs: [[T; 4]; LOADS] = array::from_fn(|load| wide::load(x, offset(load)));
+            let ys: [[U; 4]; LOADS] = array::from_fn(|load| wide::load(y, offset(load)));
+            array::from_fn(|load| {
+                fold(4, &combine, |k| term(at + offset(load) + k, xs[load][k], ys[load][k]))
+            })
+        } else {
+            let checked = |i: usize| if i < x.len() { term(at + i, x[i], y[i]) } else { identity };
+            array::from_fn(|load| fold(4, &combine, |k| checked(offset(load) + k)))
+        };
         #[unroll]
-        for k in 1..SHARE {
-            share = combine(share, term(k));
+        for index in 0..LOADS / piece {
+            total = combine(total, pooled(fold(piece, &combine, |k| fours[index * piece + k])));
         }
-        total = combine(total, pooled(share));
         at += span;
-    }
-    if at < end {
-        let mut share = identity;
-        #[unroll]
-        for k in 0..SHARE {
-            let i = at + offset(k / 4) + k % 4;
-            if i < cut.cols {
-                share = combine(share, term(i, x[i], y[i]));
-            }
-        }
-        total = combine(total, pooled(share));
     }
 
     if is_commutative || crew < team.threads {
@@ -162,4 +158,23 @@ fn reduce_parts<T: DeviceCopy, U: DeviceCopy, A: DeviceCopy, R: DeviceCopy>(
     if team.member() == 0 {
         results[team.index()] = finish(total);
     }
+}
+
+const fn adjacent_loads(element_bytes: usize) -> usize {
+    match element_bytes {
+        ..=2 => 4,
+        3..=4 => 2,
+        _ => 1,
+    }
+}
+
+/// Combines a known number of terms, at least one.
+#[device]
+fn fold<A>(count: usize, combine: impl Fn(A, A) -> A, term: impl Fn(usize) -> A) -> A {
+    let mut total = term(0);
+    #[unroll]
+    for k in 1..count {
+        total = combine(total, term(k));
+    }
+    total
 }

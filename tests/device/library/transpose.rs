@@ -18,7 +18,7 @@ pub fn tests() -> Vec<Test> {
 
 fn any_shape_and_element_is_turned(device: &Device) -> Result<()> {
     fn check<T: DeviceCopy + PartialEq + Debug>(device: &Device, element: fn(usize) -> T) -> Result<()> {
-        for (rows, cols) in [(0, 40), (40, 0), (1, 1), (3, 301), (301, 15), (16, 16), (64, 128), (131, 67)] {
+        for (rows, cols) in [(0, 40), (40, 0), (1, 9), (3, 1301), (2051, 2), (64, 128), (131, 67)] {
             let x: Vec<T> = (0..rows * cols).map(element).collect();
             let mut y = device.zeros(x.len())?;
             transpose(device, (rows, cols), &unaligned(device, &x)?.slice(1..), &mut y)?;
@@ -28,7 +28,7 @@ fn any_shape_and_element_is_turned(device: &Device) -> Result<()> {
         Ok(())
     }
     check(device, |i| i as u16)?;
-    check(device, |i| [i; 4])?;
+    check(device, |i| [i; 2])?;
     check(device, |i| [i as u32; 9])
 }
 
