@@ -9,7 +9,8 @@ macro_rules! each_type {
     ($($then:ident)::+ { $($before:tt)* }) => {
         $($then)::+! {
             $($before)*
-            Bool bool, I8 i8, I16 i16, I32 i32, I64 i64, U8 u8, U16 u16, U32 u32, U64 u64, F32 f32, F64 f64
+            Bool bool, I8 i8, I16 i16, I32 i32, I64 i64, U8 u8, U16 u16, U32 u32, U64 u64, F32 f32, F64 f64,
+            C32 terrane_kernels::Complex<f32>, C64 terrane_kernels::Complex<f64>
         }
     };
 }
@@ -140,6 +141,12 @@ pub struct Storage {
 impl Storage {
     pub fn new<T: Stored>(buffer: Buffer<T>) -> Self {
         Self { dtype: T::DTYPE, len: buffer.len(), buffer: Box::new(buffer) }
+    }
+
+    /// Room for a result, which must write every element before one is read.
+    pub fn for_result(stream: &Stream, dtype: DType, len: usize) -> Result<Self> {
+        // SAFETY: an array whose operation did not write it all has failed, and is never read.
+        with_type!(dtype, T => unsafe { Buffer::<T>::uninit(stream, len) }.map(Self::new))
     }
 
     pub fn dtype(&self) -> DType {

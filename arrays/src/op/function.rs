@@ -1,12 +1,13 @@
 //! What elementwise operations and reductions compute.
 
 use std::any::Any;
+use std::hash::{Hash, Hasher};
 use std::rc::Rc;
 use std::sync::Arc;
 use terrane::{Error, ErrorKind, Expr, Result};
 
 /// A function of each element's operands. The result has the type of the array that it makes.
-#[derive(Clone)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub enum Function {
     /// The one operand, converted as by `as` if its type differs.
     Cast,
@@ -35,16 +36,67 @@ impl Function {
             Self::Quoted(quoted) => quoted.name,
         }
     }
+
+    /// Roughly how much code it is, where an addition is 1.
+    pub fn weight(&self) -> usize {
+        use {Binary::*, Unary::*};
+        match self {
+            Self::Cast | Self::Select => 1,
+            Self::Unary(Neg | Not | Abs | Signum | Floor | Ceil | Round | Trunc | Fract) => 1,
+            Self::Unary(IsNan | IsFinite | IsInfinite | Re | Im) => 1,
+            Self::Unary(Recip | Sqrt) | Self::Binary(Div) => 4,
+            Self::Unary(_) | Self::Binary(Rem | Powf | Atan2 | Hypot) | Self::Quoted(_) => 10,
+            Self::Binary(_) => 1,
+            Self::Uniform | Self::Normal => 20,
+        }
+    }
 }
 
-/// A quote, which is applied to the code for its operands.
+/// A quoted function, and how to call it.
 #[derive(Clone)]
 pub struct Quoted {
     pub name: &'static str,
-    pub apply: Arc<Apply>,
+    /// An `Expr<F>` and its `Apply<F>`.
+    parts: Arc<dyn Any + Send + Sync>,
+    call: fn(&dyn Any, &[Code]) -> Result<Code>,
 }
 
-type Apply = dyn Fn(&[Code]) -> Result<Code> + Send + Sync;
+/// Gives the code that calls a function on some operands.
+pub type Apply<F> = fn(&Expr<F>, &[Code]) -> Result<Code>;
+
+impl Quoted {
+    pub fn new<F: 'static>(name: &'static str, function: Expr<F>, apply: Apply<F>) -> Self {
+        let call = |parts: &dyn Any, operands: &[Code]| {
+            let (function, apply) = downcast::<(Expr<F>, Apply<F>)>(parts)?;
+            apply(function, operands)
+        };
+        Self { name, parts: Arc::new((function, apply)), call }
+    }
+
+    pub fn call(&self, operands: &[Code]) -> Result<Code> {
+        (self.call)(&*self.parts, operands)
+    }
+}
+
+/// Quotes are told apart when they are compiled, not here.
+impl PartialEq for Quoted {
+    fn eq(&self, other: &Self) -> bool {
+        self.name == other.name
+    }
+}
+
+impl Eq for Quoted {}
+
+impl Hash for Quoted {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.name.hash(state);
+    }
+}
+
+fn downcast<T: 'static>(code: &dyn Any) -> Result<&T> {
+    let mistyped = || Error::new(ErrorKind::Internal, format!("found no {}", std::any::type_name::<T>()));
+    code.downcast_ref().ok_or_else(mistyped)
+}
 
 /// An `Expr` of some type.
 #[derive(Clone)]
@@ -56,9 +108,7 @@ impl Code {
     }
 
     pub fn typed<T: 'static>(&self) -> Result<&Expr<T>> {
-        let mistyped =
-            || Error::new(ErrorKind::Internal, format!("no code for a {}", std::any::type_name::<T>()));
-        self.0.downcast_ref().ok_or_else(mistyped)
+        downcast(&*self.0)
     }
 }
 

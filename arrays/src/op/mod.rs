@@ -10,7 +10,7 @@ mod view;
 pub use data::{DType, Host, Storage, Stored, Value};
 pub(crate) use data::{each_type, with_type};
 pub use function::{Binary, Code, Function, Quoted, Reduction, Unary};
-pub use view::{ArrayId, Axis, Counter, Dims, View};
+pub use view::{ArrayId, Axis, Counter, Dims, MOST_AXES, View};
 
 use crate::report::{Log, Statistics};
 use std::fmt;

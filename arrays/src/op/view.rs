@@ -3,6 +3,9 @@
 use super::DType;
 use smallvec::{SmallVec, smallvec};
 
+/// The most axes that an array or a view has.
+pub const MOST_AXES: usize = 8;
+
 /// Something for each axis.
 pub type Dims<T = usize> = SmallVec<[T; 4]>;
 

@@ -1,0 +1,136 @@
+//! Arrays from nothing.
+
+use super::Array;
+use crate::element::{Element, Number, Real};
+use crate::handle::Handle;
+use crate::op::{Code, Counter, Function, Operand, Quoted, Value, View};
+use crate::session::Session;
+use crate::shape::invalid;
+use ndarray::{Dimension, IntoDimension};
+use terrane::Result;
+use terrane::prelude::*;
+
+impl<T: Element> Array<T> {
+    /// Every element is zero, or `false`. A shape is a number, a tuple, an array or a slice, as in ndarray.
+    #[track_caller]
+    pub fn zeros(session: &Session, shape: impl IntoDimension) -> Self {
+        Self::constant(session, "zeros", shape, Value::new(T::default()))
+    }
+
+    /// Every element is one, or `true`.
+    #[track_caller]
+    pub fn ones(session: &Session, shape: impl IntoDimension) -> Self {
+        Self::constant(session, "ones", shape, Value::new(true))
+    }
+
+    /// Every element is `value`.
+    #[track_caller]
+    pub fn full(session: &Session, shape: impl IntoDimension, value: T) -> Self {
+        Self::constant(session, "full", shape, Value::new(value))
+    }
+
+    /// Each element is a quoted function of its index.
+    ///
+    /// ```
+    /// use terrane::expr;
+    /// use terrane_arrays::{Array, Session};
+    ///
+    /// let table = Array::from_fn(&Session::open()?, [2, 3], &expr!(|[i, j]: [usize; 2]| (10 * i + j) as u8));
+    /// assert_eq!(table.to_vec()?, [0, 1, 2, 10, 11, 12]);
+    /// # Ok::<(), terrane::Error>(())
+    /// ```
+    #[track_caller]
+    pub fn from_fn<const N: usize>(
+        session: &Session,
+        shape: [usize; N],
+        f: &Expr<fn([usize; N]) -> T>,
+    ) -> Self {
+        let along =
+            |axis: usize| Counter { start: 0, steps: (0..N).map(|other| (other == axis).into()).collect() };
+        let function = Function::Quoted(Quoted::new("from_fn", f.clone(), call_at_index::<T, N>));
+        let operands = |_: &View| (0..N).map(along).map(Operand::Counter).collect();
+        Self::new(Handle::generate(session, ("from_fn", T::DTYPE), &shape, function, operands))
+    }
+
+    /// Random elements: floats are spread evenly over `0.0..1.0`, and other types over all their values.
+    ///
+    /// Each depends only on the seed and its place in row-major order, so it is the same on every device.
+    #[track_caller]
+    pub fn random(session: &Session, shape: impl IntoDimension, seed: u64) -> Self {
+        Self::draw(session, Function::Uniform, shape, seed)
+    }
+
+    #[track_caller]
+    fn constant(session: &Session, name: &str, shape: impl IntoDimension, value: Value) -> Self {
+        let (shape, operands) = (shape.into_dimension(), |_: &View| vec![Operand::Value(value)]);
+        Self::new(Handle::generate(session, (name, T::DTYPE), shape.slice(), Function::Cast, operands))
+    }
+
+    #[track_caller]
+    fn draw(session: &Session, function: Function, shape: impl IntoDimension, seed: u64) -> Self {
+        let operands = |new: &View| vec![Operand::Value(Value::new(seed)), Operand::Counter(new.places())];
+        let (name, shape) = (function.name(), shape.into_dimension());
+        Self::new(Handle::generate(session, (name, T::DTYPE), shape.slice(), function, operands))
+    }
+
+    /// 0, 1, 2 and so on.
+    #[track_caller]
+    fn count(session: &Session, name: &str, len: usize) -> Self {
+        let operands = |new: &View| vec![Operand::Counter(new.places())];
+        Self::new(Handle::generate(session, (name, T::DTYPE), &[len], Function::Cast, operands))
+    }
+}
+
+fn call_at_index<T: Element, const N: usize>(
+    f: &Expr<fn([usize; N]) -> T>,
+    counters: &[Code],
+) -> Result<Code> {
+    let index = Symbol::<[usize; N]>::new("index");
+    let set = counters.iter().enumerate().map(|(axis, counter)| {
+        let counter = counter.typed::<u64>()?;
+        Ok(expr!(#index[#axis] = #counter as usize;))
+    });
+    let set = set.collect::<Result<Vec<Expr<()>>>>()?;
+    Ok(Code::new::<T>(expr!({
+        let mut #index = [0; N];
+        #(#set)*
+        #f(#index)
+    })))
+}
+
+impl<T: Number + Real + Scalar> Array<T> {
+    /// `start`, `start + step` and so on, up to but not including `end`. The step may be negative.
+    #[track_caller]
+    pub fn arange(session: &Session, start: T, end: T, step: T) -> Self {
+        let len = if T::DTYPE.is_integer() {
+            let (distance, step) = (end.cast::<i128>() - start.cast::<i128>(), step.cast::<i128>());
+            (step != 0).then(|| ((distance + step - step.signum()) / step).max(0) as usize)
+        } else {
+            let count = ((end - start) / step).cast::<f64>().ceil();
+            (count.is_finite() && step.cast::<f64>().is_finite()).then_some(count as usize)
+        };
+        let Some(len) = len else {
+            let cause = invalid(format!("steps of {step} do not lead from {start} to {end}"));
+            return Self::new(Handle::refused(session, "arange", &cause));
+        };
+        Self::count(session, "arange", len) * step + start
+    }
+}
+
+impl<T: Number + Float> Array<T> {
+    /// `len` evenly spaced numbers, the first being `start` and the last `end`.
+    #[track_caller]
+    pub fn linspace(session: &Session, start: T, end: T, len: usize) -> Self {
+        if len < 2 {
+            return Self::full(session, len, start);
+        }
+        let (index, last) = (Array::<u64>::count(session, "linspace", len), len as u64 - 1);
+        index.eq(last).select(end, index.cast::<T>() * ((end - start) / last.cast()) + start)
+    }
+
+    /// As [`random`](Self::random), from the normal distribution with mean 0 and variance 1.
+    #[track_caller]
+    pub fn random_normal(session: &Session, shape: impl IntoDimension, seed: u64) -> Self {
+        Self::draw(session, Function::Normal, shape, seed)
+    }
+}

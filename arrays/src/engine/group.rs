@@ -1,0 +1,216 @@
+//! Gathers the steps that will be one kernel.
+//!
+//! A thread does all its loads before its stores, and threads run in any order. So two accesses to an array,
+//! one of them a store, share a kernel only if they are the same view or have no element in common.
+
+use super::plan::{MOST_WEIGHT, Plan};
+use super::slots::Slots;
+use super::step::{Kind, Step};
+use crate::op::{ArrayId, Counter, DType, Dims, Function, Operand, Reduction, Value, View};
+use smallvec::SmallVec;
+use terrane::Error;
+
+/// The values that a kernel computes at each index of its shape, and what it does with them.
+#[derive(Default)]
+pub struct Group {
+    pub shape: Dims,
+    /// Each refers only to those before it.
+    pub nodes: Vec<Node>,
+    pub stores: Vec<(View, usize)>,
+    pub folds: Vec<(ArrayId, Reduction, usize)>,
+    /// The axis that the folds reduce, unless they reduce all.
+    pub axis: Option<usize>,
+    /// The steps in it, perhaps more than once.
+    pub steps: Vec<usize>,
+    /// The nodes for views of inlined arrays.
+    known: Vec<(View, usize)>,
+}
+
+pub struct Node {
+    pub dtype: DType,
+    pub source: Source,
+    /// A bit for each node that it depends on and that can fault.
+    pub risks: u128,
+    pub weight: usize,
+}
+
+pub enum Source {
+    Load(View),
+    Count(Counter),
+    Value(Value),
+    Apply { step: usize, operands: SmallVec<[usize; 3]> },
+}
+
+/// What is done with a value.
+#[derive(Clone, Copy)]
+pub enum Sink<'a> {
+    Store(&'a View),
+    Fold(ArrayId, Reduction, Option<usize>),
+}
+
+/// Why a value cannot be added.
+pub enum Refusal {
+    /// It needs a kernel of its own.
+    Apart,
+    /// It reads an array that has failed.
+    Failed(Error),
+}
+
+/// What a group needs to know of its batch.
+#[derive(Clone, Copy)]
+pub struct Context<'a> {
+    pub steps: &'a [Step],
+    pub plan: &'a Plan,
+    pub slots: &'a Slots,
+}
+
+/// A group's size at some time.
+#[derive(Clone, Copy)]
+pub struct Mark([usize; 3]);
+
+impl Group {
+    pub fn is_empty(&self) -> bool {
+        self.stores.is_empty() && self.folds.is_empty()
+    }
+
+    pub fn weight(&self) -> usize {
+        self.nodes.iter().map(|node| node.weight).sum()
+    }
+
+    pub fn risks(&self) -> u128 {
+        self.nodes.iter().fold(0, |risks, node| risks | node.risks)
+    }
+
+    pub fn mark(&self) -> Mark {
+        Mark([self.nodes.len(), self.steps.len(), self.known.len()])
+    }
+
+    /// Forgets the values that were added since.
+    pub fn rewind(&mut self, Mark([nodes, steps, known]): Mark) {
+        self.nodes.truncate(nodes);
+        self.steps.truncate(steps);
+        self.known.truncate(known);
+    }
+
+    pub fn clear(&mut self) {
+        self.rewind(Mark([0; 3]));
+        self.stores.clear();
+        self.folds.clear();
+    }
+
+    /// Adds the value that a step stores or reduces, over `shape`.
+    pub fn evaluate(&mut self, batch: Context<'_>, at: usize, shape: &Dims) -> Result<usize, Refusal> {
+        if self.is_empty() {
+            self.shape = shape.clone();
+        } else if self.shape != *shape {
+            return Err(Refusal::Apart);
+        }
+        let risks = self.risks();
+        let value = self.step(batch, at, None)?;
+        // A fault stops the whole kernel, so all that it writes must depend on all that can fault.
+        let shares_fate = self.nodes[value].risks == risks;
+        match self.is_empty() || (shares_fate && self.weight() <= MOST_WEIGHT * 3 / 2) {
+            true => Ok(value),
+            false => Err(Refusal::Apart),
+        }
+    }
+
+    /// The value of a step at the elements that `through` picks, or at all.
+    fn step(&mut self, batch: Context<'_>, at: usize, through: Option<&View>) -> Result<usize, Refusal> {
+        let step = &batch.steps[at];
+        self.steps.push(at);
+        if let (Kind::Reshape, Some(view), Some(source)) = (&step.kind, through, step.reads().next()) {
+            return self.read(batch, &View { array: source.array, ..view.clone() });
+        }
+        let through = through.filter(|view| !view.is_whole());
+        let mut operands = SmallVec::<[usize; 3]>::new();
+        for operand in &step.operands {
+            operands.push(match (operand, through) {
+                (Operand::View(view), None) => self.read(batch, view)?,
+                (Operand::View(view), Some(outer)) => self.read(batch, &view.through(outer))?,
+                (Operand::Value(value), _) => self.push(value.dtype, Source::Value(*value), 0, 0),
+                (Operand::Counter(counter), _) => {
+                    let counter = through.map_or_else(|| counter.clone(), |outer| counter.through(outer));
+                    self.push(DType::U64, Source::Count(counter), 0, 1)
+                }
+            });
+        }
+        let Kind::Map(function) = &step.kind else { return Ok(operands[0]) };
+        if *function == Function::Cast && self.nodes[operands[0]].dtype == step.target.dtype {
+            return Ok(operands[0]);
+        }
+        let own = if step.can_fault() { 1 << self.risks().count_ones().min(127) } else { 0 };
+        let risks = operands.iter().fold(own, |risks, &operand| risks | self.nodes[operand].risks);
+        Ok(self.push(step.target.dtype, Source::Apply { step: at, operands }, risks, function.weight()))
+    }
+
+    fn read(&mut self, batch: Context<'_>, view: &View) -> Result<usize, Refusal> {
+        let among =
+            |views: &[(View, usize)]| views.iter().find(|(other, _)| other == view).map(|found| found.1);
+        if let Some(&at) = batch.plan.inlined.get(&view.array) {
+            if let Some(value) = among(&self.known) {
+                return Ok(value);
+            }
+            let value = self.step(batch, at, Some(view))?;
+            self.known.push((view.clone(), value));
+            return Ok(value);
+        }
+        if self.disturbs(view) {
+            return Err(Refusal::Apart);
+        }
+        batch.slots.storage(view.array).map_err(Refusal::Failed)?;
+        let loaded = || self.loads().find(|(_, other)| *other == view).map(|(value, _)| value);
+        Ok(among(&self.stores).or_else(loaded).unwrap_or_else(|| self.load(view.clone())))
+    }
+
+    pub fn load(&mut self, view: View) -> usize {
+        self.push(view.dtype, Source::Load(view), 0, 1)
+    }
+
+    fn push(&mut self, dtype: DType, source: Source, risks: u128, weight: usize) -> usize {
+        self.nodes.push(Node { dtype, source, risks, weight });
+        self.nodes.len() - 1
+    }
+
+    fn loads(&self) -> impl Iterator<Item = (usize, &View)> {
+        let nodes = self.nodes.iter().enumerate();
+        nodes.filter_map(
+            |(at, node)| if let Source::Load(view) = &node.source { Some((at, view)) } else { None },
+        )
+    }
+
+    /// Whether another thread may write an element of the view.
+    fn disturbs(&self, view: &View) -> bool {
+        self.stores.iter().any(|(stored, _)| clash(stored, view))
+            || self.folds.iter().any(|&(array, ..)| array == view.array)
+    }
+
+    pub fn accepts(&self, sink: Sink<'_>) -> bool {
+        match sink {
+            Sink::Store(view) => !self.disturbs(view) && !self.loads().any(|(_, loaded)| clash(loaded, view)),
+            Sink::Fold(_, _, axis) => self.folds.is_empty() || self.axis == axis,
+        }
+    }
+
+    pub fn add(&mut self, sink: Sink<'_>, value: usize) {
+        match sink {
+            Sink::Store(view) => {
+                self.stores.retain(|(earlier, _)| earlier != view);
+                self.stores.push((view.clone(), value));
+            }
+            Sink::Fold(array, reduction, axis) => {
+                self.axis = axis;
+                self.folds.push((array, reduction, value));
+            }
+        }
+    }
+
+    /// The arrays that it writes, perhaps more than once.
+    pub fn outputs(&self) -> impl Iterator<Item = ArrayId> {
+        self.stores.iter().map(|(view, _)| view.array).chain(self.folds.iter().map(|&(array, ..)| array))
+    }
+}
+
+fn clash(a: &View, b: &View) -> bool {
+    a.array == b.array && a != b && a.may_overlap(b)
+}
