@@ -1,12 +1,7 @@
 """Prints what 20 kernels of 40 lines add to `cargo check`, in seconds of CPU time."""
 
-import os
-import resource
-import shutil
-import subprocess
-from pathlib import Path
+from scratch_crate import ROOT, cargo, create
 
-ROOT = Path(__file__).resolve().parent.parent
 PROJECT = ROOT / "target" / "check-time"
 KERNELS = 20
 RUNS = 3
@@ -39,20 +34,11 @@ def source(attribute: str) -> str:
 def check(text: str) -> float:
     (PROJECT / "src" / "lib.rs").write_text(text)
     settings = {"CARGO_TARGET_DIR": str(ROOT / "target"), "CARGO_INCREMENTAL": "0"}
-    before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    command = ["cargo", "check", "--quiet", "--offline"]
-    subprocess.run(command, cwd=PROJECT, env=os.environ | settings, check=True)
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+    return cargo(PROJECT, ["check"], settings).cpu
 
 
 def main() -> None:
-    (PROJECT / "src").mkdir(parents=True, exist_ok=True)
-    shutil.copy(ROOT / "Cargo.lock", PROJECT)
-    (PROJECT / "Cargo.toml").write_text(
-        "[workspace]\n[package]\nname = 'kernels'\nedition = '2024'\n"
-        f"[dependencies]\nterrane.path = '{ROOT / 'dsl-runtime'}'\n"
-    )
+    create(PROJECT)
     plain, marked = (
         min(check(source(attribute)) for _ in range(RUNS))
         for attribute in ("", "#[kernel]")
