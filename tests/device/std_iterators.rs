@@ -121,6 +121,9 @@ over_data! { consumers(xs, data, a, b, n, mode, log)
     { let mut all = xs.iter().enumerate().skip(a).step_by(b); (all.position(|p| *p.1 > 5), looped(all)) };
     { let mut all = xs.iter().map(|&x| note(&mut log, x)); (all.position(|x| x > 5), all.next()) };
     { let mut all = (a..b.min(9)).zip(xs).rev().take(4); (all.any(|p| *p.1 > 5), looped(all)) };
+    { let mut all = xs.iter(); (all.try_fold(100i32, |left, &x| left.checked_div(x)), all.len()) };
+    xs.iter().filter(|x| **x != 1).try_fold(0, |sum, &x| if note(&mut log, x) < 7 { Ok(2 * sum + x) } else { Err(sum) });
+    data.iter_mut().try_for_each(|x| { *x = 9i32.checked_div(*x)?; Some(()) }).is_some();
     (xs.iter().rfold(1, |sum, x| 2 * sum + x), xs.iter().eq(&data[..a.min(8)]));
 }
 

@@ -1,5 +1,6 @@
 //! Slices, arrays, `Option`, `Result`, comparisons, memory and pointers, against the host's.
 
+use std::cmp::Reverse;
 use std::marker::PhantomData;
 use std::{array, cmp, mem, ptr, slice};
 
@@ -33,6 +34,9 @@ cases! {
     (sorted.binary_search(&(a as i32)), sorted[..xs.len()].partition_point(|&x| x < b as i32));
     (sorted[..xs.len()].binary_search_by(|x| x.cmp(&2)), sorted.binary_search_by_key(&1, |x| x / 2));
     (data.map(|x| x * 2), data.each_ref(), data.as_slice(), array::from_fn::<_, 40, _>(|i| i ^ a));
+    (xs.as_chunks::<3>().0.as_flattened(), [[0u8; 0]; 2].as_flattened().len(), xs.array_windows::<3>().nth(a));
+    (xs.array_windows().map(|[x, y]| y - x).max(), xs.array_windows::<1>().len(), xs.array_windows::<2>().last());
+    (<(i32, i32)>::from([data[0], data[1]]), <[usize; 3]>::from((a, b, 1)), <[usize; 4]>::from(<(_, _, _, _)>::from([1, a, 2, b])));
     { let three: [i32; 3] = xs[a.min(xs.len())..].try_into().unwrap(); three };
     (<&[i32; 2]>::try_from(xs).ok(), length(data), length(xs));
     { let text = if a < 3 { "" } else { "déjà" }; (text.len(), text.is_empty(), text.as_bytes(), text == "déjà") };
@@ -73,6 +77,7 @@ changing! { slices_changed(xs, data, a, b)
     { let (left, right) = xs.split_at_mut(a); mem::swap(&mut left[0], &mut right[0]) };
     (xs.first_chunk_mut::<2>().map(|pair| *pair = [1, 2]), data.as_chunks_mut::<3>().0.reverse());
     (data.each_mut().map(|x| *x += 1), <&mut [i32; 2]>::try_from(&mut *xs).map(|pair| pair.reverse()).ok());
+    xs.as_chunks_mut::<3>().0.as_flattened_mut().reverse();
     (clear_first(&mut data), clear_first(&mut *xs));
     (xs.sort_unstable(), data.sort_by(|a, b| (b / 2).cmp(&(a / 2))));
     (xs.sort_by_key(|x| x % 3), data.sort_unstable_by_key(|x| -x));
@@ -95,6 +100,7 @@ cases! {
     (a.zip(b), a.map(|_| b).flatten(), a.max(b), a.as_mut().map(|x| *x + 1));
     (a.take(), a.replace(z), a);
     (*a.get_or_insert(y), *b.clone().get_or_insert_with(|| z), a);
+    { let mut seen = 0; (a.inspect(|x| seen = *x), seen, (*a.insert(y), a), Option::<i32>::from(z)) };
     (r.is_ok(), r.is_err(), r.is_ok_and(|x| x > 4), r.as_ref());
     (r.ok(), r.err(), r.map(|x| x + y), r.map_err(|x| x + y));
     (r.map_or(y, |x| x + 1), r.and_then(|_| a.ok_or(y)), r.or_else(|_| a.ok_or(y)));
@@ -129,6 +135,8 @@ cases! {
     (xs == ys, xs < ys, xs.cmp(&ys[ys.len() / 2..]), [w, y].cmp(&[x, z]));
     (xs == [input.data[0]], input.data == ys, *xs == input.data, input.data == *ys);
     (&Some(w) == &Some(x), &Some(w) < &Some(x), &mut Some(w) == &Some(x), &Some(w) == &mut Some(x));
+    (Reverse(w) < Reverse(x), Reverse(maybe_nan) >= Reverse(1.0), Reverse(w) == Reverse(x).clone());
+    (xs.iter().max_by_key(|&&x| Reverse(x)), Reverse(w).max(Reverse(x)).0, (y, Reverse(w)).cmp(&(z, Reverse(x))));
     (() == (), ().cmp(&()), PhantomData::<u8>.clone() < PhantomData);
     Generation(w).clamp(Generation(x), Generation(y)).0;
     { let (a, [b]) = (Generation(w), [Generation(x)]).clone(); (a.0, b.0, Some(&a).cloned().unwrap().0) };

@@ -16,7 +16,7 @@ const ROWS: [(&str, &str); 22] = [
     ("`Ordering`", "OrderingMethods"),
     ("`Option`", "OptionMethods OptionOfReference OptionOfOption"),
     ("`Result`", "ResultMethods"),
-    ("Slices", "SliceMethods SliceIteration SliceOrder"),
+    ("Slices", "SliceMethods SliceOfArrays SliceIteration SliceOrder"),
     ("Arrays", "ArrayMethods"),
     ("`str`", "StrMethods"),
     ("Raw pointers", "PointerMethods"),

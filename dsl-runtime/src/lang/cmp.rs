@@ -1,6 +1,6 @@
 //! The twins of the comparison traits, and the facts that find them.
 
-use std::cmp::Ordering;
+use std::cmp::{Ordering, Reverse};
 
 use terrane_macros::{foreign, twin};
 
@@ -175,6 +175,24 @@ impl Ordering {
 
     fn then_with<F: FnOnce() -> Ordering>(self, other: F) -> Ordering {
         if self.is_eq() { other() } else { self }
+    }
+}
+
+#[foreign]
+#[derive(Clone, PartialEq)]
+struct Reverse<T>(T);
+
+#[twin]
+impl<T: DevicePartialOrd> DevicePartialOrd for Reverse<T> {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        T::partial_cmp(&other.0, &self.0)
+    }
+}
+
+#[twin]
+impl<T: DeviceOrd> DeviceOrd for Reverse<T> {
+    fn cmp(&self, other: &Self) -> Ordering {
+        T::cmp(&other.0, &self.0)
     }
 }
 

@@ -14,7 +14,8 @@ use crate::tree::{Arena, Datum, Description, DeviceType, Fact, Shape, Slot, any,
 #[twin]
 #[diagnostic::on_unimplemented(
     message = "cloning `{Self}` is not device code",
-    note = "derive `Clone` together with `DeviceType`, or put `#[device]` on the `impl`"
+    note = "derive `Clone` together with `DeviceType`, or put `#[device]` on the `impl`",
+    note = "a type parameter needs the bound `Clone` written out, even beside `Copy`"
 )]
 pub trait DeviceClone: Clone + DeviceType {
     fn clone(&self) -> Self {
@@ -95,6 +96,37 @@ lossless! {
     i32 => i64 i128 f64;
     i64 => i128;
     f32 => f64;
+}
+
+#[twin]
+impl<T> DeviceFrom<T> for Option<T> {
+    fn from(value: T) -> Self {
+        Some(value)
+    }
+}
+
+macro_rules! tuples_and_arrays {
+    ($($len:literal: $($item:ident: $t:ident),*;)*) => {$(
+        #[twin]
+        impl<T> DeviceFrom<[T; $len]> for ($($t),*) {
+            fn from([$($item),*]: [T; $len]) -> Self {
+                ($($item),*)
+            }
+        }
+
+        #[twin]
+        impl<T> DeviceFrom<($($t),*)> for [T; $len] {
+            fn from(($($item),*): ($($t),*)) -> Self {
+                [$($item),*]
+            }
+        }
+    )*};
+}
+
+tuples_and_arrays! {
+    2: a: T, b: T;
+    3: a: T, b: T, c: T;
+    4: a: T, b: T, c: T, d: T;
 }
 
 #[foreign]

@@ -89,7 +89,7 @@ pub mod twins {
         pointer: PointerMethods;
         result: ResultMethods;
         range: RangeMethods InclusiveMethods RangeFromMethods;
-        slice: ExactMethods ArrayMethods SliceMethods SliceIteration SliceOrder StrMethods;
+        slice: ExactMethods ArrayMethods SliceMethods SliceOfArrays SliceIteration SliceOrder StrMethods;
     }
 }
 

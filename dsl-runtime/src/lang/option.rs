@@ -72,6 +72,11 @@ impl<T> Option<T> {
         if let Some(value) = self { Some(f(value)) } else { None }
     }
 
+    fn inspect<F: FnOnce(&T)>(self, f: F) -> Option<T> {
+        self.as_ref().map(f);
+        self
+    }
+
     fn map_or<U, F: FnOnce(T) -> U>(self, default: U, f: F) -> U {
         if let Some(value) = self { f(value) } else { default }
     }
@@ -122,6 +127,11 @@ impl<T> Option<T> {
 
     fn replace(&mut self, value: T) -> Option<T> {
         std::mem::replace(self, Some(value))
+    }
+
+    fn insert(&mut self, value: T) -> &mut T {
+        *self = None;
+        self.get_or_insert(value)
     }
 
     fn get_or_insert(&mut self, value: T) -> &mut T {

@@ -136,6 +136,8 @@ pub trait Try: DeviceType + Sized {
     type Residual: DeviceType;
 
     fn branch(self) -> Result<Self::Output, Self::Residual>;
+
+    fn from_output(output: Self::Output) -> Self;
 }
 
 #[twin]
@@ -154,6 +156,10 @@ impl<T> Try for Option<T> {
 
     fn branch(self) -> Result<T, Nothing> {
         if let Some(value) = self { Ok(value) } else { Err(Nothing) }
+    }
+
+    fn from_output(output: T) -> Self {
+        Some(output)
     }
 }
 
@@ -174,6 +180,10 @@ impl<T, E> Try for Result<T, E> {
             Ok(value) => Ok(value),
             Err(error) => Err(Failure(error)),
         }
+    }
+
+    fn from_output(output: T) -> Self {
+        Ok(output)
     }
 }
 

@@ -16,6 +16,7 @@ use super::{Arena, Datum, Digest};
     message = "kernels cannot use the type `{Self}`",
     label = "not a device type",
     note = "for a struct or enum of your own, add `#[derive(DeviceType)]`",
+    note = "a constructor is no function value in a kernel: write `|x| Name(x)`",
     note = "kernels have no heap, `dyn` or `fn` pointers: use arrays, slices, enums and `impl Fn` parameters"
 )]
 pub unsafe trait DeviceType {

@@ -84,3 +84,16 @@ const limit: u32 = 3;
 fn lower_case_constant(n: u32) -> bool {
     matches!(n, limit) //~~ cannot shadow constants
 }
+
+#[derive(DeviceType)]
+struct Metres(f32);
+
+#[device]
+fn constructor_as_a_value(x: Option<f32>) -> Option<Metres> {
+    x.map(Metres) //~ kernels cannot use the type ;; write `|x| Name(x)`
+}
+
+#[device]
+fn cloned_copy<T: Copy>(x: &T) -> T {
+    x.clone() //~ cloning `T` is not device code ;; needs the bound `Clone`
+}

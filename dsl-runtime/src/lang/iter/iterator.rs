@@ -15,6 +15,7 @@ use super::{
 use crate::lang::cmp::{DeviceOrd, DevicePartialEq};
 use crate::lang::convert::DeviceClone;
 use crate::lang::intrinsics as raw;
+use crate::lang::result::Try;
 use crate::tree::DeviceType;
 
 #[twin]
@@ -212,6 +213,20 @@ pub trait DeviceIterator: Iterator<Item: DeviceType> + DeviceType + Sized {
             total = f(total, item);
         }
         total
+    }
+
+    fn try_fold<B, F: FnMut(B, Self::Item) -> R, R: Try<Output = B>>(&mut self, mut total: B, mut f: F) -> R {
+        let failure = self.each_until_found(|_, item| {
+            let result = f(total, item);
+            let Ok(next) = R::branch(result) else { return Some(result) };
+            total = next;
+            None
+        });
+        failure.unwrap_or(R::from_output(total))
+    }
+
+    fn try_for_each<F: FnMut(Self::Item) -> R, R: Try<Output = ()>>(&mut self, mut f: F) -> R {
+        self.try_fold((), |(), item| f(item))
     }
 
     fn reduce<F: FnMut(Self::Item, Self::Item) -> Self::Item>(mut self, f: F) -> Option<Self::Item> {

@@ -98,6 +98,10 @@ impl<T> [T] {
         let count = self.len().saturating_sub(raw::wrapping_sub(size, 1));
         items(Parts { slice: self, size, stride: 1, item: PhantomData }, count)
     }
+
+    fn array_windows<const N: usize>(&self) -> Items<Elements<'_, T, &[T; N]>> {
+        items(Elements(self, PhantomData), self.windows(N).len())
+    }
 }
 
 #[twin(ExactMethods)]

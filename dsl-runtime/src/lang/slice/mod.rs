@@ -207,6 +207,21 @@ impl<T> [T] {
     }
 }
 
+#[twin(SliceOfArrays)]
+impl<T, const N: usize> [[T; N]] {
+    fn as_flattened(&self) -> &[T] {
+        thawed(self).as_flattened_mut()
+    }
+
+    fn as_flattened_mut(&mut self) -> &mut [T] {
+        // Only elements with no size can be too many.
+        if std::mem::size_of::<T>() == 0 {
+            require!(!raw::mul_overflows(self.len(), N), "slice len overflow");
+        }
+        raw::slice_from_parts(self.as_ptr(), raw::wrapping_mul(self.len(), N))
+    }
+}
+
 #[twin(StrMethods)]
 impl str {
     fn as_bytes(&self) -> &[u8] {
