@@ -6,6 +6,8 @@ extern crate self as terrane;
 // Each module imports only from those above it.
 mod error;
 
+mod symbol;
+
 mod sync;
 
 mod tree;

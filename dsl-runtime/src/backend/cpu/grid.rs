@@ -10,7 +10,7 @@ use crate::compiler::turns::RED_ZONE;
 use crate::error::Result;
 use crate::report::{Claim, Sites};
 use crate::sync::{exclusive, lock};
-use rayon::{ThreadPool, ThreadPoolBuilder};
+use rayon_core::{ThreadPool, ThreadPoolBuilder};
 use std::ops::Range;
 use std::ptr::null_mut;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};

@@ -82,8 +82,8 @@ macro_rules! entry_points {
             unsafe fn find(library: &'static libloading::Library) -> Result<Self> {
                 Ok(Self {
                     // SAFETY: the types below are those of cuda.h.
-                    $($name: *unsafe { library.get(concat!(stringify!($name), "\0").as_bytes()) }
-                        .map_err(|_| too_old(stringify!($name)))?,)*
+                    $($name: unsafe { crate::symbol::function(library, stringify!($name)) }
+                        .ok_or_else(|| too_old(stringify!($name)))?,)*
                 })
             }
         }

@@ -29,7 +29,7 @@ type Message = *mut *mut c_char;
 /// `F` is the function's type, and it is not called once the library is closed.
 pub(super) unsafe fn function<F: Copy>(library: &Library, name: &str) -> Result<F, String> {
     // SAFETY: as the caller promises.
-    unsafe { library.get::<F>(name) }.map(|symbol| *symbol).map_err(|_| format!("it lacks {name}"))
+    unsafe { crate::symbol::function(library, name) }.ok_or_else(|| format!("it lacks {name}"))
 }
 
 macro_rules! api {
