@@ -149,6 +149,15 @@ impl Lowering {
                     self.store(to, offset, part);
                 }
             }
+            // Coordinates such as `[row, col]`. The passes would lose their ranges in a `Copy`.
+            (&Data::Memory(from), None)
+                if let Kind::Array(element, len @ 1..=4) = &val.ty.kind
+                    && element.as_scalar() == Some(Type::I64) =>
+            {
+                let cells: Vec<_> = (0..*len).map(|index| (8 * index, Type::I64)).collect();
+                let values = self.load_cells(from, &cells);
+                self.store_cells(to, &cells, &values);
+            }
             (Data::Memory(from), None) if val.ty.size > 0 => {
                 let align = to.align.min(from.align);
                 self.b.effect(Op::Copy { to: to.pointer, from: from.pointer, bytes: val.ty.size, align });
