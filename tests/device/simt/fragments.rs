@@ -15,7 +15,11 @@ pub fn tests() -> Vec<Test> {
         fragments_work_outside_shared_memory,
         a_fragment_out_of_range_faults,
         a_product_needs_its_whole_warp,
+        #[gpu]
+        lanes_on_other_branches_are_missed,
+        a_tile_is_indexed_within_its_bounds,
         a_contained_fault_is_reported,
+        a_contained_check_proves_nothing_outside,
         waiting_within_contain_is_refused,
     ]
 }
@@ -151,6 +155,43 @@ fn a_product_needs_its_whole_warp(device: &Device) -> Result<()> {
     Ok(())
 }
 
+/// The lanes below `split` store a fragment, and the others load one.
+#[kernel]
+fn parts_ways(split: usize, y: &mut [f32]) {
+    let (tile, t) = (shared::<Tile<f16>>(), thread_idx().x);
+    Fragment::from_f32([1.0; 8]).store(tile, [0, 0]);
+    sync_threads();
+    if t < split {
+        Fragment::from_f32([2.0; 8]).store(tile, [1, 1]);
+    } else {
+        y[t] = Fragment::load(tile, [0, 0]).to_f32()[0];
+    }
+}
+
+fn lanes_on_other_branches_are_missed(device: &Device) -> Result<()> {
+    let mut y = device.zeros(64)?;
+    parts_ways::launch(device, Grid::new(1, 64), 32, &mut y)?;
+    assert_eq!(y.to_vec()?, [[0.0; 32], [1.0; 32]].concat());
+    if device.properties().capability >= Some((9, 0)) {
+        assert_faults(device, parts_ways::launch(device, Grid::new(1, 64), 16, &mut y), &["all 32 lanes"]);
+    }
+    Ok(())
+}
+
+#[kernel]
+fn marks(place: [usize; 2]) {
+    shared::<Tile<f32>>()[place] = 1.0;
+}
+
+fn a_tile_is_indexed_within_its_bounds(device: &Device) -> Result<()> {
+    marks::launch(device, Grid::new(1, 1), [63, 31])?;
+    device.synchronize()?;
+    for (place, message) in [([64, 0], "row 64"), ([0, 32], "piece 8"), ([0, usize::MAX], "8 pieces")] {
+        assert_faults(device, marks::launch(device, Grid::new(1, 1), place), &[message]);
+    }
+    Ok(())
+}
+
 #[kernel]
 fn looks_up(x: &[u32], y: &mut [u32]) {
     let t = thread_idx().x;
@@ -183,6 +224,21 @@ fn a_contained_fault_is_reported(device: &Device) -> Result<()> {
             );
         }
     }
+    Ok(())
+}
+
+#[kernel]
+fn writes_after_a_look(indices: &[usize], x: &mut [u32]) {
+    let i = indices[0];
+    x[i] = tensor::contain(|| x[i]).unwrap_or(0) + 1;
+}
+
+fn a_contained_check_proves_nothing_outside(device: &Device) -> Result<()> {
+    let (indices, mut x) = (device.upload(&[4])?, device.zeros(8)?);
+    let launch = writes_after_a_look::launch(device, Grid::new(1, 1), &indices, &mut x.slice_mut(..4));
+    assert_faults(device, launch, &["the len is 4"]);
+    x.clear_fault();
+    assert_eq!(x.to_vec()?, [0; 8]);
     Ok(())
 }
 

@@ -28,15 +28,15 @@ pub(super) fn refuse_contained_waits(kernel: &Kernel) -> Result<()> {
 }
 
 /// Has a warp count its lanes before an instruction that needs them all, unless none can have left since the
-/// last count. If one has, the rest fault too. A launch reports only its first fault.
+/// last count. If one has, or is on another branch, the rest fault too. A launch reports only its first fault.
 pub(super) fn require_whole_warps(kernel: &mut Kernel) {
     if !kernel.demands.assemblies.iter().any(|assembly| assembly.needs_warp) {
         return;
     }
     let mut search = Search { kernel, uniformity: Uniformity::of(kernel), counts: Vec::new() };
     search.block(kernel.body, false);
-    for (block, place) in search.counts.into_iter().rev() {
-        count_lanes(kernel, block, place);
+    for (block, place, is_divergent) in search.counts.into_iter().rev() {
+        count_lanes(kernel, block, place, is_divergent);
     }
 }
 
@@ -48,21 +48,27 @@ fn assembly<'a>(kernel: &'a Kernel, op: &Op) -> Option<&'a Assembly> {
 struct Search<'a> {
     kernel: &'a Kernel,
     uniformity: Uniformity,
-    /// Where the counts go, in the order of the text.
-    counts: Vec<(Block, usize)>,
+    /// Where the counts go, in the order of the text, and whether lanes may be on other branches then.
+    counts: Vec<(Block, usize, bool)>,
 }
 
 impl Search<'_> {
     fn block(&mut self, block: Block, mut is_whole: bool) {
         for (place, &value) in self.kernel[block].iter().enumerate() {
             let (op, splits) = (&self.kernel[value].op, self.splits(value));
-            if !is_whole && !splits && self.starts_with_need(op) {
-                self.counts.push((block, place));
+            // Such an instruction would use the addresses of lanes that never checked them.
+            let is_risky = self.uniformity.is_divergent(value)
+                && assembly(self.kernel, op).is_some_and(|it| it.needs_warp && it.touches_memory);
+            if is_risky || !is_whole && !splits && self.starts_with_need(op) {
+                self.counts.push((block, place, self.uniformity.is_divergent(value)));
                 is_whole = true;
             }
             match *op {
                 Op::Loop(body, _) if self.is_for_warpgroups(body) => {}
                 Op::Loop(body, _) => self.block(body, is_whole && !splits),
+                Op::If { condition, .. } if self.uniformity.varies(condition) => {
+                    op.each_block(|arm| self.block(arm, false));
+                }
                 _ => op.each_block(|inner| self.block(inner, is_whole)),
             }
             is_whole &= !splits;
@@ -108,19 +114,22 @@ impl Search<'_> {
     }
 }
 
-fn count_lanes(kernel: &mut Kernel, block: Block, place: usize) {
+fn count_lanes(kernel: &mut Kernel, block: Block, place: usize, is_divergent: bool) {
     let position = kernel[kernel[block][place]].position;
     let site = SiteId(kernel.sites.len() as u32);
     kernel.sites.push(Site::fixed(position, "this needs all 32 lanes of its warp"));
-    let [all, yes, present, holds, check] =
+    // Votes on two branches would meet each other, so there the lanes compare where they are.
+    let (vote, offer, ty) =
+        if is_divergent { (Warp::MatchAny, site.0, Type::I32) } else { (Warp::Ballot, 1, Type::Bool) };
+    let [all, own, present, holds, check] =
         std::array::from_fn(|index| Value((kernel.instructions.len() + index) as u32));
     let steps = [
         (Op::Const(u32::MAX.into()), Some(Type::I32)),
-        (Op::Const(1), Some(Type::Bool)),
-        (Op::Primitive(Primitive::Warp(Warp::Ballot), vec![all, yes]), Some(Type::I32)),
+        (Op::Const(offer.into()), Some(ty)),
+        (Op::Primitive(Primitive::Warp(vote), vec![all, own]), Some(Type::I32)),
         (Op::Compare(Compare::Eq, present, all), Some(Type::Bool)),
         (Op::Check { holds, site, values: Vec::new() }, None),
     ];
     kernel.instructions.extend(steps.map(|(op, ty)| Instruction { op, ty, position }));
-    kernel.blocks[block.index()].splice(place..place, [all, yes, present, holds, check]);
+    kernel.blocks[block.index()].splice(place..place, [all, own, present, holds, check]);
 }

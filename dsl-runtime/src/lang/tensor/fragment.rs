@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 
 use terrane_macros::{DeviceType, in_launch, twin};
 
-use super::Tile;
+use super::tile::{Tile, shared_address};
 use crate::lang::intrinsics::transmute;
 use crate::lang::{Scalar, simt as raw, warp};
 
@@ -65,10 +65,13 @@ pub struct Sums(pub [f32; 8]);
 /// One lane's part of a 16 by 16 matrix of halves that its warp holds, in the same places as [`Sums`].
 ///
 /// All 32 lanes make each load, store and product together, with the same indices. A lane that has left makes
-/// that a fault.
+/// that a fault. So, on a GPU, does one that is at a load or a store on another branch.
 #[derive(Clone, Copy, Debug, DeviceType)]
 pub struct Fragment<T> {
     pairs: [u32; 4],
+    /// The same with the middle two swapped, as the right factor's registers must lie. Loading both spares the
+    /// moves, and the assembler drops the load that is not used.
+    swapped: [u32; 4],
     element: PhantomData<T>,
 }
 
@@ -92,8 +95,8 @@ impl Sums {
         if raw::target_sm() < 80 {
             return add_product_by_shuffles(self, left, right);
         }
-        let ([low, high], [a, b, c, d]) = (transmute::<[f32; 8], [[f32; 4]; 2]>(self.0), right.pairs);
-        self.0 = transmute([mma(low, left, [a, c]), mma(high, left, [b, d])]);
+        let ([low, high], [a, b, c, d]) = (transmute::<[f32; 8], [[f32; 4]; 2]>(self.0), right.swapped);
+        self.0 = transmute([mma(low, left, [a, b]), mma(high, left, [c, d])]);
     }
 }
 
@@ -113,8 +116,9 @@ fn add_product_by_shuffles<T: Half>(sums: &mut Sums, left: Fragment<T>, right: F
     // Four lanes in a row hold two whole rows, eight apart.
     for step in 0..8 {
         let (quarter, parity) = (step / 2, step % 2);
-        let ours = warp::shuffle(left, lane / 4 * 4 + quarter).to_f32();
-        let theirs = warp::shuffle(right, (lane % 4 * 2 + parity) * 4 + quarter).to_f32();
+        let ours = from_pairs::<T>(warp::shuffle(left.pairs, lane / 4 * 4 + quarter)).to_f32();
+        let theirs =
+            from_pairs::<T>(warp::shuffle(right.pairs, (lane % 4 * 2 + parity) * 4 + quarter)).to_f32();
         for term in 0..16 {
             let (row, col, k) = (term / 8, term / 4 % 2, term % 2 + term / 2 % 2 * 4);
             sums.0[parity + 2 * row + 4 * col] += ours[k + 2 * row] * theirs[k + 2 * col];
@@ -132,14 +136,13 @@ impl<T: Half> Fragment<T> {
     /// From this lane's elements.
     pub fn new(elements: [T; 8]) -> Self {
         let [a, b, c, d, e, f, g, h] = elements;
-        Fragment { pairs: [join(a, b), join(c, d), join(e, f), join(g, h)], element: host!(PhantomData::<T>) }
+        from_pairs([join(a, b), join(c, d), join(e, f), join(g, h)])
     }
 
     /// From this lane's elements, each rounded to the nearest half.
     pub fn from_f32(elements: [f32; 8]) -> Self {
         let [a, b, c, d, e, f, g, h] = elements;
-        let pairs = [pair::<T>(a, b), pair::<T>(c, d), pair::<T>(e, f), pair::<T>(g, h)];
-        Fragment { pairs, element: host!(PhantomData::<T>) }
+        from_pairs([pair::<T>(a, b), pair::<T>(c, d), pair::<T>(e, f), pair::<T>(g, h)])
     }
 
     /// This lane's elements.
@@ -149,24 +152,21 @@ impl<T: Half> Fragment<T> {
 
     /// Loads the part of a tile that starts at row `16 * i` and column `16 * j` (`ldmatrix`).
     pub fn load(tile: &Tile<T>, [i, j]: [usize; 2]) -> Self {
-        let lane = warp::lane();
-        load_part(tile, [i, j], false, [lane % 16, lane / 16])
+        load_part(tile, [i, j], false)
     }
 
     /// Loads the transpose of that part.
     pub fn load_transposed(tile: &Tile<T>, [i, j]: [usize; 2]) -> Self {
-        let lane = warp::lane();
-        load_part(tile, [i, j], true, [lane % 8 + lane / 16 * 8, lane / 8 % 2])
+        load_part(tile, [i, j], true)
     }
 
     /// Stores it where [`Fragment::load`] would find it (`stmatrix`, from sm_90 on).
     pub fn store(self, tile: &mut Tile<T>, [i, j]: [usize; 2]) {
         require_part(i, j);
         if raw::target_sm() >= 90 && raw::is_shared(tile) {
-            let lane = warp::lane();
             ptx!(
                 "stmatrix.sync.aligned.m8n8.x4.shared.b16 [{}], {};",
-                shared(tile.piece(16 * i + lane % 16, 2 * j + lane / 16).as_ptr()), in(self.pairs),
+                in(lane_address(tile, [i, j], false)), in(self.pairs),
                 options(whole_warp, sm_90),
             );
         } else {
@@ -185,23 +185,38 @@ fn require_part(i: usize, j: usize) {
     require!(j < 4, "a tile has 4 fragments across, and none at index {}", j);
 }
 
-/// Each lane names one piece of the part, by its row and its place in that.
 #[twin]
-fn load_part<T: Half>(
-    tile: &Tile<T>,
-    [i, j]: [usize; 2],
-    is_transposed: bool,
-    [row, piece]: [usize; 2],
-) -> Fragment<T> {
+fn from_pairs<T: Half>([a, b, c, d]: [u32; 4]) -> Fragment<T> {
+    Fragment { pairs: [a, b, c, d], swapped: [a, c, b, d], element: host!(PhantomData::<T>) }
+}
+
+/// Each eight lanes name the rows of one quarter of a part. The quarters go down and then across, or the other way.
+#[twin]
+fn lane_address<T: Half>(tile: &Tile<T>, [i, j]: [usize; 2], goes_across: bool) -> u32 {
+    let lane = warp::lane();
+    let (row, piece) =
+        if goes_across { (lane % 8 + lane / 16 * 8, lane / 8 % 2) } else { (lane % 16, lane / 16) };
+    // Added last, the rows above become part of the instruction, and take no register.
+    shared_address(&tile.piece(row, 2 * j + piece)[0]).wrapping_add((i as u32).wrapping_mul(16 * 128))
+}
+
+#[twin]
+fn load_pairs(address: u32, is_transposed: bool) -> [u32; 4] {
+    let pairs: [u32; 4];
+    ptx!(
+        "ldmatrix.sync.aligned.m8n8.x4{}.shared.b16 {}, [{}];",
+        const(if is_transposed { ".trans" } else { "" }), out(pairs), in(address), options(whole_warp),
+    );
+    pairs
+}
+
+#[twin]
+fn load_part<T: Half>(tile: &Tile<T>, [i, j]: [usize; 2], is_transposed: bool) -> Fragment<T> {
     require_part(i, j);
     if raw::target_sm() != 0 && raw::is_shared(tile) {
-        let pairs: [u32; 4];
-        ptx!(
-            "ldmatrix.sync.aligned.m8n8.x4{}.shared.b16 {}, [{}];",
-            const(if is_transposed { ".trans" } else { "" }), out(pairs),
-            shared(tile.piece(16 * i + row, 2 * j + piece).as_ptr()), options(whole_warp),
-        );
-        return Fragment { pairs, element: host!(PhantomData::<T>) };
+        let pairs = load_pairs(lane_address(tile, [i, j], is_transposed), is_transposed);
+        let swapped = load_pairs(lane_address(tile, [i, j], !is_transposed), is_transposed);
+        return Fragment { pairs, swapped, element: host!(PhantomData::<T>) };
     }
     require_whole_warp();
     Fragment::new(std::array::from_fn(|index| {
