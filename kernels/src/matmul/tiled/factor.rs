@@ -2,7 +2,11 @@
 //!
 //! Both factors are seen alike. A *line* is a row of `a` or a column of `b`, and a *step* is a place along `k`.
 
+use std::mem::size_of;
+use std::slice;
+
 use terrane::prelude::*;
+use terrane::target_sm;
 
 use super::run::{self, Run};
 use super::tiling::{Axis, MOST_LINES, MOST_RUNS, Tiling};
@@ -16,11 +20,25 @@ pub struct Layout {
     pub width: usize,
 }
 
-/// The steps of a line that neighbouring threads fetch. With more, their stores would meet in a bank.
-const SLAB: usize = 8;
+/// How much of a line neighbouring threads store. With more, their stores would meet in a bank.
+const SLAB_BYTES: usize = 32;
 
 /// What a thread has fetched for the next page.
 pub type Fetched<T> = [Run<T>; MOST_RUNS];
+
+pub type Column<S> = [S; MOST_LINES];
+
+/// The elements that a thread loads at each step. So many `threads` take runs of lines in turn.
+#[derive(Clone, Copy, DeviceType)]
+pub struct Share {
+    pub threads: usize,
+    pub place: usize,
+    pub width: usize,
+    pub count: usize,
+    /// The steps along `k` that one product covers, and which of them this thread loads.
+    pub steps: usize,
+    pub step: usize,
+}
 
 /// A thread's view of one factor.
 #[derive(DeviceType)]
@@ -54,7 +72,7 @@ impl<'a, T: Scalar, S: Float> Factor<'a, T, S> {
     /// Calls `visit` with the number, the line and the step of each run that this thread moves.
     fn each_run(layout: Layout, axis: Axis, tiling: Tiling, mut visit: impl FnMut(usize, usize, usize)) {
         let (width, lines, threads) = (layout.width, axis.lines(), tiling.threads());
-        let (runs, slab) = (lines * tiling.depth / width, SLAB.min(tiling.depth));
+        let (runs, slab) = (lines * tiling.depth / width, SLAB_BYTES / size_of::<S>());
         #[unroll]
         for number in 0..runs.div_ceil(threads) {
             let run = number * threads + thread_idx().x;
@@ -69,49 +87,92 @@ impl<'a, T: Scalar, S: Float> Factor<'a, T, S> {
         }
     }
 
-    /// The run at this line of the block, so many `pages` after this step.
+    /// The run at this line of the block and the step `start + step + pages * depth`.
     ///
-    /// Past the matrix's edge it is the last one again. That needs no branch, and reaches only sums that are
-    /// never stored.
-    fn read(&self, line: usize, step: usize, pages: usize) -> Run<T> {
+    /// Past the last line it is the last run again. That needs no branch, and reaches only sums that are never
+    /// stored.
+    ///
+    /// # Safety
+    /// The matrix has that step, and its width divides `start` if it lies along `k`.
+    unsafe fn run(&self, line: usize, start: usize, step: usize, pages: usize) -> &'a [T] {
         let (lines, steps, line, width) = (self.lines, self.steps, self.origin + line, self.layout.width);
         let depth = self.tiling.depth;
         let index = if self.layout.is_along_k {
-            line.min(lines - 1) * (steps / width) + step / width + pages * (depth / width)
+            line.min(lines - 1) * (steps / width) + start / width + pages * (depth / width) + step / width
         } else {
-            step * (lines / width) + (line / width).min(lines / width - 1) + pages * (depth * (lines / width))
+            let runs = lines / width;
+            (start + step) * runs + (line / width).min(runs - 1) + pages * (depth * runs)
         };
-        run::read(self.matrix, index, width)
+        // SAFETY: the line is clamped, and the caller vouches for the step. A check here would be free only
+        // until some check of the epilogue cannot be made on the host, which brings all the others back.
+        unsafe { slice::from_raw_parts(self.matrix.as_ptr().add(index * width), width) }
     }
 
-    /// Starts to fetch the page that starts so many `pages` after the step `start`.
-    pub fn fetch(&self, start: usize, pages: usize, fetched: &mut Fetched<T>) {
-        Self::each_run(self.layout, self.axis, self.tiling, |number, line, step| {
-            fetched[number] = self.read(line, start + step, pages);
-        });
+    /// Whether runs go straight to shared memory, which spares the registers that they would wait in.
+    fn is_direct(&self) -> bool {
+        let has_copies = target_sm() >= 80 || target_sm() == 0;
+        self.tiling.is_direct && has_copies && !self.layout.is_along_k && size_of::<T>() == size_of::<S>()
     }
 
-    /// Fetches the page that ends at the step `end`. If that is too early for a whole one, the rest is zeros.
-    pub fn fetch_until(&self, end: usize) -> Fetched<T> {
+    /// Fills the first of a block's pages, which ends at the step `end`. If that is too early for a whole
+    /// page, the rest is zeros.
+    ///
+    /// # Safety
+    /// `end` is at most `k`, and a multiple of the width if the matrix lies along `k`.
+    pub unsafe fn fill(&mut self, page: usize, end: usize) -> Fetched<T> {
         let start = end.saturating_sub(self.tiling.depth);
         let mut fetched = [[T::ZERO; run::WIDEST]; MOST_RUNS];
         Self::each_run(self.layout, self.axis, self.tiling, |number, line, step| {
-            let step = start + step;
-            if step < end {
-                fetched[number] = self.read(line, step, 0);
+            if start + step < end {
+                // SAFETY: the step is below `end`.
+                fetched[number] = run::read(unsafe { self.run(line, start, step, 0) }, 0, self.layout.width);
             }
         });
+        self.store(page, &fetched);
         fetched
     }
 
-    /// Stores what was fetched in a page.
-    pub fn share(&mut self, fetched: &Fetched<T>, page: usize) {
+    /// Starts to fetch the page after this one. No thread may still be reading the one before.
+    ///
+    /// # Safety
+    /// Page 0 ends at the step `start`, which `fill` would take, and the matrix has the whole of the next page.
+    pub unsafe fn start_after(&mut self, page: usize, start: usize, fetched: &mut Fetched<T>) {
         let (pitch, width) = (self.axis.pitch(), self.layout.width);
-        let page = &mut self.pages[page * self.tiling.depth * pitch..];
         Self::each_run(self.layout, self.axis, self.tiling, |number, line, step| {
+            // SAFETY: as the caller promises.
+            let run = unsafe { self.run(line, start, step, page) };
+            if self.is_direct() {
+                // SAFETY: a type that is as large as its accumulator is that type.
+                let run = unsafe { slice::from_raw_parts(run.as_ptr().cast::<S>(), width) };
+                run::start_copy(self.page(page + 1), (step * pitch + line) / width, width, run);
+            } else {
+                fetched[number] = run::read(run, 0, width);
+            }
+        });
+    }
+
+    /// Ends this thread's part in fetching a page, which can be read after the next barrier.
+    pub fn finish(&mut self, page: usize, fetched: &Fetched<T>) {
+        if self.is_direct() {
+            wide::commit_copies();
+            wide::wait_for_copies::<0>();
+        } else {
+            self.store(page, fetched);
+        }
+    }
+
+    fn page(&mut self, page: usize) -> &mut [S] {
+        let len = self.tiling.depth * self.axis.pitch();
+        &mut self.pages[page % 2 * len..][..len]
+    }
+
+    fn store(&mut self, page: usize, fetched: &Fetched<T>) {
+        let (layout, axis, tiling) = (self.layout, self.axis, self.tiling);
+        let (page, pitch, width) = (self.page(page), axis.pitch(), layout.width);
+        Self::each_run(layout, axis, tiling, |number, line, step| {
             let at = step * pitch + line;
             let run: Run<S> = fetched[number].map(|element| element.cast());
-            if self.layout.is_along_k {
+            if layout.is_along_k {
                 #[unroll]
                 for i in 0..width {
                     page[at + i * pitch] = run[i];
@@ -122,14 +183,19 @@ impl<'a, T: Scalar, S: Float> Factor<'a, T, S> {
         });
     }
 
-    /// The elements at one step of a page, for the lines of the thread with this place on the axis.
-    pub fn column(&self, page: usize, step: usize, place: usize) -> [S; MOST_LINES] {
-        let (axis, width) = (self.axis, self.axis.width::<S>());
-        let own = &self.pages[page * self.tiling.depth * axis.pitch() + place * width..];
+    /// A thread's share of a page at one step.
+    ///
+    /// The step is a constant, which is kept apart from the rest of the index so that it becomes
+    /// part of each load's instruction.
+    pub fn column(&self, page: usize, share: Share, step: usize) -> Column<S> {
+        let (pitch, width) = (self.axis.pitch(), share.width);
+        let start = (page % 2 * self.tiling.depth + share.step) * pitch + share.place * width;
+        let len = (self.tiling.depth - share.steps) * pitch + (share.count - width) * share.threads + width;
+        let own = &self.pages[start..][..len];
         let mut column = [S::ZERO; MOST_LINES];
         #[unroll]
-        for number in 0..axis.each / width {
-            let run = run::read(own, step * (axis.pitch() / width) + number * axis.threads, width);
+        for number in 0..share.count / width {
+            let run = run::read(own, step * (pitch / width) + number * share.threads, width);
             #[unroll]
             for i in 0..width {
                 column[number * width + i] = run[i];

@@ -3,10 +3,9 @@
 use terrane::prelude::*;
 
 use super::factor::{Factor, Layout};
+use super::patch::{Patch, Sums};
 use super::run;
 use super::tiling::{MOST_LINES, Tiling};
-
-type Sums<S> = [[S; MOST_LINES]; MOST_LINES];
 
 /// What a kernel is generated from.
 #[derive(Clone, Copy, Debug, DeviceType)]
@@ -30,8 +29,10 @@ pub struct Sizes {
     pub pages_per_part: usize,
 }
 
+/// # Safety
+/// `a` and `b` have the lengths and layouts that they are said to have, and the grid and the pages fit the sizes.
 #[device]
-pub fn product<T: Scalar, S: Float, C: Scalar>(
+pub unsafe fn product<T: Scalar, S: Float, C: Scalar>(
     design: Design,
     epilogue: impl Fn(S, usize, usize) -> S,
     sizes: Sizes,
@@ -45,42 +46,51 @@ pub fn product<T: Scalar, S: Float, C: Scalar>(
     let (top, left) = (block_idx().x / across * rows.lines(), block_idx().x % across * columns.lines());
     let mut a = Factor::<T, S>::new(a, design.a, (m, k), top, rows, tiling);
     let mut b = Factor::<T, S>::new(b, design.b, (n, k), left, columns, tiling);
-    let (y, x) = tiling.place();
+    let patch = Patch::new::<S>(tiling);
 
     // Only the first page can be short, so the loop never tests for the end of `k`.
     let first = block_idx().y * pages_per_part;
     let (last, end) = (later_pages.min(first + (pages_per_part - 1)), first_page + first * depth);
-    let mut a_fetched = a.fetch_until(end);
-    let mut b_fetched = b.fetch_until(end);
-    a.share(&a_fetched, first % 2);
-    b.share(&b_fetched, first % 2);
+    // SAFETY: no part is empty, so its first page ends within `k`. Widths divide `k` and the depth.
+    let (mut a_fetched, mut b_fetched) = unsafe { (a.fill(first, end), b.fill(first, end)) };
     if first < last {
-        a.fetch(first_page, first, &mut a_fetched);
-        b.fetch(first_page, first, &mut b_fetched);
+        // SAFETY: there is a later page.
+        unsafe {
+            a.start_after(first, first_page, &mut a_fetched);
+            b.start_after(first, first_page, &mut b_fetched);
+        }
     }
     sync_threads();
 
     let mut sums: Sums<S> = [[S::ZERO; MOST_LINES]; MOST_LINES];
-    let (mut a_next, mut b_next) = (a.column(first % 2, 0, y), b.column(first % 2, 0, x));
+    let (mut a_next, mut b_next) = (a.column(first, patch.of_a, 0), b.column(first, patch.of_b, 0));
     for page in first..last + 1 {
         #[unroll]
-        for step in 1..depth + 1 {
+        for round in 1..depth / patch.of_a.steps + 1 {
             // Each step's factors are loaded a step early, even across the barrier.
-            let (from_a, from_b) = (a_next, b_next);
+            let (step, from_a, from_b) = (round * patch.of_a.steps, a_next, b_next);
             let page = if step == depth { page + 1 } else { page };
             if step == depth {
-                a.share(&a_fetched, page % 2);
-                b.share(&b_fetched, page % 2);
+                a.finish(page, &a_fetched);
+                b.finish(page, &b_fetched);
+                let more = if tiling.is_pinned {
+                    sync_threads_any(page < last)
+                } else {
+                    sync_threads();
+                    page < last
+                };
                 // At the top of the loop, the assembler would move these loads down to their first use.
-                if page < last {
-                    a.fetch(first_page, page, &mut a_fetched);
-                    b.fetch(first_page, page, &mut b_fetched);
+                if more {
+                    // SAFETY: there is a later page.
+                    unsafe {
+                        a.start_after(page, first_page, &mut a_fetched);
+                        b.start_after(page, first_page, &mut b_fetched);
+                    }
                 }
-                sync_threads();
             }
-            a_next = a.column(page % 2, step % depth, y);
-            b_next = b.column(page % 2, step % depth, x);
-            add_outer_product(tiling, &from_a, &from_b, &mut sums);
+            a_next = a.column(page, patch.of_a, step % depth);
+            b_next = b.column(page, patch.of_b, step % depth);
+            patch.add_product(&from_a, &from_b, &mut sums);
         }
     }
 
@@ -89,8 +99,8 @@ pub fn product<T: Scalar, S: Float, C: Scalar>(
     for i in 0..rows.each {
         #[unroll]
         for j in (0..columns.each).step_by(width) {
-            let (row, column) = (top + rows.line::<S>(y, i), left + columns.line::<S>(x, j));
-            if row < m && column < n {
+            let (row, column) = (top + rows.line::<S>(patch.y, i), left + columns.line::<S>(patch.x, j));
+            if row < m && column + width <= n {
                 let mut run = [C::ZERO; run::WIDEST];
                 #[unroll]
                 for offset in 0..width {
@@ -98,21 +108,6 @@ pub fn product<T: Scalar, S: Float, C: Scalar>(
                 }
                 run::write(c, (block_idx().y * m + row) * (n / width) + column / width, width, run);
             }
-        }
-    }
-}
-
-/// Goes down one column and up the next, so that each product shares a factor with the one before. The GPU
-/// then reuses that operand, and reads fewer registers of one bank at once.
-#[device]
-fn add_outer_product<S: Float>(tiling: Tiling, a: &[S; MOST_LINES], b: &[S; MOST_LINES], sums: &mut Sums<S>) {
-    let rows = tiling.rows.each;
-    #[unroll]
-    for j in 0..tiling.columns.each {
-        #[unroll]
-        for turn in 0..rows {
-            let i = if j % 2 == 0 { turn } else { rows - 1 - turn };
-            sums[i][j] = a[i].mul_add(b[j], sums[i][j]);
         }
     }
 }

@@ -5,6 +5,7 @@
 
 mod factor;
 mod kernel;
+mod patch;
 mod plan;
 mod run;
 mod tiling;
@@ -30,8 +31,11 @@ pub fn multiply<T: MatmulElement>(
     let shape = problem.shape;
     let layouts =
         [layout(a, !shape.transpose_a, shape.m, shape.k), layout(b, shape.transpose_b, shape.n, shape.k)];
+    let device = on.device();
     let planner = Planner {
-        multiprocessors: on.device().properties().multiprocessors,
+        multiprocessors: device.properties().multiprocessors,
+        // Other GPUs lack the instruction, or run it no faster than their multiply-adds.
+        has_mma: size_of::<T>() == size_of::<f64>() && device.properties().capability == Some((9, 0)),
         sum_bytes: size_of::<T::Accumulator>(),
         is_narrow: layouts.iter().any(|layout| layout.width < run::widest::<T>()),
     };
@@ -98,7 +102,8 @@ impl<T: MatmulElement> Job<'_, T> {
         let c = builder.slice_mut::<C>();
         let body = expr! {
             let epilogue = |sum: T::Accumulator, row: usize, column: usize| #epilogue(sum, row, column);
-            kernel::product(#design, epilogue, #sizes, #a, #b, #c);
+            // SAFETY: `Matmul::run` has checked the lengths, and the rest is worked out above.
+            unsafe { kernel::product(#design, epilogue, #sizes, #a, #b, #c) };
         };
         builder.build(&body).launch(on, grid, arguments)
     }

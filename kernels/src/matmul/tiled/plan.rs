@@ -8,16 +8,32 @@ use super::tiling::{Axis, Tiling};
 /// The threads and each thread's lines along the rows and the columns, the depth for `f32`, and the blocks.
 const fn tiling(rows: [usize; 2], columns: [usize; 2], depth: usize, blocks: usize) -> Tiling {
     let rows = Axis { threads: rows[0], each: rows[1] };
-    Tiling { rows, columns: Axis { threads: columns[0], each: columns[1] }, depth, blocks }
+    Tiling {
+        rows,
+        columns: Axis { threads: columns[0], each: columns[1] },
+        depth,
+        blocks,
+        has_mma: false,
+        is_direct: false,
+        is_pinned: false,
+    }
 }
 
-/// Each tiling, with the multiply-adds that a full multiprocessor does in a nanosecond.
-const TILINGS: [(Tiling, f64); 10] = [
-    (tiling([16, 8], [16, 8], 16, 2), 185.0),
+const fn with_mma(tiling: Tiling) -> Tiling {
+    Tiling { has_mma: true, is_direct: true, ..tiling }
+}
+
+/// Each tiling, with the multiply-adds that a full multiprocessor does in a nanosecond. One of `f64` counts twice.
+const TILINGS: [(Tiling, f64); 14] = [
+    (Tiling { is_direct: true, is_pinned: true, ..tiling([16, 8], [16, 8], 16, 2) }, 185.0),
     (tiling([8, 8], [16, 8], 16, 3), 177.0),
     (tiling([16, 4], [16, 8], 16, 2), 160.0),
     (tiling([16, 4], [16, 4], 16, 3), 124.0),
     (tiling([8, 4], [8, 4], 16, 8), 96.0),
+    (with_mma(tiling([16, 8], [16, 8], 16, 1)), 380.0),
+    (with_mma(tiling([16, 8], [8, 8], 16, 2)), 370.0),
+    (with_mma(tiling([16, 4], [8, 8], 32, 3)), 320.0),
+    (with_mma(tiling([8, 4], [8, 4], 32, 8)), 180.0),
     // These are bound by memory, which wants 128 bytes of a row at once.
     (tiling([32, 4], [4, 4], 32, 3), 90.0),
     (tiling([4, 4], [32, 4], 32, 3), 90.0),
@@ -66,6 +82,7 @@ pub fn class_of(shape: Shape) -> Shape {
 pub struct Planner {
     pub multiprocessors: usize,
     pub sum_bytes: usize,
+    pub has_mma: bool,
     /// Whether a factor is fetched in short runs, each of which needs registers for its address.
     pub is_narrow: bool,
 }
@@ -102,7 +119,8 @@ impl Planner {
         let sum_bytes = tiling.rows.each * tiling.columns.each * self.sum_bytes;
         let is_halved = self.sum_bytes > size_of::<f32>() || self.is_narrow && sum_bytes == MOST_SUM_BYTES;
         let depth = if is_halved { tiling.depth / 2 } else { tiling.depth };
-        (sum_bytes <= MOST_SUM_BYTES).then_some(Tiling { depth, ..tiling })
+        let fits = if tiling.has_mma { self.has_mma } else { sum_bytes <= MOST_SUM_BYTES };
+        fits.then_some(Tiling { depth, ..tiling })
     }
 
     fn nanoseconds(&self, Shape { m, n, k, .. }: Shape, plan: Plan, rate: f64) -> f64 {

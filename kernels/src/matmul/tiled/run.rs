@@ -36,3 +36,12 @@ pub fn write<T: Scalar>(slice: &mut [T], index: usize, width: usize, run: Run<T>
         _ => wide::store(slice, WIDEST * index, run),
     }
 }
+
+#[device]
+pub fn start_copy<T: Scalar>(slice: &mut [T], index: usize, width: usize, run: &[T]) {
+    match width {
+        1 => wide::start_copy::<T, 1>(slice, index, run, 0),
+        2 => wide::start_copy::<T, 2>(slice, 2 * index, run, 0),
+        _ => wide::start_copy::<T, WIDEST>(slice, WIDEST * index, run, 0),
+    }
+}

@@ -49,21 +49,18 @@ pub struct Tiling {
     pub depth: usize,
     /// How many blocks a multiprocessor must have the registers for.
     pub blocks: usize,
+    /// Whether warps multiply on the `f64` tensor cores of sm_90, instead of each thread by itself.
+    pub has_mma: bool,
+    /// Whether factors go straight to shared memory where they can, and not through registers.
+    pub is_direct: bool,
+    /// Whether the next fetch hangs on the barrier's vote, which keeps the assembler from moving it.
+    pub is_pinned: bool,
 }
 
 #[device]
 impl Tiling {
     pub fn threads(self) -> usize {
         self.rows.threads * self.columns.threads
-    }
-
-    /// This thread's place among the rows and among the columns.
-    ///
-    /// Four lanes in a row form a square. Each load from shared memory is then common to a pair of them, which
-    /// lets a warp's 16-byte loads through in two passes instead of four.
-    pub fn place(self) -> (usize, usize) {
-        let (pair, within) = (thread_idx().x / 2, thread_idx().x % 2);
-        (pair / self.columns.threads * 2 + within, pair % self.columns.threads)
     }
 }
 
