@@ -42,8 +42,8 @@ type Shape = (usize, usize, usize);
 /// multiple of either period.
 const PERIODS: [usize; 2] = [37, 41];
 
-const PLAIN: [bool; 2] = [false, false];
-const LAYOUTS: [[bool; 2]; 4] = [PLAIN, [false, true], [true, false], [true, true]];
+pub const PLAIN: [bool; 2] = [false, false];
+pub const LAYOUTS: [[bool; 2]; 4] = [PLAIN, [false, true], [true, false], [true, true]];
 
 /// What lies around each matrix, and is long enough to keep it aligned.
 const MARGIN: usize = 64;
@@ -82,17 +82,17 @@ fn sum_at(sums: &[i32], row: usize, column: usize) -> i32 {
 }
 
 #[derive(Clone, Copy, Debug, Default)]
-struct Case {
-    shape: Shape,
-    transposed: [bool; 2],
-    has_epilogue: bool,
-    is_tuned: bool,
+pub struct Case {
+    pub shape: Shape,
+    pub transposed: [bool; 2],
+    pub has_epilogue: bool,
+    pub is_tuned: bool,
     /// How far `a`, `b` and `c` lie past an aligned address.
-    offsets: [usize; 3],
+    pub offsets: [usize; 3],
 }
 
 impl Case {
-    fn new(shape: Shape, transposed: [bool; 2], has_epilogue: bool) -> Self {
+    pub fn new(shape: Shape, transposed: [bool; 2], has_epilogue: bool) -> Self {
         Self { shape, transposed, has_epilogue, ..Self::default() }
     }
 
@@ -102,7 +102,7 @@ impl Case {
     }
 
     /// Each matrix lies between NaNs, which show a read or a write past its ends.
-    fn check<T: MatmulElement>(self, device: &Device) -> Result<()> {
+    pub fn check<T: MatmulElement>(self, device: &Device) -> Result<()> {
         let ((m, n, k), nan) = (self.shape, f32::NAN.cast::<T>());
         let [in_a, in_b, in_c] = [(0, m * k), (1, k * n), (2, m * n)]
             .map(|(matrix, len)| MARGIN + self.offsets[matrix]..MARGIN + self.offsets[matrix] + len);

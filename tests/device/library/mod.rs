@@ -12,6 +12,7 @@ mod select;
 mod softmax;
 mod sort;
 mod support;
+mod tensor_cores;
 mod transpose;
 
 use crate::harness::Test;
@@ -29,6 +30,7 @@ pub fn tests() -> Vec<Test> {
     tests.extend(select::tests());
     tests.extend(softmax::tests());
     tests.extend(sort::tests());
+    tests.extend(tensor_cores::tests());
     tests.extend(transpose::tests());
     tests
 }

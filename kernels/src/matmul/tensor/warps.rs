@@ -1,0 +1,131 @@
+//! The product by `mma`, for sm_80 and later. It takes any shape and alignment.
+//!
+//! Each of a block's four warps sums 64 by 64 elements. A step is 64 terms, whose tiles are copied two steps early.
+
+use terrane::prelude::*;
+use terrane::tensor::{Fragment, Half, Sums, Tile};
+use terrane::{DynamicShared, Result};
+
+use super::super::MatmulElement;
+use super::super::problem::{Problem, Shape};
+use super::operand::{Layout, Operand, THREADS};
+use super::padding::Rows;
+use super::tiles::{self, BAND, PART, PIECE, SIDE};
+
+const BLOCK_SIDE: usize = 2 * SIDE;
+/// They take 96 KiB, which every GPU from sm_80 on can give a block.
+const STAGES: u32 = 3;
+
+/// Two tiles of each operand, in each stage.
+type Stages<T> = [[[Tile<T>; 2]; 2]; STAGES as usize];
+
+#[derive(Clone, Copy, DeviceType)]
+struct Sizes {
+    m: usize,
+    n: usize,
+    k: usize,
+    strides: (usize, usize),
+}
+
+pub fn multiply<T: MatmulElement<Accumulator = f32> + Half>(
+    on: &Stream,
+    problem: &Problem<T>,
+    [a, b]: [Rows<'_, T>; 2],
+    c: &mut DeviceSlice<T>,
+) -> Result<()> {
+    let Shape { m, n, k, transpose_a, transpose_b } = problem.shape;
+    let blocks = m.div_ceil(BLOCK_SIDE) * n.div_ceil(BLOCK_SIDE);
+    let grid = Grid::new(blocks, THREADS).shared_bytes(size_of::<Stages<T>>());
+    let layouts = [(a, transpose_a), (b, !transpose_b)].map(|(factor, is_transposed)| Layout {
+        is_transposed,
+        is_whole: factor.stride.is_multiple_of(PIECE),
+    });
+    let (sizes, epilogue) = (Sizes { m, n, k, strides: (a.stride, b.stride) }, problem.epilogue());
+    // SAFETY: `Matmul::run` has checked the lengths, and no side is zero or above `MOST_SIDE`.
+    unsafe {
+        multiply_by_warps::launch(on, grid, layouts.into(), sizes, a.elements, b.elements, c, &epilogue)
+    }
+}
+
+/// # Safety
+/// The factors have their sizes, strides and layouts, and each side is from 1 to 2^30.
+#[kernel]
+unsafe fn multiply_by_warps<T: Half>(
+    #[comptime] layouts: (Layout, Layout),
+    sizes: Sizes,
+    a: &[T],
+    b: &[T],
+    c: &mut [T],
+    epilogue: impl Fn(f32, usize, usize) -> f32,
+) {
+    let Sizes { m, n, k, strides } = sizes;
+    let (a, b) = (Operand::new(a, layouts.0, m, k, strides.0), Operand::new(b, layouts.1, n, k, strides.1));
+    let stages = DynamicShared::take().value::<Stages<T>>();
+    let blocks = [m.div_ceil(BLOCK_SIDE) as u32, n.div_ceil(BLOCK_SIDE) as u32];
+    let [down, across] = tiles::block_at(block_idx().x as u32, blocks, BAND);
+    let (top, left) = (down * BLOCK_SIDE, across * BLOCK_SIDE);
+
+    // The last terms may be too few. They go first, so that the loop never tests for the end of `k`.
+    let later_steps = ((k - 1) / SIDE) as u32;
+    let start_later = |stages: &mut Stages<T>, step: u32, tile: usize| {
+        let (stage, term) = (&mut stages[(step.wrapping_add(1) % STAGES) as usize], step as usize * SIDE);
+        if step < later_steps {
+            // SAFETY: these terms come before the last step's.
+            unsafe {
+                match tile {
+                    0 | 1 => a.start_whole(&mut stage[0][tile], top + tile * SIDE, term),
+                    _ => b.start_whole(&mut stage[1][tile % 2], left + tile % 2 * SIDE, term),
+                }
+            }
+        }
+    };
+    #[unroll(1)]
+    for half in 0..2 {
+        a.start_any(&mut stages[0][0][half], top + half * SIDE, later_steps as usize * SIDE);
+        b.start_any(&mut stages[0][1][half], left + half * SIDE, later_steps as usize * SIDE);
+    }
+    wide::commit_copies();
+    #[unroll]
+    for tile in 0..4 {
+        start_later(stages, 0, tile);
+    }
+
+    let (lower, right) = (warp::index() / 2, warp::index() % 2);
+    let (mut sums, mut loaded) = ([[Sums::ZERO; 4]; 4], [[Fragment::from_f32([0.0; 8]); 4]; 2]);
+    #[unroll(1)]
+    for step in 0..later_steps.saturating_add(1) {
+        wide::commit_copies();
+        wide::wait_for_copies::<1>();
+        sync_threads();
+        // Fragments are loaded a quarter early, even across the barrier, and the copies are spread among them.
+        #[unroll]
+        for quarter in 0..4 {
+            let stage = &stages[(step % STAGES) as usize];
+            let next = [a.fragments(&stage[0][lower], quarter), b.fragments(&stage[1][right], quarter)];
+            start_later(stages, step.wrapping_add(1), quarter);
+            add_product(&mut sums, &loaded);
+            loaded = next;
+        }
+    }
+    add_product(&mut sums, &loaded);
+
+    // The tiles are about to be used again, for the results.
+    sync_threads();
+    let corner = [top + lower * SIDE, left + right * SIDE];
+    let results = tiles::finish::<T, 4>(&sums, corner, [PART, 0], [m, n], &epilogue);
+    let tile = &mut stages[0][lower][right];
+    #[unroll]
+    for part in 0..16 {
+        results[part / 4][part % 4].store(tile, [part / 4, part % 4]);
+    }
+    warp::sync();
+    tiles::store(c, [m, n], corner, tile);
+}
+
+#[device]
+fn add_product<T: Half>(sums: &mut [[Sums; 4]; 4], [left, right]: &[[Fragment<T>; 4]; 2]) {
+    #[unroll]
+    for part in 0..16 {
+        sums[part / 4][part % 4].add_product(left[part / 4], right[part % 4]);
+    }
+}

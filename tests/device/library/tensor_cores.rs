@@ -1,0 +1,101 @@
+//! Products of halves, at the shapes and alignments that choose each tensor-core kernel.
+
+use super::matmul::{Case, LAYOUTS, PLAIN};
+use super::support::assert_faulted;
+use crate::harness::Test;
+use half::{bf16, f16};
+use std::sync::Arc;
+use terrane::Result;
+use terrane::prelude::*;
+use terrane_kernels::{Matmul, matmul};
+
+pub fn tests() -> Vec<Test> {
+    tests![
+        #[gpu]
+        parts_of_each_width,
+        #[gpu]
+        unaligned_products_with_a_short_side,
+        #[gpu]
+        large_unaligned_products,
+        #[gpu]
+        tuning_changes_no_result,
+        #[gpu]
+        a_padded_product_can_be_recorded,
+        #[gpu]
+        a_fault_in_the_epilogue_leaves_the_device_usable,
+    ]
+}
+
+/// Among them are parts with one step and with many, and more parts than a GPU has blocks.
+fn parts_of_each_width(device: &Device) -> Result<()> {
+    let shapes =
+        [(8, 8, 8), (1, 4104, 72), (1288, 1288, 712), (1672, 1672, 456), (2952, 3000, 8), (2040, 2040, 328)];
+    shapes
+        .into_iter()
+        .try_for_each(|shape| Case { offsets: [8; 3], ..Case::new(shape, PLAIN, true) }.check::<f16>(device))
+}
+
+/// These are multiplied by warps on every GPU.
+fn unaligned_products_with_a_short_side(device: &Device) -> Result<()> {
+    for layout in LAYOUTS {
+        Case { offsets: [0, 0, 1], ..Case::new((264, 136, 328), layout, true) }.check::<bf16>(device)?;
+        Case::new((131, 257, 199), layout, false).check::<f16>(device)?;
+    }
+    for shape in [(1, 1, 1), (129, 63, 64), (129, 63, 65), (8, 8, 128)] {
+        Case { offsets: [1, 2, 4], ..Case::new(shape, PLAIN, false) }.check::<f16>(device)?;
+    }
+    Ok(())
+}
+
+/// These are copied to aligned rows first.
+fn large_unaligned_products(device: &Device) -> Result<()> {
+    LAYOUTS
+        .into_iter()
+        .try_for_each(|layout| Case::new((391, 521, 711), layout, true).check::<bf16>(device))?;
+    Case { offsets: [0, 3, 1], ..Case::new((392, 520, 712), PLAIN, true) }.check::<bf16>(device)
+}
+
+/// Tuning runs each plan, those with clusters too, on an odd number of parts.
+fn tuning_changes_no_result(device: &Device) -> Result<()> {
+    Case { is_tuned: true, ..Case::new((2184, 2312, 520), PLAIN, false) }.check::<f16>(device)
+}
+
+/// The graph must keep the copies' memory.
+fn a_padded_product_can_be_recorded(device: &Device) -> Result<()> {
+    const SIDE: usize = 201;
+    let (mut a, mut c) = (device.zeros::<f16>(SIDE * SIDE)?, device.zeros(SIDE * SIDE)?);
+    let graph = device.record(|stream| matmul(stream, (SIDE, SIDE, SIDE), &a, &a, &mut c))?;
+    for value in [1.0, 3.0] {
+        a.fill(device, f16::from_f32(value))?;
+        graph.replay()?;
+        assert!(c.to_vec()?.iter().all(|sum| sum.to_f32() == value * value * SIDE as f32));
+    }
+    Ok(())
+}
+
+fn a_fault_in_the_epilogue_leaves_the_device_usable(device: &Device) -> Result<()> {
+    const SIDE: usize = 4096;
+    let (a, mut c) = (device.zeros::<bf16>(SIDE * 128)?, device.zeros::<bf16>(SIDE * SIDE + 1)?);
+    let short = Arc::new(device.zeros::<f32>(SIDE - 300)?);
+    let in_one_place = expr!(|sum: f32, row: usize, col: usize| {
+        assert!((row, col) != (77, 5), "no room at {row}, {col}");
+        sum
+    });
+    let in_many = expr!(|sum: f32, _row: usize, col: usize| sum + #short[col]);
+    let in_all = expr!(|_sum: f32, _row: usize, _col: usize| -> f32 { panic!("never") });
+    for (epilogue, message) in
+        [(in_one_place, "no room at 77, 5"), (in_many, "the len is 3796"), (in_all, "never")]
+    {
+        let product = Matmul::new((SIDE, SIDE, 128)).epilogue(&epilogue);
+        for skip in [0, 1] {
+            // The second starts with the first one's fault uncollected.
+            for _ in 0..2 {
+                product.run(device, &a, &a, &mut c.slice_mut(skip..skip + SIDE * SIDE))?;
+            }
+            assert_faulted(device, message);
+            assert!(c.to_vec().is_err());
+            c.clear_fault();
+        }
+    }
+    Case::new((392, 520, 712), PLAIN, true).check::<bf16>(device)
+}
