@@ -12,7 +12,7 @@ pub type Log = Arc<Mutex<Vec<Launch>>>;
 pub struct Launch {
     /// The kernel's name, as profilers and `TERRANE_DUMP` show it.
     pub kernel: String,
-    /// The shape that it ran over.
+    /// The shape that it ran over, or the first of a few that are nearly the same.
     pub shape: Vec<usize>,
     /// The operations in it, in the order in which they were queued.
     pub operations: Vec<Operation>,

@@ -24,6 +24,7 @@ impl<T: Element> Array<T> {
     }
 
     /// Every element is `value`.
+    #[doc(alias = "from_elem")]
     #[track_caller]
     pub fn full(session: &Session, shape: impl IntoDimension, value: T) -> Self {
         Self::constant(session, "full", shape, Value::new(value))
@@ -39,6 +40,7 @@ impl<T: Element> Array<T> {
     /// assert_eq!(table.to_vec()?, [0, 1, 2, 10, 11, 12]);
     /// # Ok::<(), terrane::Error>(())
     /// ```
+    #[doc(alias = "from_shape_fn")]
     #[track_caller]
     pub fn from_fn<const N: usize>(
         session: &Session,
@@ -100,6 +102,7 @@ fn call_at_index<T: Element, const N: usize>(
 
 impl<T: Number + Real + Scalar> Array<T> {
     /// `start`, `start + step` and so on, up to but not including `end`. The step may be negative.
+    #[doc(alias = "range")]
     #[track_caller]
     pub fn arange(session: &Session, start: T, end: T, step: T) -> Self {
         let len = if T::DTYPE.is_integer() {

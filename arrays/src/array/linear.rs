@@ -22,6 +22,7 @@ impl<T: Number> Array<T> {
     /// assert_eq!(a.matmul(&a.t()).to_vec()?, [5.0, 11.0, 11.0, 25.0]);
     /// # Ok::<(), terrane::Error>(())
     /// ```
+    #[doc(alias = "dot")]
     #[track_caller]
     pub fn matmul(&self, other: &Self) -> Self {
         let (left, right) = (&self.handle, &other.handle);

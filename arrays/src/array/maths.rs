@@ -73,6 +73,7 @@ fn call<T: Element, U: Element>(f: &Expr<fn(T) -> U>, operands: &[Code]) -> Resu
 
 impl Array<bool> {
     /// `yes` where it is true, and `no` elsewhere. Both are computed everywhere.
+    #[doc(alias = "where")]
     #[track_caller]
     pub fn select<T: Element>(&self, yes: impl Operand<T>, no: impl Operand<T>) -> Array<T> {
         self.map(Function::Select, &[self.input(), yes.input(), no.input()])

@@ -148,6 +148,16 @@ impl<T: Element> Clone for Array<T> {
     }
 }
 
+/// Waits for its elements, and prints them as ndarray does. A failed array prints its error.
+impl<T: Element + fmt::Display> fmt::Display for Array<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.to_ndarray() {
+            Ok(elements) => fmt::Display::fmt(&elements, f),
+            Err(error) => write!(f, "an array that failed: {error}"),
+        }
+    }
+}
+
 impl<T: Element> fmt::Debug for Array<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "Array<{}> ", std::any::type_name::<T>())?;

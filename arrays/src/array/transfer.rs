@@ -27,6 +27,7 @@ fn row_major<T: Element>(array: &ArrayBase<impl Data<Elem = T>, impl Dimension>)
 
 impl<T: Element> Array<T> {
     /// An array of these elements, in row-major order.
+    #[doc(alias = "from_shape_vec")]
     #[track_caller]
     pub fn from_vec(session: &Session, shape: impl IntoDimension, elements: Vec<T>) -> Self {
         let action = |new: View| {

@@ -28,6 +28,7 @@ impl<T: Element> Array<T> {
     }
 
     /// A view whose axis `i` is this array's axis `order[i]`.
+    #[doc(alias = "permuted_axes")]
     #[track_caller]
     pub fn permute(&self, order: impl IntoDimension) -> Self {
         Self::new(self.handle.derive("permute", |view| shape::permute(view, order.into_dimension().slice())))
@@ -50,6 +51,7 @@ impl<T: Element> Array<T> {
     }
 
     /// A new array with the same elements, in row-major order, and another shape. It is never a view.
+    #[doc(alias = "to_shape")]
     #[track_caller]
     pub fn reshape(&self, shape: impl IntoDimension) -> Self {
         let (shape, source) = (shape.into_dimension(), &self.handle);
@@ -63,6 +65,7 @@ impl<T: Element> Array<T> {
 
     /// Writes a value, or an array that is broadcast to this shape. If the source overlaps this view, all of it
     /// is read first. An `Err` leaves the elements as they were.
+    #[doc(alias = "fill")]
     #[track_caller]
     pub fn assign(&mut self, source: impl Operand<T>) -> Result<()> {
         self.handle.assign("assign", source.input())

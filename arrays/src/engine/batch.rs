@@ -13,19 +13,26 @@ pub struct Batch<'a> {
     machine: &'a mut Machine,
     steps: &'a [Step],
     plan: &'a mut Plan,
+    /// The next kernel: the group that is being gathered, and those of other shapes that come before it.
     group: Group,
+    beside: Vec<Group>,
+    /// Its steps that make dropped arrays, which get memory only if a later kernel needs them.
+    temporaries: Vec<usize>,
 }
 
 impl<'a> Batch<'a> {
     pub fn new(machine: &'a mut Machine, steps: &'a [Step], plan: &'a mut Plan) -> Self {
-        Self { machine, steps, plan, group: Group::default() }
+        Self { machine, steps, plan, group: Group::default(), beside: Vec::new(), temporaries: Vec::new() }
     }
 
     /// Runs the steps, but stops at the first end of a kernel from `enough` on. Gives the step that it stopped
     /// at. Stopping there, and not at a count, gives a loop the same kernels in each batch.
     pub fn run(mut self, enough: usize) -> usize {
         for (at, step) in self.steps.iter().enumerate() {
-            if self.plan.inlined.contains_key(&step.target.array) || self.join(at).is_ok() {
+            if self.plan.inlined.contains_key(&step.target.array)
+                || self.join(at).is_ok()
+                || self.join_beside(at)
+            {
                 continue;
             }
             self.close(at);
@@ -71,14 +78,31 @@ impl<'a> Batch<'a> {
         }
     }
 
+    /// Adds a step to the kernel as a group of its own.
+    fn join_beside(&mut self, at: usize) -> bool {
+        if self.group.is_empty() {
+            return false;
+        }
+        self.beside.push(std::mem::take(&mut self.group));
+        let has_joined = self.join(at).is_ok();
+        if let Some(last) = self.beside.pop_if(|_| !has_joined) {
+            self.group = last;
+        }
+        has_joined
+    }
+
     fn add(&mut self, at: usize, shape: &Dims, sink: Sink<'_>, target: &View) -> Result<(), Refusal> {
         let mark = self.group.mark();
         let context = Context { steps: self.steps, plan: self.plan, slots: &self.machine.slots };
         let outcome = self.group.evaluate(context, at, shape).and_then(|value| {
-            if !self.group.accepts(sink) {
+            if !self.group.accepts(sink) || !self.group.suits(sink, &self.beside) {
                 return Err(Refusal::Apart);
             }
-            self.make_room(target, at).map_err(Refusal::Failed)?;
+            let slot = &self.machine.slots[target.array];
+            match (sink, slot.state()) {
+                (Sink::Store(_), State::Unstored) if slot.is_freed => self.temporaries.push(at),
+                _ => self.make_room(target, at).map_err(Refusal::Failed)?,
+            }
             self.group.add(sink, value);
             Ok(())
         });
@@ -113,6 +137,7 @@ impl<'a> Batch<'a> {
         self.close(at);
         let outcome = self.machine.slots.storage(copy.array).map(drop);
         if outcome.is_ok() {
+            self.group.shape = copy.base.clone();
             let value = self.group.load(copy.clone());
             self.group.add(Sink::Store(target), value);
             self.group.steps.push(at);
@@ -124,18 +149,33 @@ impl<'a> Batch<'a> {
 
     /// Launches the kernel that was gathered, and frees what no step from `next` on needs.
     fn close(&mut self, next: usize) {
-        let Machine { slots, launcher, .. } = &mut *self.machine;
-        if !self.group.is_empty()
-            && let Err(error) = launcher.run(&self.group, self.steps, slots)
-        {
-            let error = self.blame(&error);
-            let error = self.machine.failures.raise(error);
-            self.group.outputs().for_each(|array| self.machine.fail(array, error.clone()));
+        self.beside.push(std::mem::take(&mut self.group));
+        if let Err(error) = self.launch(next) {
+            let outputs = self.beside.iter().flat_map(Group::outputs);
+            outputs.for_each(|array| self.machine.fail(array, error.clone()));
         }
-        self.group.clear();
+        self.beside.clear();
         while let Some((_, array)) = self.plan.last_needs.pop_if(|(last, _)| *last < next) {
             self.release(array);
         }
+    }
+
+    fn launch(&mut self, next: usize) -> Result<(), Error> {
+        for at in std::mem::take(&mut self.temporaries) {
+            let target = &self.steps[at].target;
+            let mut ending = self.plan.last_needs.iter().rev().take_while(|(last, _)| *last < next);
+            if ending.any(|&(_, array)| array == target.array) {
+                self.beside
+                    .iter_mut()
+                    .for_each(|group| group.stores.retain(|(view, _)| view.array != target.array));
+            } else {
+                self.make_room(target, at)?;
+            }
+        }
+        self.beside.retain(|group| !group.is_empty());
+        let Some(first) = self.beside.first() else { return Ok(()) };
+        let outcome = self.machine.launcher.run(&self.beside, self.steps, &mut self.machine.slots);
+        outcome.map_err(|error| self.blame(first, &error)).map_err(|error| self.machine.failures.raise(error))
     }
 
     fn release(&mut self, array: ArrayId) {
@@ -147,16 +187,16 @@ impl<'a> Batch<'a> {
     }
 
     /// Names the operation that made the kernel fail, or those that may have.
-    fn blame(&self, error: &Error) -> Error {
+    fn blame(&self, group: &Group, error: &Error) -> Error {
         let step_of = |source: &Source| {
             if let Source::Apply { step, .. } = source { Some(&self.steps[*step]) } else { None }
         };
         let division =
-            error.fault().and_then(division_at).and_then(|node| step_of(&self.group.nodes.get(node)?.source));
+            error.fault().and_then(division_at).and_then(|node| step_of(&group.nodes.get(node)?.source));
         if let Some(step) = division {
             return step.blame(&Error::new(ErrorKind::Fault, "attempt to divide by zero"));
         }
-        let steps = self.group.steps.iter().map(|&at| &self.steps[at]);
+        let steps = group.steps.iter().map(|&at| &self.steps[at]);
         let mut quotes = Vec::new();
         for step in steps.filter(|step| matches!(step.kind, Kind::Map(Function::Quoted(_)))) {
             let name = format!("`{}` at {}", step.name(), step.site);
@@ -165,7 +205,7 @@ impl<'a> Batch<'a> {
             }
         }
         match quotes.is_empty() {
-            true => self.steps[self.group.steps[0]].blame(error),
+            true => self.steps[group.steps[0]].blame(error),
             false => Error::new(error.kind(), format!("{} failed: {error}", quotes.join(" or "))),
         }
     }

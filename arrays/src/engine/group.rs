@@ -1,4 +1,4 @@
-//! Gathers the steps that will be one kernel.
+//! Gathers the steps of one shape that will be in one kernel.
 //!
 //! A thread does all its loads before its stores, and threads run in any order. So two accesses to an array,
 //! one of them a store, share a kernel only if they are the same view or have no element in common.
@@ -9,6 +9,11 @@ use super::step::{Kind, Step};
 use crate::op::{ArrayId, Counter, DType, Dims, Function, Operand, Reduction, Value, View};
 use smallvec::SmallVec;
 use terrane::Error;
+
+/// A kernel takes no more steps once it has this weight.
+const MOST_KERNEL_WEIGHT: usize = MOST_WEIGHT * 3 / 2;
+/// Shapes that differ by no more along each axis are parts of one grid, such as the edges and cells of a mesh.
+const MOST_STAGGER: usize = 4;
 
 /// The values that a kernel computes at each index of its shape, and what it does with them.
 #[derive(Default)]
@@ -74,7 +79,7 @@ impl Group {
     }
 
     pub fn weight(&self) -> usize {
-        self.nodes.iter().map(|node| node.weight).sum()
+        self.nodes.iter().map(|node| node.weight).sum::<usize>() + self.stores.len() + self.folds.len()
     }
 
     pub fn risks(&self) -> u128 {
@@ -92,12 +97,6 @@ impl Group {
         self.known.truncate(known);
     }
 
-    pub fn clear(&mut self) {
-        self.rewind(Mark([0; 3]));
-        self.stores.clear();
-        self.folds.clear();
-    }
-
     /// Adds the value that a step stores or reduces, over `shape`.
     pub fn evaluate(&mut self, batch: Context<'_>, at: usize, shape: &Dims) -> Result<usize, Refusal> {
         if self.is_empty() {
@@ -109,7 +108,7 @@ impl Group {
         let value = self.step(batch, at, None)?;
         // A fault stops the whole kernel, so all that it writes must depend on all that can fault.
         let shares_fate = self.nodes[value].risks == risks;
-        match self.is_empty() || (shares_fate && self.weight() <= MOST_WEIGHT * 3 / 2) {
+        match self.is_empty() || (shares_fate && self.weight() <= MOST_KERNEL_WEIGHT) {
             true => Ok(value),
             false => Err(Refusal::Apart),
         }
@@ -158,9 +157,12 @@ impl Group {
         if self.disturbs(view) {
             return Err(Refusal::Apart);
         }
+        if let Some(value) = among(&self.stores) {
+            return Ok(value);
+        }
         batch.slots.storage(view.array).map_err(Refusal::Failed)?;
-        let loaded = || self.loads().find(|(_, other)| *other == view).map(|(value, _)| value);
-        Ok(among(&self.stores).or_else(loaded).unwrap_or_else(|| self.load(view.clone())))
+        let loaded = self.loads().find(|(_, other)| *other == view).map(|(value, _)| value);
+        Ok(loaded.unwrap_or_else(|| self.load(view.clone())))
     }
 
     pub fn load(&mut self, view: View) -> usize {
@@ -190,6 +192,27 @@ impl Group {
             Sink::Store(view) => !self.disturbs(view) && !self.loads().any(|(_, loaded)| clash(loaded, view)),
             Sink::Fold(_, _, axis) => self.folds.is_empty() || self.axis == axis,
         }
+    }
+
+    /// Whether, with this sink added, it can and should share a kernel with groups of other shapes. That saves
+    /// reading an array twice. Their threads are unrelated, so neither may touch what the other writes.
+    pub fn suits(&self, sink: Sink<'_>, others: &[Self]) -> bool {
+        let Sink::Store(target) = sink else { return others.is_empty() };
+        let meet = |a: &View, b: &View| a.array == b.array && a.may_overlap(b);
+        let suits = |other: &Self| {
+            let (theirs, mut lengths) =
+                (|| other.stores.iter().map(|(view, _)| view), self.shape.iter().zip(&other.shape));
+            let is_near =
+                self.shape.len() == other.shape.len() && lengths.all(|(a, b)| a.abs_diff(*b) <= MOST_STAGGER);
+            is_near
+                && other.folds.is_empty()
+                && self.risks() | other.risks() == 0
+                && self.loads().any(|(_, ours)| other.loads().any(|(_, view)| view.array == ours.array))
+                && !self.loads().any(|(_, ours)| theirs().any(|view| meet(view, ours)))
+                && !theirs().chain(other.loads().map(|(_, view)| view)).any(|view| meet(view, target))
+        };
+        let weight = || others.iter().chain([self]).map(Self::weight).sum::<usize>();
+        others.is_empty() || (others.iter().all(suits) && weight() <= MOST_KERNEL_WEIGHT)
     }
 
     pub fn add(&mut self, sink: Sink<'_>, value: usize) {

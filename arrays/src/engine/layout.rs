@@ -1,9 +1,9 @@
 //! Lays a group's indices out for the device: the order of its axes, and the share of each thread.
 
 use super::group::{Group, Source};
-use crate::kernel::{LANES, RUN, Stride, THREADS, Team, Walk};
+use crate::kernel::{LANES, RUN, Stride, THREADS, TILE, Team, Walk};
 use crate::op::{ArrayId, Counter, Dims};
-use terrane::{Device, Grid};
+use terrane::Device;
 
 /// Above this weight a thread takes one element at a time, since the kernel is not waiting for memory.
 const MOST_UNROLLED_WEIGHT: usize = 64;
@@ -32,7 +32,8 @@ pub struct Layout {
 }
 
 impl Layout {
-    pub fn new(group: &Group, device: &Device) -> Self {
+    /// `others` are the kernel's groups, this one among them.
+    pub fn new(group: &Group, others: &[Group], device: &Device) -> Self {
         let of_nodes = group.nodes.iter().filter_map(|node| match &node.source {
             Source::Load(view) => Some(Access { array: Some(view.array), places: view.places() }),
             Source::Count(counter) => Some(Access { array: None, places: counter.clone() }),
@@ -54,18 +55,29 @@ impl Layout {
         let is_reduced = |axis: &usize| group.folds.is_empty() || group.axis.is_none_or(|only| only == *axis);
         let (mut free, kept): (Dims, Dims) = moving.iter().copied().partition(is_reduced);
         free.sort_by_key(|&axis| std::cmp::Reverse(step(axis)));
+        // The checker runs what a GPU would.
+        let is_gpu = device.is_gpu() || device.is_checker();
+        let is_light = others.iter().all(|group| group.weight() <= MOST_UNROLLED_WEIGHT);
+        let (lanes, is_alone) = (if is_light { LANES } else { 1 }, others.len() == 1);
+        let is_tiled = is_gpu
+            && is_light
+            && is_alone
+            && group.folds.is_empty()
+            && order_for_tiles(&mut free, &group.shape, &accesses);
         let size = |axes: &Dims| axes.iter().map(|&axis| group.shape[axis]).product();
         let (results, reduced) = (size(&kept), size(&free));
         let mut layout =
             Self { axes: Dims::new(), accesses, walk: Walk::Runs, results, reduced, part_len: 0 };
         let kept = layout.merge(&group.shape, &kept, &free);
 
-        // The checker runs what a GPU would.
-        let is_gpu = device.is_gpu() || device.is_checker();
-        let lanes = if group.weight() <= MOST_UNROLLED_WEIGHT { LANES } else { 1 };
         if group.folds.is_empty() {
-            layout.walk =
-                if is_gpu { layout.wide(group, lanes).unwrap_or(Walk::Spread(lanes)) } else { Walk::Runs };
+            // Groups share what they read only if a block takes the same count of elements in each.
+            let wide = layout.wide(group, lanes).filter(|&wide| is_alone || wide == Walk::Wide(lanes));
+            layout.walk = match (is_gpu, is_tiled) {
+                (false, _) => Walk::Runs,
+                (true, true) => Walk::Tiles,
+                (true, false) => wide.unwrap_or(Walk::Spread(lanes)),
+            };
             return layout;
         }
         let is_along_memory = kept == 0 || fastest.as_ref().is_some_and(is_reduced);
@@ -130,16 +142,24 @@ impl Layout {
         (columns.div_ceil(RUN), self.len() / columns * columns.div_ceil(RUN))
     }
 
-    pub fn grid(&self, device: &Device) -> Grid {
+    /// The tiles along the last axis, and along the one before.
+    pub fn tiles(&self) -> [usize; 2] {
+        [1, 2].map(|back| self.axes[self.axes.len() - back].div_ceil(TILE))
+    }
+
+    /// The threads that it needs, and those in a block.
+    pub fn threads(&self, device: &Device) -> (usize, usize) {
         match self.walk {
             Walk::Wide(lanes) | Walk::Spread(lanes) => {
-                Grid::cover(self.len().div_ceil(lanes * THREADS) * THREADS, THREADS)
+                (self.len().div_ceil(lanes * THREADS) * THREADS, THREADS)
             }
-            Walk::Runs => Grid::cover(self.runs().1, CPU_THREADS),
-            Walk::Reduce { team: Team::Warp, .. } => Grid::cover(self.results * self.parts() * 32, THREADS),
-            Walk::Reduce { .. } => {
-                Grid::cover(self.results * self.parts(), if device.is_gpu() { THREADS } else { 32 })
+            Walk::Tiles => {
+                let planes = &self.axes[..self.axes.len() - 2];
+                (planes.iter().chain(&self.tiles()).product::<usize>() * THREADS, THREADS)
             }
+            Walk::Runs => (self.runs().1, CPU_THREADS),
+            Walk::Reduce { team: Team::Warp, .. } => (self.results * self.parts() * 32, THREADS),
+            Walk::Reduce { .. } => (self.results * self.parts(), if device.is_gpu() { THREADS } else { 32 }),
         }
     }
 
@@ -152,6 +172,20 @@ impl Layout {
             reaches.fold((start, start), |(low, high), reach| (low + reach.min(0), high + reach.max(0)));
         self.len() == 0 || (low >= 0 && high < len as i128)
     }
+}
+
+/// If a load is contiguous along another long axis than the last of `order`, puts that one next to last.
+/// The two are never merged, since the load crosses the outer one in the shorter steps.
+fn order_for_tiles(order: &mut Dims, shape: &[usize], accesses: &[Access]) -> bool {
+    let is_long = |axis: usize| shape[axis] >= TILE / 2;
+    let Some((&last, outer)) = order.split_last().filter(|(last, _)| is_long(**last)) else { return false };
+    let crosses = |axis: usize, Access { array, places }: &Access| {
+        array.is_some() && places.steps[axis].abs() == 1 && places.steps[last].abs() > 1
+    };
+    let found =
+        outer.iter().position(|&axis| is_long(axis) && accesses.iter().any(|access| crosses(axis, access)));
+    let end = outer.len();
+    found.map(|at| order[at..end].rotate_left(1)).is_some()
 }
 
 pub fn strides(places: &Counter) -> Dims<Stride> {

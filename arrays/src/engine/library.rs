@@ -31,7 +31,7 @@ pub fn run(Machine { slots, launcher, failures }: &mut Machine, steps: &[Step], 
         step.target.array,
         State::Stored(result.map_err(|error| failures.raise(step.blame(&error)))?),
     );
-    launcher.note(step.name(), &step.target.base, 1, &[at], steps);
+    launcher.note(step.name(), &step.target.base, 1, [at], steps);
     Ok(())
 }
 

@@ -5,6 +5,7 @@
 //! kernel. Nothing depends on timing, so a program always gets the same kernels.
 
 mod batch;
+mod call;
 mod group;
 mod launch;
 mod layout;

@@ -1,7 +1,7 @@
 //! What a fused kernel does at some of its elements.
 
 use super::memory::{self, Block, Memory, declare};
-use super::{Instruction, Program, Stride, Walk, functions};
+use super::{Instruction, Section, Stride, Walk, functions};
 use crate::op::Code;
 use terrane::prelude::*;
 use terrane::{KernelBuilder, Result};
@@ -9,10 +9,10 @@ use terrane::{KernelBuilder, Result};
 /// An index along each axis.
 pub type Point = Vec<Expr<usize>>;
 
-/// A program, with the parameters that its instructions name.
+/// A section, with the parameters that its instructions name.
 pub struct Body<'a> {
-    program: &'a Program,
-    pub buffers: Vec<Box<dyn Memory>>,
+    section: &'a Section,
+    pub buffers: &'a [Box<dyn Memory>],
     scalars: Vec<Code>,
     accesses: Vec<Access>,
 }
@@ -24,14 +24,11 @@ struct Access {
 }
 
 impl<'a> Body<'a> {
-    pub fn new(program: &'a Program, builder: &mut KernelBuilder) -> Self {
-        let buffers = program.buffers.iter();
-        let buffers =
-            buffers.map(|&(dtype, is_written)| memory::buffer(builder, dtype, is_written)).collect();
-        let scalars = program.scalars.iter().map(|&dtype| memory::scalar(builder, dtype)).collect();
-        let accesses = program.accesses.iter().map(|strides| {
+    pub fn new(section: &'a Section, buffers: &'a [Box<dyn Memory>], builder: &mut KernelBuilder) -> Self {
+        let scalars = section.scalars.iter().map(|&dtype| memory::scalar(builder, dtype)).collect();
+        let accesses = section.accesses.iter().map(|strides| {
             let start = builder.value::<usize>();
-            let start = match program.walk {
+            let start = match section.walk {
                 Walk::Wide(lanes) if strides[0] == Stride::One => expr!(#start.wrapping_mul(#lanes)),
                 _ => start.expr(),
             };
@@ -39,7 +36,7 @@ impl<'a> Body<'a> {
             let moves = moves.map(|(axis, stride)| (axis, (*stride == Stride::Any).then(|| builder.value())));
             Access { start, moves: moves.collect() }
         });
-        Self { program, buffers, scalars, accesses: accesses.collect() }
+        Self { section, buffers, scalars, accesses: accesses.collect() }
     }
 
     fn count(&self, access: usize, point: &Point) -> Expr<usize> {
@@ -53,14 +50,14 @@ impl<'a> Body<'a> {
     fn place(&self, access: usize, point: &Point) -> Expr<usize> {
         let place = self.count(access, point);
         // LLVM then does the whole sum in 32 bits.
-        if self.program.is_narrow { expr!(#place as u32 as usize) } else { place }
+        if self.section.is_narrow { expr!(#place as u32 as usize) } else { place }
     }
 
     /// Adds the work for these points, and gives each instruction's value at each. All the loads come first, so
     /// that they are in flight together. If `is_wide`, the points are aligned neighbours.
     pub fn run(&self, block: &mut Block, points: &[Point], is_wide: bool) -> Result<Vec<Vec<Code>>> {
-        let mut values = vec![Vec::new(); self.program.values.len()];
-        for (lanes, (_, instruction)) in values.iter_mut().zip(&self.program.values) {
+        let mut values = vec![Vec::new(); self.section.values.len()];
+        for (lanes, (_, instruction)) in values.iter_mut().zip(&self.section.values) {
             let &Instruction::Load { buffer, access } = instruction else { continue };
             let buffer = &self.buffers[buffer];
             *lanes = match is_wide && !self.accesses[access].moves.is_empty() {
@@ -69,7 +66,7 @@ impl<'a> Body<'a> {
             };
         }
         for (lane, point) in points.iter().enumerate() {
-            for (at, (dtype, instruction)) in self.program.values.iter().enumerate() {
+            for (at, (dtype, instruction)) in self.section.values.iter().enumerate() {
                 let value = match instruction {
                     Instruction::Load { .. } => continue,
                     Instruction::Scalar(scalar) => self.scalars[*scalar].clone(),
@@ -77,7 +74,7 @@ impl<'a> Body<'a> {
                         Code::new(declare::<u64>(block, &expr!(#(self.count(*access, point)) as u64)).expr())
                     }
                     Instruction::Apply { function, operands, .. } => {
-                        let from = operands.first().map_or(*dtype, |&first| self.program.values[first].0);
+                        let from = operands.first().map_or(*dtype, |&first| self.section.values[first].0);
                         let operands: Vec<Code> =
                             operands.iter().map(|&at| values[at][lane].clone()).collect();
                         memory::bind(
@@ -90,7 +87,7 @@ impl<'a> Body<'a> {
                 values[at].push(value);
             }
         }
-        for store in &self.program.stores {
+        for store in &self.section.stores {
             let (buffer, lanes) = (&self.buffers[store.buffer], Vec::from_iter(&values[store.value]));
             if is_wide {
                 block.push(buffer.store_wide(&self.count(store.access, &points[0]), &lanes)?);

@@ -7,24 +7,33 @@ mod walk;
 
 pub use functions::division_at;
 pub use memory::{add_buffer, add_value};
-pub use walk::{Divisor, LANES, RUN, THREADS};
+pub use walk::{Divisor, LANES, RUN, THREADS, TILE};
 
 use crate::op::{DType, Dims, Function, Reduction, Site};
 use smallvec::SmallVec;
 
 /// All that a fused kernel's code depends on, but for the text of the user's quotes.
 ///
-/// The kernel takes its buffers, its scalars, each access's start and `Stride::Any` steps, each axis's length
-/// as a [`Divisor`], and last the sizes that [`Walk`] lists.
-#[derive(Clone, PartialEq, Eq, Hash)]
+/// The kernel takes its buffers, and then each section's parameters.
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
 pub struct Program {
+    /// The type of each buffer, and whether it is written.
+    pub buffers: Vec<(DType, bool)>,
+    /// Each thread runs these in turn. None touches an element that another writes.
+    pub sections: Vec<Section>,
+}
+
+/// The work over one shape.
+///
+/// It takes its scalars, each access's start and `Stride::Any` steps, each axis's length as a [`Divisor`], and
+/// last the sizes that [`Walk`] lists.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Section {
     pub walk: Walk,
     /// How many axes it runs over.
     pub rank: usize,
     /// Whether every index and place is below 2^31, and is to be computed in 32 bits.
     pub is_narrow: bool,
-    /// The type of each buffer, and whether it is written.
-    pub buffers: Vec<(DType, bool)>,
     pub scalars: Vec<DType>,
     /// How each access moves along each axis.
     pub accesses: Vec<Dims<Stride>>,
@@ -41,6 +50,9 @@ pub enum Walk {
     Wide(usize),
     /// A thread takes this many elements, a block apart. Its size is the count of elements.
     Spread(usize),
+    /// A block takes a square of the last two axes, so that accesses along either use whole cache lines.
+    /// Its sizes are, as divisors, the squares along the last axis and along the one before.
+    Tiles,
     /// A thread loops over a run of the last axis, which a CPU vectorises. Its sizes are the count of threads
     /// and, as a divisor, the runs in a row.
     Runs,
@@ -102,9 +114,11 @@ pub struct Fold {
 
 impl Program {
     fn functions(&self) -> impl Iterator<Item = &Function> {
-        self.values.iter().filter_map(|(_, instruction)| match instruction {
-            Instruction::Apply { function, .. } => Some(function),
-            _ => None,
+        self.sections.iter().flat_map(|section| &section.values).filter_map(|(_, instruction)| {
+            match instruction {
+                Instruction::Apply { function, .. } => Some(function),
+                _ => None,
+            }
         })
     }
 
@@ -120,7 +134,7 @@ impl Program {
                 names.push(name);
             }
         }
-        names.extend(self.folds.iter().take(2).map(|fold| fold.reduction.name()));
+        names.extend(self.sections[0].folds.iter().take(2).map(|fold| fold.reduction.name()));
         if names.len() == 1 {
             names.push("copy");
         }

@@ -3,7 +3,7 @@
 use super::body::{Body, Point};
 use super::functions::{combine, identity};
 use super::memory::{self, Block, declare};
-use super::{Program, Team, Walk};
+use super::{Program, Section, Team, Walk};
 use crate::op::Code;
 use terrane::prelude::*;
 use terrane::{BuiltKernel, KernelBuilder, Result};
@@ -12,6 +12,8 @@ use terrane::{BuiltKernel, KernelBuilder, Result};
 pub const THREADS: usize = 256;
 /// The elements that a GPU's thread takes at a time: enough loads in flight to saturate the memory.
 pub const LANES: usize = 4;
+/// The side of a tile, which a block covers.
+pub const TILE: usize = (THREADS * LANES).isqrt();
 /// The most elements in a run.
 pub const RUN: usize = 4096;
 
@@ -50,30 +52,37 @@ impl Divisor {
 impl Program {
     pub fn build(&self) -> Result<BuiltKernel> {
         let mut builder = KernelBuilder::new(self.name());
-        let body = Body::new(self, &mut builder);
-        let axes = (0..self.rank).map(|_| builder.value()).collect();
-        let mut walker = Walker { program: self, body, axes, builder };
-        let code = match self.walk {
-            Walk::Wide(lanes) => walker.wide(lanes),
-            Walk::Spread(lanes) => walker.spread(lanes),
-            Walk::Runs => walker.runs(),
-            Walk::Reduce { kept, team, lanes } => walker.reduce(kept, team, lanes),
-        }?;
-        Ok(walker.builder.build(&code))
+        let buffers = self.buffers.iter();
+        let buffers: Vec<_> =
+            buffers.map(|&(dtype, is_written)| memory::buffer(&mut builder, dtype, is_written)).collect();
+        let sections = self.sections.iter().map(|section| {
+            let body = Body::new(section, &buffers, &mut builder);
+            let axes = (0..section.rank).map(|_| builder.value()).collect();
+            let mut walker = Walker { section, body, axes, builder: &mut builder };
+            match section.walk {
+                Walk::Wide(lanes) => walker.wide(lanes),
+                Walk::Spread(lanes) => walker.spread(lanes),
+                Walk::Tiles => walker.tiles(),
+                Walk::Runs => walker.runs(),
+                Walk::Reduce { kept, team, lanes } => walker.reduce(kept, team, lanes),
+            }
+        });
+        let code = sections.collect::<Result<_>>()?;
+        Ok(builder.build(&code))
     }
 }
 
 struct Walker<'a> {
-    program: &'a Program,
+    section: &'a Section,
     body: Body<'a>,
     axes: Vec<Symbol<Divisor>>,
-    builder: KernelBuilder,
+    builder: &'a mut KernelBuilder,
 }
 
 impl Walker<'_> {
     fn divide(&self, block: &mut Block, dividend: &Expr<usize>, by: &Expr<Divisor>) -> [Expr<usize>; 2] {
         let [quotient, remainder] = ["quotient", "remainder"].map(Symbol::<usize>::new);
-        block.push(expr!(let (#quotient, #remainder) = #by.divide(#dividend, #(self.program.is_narrow));));
+        block.push(expr!(let (#quotient, #remainder) = #by.divide(#dividend, #(self.section.is_narrow));));
         [quotient.expr(), remainder.expr()]
     }
 
@@ -86,37 +95,42 @@ impl Walker<'_> {
         point
     }
 
-    /// The work at `lanes` positions of all the axes, `gap` apart from `first`.
-    fn elements(&self, first: &Expr<usize>, gap: usize, lanes: usize, is_wide: bool) -> Result<Expr<()>> {
-        let mut block = Block::new();
-        let points = self.points(&mut block, first, gap, lanes, &self.axes);
-        self.body.run(&mut block, &points, is_wide)?;
-        Ok(block.into_iter().collect())
-    }
-
+    /// The points that begin with `outer`, at `lanes` positions of the other axes, `gap` apart from `first`.
     fn points(
         &self,
         block: &mut Block,
+        outer: &[Expr<usize>],
         first: &Expr<usize>,
         gap: usize,
         lanes: usize,
-        axes: &[Symbol<Divisor>],
     ) -> Vec<Point> {
         let point = |lane: usize| {
             let position = declare::<usize>(block, &expr!(#first.wrapping_add(#(lane * gap))));
-            self.unravel(block, &position, axes)
+            [outer, &self.unravel(block, &position, &self.axes[outer.len()..])].concat()
         };
         (0..lanes).map(point).collect()
     }
 
-    /// All of a thread's `lanes` elements together, or one by one if some lie past the `end`.
-    fn bunch(&self, first: Expr<usize>, gap: usize, lanes: usize, end: Expr<usize>) -> Result<Expr<()>> {
+    /// The work at all of a thread's [`points`](Self::points) together, or one by one if some lie past the `end`.
+    fn bunch(
+        &self,
+        outer: &[Expr<usize>],
+        [first, end]: [Expr<usize>; 2],
+        gap: usize,
+        lanes: usize,
+    ) -> Result<Expr<()>> {
         let at = Symbol::<usize>::new("at");
-        let one = self.elements(&at, gap, 1, false)?;
+        let work = |lanes: usize| -> Result<Expr<()>> {
+            let mut block = Block::new();
+            let points = self.points(&mut block, outer, &at, gap, lanes);
+            self.body.run(&mut block, &points, lanes > 1 && gap == 1)?;
+            Ok(block.into_iter().collect())
+        };
+        let one = work(1)?;
         if lanes == 1 {
             return Ok(expr!(let #at = #first; if #at < #end { #one }));
         }
-        let all = self.elements(&at, gap, lanes, gap == 1)?;
+        let all = work(lanes)?;
         Ok(expr! {
             let #at = #first;
             let past = #at + #((lanes - 1) * gap + 1);
@@ -133,12 +147,33 @@ impl Walker<'_> {
     }
 
     fn wide(&mut self, lanes: usize) -> Result<Expr<()>> {
-        self.bunch(expr!(global_idx().x * #lanes), 1, lanes, expr!(#(self.axes[0]).value))
+        self.bunch(&[], [expr!(global_idx().x * #lanes), expr!(#(self.axes[0]).value)], 1, lanes)
     }
 
     fn spread(&mut self, lanes: usize) -> Result<Expr<()>> {
         let len = self.builder.value::<usize>();
-        self.bunch(expr!(block_idx().x * #(lanes * THREADS) + thread_idx().x), THREADS, lanes, len.expr())
+        let first = expr!(block_idx().x * #(lanes * THREADS) + thread_idx().x);
+        self.bunch(&[], [first, len.expr()], THREADS, lanes)
+    }
+
+    fn tiles(&mut self) -> Result<Expr<()>> {
+        /// The threads in a row of a tile.
+        const WIDTH: usize = TILE / LANES;
+        let [across, down] = [(); 2].map(|()| self.builder.value::<Divisor>());
+        let (mut find, (outer, sides)) = (Block::new(), self.axes.split_at(self.axes.len() - 2));
+        let [rest, right] = self.divide(&mut find, &expr!(block_idx().x), &across);
+        let [plane, below] = self.divide(&mut find, &rest, &down);
+        let row = declare::<usize>(&mut find, &expr!(#below * TILE + thread_idx().x / WIDTH));
+        let mut point = self.unravel(&mut find, &plane, outer);
+        point.push(row.expr());
+        let columns = [expr!(#right * TILE + thread_idx().x % WIDTH), expr!(#(sides[1]).value)];
+        let work = self.bunch(&point, columns, WIDTH, LANES)?;
+        Ok(expr! {
+            #(#find)*
+            if #row < #(sides[0]).value {
+                #work
+            }
+        })
     }
 
     fn runs(&mut self) -> Result<Expr<()>> {
@@ -164,8 +199,8 @@ impl Walker<'_> {
         let [teams, len, part_len] = [(); 3].map(|()| self.builder.value::<usize>());
         let fastest = self.builder.value::<Divisor>();
         let [number, at] = ["team", "at"].map(Symbol::<usize>::new);
-        let (folds, width): (_, usize) = (&self.program.folds, if team == Team::Warp { 32 } else { 1 });
-        let dtype = |fold: &super::Fold| self.program.values[fold.value].0;
+        let (folds, width): (_, usize) = (&self.section.folds, if team == Team::Warp { 32 } else { 1 });
+        let dtype = |fold: &super::Fold| self.section.values[fold.value].0;
 
         let mut start = Block::new();
         let [slow, fast] = self.divide(&mut start, &number, &fastest);
@@ -178,8 +213,7 @@ impl Walker<'_> {
 
         let step = |lanes: usize| -> Result<Expr<()>> {
             let mut block = Block::new();
-            let inner = self.points(&mut block, &at, width, lanes, &self.axes[kept..]);
-            let points: Vec<Point> = inner.into_iter().map(|inner| [outer.clone(), inner].concat()).collect();
+            let points = self.points(&mut block, &outer, &at, width, lanes);
             let values = self.body.run(&mut block, &points, false)?;
             for (fold, total) in folds.iter().zip(&totals) {
                 // In pairs, which rounds less than in a row, and leaves one step that waits for the last round.

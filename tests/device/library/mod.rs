@@ -13,6 +13,7 @@ mod softmax;
 mod sort;
 mod support;
 mod tensor_cores;
+pub mod support;
 mod transpose;
 
 use crate::harness::Test;
