@@ -1,9 +1,46 @@
 //! The algorithms that GPU programs reach for, written in Terrane. All of them also run on the CPU.
+//!
+//! ```
+//! use terrane::prelude::*;
+//! use terrane_kernels::{inclusive_scan, sort, sum};
+//!
+//! let device = Device::open()?;
+//! let (mut x, mut y) = (device.upload(&[3u32, 1, 4, 1])?, device.zeros(4)?);
+//! sort(&device, &mut x)?;
+//! inclusive_scan(&device, &x, &mut y, 0, &expr!(|a: u32, b: u32| a + b))?;
+//! assert_eq!(y.to_vec()?, [1, 2, 5, 9]);
+//! assert_eq!(sum(&device, &x)?, 9);
+//! # terrane::Result::Ok(())
+//! ```
+//!
+//! | For | See |
+//! |---|---|
+//! | Functions of each element | [`map()`], [`zip_map()`] |
+//! | Reductions | [`reduce()`], [`map_reduce()`], [`reduce_rows()`], [`sum()`], [`dot()`], [`arg_max()`] |
+//! | Scans and selection | [`inclusive_scan()`], [`exclusive_scan()`], [`select()`] |
+//! | Ordering and counting | [`sort()`], [`sort_by_key()`], [`histogram()`] |
+//! | Matrices | [`matmul()`], [`transpose()`], [`softmax()`] |
+//! | Fourier transforms | [`Fft`] |
+//! | Your own kernels | [`block`], [`random`] |
+//!
+//! # Conventions
+//!
+//! A function takes the device or stream, the shape, the inputs, the outputs, and then the operators, which
+//! are [quotes](terrane::expr!). Matrices are row-major. Slices may be empty, or views at any offset.
+//!
+//! Work is queued. A function that returns a value waits for it; its `_into` form leaves it on the device.
+//!
+//! # Errors
+//!
+//! Lengths that do not fit each other are an [`InvalidInput`](terrane::ErrorKind::InvalidInput) error that
+//! gives both, and nothing is written. A fault in an operator, such as an overflow, is reported when the host
+//! next waits, and poisons the outputs.
 #![warn(missing_docs)]
 
 pub mod block;
 pub mod random;
 
+mod chain;
 mod check;
 mod complex;
 mod fft;
@@ -16,6 +53,7 @@ mod select;
 mod softmax;
 mod sort;
 mod team;
+mod tiles;
 mod transpose;
 
 pub use complex::Complex;

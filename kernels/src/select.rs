@@ -1,7 +1,8 @@
 //! Keeps the elements that pass a test, in one pass.
 
+use crate::chain;
 use crate::check::{one_element, same_length};
-use crate::scan::chain;
+use crate::tiles::{Shape, prefetch, take_tile};
 use terrane::Result;
 use terrane::prelude::*;
 
@@ -45,72 +46,73 @@ pub fn select_into<T: DeviceCopy>(
     one_element("select_into", ("count", count.len()))?;
     let stream = on.as_ref();
     let (warps, most_rows) = if stream.device().is_gpu() { (8, MOST_ROWS) } else { (2, 8) };
-    let rows = (128 / size_of::<T>().max(1)).clamp(1, most_rows);
+    let shape = Shape { warps, rows: (128 / size_of::<T>().max(1)).clamp(1, most_rows) };
     // Even with no elements, a block must write the count.
-    let tiles = x.len().div_ceil(warps * rows * warp::SIZE).max(1);
-    let (grid, mut chain) = (Grid::new(tiles, warps * warp::SIZE), chain::new::<usize>(stream, tiles)?);
-    select_tiles::launch(stream, grid, warps, rows, x, kept, count, &mut chain, keep)
+    let tiles = x.len().div_ceil(shape.places()).max(1);
+    let (grid, mut chain) = (Grid::new(tiles, shape.threads()), chain::new::<usize>(stream, tiles)?);
+    select_tiles::launch(stream, grid, shape, x, kept, count, &mut chain, keep)
 }
 
-/// A lane has one element of each row, and a bit for it in a `u32`.
 const MOST_ROWS: usize = 32;
 
-#[kernel]
+#[kernel(max_registers = 48)]
 fn select_tiles<T: DeviceCopy>(
-    #[comptime] warps: usize,
-    #[comptime] rows: usize,
+    #[comptime] shape: Shape,
     x: &[T],
     kept: &mut [T],
     count: &mut [usize],
     chain: &mut [u64],
     keep: impl Fn(T) -> bool,
 ) {
-    if x.is_empty() {
-        if thread_idx().x == 0 {
-            count[0] = 0;
-        }
-        return;
-    }
-    let tile = chain::take_tile(&mut chain[0]);
-    let span = rows * warp::SIZE;
-    let start = (tile * warps + warp::index()) * span;
+    let tile = take_tile(&mut chain[0]);
+    prefetch(x, tile * shape.places(), shape.places());
+    let span = shape.rows * warp::SIZE;
+    let own = x.get((tile * shape.warps + warp::index()) * span..).unwrap_or(&x[..0]);
     let place = |row: usize| row * warp::SIZE + warp::lane();
 
-    let (mut elements, mut passed) = ([x[0]; MOST_ROWS], 0u32);
-    if let Some(whole) = x.get(start..start + span) {
+    // The warp gathers what it keeps in shared memory, so that it can write whole lines. Large elements
+    // leave only their places there.
+    let is_staged = size_of::<T>() <= 128;
+    let staged = shared_slice::<T>(if is_staged { shape.places() } else { 0 });
+    let places = shared_slice::<u16>(if is_staged { 0 } else { shape.places() });
+    let (first, mut total) = (warp::index() * span, 0u32);
+    let mut offer = |row: usize, element: Option<T>| {
+        let element = element.filter(|&element| keep(element));
+        let keepers = warp::ballot(element.is_some());
+        let rank = total + (keepers & !(u32::MAX << warp::lane())).count_ones();
+        total += keepers.count_ones();
+        // The remainder changes nothing, and spares a check.
+        let slot = first + rank as usize % span.next_power_of_two();
+        match element {
+            Some(element) if is_staged => staged[slot] = element,
+            Some(_) => places[slot] = place(row) as u16,
+            None => {}
+        }
+    };
+    if let Some(whole) = own.get(..span) {
+        let mut elements = [whole[0]; MOST_ROWS];
         #[unroll]
-        for row in 0..rows {
+        for row in 0..shape.rows {
             elements[row] = whole[place(row)];
         }
         #[unroll]
-        for row in 0..rows {
-            passed |= u32::from(keep(elements[row])) << row;
+        for row in 0..shape.rows {
+            offer(row, Some(elements[row]));
         }
     } else {
-        #[unroll]
-        for row in 0..rows {
-            if let Some(&element) = x.get(start + place(row)) {
-                elements[row] = element;
-                passed |= u32::from(keep(element)) << row;
-            }
+        #[unroll(1)]
+        for row in 0..shape.rows {
+            offer(row, own.get(place(row)).copied());
         }
     }
 
-    let total = warp::sum(passed.count_ones()) as usize;
-    let earlier = chain::before_warp(chain, tile, warps, total, 0, |a, b| a + b);
-    if tile == grid_dim().x - 1 && thread_idx().x == block_dim().x - 1 {
+    let total = total as usize;
+    let earlier = chain::before_warp(chain, tile, shape.warps, total, 0, |a, b| a + b);
+    if tile == grid_dim().x - 1 && thread_idx().x == shape.threads() - 1 {
         count[0] = earlier + total;
     }
-
-    let (ours, mut next) = (&mut kept[earlier..][..total], 0);
-    #[unroll]
-    for row in 0..rows {
-        let is_kept = passed >> row & 1 != 0;
-        let keepers = warp::ballot(is_kept);
-        let place = next + (keepers & !(u32::MAX << warp::lane())).count_ones();
-        if is_kept && let Some(slot) = ours.get_mut(place as usize) {
-            *slot = elements[row];
-        }
-        next += keepers.count_ones();
+    let ours = &mut kept[earlier..][..total];
+    for rank in (warp::lane()..total.min(span)).step_by(warp::SIZE) {
+        ours[rank] = if is_staged { staged[first + rank] } else { own[usize::from(places[first + rank])] };
     }
 }

@@ -9,9 +9,11 @@ pub(super) const RADIX: usize = 256;
 /// An integer or a float, by which [`sort`](crate::sort()) can order.
 ///
 /// Floats are in the order of their `total_cmp`: −0 is before +0, and a NaN is at the end that its sign says.
+/// No other crate can implement it.
 pub trait SortKey: DeviceCopy + Digits {}
 
 /// Seals [`SortKey`].
+#[doc(hidden)]
 #[device]
 pub trait Digits: Copy {
     /// The key whose digits are all the greatest.

@@ -3,13 +3,16 @@
 
 mod count;
 mod key;
-pub(crate) mod pass;
+mod pass;
+mod rank;
+mod slots;
 
 pub use key::SortKey;
 
 use crate::check::same_length;
+use crate::tiles::Shape;
 use key::RADIX;
-use pass::{LedgerArgs, Plan, SinkArgs, SourceArgs, sort_digit};
+use pass::{LedgerArgs, SinkArgs, SourceArgs, sort_digit};
 use terrane::Result;
 use terrane::prelude::*;
 
@@ -50,40 +53,28 @@ pub fn sort_by_key<K: SortKey, V: DeviceCopy>(
 ) -> Result<()> {
     same_length("sort_by_key", ("keys", keys.len()), ("values", values.len()))?;
     let stream = on.as_ref();
-    let plan = plan::<K, V>(&stream.device());
+    let shape = pass::shape::<K, V>(&stream.device());
     // A count shares its word with two bits of status, and includes the last tile's padding.
-    match keys.len().next_multiple_of(plan.tile_len()) < 1 << 30 {
-        true => run::<K, V, u32>(stream, plan, keys, values),
-        false => run::<K, V, u64>(stream, plan, keys, values),
+    match keys.len().next_multiple_of(shape.places()) < 1 << 30 {
+        true => run::<K, V, u32>(stream, shape, keys, values),
+        false => run::<K, V, u64>(stream, shape, keys, values),
     }
 }
 
 /// An unsigned integer that can count the keys.
-pub(crate) trait Count: atomic::AtomicInteger {}
+trait Count: atomic::AtomicInteger {}
 
 impl Count for u32 {}
 impl Count for u64 {}
 
-fn plan<K: SortKey, V: DeviceCopy>(device: &Device) -> Plan {
-    if !device.is_gpu() {
-        return Plan { warps: RADIX / warp::SIZE, rows: 4, window: 2, mode: 0 };
-    }
-    let mut plan = Plan { warps: 16, rows: 24 / size_of::<K>().div_ceil(4), window: 4, mode: 0 };
-    while plan.rows > 1 && plan.shared_bytes::<K, V>() + 4096 > device.properties().shared_bytes_per_block / 2
-    {
-        plan.rows -= 1;
-    }
-    plan
-}
-
-pub(crate) fn run<K: SortKey, V: DeviceCopy, C: Count>(
+fn run<K: SortKey, V: DeviceCopy, C: Count>(
     stream: &Stream,
-    plan: Plan,
+    shape: Shape,
     keys: &mut DeviceSlice<K>,
     values: &mut DeviceSlice<V>,
 ) -> Result<()> {
     let (len, passes) = (keys.len(), size_of::<K>());
-    let tiles = len.div_ceil(plan.tile_len());
+    let tiles = len.div_ceil(shape.places());
     // SAFETY: the host reads neither.
     let (mut spare_keys, mut spare_values) =
         unsafe { (Buffer::uninit(stream, len)?, Buffer::uninit(stream, len)?) };
@@ -93,18 +84,17 @@ pub(crate) fn run<K: SortKey, V: DeviceCopy, C: Count>(
     count::find_starts(stream, keys, &mut starts)?;
 
     let (mut from, mut to) = ((keys, values), (&mut *spare_keys, &mut *spare_values));
-    let grid = Grid::new(tiles, plan.warps * warp::SIZE).shared_bytes(plan.shared_bytes::<K, V>());
+    let grid = Grid::new(tiles, shape.threads()).shared_bytes(pass::shared_bytes::<K, V>(shape));
     for pass in 0..passes {
         let source = SourceArgs { keys: from.0, values: from.1 };
         let sink = SinkArgs { keys: to.0, values: to.1 };
         let ledger = LedgerArgs {
             starts: &starts.slice(pass * RADIX..(pass + 1) * RADIX),
-            // Every pass's counter is aligned alike, so that they share a kernel.
-            tickets: &mut tickets.slice_mut(pass * RADIX / passes..),
+            tickets: &mut tickets,
             slots: &mut slots,
         };
         // SAFETY: the words were zeroed, the starts are counted, and a pass only permutes the keys.
-        unsafe { sort_digit::launch(stream, grid, plan, pass as u32, u32::MAX, source, sink, ledger) }?;
+        unsafe { sort_digit::launch(stream, grid, shape, pass as u32, u32::MAX, source, sink, ledger) }?;
         (from, to) = (to, from);
     }
     if passes % 2 == 1 {

@@ -105,6 +105,11 @@ fn multiply(a: [[u64; 3]; 3], b: [[u64; 3]; 3]) -> [[u64; 3]; 3] {
     })
 }
 
+#[device]
+fn differ(a: [u64; 40], b: [u64; 40]) -> [u64; 40] {
+    std::array::from_fn(|i| a[i] ^ b[i])
+}
+
 fn elements_may_have_any_size(device: &Device) -> Result<()> {
     let (mut random, len) = (fastrand::Rng::with_seed(1), 70_001);
     let bytes: Vec<_> = (0..len).map(|_| random.u8(..)).collect();
@@ -119,6 +124,8 @@ fn elements_may_have_any_size(device: &Device) -> Result<()> {
     let matrices: Vec<_> = (0..len / 4).map(triangular).collect();
     let product = expr!(|a: [[u64; 3]; 3], b: [[u64; 3]; 3]| multiply(a, b));
     check_inclusive(device, &matrices, [[1, 0, 0], [0, 1, 0], [0, 0, 1]], multiply, &product)?;
+    let pages: Vec<[u64; 40]> = (0..2003).map(|_| std::array::from_fn(|_| random.u64(..))).collect();
+    check_inclusive(device, &pages, [0; 40], differ, &expr!(|a: [u64; 40], b: [u64; 40]| differ(a, b)))?;
     check_inclusive(device, &[(); 1000], (), |(), ()| (), &expr!(|_: (), _: ()| ()))
 }
 

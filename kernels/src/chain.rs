@@ -26,18 +26,7 @@ const PREFIX: u32 = 2;
 
 /// The memory of a chain for one launch, with a block for each of `tiles`.
 pub(crate) fn new<T: DeviceCopy>(stream: &Stream, tiles: usize) -> Result<Buffer<u64>> {
-    stream.zeros(HEADER + (tiles + tiles / GROUP) * pieces::<T>())
-}
-
-/// The block's tile. Tiles go out in order, so a block only ever waits for blocks that have started.
-#[device]
-pub(crate) fn take_tile<W: atomic::AtomicInteger>(tickets: &mut W) -> usize {
-    let tile = shared::<u32>();
-    if thread_idx().x == 0 {
-        *tile = atomic::add(tickets, W::ONE).cast();
-    }
-    sync_threads();
-    *tile as usize
+    stream.zeros(HEADER + (tiles + tiles / GROUP) * slot_words::<T>())
 }
 
 /// Takes each warp's total, and gives the total of all earlier warps and tiles. The whole block calls it.
@@ -109,8 +98,11 @@ fn before_tile<T: DeviceCopy>(
     };
     let (mut tiles, mut groups) = (watch_tile(chain), watch_group(chain));
 
+    // Hundreds of warps watch the same few slots, so each reads again only what it lacks.
     while warp::any(tiles.0 == EMPTY) {
-        (tiles, groups) = (watch_tile(chain), watch_group(chain));
+        if tiles.0 == EMPTY {
+            tiles = watch_tile(chain);
+        }
     }
     let (before, group_total) = across_lanes(tiles.1, identity, &combine);
     let closes_group = place == GROUP - 1 && lane == 0;
@@ -123,14 +115,14 @@ fn before_tile<T: DeviceCopy>(
         if nearest < warp::ballot(groups.0 == EMPTY).trailing_zeros() {
             break nearest as usize;
         }
-        groups = watch_group(chain);
+        if groups.0 != PREFIX {
+            groups = watch_group(chain);
+        }
     };
     let mut earlier = warp::shuffle(groups.1, nearest);
-    for back in (0..WINDOW - 1).rev() {
-        let next = warp::shuffle(groups.1, back);
-        if back < nearest {
-            earlier = combine(earlier, next);
-        }
+    #[unroll(1)]
+    for back in (0..nearest).rev() {
+        earlier = combine(earlier, warp::shuffle(groups.1, back));
     }
     if closes_group {
         publish(chain, group_slots + group, PREFIX, combine(earlier, group_total));
@@ -151,15 +143,21 @@ fn pieces<T: DeviceCopy>() -> usize {
     size_of::<T>().div_ceil(4).max(1)
 }
 
+/// A slot has whole 32-byte sectors to itself. If neighbours share one, a scan is several per cent slower.
+#[device]
+fn slot_words<T: DeviceCopy>() -> usize {
+    pieces::<T>().next_multiple_of(4)
+}
+
 #[device]
 fn publish<T: DeviceCopy>(chain: &mut [u64], slot: usize, status: u32, value: T) {
     let padded = Padded { value, padding: 0 };
+    let words = &mut chain[HEADER + slot * slot_words::<T>()..][..pieces::<T>()];
     #[unroll]
     for index in 0..pieces::<T>() {
         // SAFETY: the piece lies in `padded` and is aligned. In a kernel, padding reads as some value.
         let piece = unsafe { std::ptr::from_ref(&padded).cast::<u32>().add(index).read() };
-        let word = u64::from(status) << 32 | u64::from(piece);
-        atomic::store(&mut chain[HEADER + slot * pieces::<T>() + index], word);
+        atomic::store(&mut words[index], u64::from(status) << 32 | u64::from(piece));
     }
 }
 
@@ -167,9 +165,10 @@ fn publish<T: DeviceCopy>(chain: &mut [u64], slot: usize, status: u32, value: T)
 #[device]
 fn read<T: DeviceCopy>(chain: &[u64], slot: usize, blank: T) -> (u32, T) {
     let (mut padded, mut status) = (Padded { value: blank, padding: 0 }, TOTAL | PREFIX);
+    let words = &chain[HEADER + slot * slot_words::<T>()..][..pieces::<T>()];
     #[unroll]
     for index in 0..pieces::<T>() {
-        let word = atomic::load(&chain[HEADER + slot * pieces::<T>() + index]);
+        let word = atomic::load(&words[index]);
         status &= (word >> 32) as u32;
         // SAFETY: as in `publish`. The value is used only if all its pieces come from one `T`.
         unsafe { std::ptr::from_mut(&mut padded).cast::<u32>().add(index).write(word as u32) };
