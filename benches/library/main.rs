@@ -5,12 +5,15 @@
 #[path = "../support/mod.rs"]
 mod support;
 
-#[allow(dead_code)]
 mod cub;
 mod memory_bound;
+mod results;
+mod scan;
 mod softmax;
+mod sort;
 
 use cub::Cub;
+use std::cell::{Cell, OnceCell};
 use std::time::Duration;
 use support::Result;
 use terrane::{Buffer, Device};
@@ -21,8 +24,10 @@ const LENGTHS: [usize; 2] = [1 << 20, 1 << 28];
 
 pub struct Bench {
     pub device: Device,
-    chosen: Vec<String>,
+    /// Each argument, and whether it has named a case.
+    chosen: Vec<(String, Cell<bool>)>,
     cub: Option<Cub>,
+    input: OnceCell<Vec<f32>>,
 }
 
 impl Bench {
@@ -30,7 +35,9 @@ impl Bench {
     pub fn lengths(&self, case: &str) -> Vec<usize> {
         let is_chosen = |len: &usize| {
             let sized = format!("{case}-{}", len.ilog2());
-            self.chosen.is_empty() || self.chosen.iter().any(|name| name == case || *name == sized)
+            let naming = self.chosen.iter().filter(|(name, _)| name == case || *name == sized);
+            naming.clone().for_each(|(_, is_known)| is_known.set(true));
+            naming.count() > 0 || self.chosen.is_empty()
         };
         LENGTHS.into_iter().filter(is_chosen).collect()
     }
@@ -47,6 +54,15 @@ impl Bench {
         Ok(x)
     }
 
+    /// The host's copy of `uniform(len, 1)`, which is most cases' input.
+    pub fn input(&self, len: usize) -> Result<&[f32]> {
+        if let Some(longest) = self.input.get() {
+            return Ok(&longest[..len]);
+        }
+        let longest = self.uniform(LENGTHS[1], 1)?.to_vec()?;
+        Ok(&self.input.get_or_init(|| longest)[..len])
+    }
+
     /// Prints a row of the table. `bytes` is the least that the work must read and write.
     pub fn report(&self, case: &str, len: usize, bytes: usize, peer: &str, times: [Duration; 2]) {
         let [ours, theirs] = times.map(|time| time.as_secs_f64() * 1e6);
@@ -56,11 +72,17 @@ impl Bench {
 }
 
 fn main() -> Result<()> {
-    let chosen = std::env::args().skip(1).filter(|argument| !argument.starts_with("--")).collect();
-    let mut bench = Bench { device: Device::cuda(0)?, chosen, cub: None };
+    let names = std::env::args().skip(1).filter(|argument| !argument.starts_with("--"));
+    let chosen = names.map(|name| (name, Cell::new(false))).collect();
+    let mut bench = Bench { device: Device::cuda(0)?, chosen, cub: None, input: OnceCell::new() };
     println!("{}\n", bench.device);
     println!("| Case | Elements | µs | GB/s | Peer | Its µs | Speed |\n|---|---|---|---|---|---|---|");
     memory_bound::run(&mut bench)?;
+    scan::run(&mut bench)?;
+    sort::run(&mut bench)?;
     softmax::run(&mut bench)?;
-    Ok(())
+    match bench.chosen.iter().find(|(_, is_known)| !is_known.get()) {
+        Some((name, _)) => Err(format!("there is no case `{name}`").into()),
+        None => Ok(()),
+    }
 }
