@@ -61,12 +61,21 @@ pub(crate) fn before_warp<T: DeviceCopy>(
 /// path for a warp that lacks lanes.
 #[device]
 pub(crate) fn across_lanes<T: DeviceCopy>(value: T, identity: T, combine: impl Fn(T, T) -> T) -> (T, T) {
-    let mut upto = value;
-    #[unroll]
-    for step in 0..warp::SIZE.ilog2() {
+    let widened = |upto: T, step: u32| {
         let below = warp::shuffle_up(upto, 1 << step);
-        if warp::lane() >= 1 << step {
-            upto = combine(below, upto);
+        if warp::lane() >= 1 << step { combine(below, upto) } else { upto }
+    };
+    let mut upto = value;
+    if size_of::<T>() <= 16 {
+        #[unroll]
+        for step in 0..warp::SIZE.ilog2() {
+            upto = widened(upto, step);
+        }
+    } else {
+        // Unrolled, large values take several times as long to compile.
+        #[unroll(1)]
+        for step in 0..warp::SIZE.ilog2() {
+            upto = widened(upto, step);
         }
     }
     let below = warp::shuffle_up(upto, 1);

@@ -21,6 +21,8 @@ pub fn tests() -> Vec<Test> {
         a_fault_in_the_operator_ends_the_scan,
         #[gpu]
         a_scan_passes_32_bits,
+        #[gpu]
+        large_elements_get_smaller_tiles,
     ]
 }
 
@@ -105,11 +107,6 @@ fn multiply(a: [[u64; 3]; 3], b: [[u64; 3]; 3]) -> [[u64; 3]; 3] {
     })
 }
 
-#[device]
-fn differ(a: [u64; 40], b: [u64; 40]) -> [u64; 40] {
-    std::array::from_fn(|i| a[i] ^ b[i])
-}
-
 fn elements_may_have_any_size(device: &Device) -> Result<()> {
     let (mut random, len) = (fastrand::Rng::with_seed(1), 70_001);
     let bytes: Vec<_> = (0..len).map(|_| random.u8(..)).collect();
@@ -124,9 +121,19 @@ fn elements_may_have_any_size(device: &Device) -> Result<()> {
     let matrices: Vec<_> = (0..len / 4).map(triangular).collect();
     let product = expr!(|a: [[u64; 3]; 3], b: [[u64; 3]; 3]| multiply(a, b));
     check_inclusive(device, &matrices, [[1, 0, 0], [0, 1, 0], [0, 0, 1]], multiply, &product)?;
-    let pages: Vec<[u64; 40]> = (0..2003).map(|_| std::array::from_fn(|_| random.u64(..))).collect();
-    check_inclusive(device, &pages, [0; 40], differ, &expr!(|a: [u64; 40], b: [u64; 40]| differ(a, b)))?;
     check_inclusive(device, &[(); 1000], (), |(), ()| (), &expr!(|_: (), _: ()| ()))
+}
+
+#[device]
+fn differ(a: [u64; 40], b: [u64; 40]) -> [u64; 40] {
+    std::array::from_fn(|i| a[i] ^ b[i])
+}
+
+/// Only a GPU's tile would be too large for them.
+fn large_elements_get_smaller_tiles(device: &Device) -> Result<()> {
+    let mut random = fastrand::Rng::with_seed(4);
+    let pages: Vec<[u64; 40]> = (0..20_003).map(|_| std::array::from_fn(|_| random.u64(..))).collect();
+    check_inclusive(device, &pages, [0; 40], differ, &expr!(|a: [u64; 40], b: [u64; 40]| differ(a, b)))
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, DeviceType)]
