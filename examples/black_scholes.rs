@@ -1,6 +1,8 @@
 //! Prices European options by the formula of Black and Scholes, written with whole arrays.
 //!
 //!     cargo run --release --example black_scholes -- [OPTIONS]
+//!
+//! Built with `--features mpi` and started by `mpirun`, it shares the options among the ranks.
 
 use std::error::Error;
 use std::f64::consts::SQRT_2;
@@ -46,6 +48,9 @@ fn run() -> Result<(), Box<dyn Error>> {
     let ((call, put), launches) = session.explain(|| price(&stock, &strike, &years))?;
     let [first_call, first_put] = [call.slice(s![0]).item()?, put.slice(s![0]).item()?];
     let [mean_call, mean_put] = [call.mean(), put.mean()].map(|mean| mean.item());
+    if session.rank() > 0 {
+        return Ok(session.close()?);
+    }
     println!("first option: call {first_call:.12}, put {first_put:.12}");
     println!("mean of {count}: call {:.9}, put {:.9}", mean_call?, mean_put?);
     launches.iter().for_each(|launch| println!("{} ran {launch}", session.device()));

@@ -36,6 +36,9 @@ mod handle;
 
 mod array;
 
+#[cfg(feature = "mpi")]
+pub mod ranks;
+
 pub use array::{Array, Operand};
 pub use element::{Bits, Element, Number, Real};
 pub use ndarray::{self, Axis, NewAxis, s};

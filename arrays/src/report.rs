@@ -44,6 +44,8 @@ pub struct Statistics {
     pub bytes: usize,
     /// The most that they have held at once.
     pub peak_bytes: usize,
+    /// The bytes of elements that this rank has sent to others. In a sharded session, each count is one rank's.
+    pub sent_bytes: u64,
 }
 
 impl fmt::Display for Launch {

@@ -34,6 +34,8 @@ pub struct Session(Arc<Shared>);
 struct Shared {
     queue: Arc<Queue>,
     device: Device,
+    /// Its rank, and how many there are.
+    place: (usize, usize),
     arrays: AtomicU64,
     worker_id: ThreadId,
     worker: Mutex<Option<JoinHandle<Result<()>>>>,
@@ -41,11 +43,18 @@ struct Shared {
 
 impl Session {
     /// A session on the device that [`Device::open`] gives.
+    ///
+    /// With the feature `mpi` and under `mpirun`, its arrays are sharded over the job's ranks. All of them run the
+    /// program, unless `TERRANE_RANKS` is `zero`: then only rank 0 returns, and the others serve it and exit.
     pub fn open() -> Result<Self> {
+        #[cfg(feature = "mpi")]
+        if let Some(session) = crate::ranks::launched()? {
+            return Ok(session);
+        }
         Self::new(&Device::open()?)
     }
 
-    /// A session on this device, with a stream of its own.
+    /// A session on this device, with a stream of its own. It is never sharded.
     pub fn new(device: &Device) -> Result<Self> {
         let device = device.clone();
         Self::start(move || Ok(Box::new(Local::new(&device)?)))
@@ -63,21 +72,43 @@ impl Session {
             move || {
                 let _guard = dispatch.as_ref().map(tracing::dispatcher::set_default);
                 let engine = make();
-                _ = started.send(engine.as_ref().map(|engine| engine.device().clone()).map_err(Error::clone));
+                _ = started.send(
+                    engine
+                        .as_ref()
+                        .map(|engine| (engine.device().clone(), engine.place()))
+                        .map_err(Error::clone),
+                );
                 work(&queue, &mut *engine?)
             }
         });
         let worker = worker.map_err(|error| {
             Error::new(ErrorKind::OutOfMemory, format!("cannot start the worker: {error}"))
         })?;
-        let device = outcome.recv().map_err(|_| broken())??;
+        let (device, place) = outcome.recv().map_err(|_| broken())??;
         let worker_id = worker.thread().id();
-        Ok(Self(Arc::new(Shared { queue, device, arrays: 0.into(), worker_id, worker: Some(worker).into() })))
+        Ok(Self(Arc::new(Shared {
+            queue,
+            device,
+            place,
+            arrays: 0.into(),
+            worker_id,
+            worker: Some(worker).into(),
+        })))
     }
 
     /// The device that holds its arrays.
     pub fn device(&self) -> &Device {
         &self.0.device
+    }
+
+    /// This process's number among the [`ranks`](Self::ranks), from 0.
+    pub fn rank(&self) -> usize {
+        self.0.place.0
+    }
+
+    /// How many processes share each array: one, unless the session is sharded.
+    pub fn ranks(&self) -> usize {
+        self.0.place.1
     }
 
     /// Has the worker start all that is queued, and store every array that is alive. It does not wait.
@@ -193,6 +224,11 @@ impl Shared {
 
 impl Drop for Shared {
     fn drop(&mut self) {
+        // Closing waits for the other ranks, which may be waiting for something else from this one.
+        #[cfg(feature = "mpi")]
+        if self.place.1 > 1 && thread::panicking() {
+            crate::ranks::abort(&"it panicked");
+        }
         _ = self.close();
     }
 }

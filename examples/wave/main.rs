@@ -1,6 +1,8 @@
 //! Solves the wave equation on a staggered grid, compares it with the exact solution, and draws it.
 //!
 //!     cargo run --release --example wave -- [CELLS] [STEPS] [FILE.png]
+//!
+//! Built with `--features mpi` and started by `mpirun`, it shares the rows among the ranks.
 
 mod basin;
 
@@ -51,10 +53,17 @@ fn run() -> Result<(), Box<dyn Error>> {
     (0..steps).for_each(|_| basin.step());
     let (after, elapsed) = (session.statistics()?, start.elapsed());
     let (error, image) = (basin.error()?, draw(&basin.height)?);
+    if session.rank() > 0 {
+        return Ok(session.close()?);
+    }
 
     let (launches, kernels) = (after.launches - before.launches, after.kernels - before.kernels);
     println!("{steps} steps of {cells} x {cells} cells took {elapsed:.2?} on {}", session.device());
     println!("they were {launches} launches of {kernels} kernels");
+    if session.ranks() > 1 {
+        let sent = after.sent_bytes - before.sent_bytes;
+        println!("the grid lay on {} ranks, and the first sent {sent} bytes", session.ranks());
+    }
     println!("the root-mean-square error at time {:.4} is {error:.4e}", basin.time());
     std::fs::write(path, image).map_err(|error| format!("cannot write {}: {error}", path.display()))?;
     println!("drew {}", path.display());

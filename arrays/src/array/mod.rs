@@ -5,6 +5,7 @@ mod linear;
 mod maths;
 mod operators;
 mod reduce;
+mod shards;
 mod transfer;
 mod views;
 

@@ -3,7 +3,7 @@
 use super::Array;
 use crate::element::Element;
 use crate::handle::{Handle, Input};
-use crate::op::{Action, Host, Site, Storage, View, Work};
+use crate::op::{Action, Host, Scope, Site, Storage, View, Work};
 use crate::pending::Pending;
 use crate::session::{Session, guarded};
 use crate::shape::invalid;
@@ -17,7 +17,7 @@ fn require_len(shape: &[usize], len: usize) -> Result<()> {
     }
 }
 
-fn shaped<T: Element>(shape: &[usize], host: Host) -> Result<ArrayD<T>> {
+pub(super) fn shaped<T: Element>(shape: &[usize], host: Host) -> Result<ArrayD<T>> {
     ArrayD::from_shape_vec(shape, host.into_vec()?).map_err(|error| invalid(error.to_string()))
 }
 
@@ -77,7 +77,7 @@ impl<T: Element> Array<T> {
     #[track_caller]
     pub fn read(&self) -> Pending<ArrayD<T>> {
         let shape = self.handle.shape.clone();
-        self.fetch(move |host| shaped(&shape, host))
+        self.fetch(Scope::Everywhere, move |host| shaped(&shape, host))
     }
 
     /// As [`read`](Self::read), and then calls `callback` with the elements on the worker's thread.
@@ -88,7 +88,7 @@ impl<T: Element> Array<T> {
         callback: impl FnOnce(ArrayD<T>) -> R + Send + 'static,
     ) -> Pending<R> {
         let (shape, site) = (self.handle.shape.clone(), Site::caller());
-        self.fetch(move |host| {
+        self.fetch(Scope::Everywhere, move |host| {
             guarded(|| shaped(&shape, host).map(callback)).map_err(|cause| site.blame("then", &cause))
         })
     }
@@ -102,7 +102,7 @@ impl<T: Element> Array<T> {
     /// Waits for its elements, in row-major order.
     #[track_caller]
     pub fn to_vec(&self) -> Result<Vec<T>> {
-        self.fetch(Host::into_vec).wait()
+        self.fetch(Scope::Everywhere, Host::into_vec).wait()
     }
 
     /// Waits for its one element. It is an error if there are more, or none.
@@ -117,12 +117,13 @@ impl<T: Element> Array<T> {
     }
 
     #[track_caller]
-    fn fetch<R: Send + 'static>(
+    pub(super) fn fetch<R: Send + 'static>(
         &self,
+        scope: Scope,
         finish: impl FnOnce(Host) -> Result<R> + Send + 'static,
     ) -> Pending<R> {
         match self.handle.view.clone() {
-            Ok(source) => self.session().ask(finish, |reply| Action::Read { source, reply }),
+            Ok(source) => self.session().ask(finish, |reply| Action::Read { source, scope, reply }),
             Err(error) => self.session().refuse(error),
         }
     }
@@ -197,13 +198,23 @@ impl<T: Element> Array<T> {
         sources: [&Array<U>; N],
         work: impl FnOnce(&Stream, [&DeviceSlice<U>; N], &mut DeviceSlice<T>) -> Result<()> + Send + 'static,
     ) -> Result<()> {
+        self.lend(Scope::Everywhere, sources, work)
+    }
+
+    #[track_caller]
+    pub(super) fn lend<U: Element, const N: usize>(
+        &mut self,
+        scope: Scope,
+        sources: [&Array<U>; N],
+        work: impl FnOnce(&Stream, [&DeviceSlice<U>; N], &mut DeviceSlice<T>) -> Result<()> + Send + 'static,
+    ) -> Result<()> {
         let work: Work = Box::new(|stream, sources, target| {
             let sources = sources.iter().map(|source| source.slice::<U>()).collect::<Result<Vec<_>>>()?;
             guarded(|| work(stream, std::array::from_fn(|index| sources[index]), target.slice_mut()?))
         });
         let site = Site::caller();
-        let blame = |cause| site.blame("with_buffer", &cause);
-        let is_whole = self.handle.target("with_buffer")?.is_whole();
+        let blame = |cause| site.blame(scope.lender(), &cause);
+        let is_whole = self.handle.target(scope.lender())?.is_whole();
         let (target, mut copies) = (if is_whole { self.view() } else { self.clone() }, Vec::new());
         for source in sources {
             source.check()?;
@@ -216,7 +227,7 @@ impl<T: Element> Array<T> {
         }
         let sources = copies.iter().map(|copy| copy.handle.view.clone()).collect::<Result<_>>()?;
         self.session()
-            .try_queue(Action::Lend { target: target.handle.view.clone()?, sources, work })
+            .try_queue(Action::Lend { target: target.handle.view.clone()?, sources, scope, work })
             .map_err(blame)?;
         if is_whole { Ok(()) } else { self.assign(target) }
     }

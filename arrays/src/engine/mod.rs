@@ -14,7 +14,9 @@ mod plan;
 mod slots;
 mod step;
 
-use crate::op::{Action, ArrayId, DType, Engine, Function, Host, Op, Operand, Site, Storage, View, Work};
+use crate::op::{
+    Action, ArrayId, DType, Engine, Function, Host, Op, Operand, Scope, Site, Storage, View, Work,
+};
 use crate::report::Statistics;
 use batch::Batch;
 use launch::Launcher;
@@ -213,7 +215,14 @@ impl Local {
         host
     }
 
-    fn lend(&mut self, site: Site, target: ArrayId, sources: &[View], work: Work) -> Result<()> {
+    fn lend(
+        &mut self,
+        site: Site,
+        target: ArrayId,
+        sources: &[View],
+        scope: Scope,
+        work: Work,
+    ) -> Result<()> {
         self.flush();
         let Machine { slots, launcher: Launcher { stream, .. }, failures } = &mut self.machine;
         let mut buffer = slots.take(target)?;
@@ -221,10 +230,10 @@ impl Local {
         let sources = sources.collect::<Result<Vec<_>>>()?;
         // The wait makes a fault of the user's kernels this operation's, and no later one's.
         let outcome =
-            debug_span!("run", kernel = "with_buffer").in_scope(|| work(stream, &sources, &mut buffer));
+            debug_span!("run", kernel = scope.lender()).in_scope(|| work(stream, &sources, &mut buffer));
         outcome
             .and(stream.synchronize())
-            .map_err(|error| failures.raise(site.blame("with_buffer", &error)))?;
+            .map_err(|error| failures.raise(site.blame(scope.lender(), &error)))?;
         slots.replace(target, State::Stored(buffer));
         Ok(())
     }
@@ -235,7 +244,7 @@ impl Local {
         debug_span!("wait").in_scope(|| launcher.stream.synchronize())?;
         failures.report(failures.0.first().cloned().map_or(Ok(()), Err))?;
         let Launcher { launches, kernels, .. } = *launcher;
-        Ok(Statistics { launches, kernels, bytes: slots.bytes, peak_bytes: slots.peak_bytes })
+        Ok(Statistics { launches, kernels, bytes: slots.bytes, peak_bytes: slots.peak_bytes, sent_bytes: 0 })
     }
 }
 
@@ -276,13 +285,13 @@ impl Engine for Local {
             }
             Action::Adopt { new, buffer } => self.store(new, |_| Ok(buffer)),
             Action::Callback { new, source, call } => self.call_back(site, new, source, call),
-            Action::Lend { target, sources, work } => {
+            Action::Lend { target, sources, scope, work } => {
                 let target = self.names[&target.array];
-                if let Err(error) = self.lend(site, target, &sources, work) {
+                if let Err(error) = self.lend(site, target, &sources, scope, work) {
                     self.machine.fail(target, error);
                 }
             }
-            Action::Read { source, reply } => {
+            Action::Read { source, reply, .. } => {
                 let host = self.read(site, source);
                 reply(self.machine.failures.report(host));
             }

@@ -59,6 +59,8 @@ pub struct Quoted {
     /// An `Expr<F>` and its `Apply<F>`.
     parts: Arc<dyn Any + Send + Sync>,
     call: fn(&dyn Any, &[Code]) -> Result<Code>,
+    #[cfg(feature = "mpi")]
+    pack: fn(&dyn Any) -> Result<Vec<u8>>,
 }
 
 /// Gives the code that calls a function on some operands.
@@ -70,7 +72,19 @@ impl Quoted {
             let (function, apply) = downcast::<(Expr<F>, Apply<F>)>(parts)?;
             apply(function, operands)
         };
-        Self { name, parts: Arc::new((function, apply)), call }
+        Self {
+            name,
+            parts: Arc::new((function, apply)),
+            call,
+            #[cfg(feature = "mpi")]
+            pack: super::travel::pack::<F>,
+        }
+    }
+
+    /// As bytes, for [`unpack`](super::unpack) in another process.
+    #[cfg(feature = "mpi")]
+    pub fn pack(&self) -> Result<Vec<u8>> {
+        (self.pack)(&*self.parts)
     }
 
     pub fn call(&self, operands: &[Code]) -> Result<Code> {
@@ -93,7 +107,7 @@ impl Hash for Quoted {
     }
 }
 
-fn downcast<T: 'static>(code: &dyn Any) -> Result<&T> {
+pub(super) fn downcast<T: 'static>(code: &dyn Any) -> Result<&T> {
     let mistyped = || Error::new(ErrorKind::Internal, format!("found no {}", std::any::type_name::<T>()));
     code.downcast_ref().ok_or_else(mistyped)
 }

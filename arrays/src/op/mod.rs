@@ -5,12 +5,16 @@
 
 mod data;
 mod function;
+#[cfg(feature = "mpi")]
+mod travel;
 mod view;
 
 pub use data::{DType, Host, Storage, Stored, Value};
 pub(crate) use data::{each_type, with_type};
 pub use function::{Binary, Code, Function, Quoted, Reduction, Unary};
-pub use view::{ArrayId, Axis, Counter, Dims, MOST_AXES, View};
+#[cfg(feature = "mpi")]
+pub use travel::unpack;
+pub use view::{ArrayId, Axis, Counter, Dims, MOST_AXES, View, owned};
 
 use crate::report::{Log, Statistics};
 use std::fmt;
@@ -21,6 +25,11 @@ use terrane::{Device, Error, Result, Stream};
 pub trait Engine {
     /// The device that holds its arrays.
     fn device(&self) -> &Device;
+
+    /// Its rank, and how many share each array.
+    fn place(&self) -> (usize, usize) {
+        (0, 1)
+    }
 
     /// Takes an operation, and may put it off. One with a reply is answered before this returns.
     /// A failure goes to the operation's target, and from there to whatever reads that.
@@ -63,9 +72,9 @@ pub enum Action {
     /// A function of the host, from the source's elements to those of `new`. It does not panic.
     Callback { new: View, source: View, call: Box<dyn FnOnce(Host) -> Result<Host> + Send> },
     /// Lends the buffers of whole arrays, none of the sources being the target. The work does not panic.
-    Lend { target: View, sources: Vec<View>, work: Work },
+    Lend { target: View, sources: Vec<View>, scope: Scope, work: Work },
     /// The elements, in row-major order.
-    Read { source: View, reply: Reply<Host> },
+    Read { source: View, scope: Scope, reply: Reply<Host> },
     /// Gives away the buffer of a whole array. Only a `Free` of it follows.
     Take { source: View, reply: Reply<Storage> },
     /// An array that exists fails, since a write to it was refused.
@@ -78,6 +87,24 @@ pub enum Action {
     Synchronize { reply: Reply<Statistics> },
     /// Flushes, and then notes each kernel in this log, or in none.
     Record { log: Option<Log> },
+}
+
+/// What each rank gets of an array that is read or lent. With one rank, all are the same.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Scope {
+    /// All of it, if the rank runs the program.
+    Everywhere,
+    /// All of it on rank 0, and elsewhere no elements.
+    RankZero,
+    /// The rows that it owns of a whole array.
+    Shard,
+}
+
+impl Scope {
+    /// The name of the operation that lends this much.
+    pub fn lender(self) -> &'static str {
+        if self == Self::Shard { "with_shard" } else { "with_buffer" }
+    }
 }
 
 /// An input of an elementwise operation.

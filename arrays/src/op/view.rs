@@ -124,6 +124,16 @@ impl View {
     }
 }
 
+/// The indices along the first axis that a rank owns of an array of this shape. An array with no axes counts as
+/// one row that every rank owns.
+///
+/// The cuts are proportional, so arrays of nearly the same length are cut at nearly the same rows.
+pub fn owned(shape: &[usize], rank: usize, ranks: usize) -> std::ops::Range<usize> {
+    let Some(&rows) = shape.first() else { return 0..1 };
+    let start = |rank: usize| rows / ranks * rank + (rows % ranks * rank).div_ceil(ranks);
+    start(rank)..start(rank + 1)
+}
+
 /// The `u64` that is `start` plus each index times its step. Arrays that are made from nothing are functions
 /// of counters, so any part of one can be made alone.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

@@ -17,7 +17,9 @@ const STEPS: usize = 40;
 pub fn check(session: &Session, seed: u64) -> Result<()> {
     let mut rng = Rng::with_seed(seed);
     // Most arrays are parts of one shape, so that most operations can be fused.
-    let shape = (0..rng.usize(1..4)).map(|_| rng.usize(2..8)).collect::<Vec<_>>();
+    let mut shape = (0..rng.usize(1..4)).map(|_| rng.usize(2..8)).collect::<Vec<_>>();
+    // Sharded, these have rows that are too far off for a halo.
+    shape[0] += 25 * (seed % 2) as usize;
     let mut program = Program { session, seed, rng, shape, integers: Vec::new(), floats: Vec::new() };
     for _ in 0..2 {
         program.create();
