@@ -11,9 +11,8 @@ mod scan;
 mod select;
 mod softmax;
 mod sort;
-mod support;
-mod tensor_cores;
 pub mod support;
+mod tensor_cores;
 mod transpose;
 
 use crate::harness::Test;
