@@ -37,6 +37,7 @@ pub fn multiply<T: MatmulElement>(
         // Other GPUs lack the instruction, or run it no faster than their multiply-adds.
         has_mma: size_of::<T>() == size_of::<f64>() && device.properties().capability == Some((9, 0)),
         sum_bytes: size_of::<T::Accumulator>(),
+        has_factor_along_k: layouts.iter().any(|layout| layout.is_along_k),
         is_narrow: layouts.iter().any(|layout| layout.width < run::widest::<T>()),
     };
     let has_work = !a.is_empty() && !b.is_empty();

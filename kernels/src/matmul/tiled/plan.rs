@@ -85,6 +85,8 @@ pub struct Planner {
     pub has_mma: bool,
     /// Whether a factor is fetched in short runs, each of which needs registers for its address.
     pub is_narrow: bool,
+    /// Whether a factor lies along `k`, and so goes through registers anyway.
+    pub has_factor_along_k: bool,
 }
 
 impl Planner {
@@ -120,7 +122,9 @@ impl Planner {
         let is_halved = self.sum_bytes > size_of::<f32>() || self.is_narrow && sum_bytes == MOST_SUM_BYTES;
         let depth = if is_halved { tiling.depth / 2 } else { tiling.depth };
         let fits = if tiling.has_mma { self.has_mma } else { sum_bytes <= MOST_SUM_BYTES };
-        fits.then_some(Tiling { depth, ..tiling })
+        // Beside multiply-adds, direct copies were measured to pay only for one factor, in wide runs.
+        let is_direct = tiling.is_direct && (tiling.has_mma || self.has_factor_along_k && !self.is_narrow);
+        fits.then_some(Tiling { depth, is_direct, ..tiling })
     }
 
     fn nanoseconds(&self, Shape { m, n, k, .. }: Shape, plan: Plan, rate: f64) -> f64 {
