@@ -26,13 +26,11 @@ pub fn tests() -> Vec<Test> {
     ]
 }
 
-/// Among them are parts with one step and with many, and more parts than a GPU has blocks.
+/// With 132 multiprocessors, these take each width without and with clusters. Some have more parts than blocks.
 fn parts_of_each_width(device: &Device) -> Result<()> {
-    let shapes =
-        [(8, 8, 8), (1, 4104, 72), (1288, 1288, 712), (1672, 1672, 456), (2952, 3000, 8), (2040, 2040, 328)];
-    shapes
-        .into_iter()
-        .try_for_each(|shape| Case { offsets: [8; 3], ..Case::new(shape, PLAIN, true) }.check::<f16>(device))
+    let alone = [(1, 4104, 72), (1280, 1280, 128), (2952, 3000, 8), (2048, 2048, 128)];
+    let paired = [(520, 520, 1544), (1288, 1288, 712), (2952, 3000, 456), (2040, 2040, 328)];
+    alone.into_iter().chain(paired).try_for_each(|shape| Case::new(shape, PLAIN, false).check::<f16>(device))
 }
 
 /// These are multiplied by warps on every GPU.
@@ -75,7 +73,7 @@ fn a_padded_product_can_be_recorded(device: &Device) -> Result<()> {
 
 fn a_fault_in_the_epilogue_leaves_the_device_usable(device: &Device) -> Result<()> {
     const SIDE: usize = 4096;
-    let (a, mut c) = (device.zeros::<bf16>(SIDE * 128)?, device.zeros::<bf16>(SIDE * SIDE + 1)?);
+    let (a, mut c) = (device.zeros::<bf16>(SIDE * 520)?, device.zeros::<bf16>(SIDE * SIDE + 1)?);
     let short = Arc::new(device.zeros::<f32>(SIDE - 300)?);
     let in_one_place = expr!(|sum: f32, row: usize, col: usize| {
         assert!((row, col) != (77, 5), "no room at {row}, {col}");
@@ -86,12 +84,10 @@ fn a_fault_in_the_epilogue_leaves_the_device_usable(device: &Device) -> Result<(
     for (epilogue, message) in
         [(in_one_place, "no room at 77, 5"), (in_many, "the len is 3796"), (in_all, "never")]
     {
-        let product = Matmul::new((SIDE, SIDE, 128)).epilogue(&epilogue);
-        for skip in [0, 1] {
-            // The second starts with the first one's fault uncollected.
-            for _ in 0..2 {
-                product.run(device, &a, &a, &mut c.slice_mut(skip..skip + SIDE * SIDE))?;
-            }
+        // On sm_90 the first is multiplied by clusters, and the second by warps.
+        for (k, skip) in [(520, 0), (128, 1)] {
+            let (product, a) = (Matmul::new((SIDE, SIDE, k)).epilogue(&epilogue), a.slice(..SIDE * k));
+            product.run(device, &a, &a, &mut c.slice_mut(skip..skip + SIDE * SIDE))?;
             assert_faulted(device, message);
             assert!(c.to_vec().is_err());
             c.clear_fault();

@@ -66,13 +66,15 @@ fn by_warpgroups<T: MatmulElement<Accumulator = f32> + Half>(
 ) -> Result<()> {
     let shape @ Shape { m, n, k, transpose_a, transpose_b } = problem.shape;
     let mut queue = |on: &Stream, &plan: &Plan| warpgroups::multiply(on, problem, plan, factors, c, stride);
+    let has_whole_lines = factors.map(Rows::has_whole_lines);
     let plan = if problem.is_tuned {
         let class = (std::any::type_name::<T>(), [m.div_ceil(HEIGHT), n.div_ceil(SIDE), k.ilog2() as usize]);
         let tuner = Tuner::new("terrane-kernels matmul by warpgroups 1");
-        let tuner = tuner.class((class, transpose_a, transpose_b, problem.epilogue.is_some()));
-        *tuner.choose(on, &Plan::ALL, &mut queue)?
+        let tuner =
+            tuner.class((class, has_whole_lines, transpose_a, transpose_b, problem.epilogue.is_some()));
+        *tuner.choose(on, &Plan::all(), &mut queue)?
     } else {
-        Plan::best(shape, on.device().properties().multiprocessors)
+        Plan::best(shape, has_whole_lines, on.device().properties().multiprocessors)
     };
     queue(on, &plan)
 }

@@ -36,6 +36,11 @@ impl<'a, T: Scalar> Rows<'a, T> {
     pub fn is_aligned(self) -> bool {
         is_aligned(self.elements, self.stride)
     }
+
+    /// Whether each row starts a cache line.
+    pub fn has_whole_lines(self) -> bool {
+        self.stride.is_multiple_of(SIDE) && self.elements.address().is_multiple_of(128)
+    }
 }
 
 /// Room for a matrix, with rows of whole cache lines.

@@ -1,4 +1,4 @@
-//! How the product by warpgroups is cut into parts.
+//! How the product by warpgroups is cut into parts, by a rough model of the time that each way takes.
 
 use super::super::problem::Shape;
 use super::tiles::SIDE;
@@ -6,35 +6,47 @@ use super::tiles::SIDE;
 /// The rows of a block's part.
 pub const HEIGHT: usize = 2 * SIDE;
 
-/// The cycles in which a block multiplies 64 terms, for each width. Narrow parts wait for their operands.
-const CYCLES: [usize; 4] = [400, 570, 800, 1024];
+/// The cycles in which a block multiplies 64 terms, for each width, if it never waits for them.
+const PRODUCT_CYCLES: [usize; 4] = [320, 570, 800, 1024];
+/// The cycles in which the copy engine asks for a tile whose rows each lie in one cache line.
+const TILE_CYCLES: usize = 135;
+/// What a launch loses by having clusters.
+const CLUSTER_CYCLES: usize = 1500;
 
 #[derive(Clone, Copy, Debug, Hash)]
 pub struct Plan {
     /// A part's tiles across, from 1 to 4.
     pub width: usize,
-    /// The blocks that share their tiles of `b`. It divides the width.
+    /// The blocks that share their tiles of `b`.
     pub cluster: usize,
 }
 
 impl Plan {
-    pub const ALL: [Self; 6] = [
-        Self::new(4, 2),
-        Self::new(4, 1),
-        Self::new(3, 1),
-        Self::new(2, 2),
-        Self::new(2, 1),
-        Self::new(1, 1),
-    ];
-
-    const fn new(width: usize, cluster: usize) -> Self {
-        Self { width, cluster }
+    pub fn all() -> [Self; 8] {
+        std::array::from_fn(|index| Self { width: 4 - index / 2, cluster: 1 + index % 2 })
     }
 
-    /// The widest parts are the most efficient, but may leave multiprocessors idle in the last round.
-    pub fn best(Shape { m, n, .. }: Shape, multiprocessors: usize) -> Self {
-        let rounds = |width: usize| (m.div_ceil(HEIGHT) * n.div_ceil(width * SIDE)).div_ceil(multiprocessors);
-        let width = (1..=4).rev().min_by_key(|&width| rounds(width) * CYCLES[width - 1]).unwrap_or(1);
-        Self::new(width, 1)
+    /// The widest parts are the most efficient, but may leave multiprocessors idle in the last round. Narrow ones
+    /// wait for their tiles, as do all if a factor's rows straddle cache lines. Clusters load fewer.
+    pub fn best(shape: Shape, has_whole_lines: [bool; 2], multiprocessors: usize) -> Self {
+        let [of_a, of_b] =
+            has_whole_lines.map(|is_whole| if is_whole { TILE_CYCLES } else { 2 * TILE_CYCLES });
+        let cycles = |&plan: &Self| {
+            let [down, across] = plan.parts(shape);
+            let rounds = (down * across).div_ceil(plan.clusters(multiprocessors));
+            let step = PRODUCT_CYCLES[plan.width - 1].max(2 * of_a + plan.width * of_b / plan.cluster);
+            rounds * shape.k.div_ceil(SIDE) * step + (plan.cluster - 1) * CLUSTER_CYCLES
+        };
+        Self::all().into_iter().min_by_key(cycles).expect("there are plans")
+    }
+
+    /// How many parts of the size that a cluster takes at once lie down and across the product.
+    pub fn parts(self, Shape { m, n, .. }: Shape) -> [usize; 2] {
+        [m.div_ceil(HEIGHT * self.cluster), n.div_ceil(self.width * SIDE)]
+    }
+
+    /// How many run at once.
+    pub fn clusters(self, multiprocessors: usize) -> usize {
+        (multiprocessors / self.cluster).max(1)
     }
 }

@@ -3,7 +3,7 @@
 //! Each multiprocessor has one block, which takes part after part of the product. One thread has the copy engine
 //! fill a ring of stages. Two warpgroups multiply them, each for 64 of the part's 128 rows, and store the last
 //! part's results while the tensor cores work on the next. The blocks of a cluster take parts that lie one above
-//! the other, and so load each tile of `b` once between them.
+//! the other, and take turns to load the tiles of `b` for both.
 
 use terrane::prelude::*;
 use terrane::tensor::{self, Barrier, Half, Sums, TensorMap, TensorMapArgs, TensorMapMut, Tile};
@@ -69,22 +69,22 @@ pub fn multiply<T: MatmulElement<Accumulator = f32> + Half>(
         3 => launch::<T, 3, 4>,
         _ => launch::<T, 4, 4>,
     };
-    launch(on, problem, plan.cluster, [a, b], c, stride)
+    launch(on, problem, plan, [a, b], c, stride)
 }
 
 fn launch<T: MatmulElement<Accumulator = f32> + Half, const WIDTH: usize, const STAGES: usize>(
     on: &Stream,
     problem: &Problem<T>,
-    cluster: usize,
+    plan: Plan,
     [a, b]: [Rows<'_, T>; 2],
     c: &mut DeviceSlice<T>,
     stride: usize,
 ) -> Result<()> {
     let Shape { m, n, k, transpose_a, transpose_b } = problem.shape;
+    let (cluster, parts) = (plan.cluster, plan.parts(problem.shape));
     let options = Options { transposed: [transpose_a, !transpose_b], cluster };
-    let parts = [m.div_ceil(HEIGHT * cluster), n.div_ceil(WIDTH * SIDE)];
     let work = Work { m, n, parts: parts.map(|count| count as u32), steps: k.div_ceil(SIDE) as u32 };
-    let clusters = (on.device().properties().multiprocessors / cluster).clamp(1, parts[0] * parts[1]);
+    let clusters = plan.clusters(on.device().properties().multiprocessors).min(parts[0] * parts[1]);
     let grid = Grid::new(clusters * cluster, THREADS)
         .cluster(cluster)
         .shared_bytes(size_of::<(Ring<T, WIDTH, STAGES>, [Outbox<T>; GROUPS])>());
@@ -198,12 +198,12 @@ unsafe fn load_parts<T: Half, const WIDTH: usize, const STAGES: usize>(
                     a.load(tile, tiles::corner(options.transposed[0], top + index * SIDE, step * SIDE), full);
                 }
                 #[unroll]
-                for share in 0..WIDTH / options.cluster {
-                    let index = share * options.cluster + rank;
+                for (index, tile) in stage.right.iter_mut().enumerate() {
                     let at = tiles::corner(options.transposed[1], left + index * SIDE, step * SIDE);
-                    match options.cluster {
-                        1 => b.load(&mut stage.right[index], at, full),
-                        size => b.multicast(&mut stage.right[index], at, full, (1 << size) - 1),
+                    if options.cluster == 1 {
+                        b.load(tile, at, full);
+                    } else if (step + index) % options.cluster == rank {
+                        b.multicast(tile, at, full, (1 << options.cluster) - 1);
                     }
                 }
             }
