@@ -2,6 +2,7 @@
 
 use super::Array;
 use crate::element::Number;
+use crate::engine::{link_fft, link_matmul};
 use crate::handle::{Handle, Input};
 use crate::op::{Action, DType, Dims, View};
 use crate::shape::{check_axis, invalid};
@@ -31,6 +32,7 @@ impl<T: Number> Array<T> {
         }
         match (self.shape(), other.shape()) {
             (&[m, k], &[inner, n]) if k == inner && matches!(T::DTYPE, DType::F32 | DType::F64) => {
+                link_matmul::<T>();
                 Self::new(Handle::create(self.session(), ("matmul", T::DTYPE), &[], || {
                     let (left, right) = (left.view()?.clone(), right.view_in(self.session())?.clone());
                     Ok(([m, n][..].into(), |new| Ok(Action::Matmul { new, left, right })))
@@ -78,6 +80,7 @@ where
         if let Err(cause) = check_axis(self.shape(), axis) {
             return self.refuse(name, &cause);
         }
+        link_fft::<T>();
         let mut order: Dims = (0..self.ndim()).collect();
         order.swap(axis, self.ndim() - 1);
         let rows = self.permute(&order[..]).handle;

@@ -20,6 +20,7 @@ use crate::op::{
 use crate::report::Statistics;
 use batch::Batch;
 use launch::Launcher;
+pub use library::{link_fft, link_matmul};
 use plan::{Demand, MOST_STEPS, Plan};
 use rustc_hash::FxHashMap;
 use slots::{Slots, State};
@@ -72,6 +73,11 @@ impl Failures {
 
 impl Local {
     pub fn new(device: &Device) -> Result<Self> {
+        // A rank that follows another runs no program of its own that would link these.
+        #[cfg(feature = "mpi")]
+        for link in [link_matmul::<f32>, link_matmul::<f64>, link_fft::<f32>, link_fft::<f64>] {
+            link();
+        }
         let machine = Machine {
             slots: Slots::default(),
             launcher: Launcher::new(device)?,
