@@ -8,7 +8,7 @@ use terrane::{Device, Float};
 use terrane_arrays::{Number, Real, Session};
 
 const SIDES: [usize; 2] = [4096, 256];
-const BATCH: u32 = 100;
+const BATCH: u32 = 300;
 
 /// The time of a step, and the error after them all.
 fn measure<T: Number + Real + Float>(device: &Device, cells: usize) -> Result<(Duration, f64)> {
@@ -27,7 +27,7 @@ pub fn run(device: &Device) -> Result<()> {
     println!("| A wave step | µs | CuPy, µs | Speed |\n|---|---|---|---|");
     for (at, (cells, element, (time, error))) in rows.into_iter().enumerate() {
         let theirs = peers.get(at).map_or(error, |peer| peer[1]);
-        if !(error < 1e-3 && (error - theirs).abs() < 1e-6) {
+        if !(error < 2e-3 && (error - theirs).abs() < 1e-6) {
             return Err(format!("the wave is wrong: its error is {error:e}, and CuPy's is {theirs:e}").into());
         }
         let peer = beside(time, peers.get(at).map(|peer| peer[0]));

@@ -89,6 +89,17 @@ impl<'a> Call<'a> {
         index
     }
 
+    pub fn inputs(&self) -> impl Iterator<Item = ArrayId> {
+        let values = self.program.sections.iter().flat_map(|section| &section.values);
+        values.filter_map(|value| {
+            if let Instruction::Load { buffer, .. } = value.1 { Some(self.arrays[buffer]) } else { None }
+        })
+    }
+
+    pub fn outputs(&self) -> impl Iterator<Item = ArrayId> {
+        self.arrays.iter().zip(&self.program.buffers).filter(|(_, buffer)| buffer.1).map(|(&array, _)| array)
+    }
+
     pub fn grid(&self, device: &Device) -> Grid {
         let needs = self.sections.iter().map(|(layout, _)| layout.threads(device));
         let (threads, block) = needs.max().unwrap_or_default();
@@ -96,8 +107,8 @@ impl<'a> Call<'a> {
     }
 
     /// In the order that [`Program`] gives.
-    pub fn arguments<'b>(&self, buffers: &'b mut [Storage]) -> Result<Args<'b>> {
-        let mut args = Args::new();
+    pub fn arguments<'b>(&self, buffers: &'b mut [Storage], is_backwards: bool) -> Result<Args<'b>> {
+        let mut args = Args::new().value(is_backwards);
         for (storage, &(_, is_written)) in buffers.iter_mut().zip(&self.program.buffers) {
             args = kernel::add_buffer(args, storage, is_written)?;
         }

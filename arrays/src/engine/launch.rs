@@ -2,11 +2,11 @@
 
 use super::call::Call;
 use super::group::{Group, Sink};
-use super::layout::Layout;
+use super::layout::{Layout, is_gpu_like};
 use super::slots::{Slots, State};
 use super::step::{Kind, Step};
 use crate::kernel::{Program, Team, Walk};
-use crate::op::{ArrayId, Storage, View};
+use crate::op::{ArrayId, Dims, Storage, View};
 use crate::report::{Launch, Log};
 use rustc_hash::FxHashMap;
 use std::slice::from_ref;
@@ -23,6 +23,9 @@ pub struct Launcher {
     pub log: Option<Log>,
     pub launches: u64,
     pub kernels: u64,
+    last_outputs: Dims<ArrayId>,
+    /// The direction of the last kernel.
+    is_backwards: bool,
     /// A kernel with quotes is not kept: it is built for each launch, with that launch's quotes and their inputs.
     built: FxHashMap<Program, Option<BuiltKernel>>,
 }
@@ -31,7 +34,16 @@ impl Launcher {
     pub fn new(device: &Device) -> Result<Self> {
         // A stream of its own, so that the faults which it collects are its own.
         let (stream, built) = (device.new_stream()?, FxHashMap::default());
-        Ok(Self { device: device.clone(), stream, log: None, launches: 0, kernels: 0, built })
+        Ok(Self {
+            device: device.clone(),
+            stream,
+            log: None,
+            launches: 0,
+            kernels: 0,
+            last_outputs: Dims::new(),
+            is_backwards: false,
+            built,
+        })
     }
 
     /// Queues the groups as a kernel. Waits for it if it can fault, so that a fault is this kernel's.
@@ -127,10 +139,15 @@ impl Launcher {
             }
             is_narrow &= len < 1 << 31;
         }
-        Ok(is_narrow && (self.device.is_gpu() || self.device.is_checker()))
+        Ok(is_narrow && is_gpu_like(&self.device))
     }
 
     fn submit(&mut self, call: &Call<'_>, buffers: &mut [Storage]) -> Result<BuiltKernel> {
+        // A kernel that uses the last one's results starts where that ended, as those are still in the GPU's cache.
+        let follows = call.inputs().any(|array| self.last_outputs.contains(&array));
+        self.is_backwards = follows && !self.is_backwards && is_gpu_like(&self.device);
+        self.last_outputs = call.outputs().collect();
+
         let program = &call.program;
         let known = self.built.get(program);
         // Terrane compiles a kernel at its first launch.
@@ -138,7 +155,7 @@ impl Launcher {
         let is_new = known.is_none();
         let kernel = known.cloned().flatten().map_or_else(|| program.build(), Ok)?;
         let _run = debug_span!("run", kernel = kernel.name()).entered();
-        kernel.launch(&self.stream, call.grid(&self.device), call.arguments(buffers)?)?;
+        kernel.launch(&self.stream, call.grid(&self.device), call.arguments(buffers, self.is_backwards)?)?;
         if is_new {
             if self.built.len() == MOST_PROGRAMS {
                 self.built.clear();

@@ -55,8 +55,7 @@ impl Layout {
         let is_reduced = |axis: &usize| group.folds.is_empty() || group.axis.is_none_or(|only| only == *axis);
         let (mut free, kept): (Dims, Dims) = moving.iter().copied().partition(is_reduced);
         free.sort_by_key(|&axis| std::cmp::Reverse(step(axis)));
-        // The checker runs what a GPU would.
-        let is_gpu = device.is_gpu() || device.is_checker();
+        let is_gpu = is_gpu_like(device);
         let is_light = others.iter().all(|group| group.weight() <= MOST_UNROLLED_WEIGHT);
         let (lanes, is_alone) = (if is_light { LANES } else { 1 }, others.len() == 1);
         let is_tiled = is_gpu
@@ -186,6 +185,11 @@ fn order_for_tiles(order: &mut Dims, shape: &[usize], accesses: &[Access]) -> bo
         outer.iter().position(|&axis| is_long(axis) && accesses.iter().any(|access| crosses(axis, access)));
     let end = outer.len();
     found.map(|at| order[at..end].rotate_left(1)).is_some()
+}
+
+/// The checker runs what a GPU would.
+pub fn is_gpu_like(device: &Device) -> bool {
+    device.is_gpu() || device.is_checker()
 }
 
 pub fn strides(places: &Counter) -> Dims<Stride> {

@@ -14,7 +14,7 @@ use smallvec::SmallVec;
 
 /// All that a fused kernel's code depends on, but for the text of the user's quotes.
 ///
-/// The kernel takes its buffers, and then each section's parameters.
+/// The kernel takes whether its blocks go from the last element to the first, its buffers, and then each section's parameters.
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
 pub struct Program {
     /// The type of each buffer, and whether it is written.

@@ -52,13 +52,18 @@ impl Divisor {
 impl Program {
     pub fn build(&self) -> Result<BuiltKernel> {
         let mut builder = KernelBuilder::new(self.name());
+        if self.sections.iter().any(|section| matches!(section.walk, Walk::Spread(LANES) | Walk::Tiles)) {
+            // Unless it is told that fewer blocks will do, ptxas saves registers by making loads wait for each other.
+            builder = builder.max_threads(THREADS).min_blocks(4);
+        }
+        let (is_backwards, block) = (builder.value::<bool>(), Symbol::<usize>::new("block"));
         let buffers = self.buffers.iter();
         let buffers: Vec<_> =
             buffers.map(|&(dtype, is_written)| memory::buffer(&mut builder, dtype, is_written)).collect();
         let sections = self.sections.iter().map(|section| {
             let body = Body::new(section, &buffers, &mut builder);
             let axes = (0..section.rank).map(|_| builder.value()).collect();
-            let mut walker = Walker { section, body, axes, builder: &mut builder };
+            let mut walker = Walker { section, body, axes, block: &block, builder: &mut builder };
             match section.walk {
                 Walk::Wide(lanes) => walker.wide(lanes),
                 Walk::Spread(lanes) => walker.spread(lanes),
@@ -67,8 +72,11 @@ impl Program {
                 Walk::Reduce { kept, team, lanes } => walker.reduce(kept, team, lanes),
             }
         });
-        let code = sections.collect::<Result<_>>()?;
-        Ok(builder.build(&code))
+        let sections = sections.collect::<Result<Block>>()?;
+        Ok(builder.build(&expr! {
+            let #block = (if #is_backwards { grid_dim().x.wrapping_sub(block_idx().x + 1) } else { block_idx().x }) as u32 as usize;
+            #(#sections)*
+        }))
     }
 }
 
@@ -76,10 +84,16 @@ struct Walker<'a> {
     section: &'a Section,
     body: Body<'a>,
     axes: Vec<Symbol<Divisor>>,
+    /// The number that this block works as.
+    block: &'a Symbol<usize>,
     builder: &'a mut KernelBuilder,
 }
 
 impl Walker<'_> {
+    fn thread(&self) -> Expr<usize> {
+        expr!(#(self.block.expr()) * block_dim().x + thread_idx().x)
+    }
+
     fn divide(&self, block: &mut Block, dividend: &Expr<usize>, by: &Expr<Divisor>) -> [Expr<usize>; 2] {
         let [quotient, remainder] = ["quotient", "remainder"].map(Symbol::<usize>::new);
         block.push(expr!(let (#quotient, #remainder) = #by.divide(#dividend, #(self.section.is_narrow));));
@@ -138,6 +152,7 @@ impl Walker<'_> {
                 #all
             } else {
                 let mut #at = #at;
+                #[unroll(1)]
                 while #at < #end {
                     #one;
                     #at += #gap;
@@ -147,12 +162,12 @@ impl Walker<'_> {
     }
 
     fn wide(&mut self, lanes: usize) -> Result<Expr<()>> {
-        self.bunch(&[], [expr!(global_idx().x * #lanes), expr!(#(self.axes[0]).value)], 1, lanes)
+        self.bunch(&[], [expr!(#(self.thread()) * #lanes), expr!(#(self.axes[0]).value)], 1, lanes)
     }
 
     fn spread(&mut self, lanes: usize) -> Result<Expr<()>> {
         let len = self.builder.value::<usize>();
-        let first = expr!(block_idx().x * #(lanes * THREADS) + thread_idx().x);
+        let first = expr!(#(self.block.expr()) * #(lanes * THREADS) + thread_idx().x);
         self.bunch(&[], [first, len.expr()], THREADS, lanes)
     }
 
@@ -161,7 +176,7 @@ impl Walker<'_> {
         const WIDTH: usize = TILE / LANES;
         let [across, down] = [(); 2].map(|()| self.builder.value::<Divisor>());
         let (mut find, (outer, sides)) = (Block::new(), self.axes.split_at(self.axes.len() - 2));
-        let [rest, right] = self.divide(&mut find, &expr!(block_idx().x), &across);
+        let [rest, right] = self.divide(&mut find, self.block, &across);
         let [plane, below] = self.divide(&mut find, &rest, &down);
         let row = declare::<usize>(&mut find, &expr!(#below * TILE + thread_idx().x / WIDTH));
         let mut point = self.unravel(&mut find, &plane, outer);
@@ -180,12 +195,12 @@ impl Walker<'_> {
         let (threads, runs) = (self.builder.value::<usize>(), self.builder.value::<Divisor>());
         let (mut find, mut work, column) = (Block::new(), Block::new(), Symbol::<usize>::new("column"));
         let (outer, last) = self.axes.split_at(self.axes.len() - 1);
-        let [row, run] = self.divide(&mut find, &expr!(global_idx().x), &runs);
+        let [row, run] = self.divide(&mut find, &self.thread(), &runs);
         let mut point = self.unravel(&mut find, &row, outer);
         point.push(column.expr());
         self.body.run(&mut work, &[point], false)?;
         Ok(expr! {
-            if global_idx().x < #threads {
+            if #(self.thread()) < #threads {
                 #(#find)*
                 let first = #run * RUN;
                 for #column in first..#(last[0]).value.min(first + RUN) {
@@ -254,7 +269,7 @@ impl Walker<'_> {
             write.push(self.body.buffers[fold.buffer].store(&number, total)?);
         }
         Ok(expr! {
-            let (#number, member) = (global_idx().x / #width, global_idx().x % #width);
+            let (#number, member) = (#(self.thread()) / #width, thread_idx().x % #width);
             if #number < #teams {
                 #(#start)*
                 let first = #part * #part_len;
