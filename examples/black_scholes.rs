@@ -18,7 +18,7 @@ fn normal_below(x: &Array<f64>) -> Array<f64> {
 }
 
 /// The prices of the calls and of the puts.
-fn price(stock: &Array<f64>, strike: &Array<f64>, years: &Array<f64>) -> (Array<f64>, Array<f64>) {
+pub fn price(stock: &Array<f64>, strike: &Array<f64>, years: &Array<f64>) -> (Array<f64>, Array<f64>) {
     let spread = VOLATILITY * years.sqrt();
     let d1 = ((stock / strike).ln() + (RATE + VOLATILITY * VOLATILITY / 2.0) * years) / &spread;
     let discounted = strike * (-RATE * years).exp();

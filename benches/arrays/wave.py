@@ -48,7 +48,9 @@ def main() -> None:
     for cells in sides:
         for dtype in (cp.float32, cp.float64):
             basin = Basin(cells, dtype)
-            print(seconds(basin.step, batch, cp.cuda.Device().synchronize), basin.error())
+            print(
+                seconds(basin.step, batch, cp.cuda.Device().synchronize), basin.error()
+            )
 
 
 main()

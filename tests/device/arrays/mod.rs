@@ -1,5 +1,6 @@
 //! Deferred arrays, against ndarray.
 
+mod examples;
 mod execution;
 mod failures;
 mod fusion;
@@ -13,6 +14,7 @@ use terrane_arrays::Session;
 
 pub fn tests() -> Vec<Test> {
     let mut tests = tests![random_programs_agree_with_ndarray];
+    tests.extend(examples::tests());
     tests.extend(execution::tests());
     tests.extend(failures::tests());
     tests.extend(fusion::tests());
@@ -22,12 +24,18 @@ pub fn tests() -> Vec<Test> {
 }
 
 fn random_programs_agree_with_ndarray(device: &Device) -> Result<()> {
-    let session = Session::new(device)?;
-    let count = if std::env::var_os("TERRANE_TEST_THOROUGH").is_some() { 400 } else { 8 };
-    (0..count).try_for_each(|seed| programs::check(&session, seed))?;
-    // Every array has been dropped.
-    assert_eq!(session.statistics()?.bytes, 0);
-    session.close()
+    let (threads, each) = if std::env::var_os("TERRANE_TEST_THOROUGH").is_some() { (8, 25) } else { (1, 8) };
+    let run = |first: u64| {
+        let session = Session::new(device)?;
+        (first..first + each).try_for_each(|seed| programs::check(&session, seed))?;
+        // Every array has been dropped.
+        assert_eq!(session.statistics()?.bytes, 0);
+        session.close()
+    };
+    std::thread::scope(|scope| {
+        let runs = Vec::from_iter((0..threads).map(|thread| scope.spawn(move || run(thread * each))));
+        runs.into_iter().try_for_each(|run| run.join().unwrap())
+    })
 }
 
 /// The error has each of these in its text.

@@ -11,6 +11,7 @@ mod scan;
 mod select;
 mod softmax;
 mod sort;
+mod support;
 pub mod support;
 mod tensor_cores;
 mod transpose;
