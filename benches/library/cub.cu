@@ -1,5 +1,5 @@
 // CUB's device-wide algorithms behind a C interface. With a null `scratch`, each only reports its size.
-// Counts are 32 bits wide, and sorts use double buffers: those are CUB's fastest forms.
+// CUB tunes by the count's type. Its sorts are faster with 64 bits, and the rest with 32.
 #include <cub/device/device_radix_sort.cuh>
 #include <cub/device/device_reduce.cuh>
 #include <cub/device/device_scan.cuh>
@@ -31,13 +31,13 @@ ENTRY(select_below_half) {
 // Both sorts give -1 unless the result lies in the first buffer.
 ENTRY(sort_keys) {
     cub::DoubleBuffer<unsigned> keys(as<unsigned>(p[0]), as<unsigned>(p[1]));
-    int status = cub::DeviceRadixSort::SortKeys(scratch, *bytes, keys, n, 0, 32, stream);
+    int status = cub::DeviceRadixSort::SortKeys(scratch, *bytes, keys, size_t(n), 0, 32, stream);
     return status ? status : -keys.selector;
 }
 
 ENTRY(sort_pairs) {
     cub::DoubleBuffer<unsigned> keys(as<unsigned>(p[0]), as<unsigned>(p[1]));
     cub::DoubleBuffer<unsigned> values(as<unsigned>(p[2]), as<unsigned>(p[3]));
-    int status = cub::DeviceRadixSort::SortPairs(scratch, *bytes, keys, values, n, 0, 32, stream);
+    int status = cub::DeviceRadixSort::SortPairs(scratch, *bytes, keys, values, size_t(n), 0, 32, stream);
     return status ? status : -keys.selector;
 }

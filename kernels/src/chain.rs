@@ -10,6 +10,9 @@
 use terrane::Result;
 use terrane::prelude::*;
 
+/// How far ahead of its tile a block in a chain prefetches.
+pub(crate) const BYTES_AHEAD: usize = 4 << 20;
+
 const GROUP: usize = warp::SIZE;
 
 /// How many groups back a tile looks for a prefix.

@@ -119,7 +119,7 @@ fn scan_tiles<T: DeviceCopy, const RUN: usize>(
     combine: impl Fn(T, T) -> T,
 ) {
     let (shape, tile) = (plan.shape, take_tile(&mut chain[0]));
-    prefetch(x, tile * shape.places() * RUN, shape.places() * RUN);
+    prefetch(x, tile * shape.places() * RUN, shape.places() * RUN, chain::BYTES_AHEAD);
     let span = shape.rows * warp::SIZE * RUN;
     let start = (tile * shape.warps + warp::index()) * span;
     let place = |row: usize| (row * warp::SIZE + warp::lane()) * RUN;

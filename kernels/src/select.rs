@@ -65,7 +65,7 @@ fn select_tiles<T: DeviceCopy>(
     keep: impl Fn(T) -> bool,
 ) {
     let tile = take_tile(&mut chain[0]);
-    prefetch(x, tile * shape.places(), shape.places());
+    prefetch(x, tile * shape.places(), shape.places(), chain::BYTES_AHEAD);
     let span = shape.rows * warp::SIZE;
     let own = x.get((tile * shape.warps + warp::index()) * span..).unwrap_or(&x[..0]);
     let place = |row: usize| row * warp::SIZE + warp::lane();

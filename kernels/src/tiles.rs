@@ -31,18 +31,16 @@ pub(crate) fn take_tile<C: atomic::AtomicInteger>(tickets: &mut C) -> usize {
     *tile as usize
 }
 
-/// Far enough to hide a read's latency, and little enough to stay in L2.
-const BYTES_AHEAD: usize = 4 << 20;
-
 /// Given a block's own tile, starts to bring a later one into L2, on GPUs that do so in one instruction.
 ///
 /// Reads then go on while blocks wait for each other, and the tiles that they wait for load sooner.
+/// `bytes_ahead` must be enough to hide a read's latency, and little enough to stay in L2.
 #[device]
-pub(crate) fn prefetch<T: DeviceCopy>(slice: &[T], start: usize, len: usize) {
+pub(crate) fn prefetch<T: DeviceCopy>(slice: &[T], start: usize, len: usize, bytes_ahead: usize) {
     if size_of::<T>() == 0 || thread_idx().x != 0 {
         return;
     }
-    let Some(later) = slice.get(start + BYTES_AHEAD / size_of::<T>().max(1)..) else { return };
+    let Some(later) = slice.get(start + bytes_ahead / size_of::<T>().max(1)..) else { return };
     let first = later.as_ptr().cast::<u8>();
     let skipped = first.addr().wrapping_neg() % 16;
     let bytes = (later.len().min(len) * size_of::<T>()).saturating_sub(skipped) / 16 * 16;

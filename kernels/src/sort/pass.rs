@@ -15,6 +15,9 @@ use terrane::prelude::*;
 /// A lane holds one key of each of its warp's rows in registers.
 const MOST_ROWS: usize = 32;
 
+/// Less than a scan prefetches, as scattered writes need L2 too.
+const BYTES_AHEAD: usize = 1 << 20;
+
 /// The largest tile of which a multiprocessor holds two. Larger tiles write longer runs.
 pub(super) fn shape<K: SortKey, V: DeviceCopy>(device: &Device) -> Shape {
     let fewest_warps = RADIX / warp::SIZE;
@@ -91,8 +94,8 @@ pub(super) unsafe fn sort_digit<K: SortKey, V: DeviceCopy, C: Count>(
     let tile = take_tile(&mut ledger.tickets[pass as usize]);
     let start = tile * tile_len;
     let len = (from.keys.len() - start).min(tile_len);
-    prefetch(from.keys, start, tile_len);
-    prefetch(from.values, start, tile_len);
+    prefetch(from.keys, start, tile_len, BYTES_AHEAD);
+    prefetch(from.values, start, tile_len, BYTES_AHEAD);
     let (source, values) = (&from.keys[start..][..len], &from.values[start..][..len]);
     let place = |row: usize| (warp::index() * shape.rows + row) * warp::SIZE + warp::lane();
 
