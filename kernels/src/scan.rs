@@ -100,7 +100,7 @@ fn launch<T: DeviceCopy, const RUN: usize>(
     let most_warps = if stream.device().is_gpu() { 8 } else { 2 };
     let shape = Shape {
         warps: (TILE_BYTES / (warp::SIZE * run_bytes)).clamp(1, most_warps),
-        rows: (16 * MOST_ROWS / run_bytes).max(1),
+        rows: (16 * MOST_ROWS / run_bytes).clamp(1, MOST_ROWS),
     };
     let tiles = x.len().div_ceil(shape.places() * RUN);
     let mut chain = chain::new::<T>(stream, tiles)?;

@@ -107,6 +107,11 @@ fn multiply(a: [[u64; 3]; 3], b: [[u64; 3]; 3]) -> [[u64; 3]; 3] {
     })
 }
 
+#[device]
+fn mix(a: [u32; 3], b: [u32; 3]) -> [u32; 3] {
+    [a[0] ^ b[0], a[1].wrapping_add(b[1]), a[2].max(b[2])]
+}
+
 fn elements_may_have_any_size(device: &Device) -> Result<()> {
     let (mut random, len) = (fastrand::Rng::with_seed(1), 70_001);
     let bytes: Vec<_> = (0..len).map(|_| random.u8(..)).collect();
@@ -116,12 +121,14 @@ fn elements_may_have_any_size(device: &Device) -> Result<()> {
     let sparse: Vec<_> =
         (0..len).map(|_| [(); 3].map(|()| random.u32(..500_000).try_into().unwrap_or(0))).collect();
     check_inclusive(device, &sparse, [0; 3], overlay, &expr!(|a: [u8; 3], b: [u8; 3]| overlay(a, b)))?;
+    let triples: Vec<_> = (0..len / 4).map(|_| [(); 3].map(|()| random.u32(..))).collect();
+    check_inclusive(device, &triples, [0; 3], mix, &expr!(|a: [u32; 3], b: [u32; 3]| mix(a, b)))?;
     // Unit triangular matrices are invertible, so each shows in every later product.
     let triangular = |_| [[1, random.u64(..), random.u64(..)], [0, 1, random.u64(..)], [0, 0, 1]];
     let matrices: Vec<_> = (0..len / 4).map(triangular).collect();
     let product = expr!(|a: [[u64; 3]; 3], b: [[u64; 3]; 3]| multiply(a, b));
     check_inclusive(device, &matrices, [[1, 0, 0], [0, 1, 0], [0, 0, 1]], multiply, &product)?;
-    check_inclusive(device, &[(); 1000], (), |(), ()| (), &expr!(|_: (), _: ()| ()))
+    check_inclusive(device, &[(); 10_000], (), |(), ()| (), &expr!(|_: (), _: ()| ()))
 }
 
 #[device]
