@@ -1,5 +1,5 @@
 // CUB's device-wide algorithms behind a C interface. With a null `scratch`, each only reports its size.
-// CUB tunes by the count's type. Its sorts are faster with 64 bits, and the rest with 32.
+// CUB tunes by the count's type, and sorts keys faster with a 64-bit count than with an int.
 #include <cub/device/device_radix_sort.cuh>
 #include <cub/device/device_reduce.cuh>
 #include <cub/device/device_scan.cuh>
