@@ -111,13 +111,12 @@ impl Cache {
     }
 }
 
-/// A small result that is kept beside the kernels, under the same rules.
+/// A small result that outlives releases of Terrane. It has a folder apart, so kernels never push it out.
 pub(crate) struct Note(Option<Cache>, Key);
 
 impl Note {
-    /// `parts` starts with the name and version of its format.
-    pub fn named(parts: &[&str]) -> crate::error::Result<Self> {
-        Ok(Self(super::cache_dir()?.map(|folder| Cache { folder }), Key::of(parts)))
+    pub fn new(folder: Option<PathBuf>, key: u128) -> Self {
+        Self(folder.map(|folder| Cache { folder }), Key(key))
     }
 
     pub fn read(&self) -> Option<Vec<u8>> {

@@ -1,17 +1,20 @@
 //! Picks the fastest of some configurations, and remembers it.
 
 use super::rehearsal;
-use crate::compiler::Note;
+use crate::backend::Properties;
+use crate::compiler::{Note, cache_dir};
 use crate::device::Stream;
 use crate::error::{Error, ErrorKind, Result};
 use crate::tree::Digest;
 use std::fmt::Debug;
 use std::hash::Hash;
 use std::io::{IsTerminal, Write, stderr};
+use std::path::PathBuf;
 use std::time::Duration;
 
-/// Names the stored format: the winner's index, as a little-endian `u64`.
-const FORMAT: &str = "tuning 1";
+/// The cache's subfolder for this version of the stored format: a [`Contest`] names an entry, which holds the
+/// winner's index as a little-endian `u64`.
+const FOLDER: &str = "tuning-1";
 
 /// Times candidate configurations on a device, and remembers the fastest.
 ///
@@ -50,13 +53,13 @@ pub struct Tuner<'a> {
 struct Contest(u128);
 
 impl Contest {
-    fn note(self) -> Result<Note> {
-        Note::named(&[FORMAT, &format!("{:x}", self.0)])
+    fn note(self, cache: Option<PathBuf>) -> Note {
+        Note::new(cache.map(|cache| cache.join(FOLDER)), self.0)
     }
 
-    fn stored(self, candidates: usize) -> Result<Option<usize>> {
-        let index = self.note()?.read().and_then(|bytes| Some(u64::from_le_bytes(bytes.try_into().ok()?)));
-        Ok(index.map(|index| index as usize).filter(|&index| index < candidates))
+    fn stored(self, cache: Option<PathBuf>, candidates: usize) -> Option<usize> {
+        let index = u64::from_le_bytes(self.note(cache).read()?.try_into().ok()?);
+        Some(index as usize).filter(|&index| index < candidates)
     }
 }
 
@@ -84,24 +87,26 @@ impl<'a> Tuner<'a> {
         candidates: &'c [C],
         launch: impl FnMut(&Stream, &C) -> Result<()>,
     ) -> Result<&'c C> {
-        let contest = self.contest(on.as_ref(), candidates);
+        let contest = self.contest(on.as_ref().context().backend.properties(), candidates);
         let winner = on.as_ref().context().cache.get_or_make(&contest, || {
-            if let Some(index) = contest.stored(candidates.len())? {
+            if let Some(index) = contest.stored(cache_dir()?, candidates.len()) {
                 return Ok(index);
             }
             let index = self.fastest(candidates, &self.measure(on, candidates, launch)?)?;
-            contest.note().map(|note| note.write(&(index as u64).to_le_bytes())).map(|()| index)
+            contest.note(cache_dir()?).write(&(index as u64).to_le_bytes());
+            Ok(index)
         })?;
         Ok(&candidates[*winner])
     }
 
     /// The remembered winner, if there is one. Nothing is timed.
     pub fn recall<'c, C: Hash>(&self, on: &impl AsRef<Stream>, candidates: &'c [C]) -> Result<Option<&'c C>> {
-        let (contest, cache) = (self.contest(on.as_ref(), candidates), &on.as_ref().context().cache);
+        let context = on.as_ref().context();
+        let (contest, cache) = (self.contest(context.backend.properties(), candidates), &context.cache);
         let winner = match cache.get::<_, usize>(&contest) {
             Some(known) => Some(known),
             None => contest
-                .stored(candidates.len())?
+                .stored(cache_dir()?, candidates.len())
                 .map(|i| cache.get_or_make(&contest, || Ok(i)))
                 .transpose()?,
         };
@@ -130,8 +135,8 @@ impl<'a> Tuner<'a> {
         times.collect()
     }
 
-    fn contest<C: Hash>(&self, on: &Stream, candidates: &[C]) -> Contest {
-        let (device, mut digest) = (on.context().backend.properties(), Digest::after(self.class));
+    fn contest<C: Hash>(&self, device: &Properties, candidates: &[C]) -> Contest {
+        let mut digest = Digest::after(self.class);
         digest.add((self.name, &device.name, device.capability, device.multiprocessors, candidates));
         Contest(digest.value())
     }
@@ -169,5 +174,30 @@ impl Progress {
 impl Drop for Progress {
     fn drop(&mut self) {
         self.show("");
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_result_stored_in_version_1_is_found() {
+        const FILE: &str = "2149d9b77568a9177ef1684259a4a0d2.kernel";
+        const ENTRY: &[u8] = b"terrane cache 1\n\
+            \xd2\xa0\xa4\x59\x42\x68\xf1\x7e\x17\xa9\x68\x75\xb7\xd9\x49\x21\
+            \x2f\xb9\x4a\x77\xd0\xb2\xc4\x68\x6d\x39\x08\x99\xc1\xa2\xd5\x7f\
+            \x02\x00\x00\x00\x00\x00\x00\x00";
+        let cache = std::env::temp_dir().join(format!("terrane-tuning-{}", std::process::id()));
+        std::fs::create_dir_all(cache.join("tuning-1")).unwrap();
+        std::fs::write(cache.join("tuning-1").join(FILE), ENTRY).unwrap();
+
+        let mut device = crate::Device::cpu().unwrap().properties().clone();
+        (device.name, device.capability, device.multiprocessors) = ("NVIDIA H200".into(), Some((9, 0)), 132);
+        let candidates = [(64usize, None), (128, Some(true)), (256, Some(false))];
+        let contest = Tuner::new("scale").class(("f32", 20u32)).contest(&device, &candidates);
+        let found = contest.stored(Some(cache.clone()), candidates.len());
+        std::fs::remove_dir_all(cache).unwrap();
+        assert_eq!(found, Some(2));
     }
 }

@@ -34,7 +34,7 @@ impl Digest {
         self.write(text.as_bytes());
     }
 
-    /// Adds a value whose hash need hold only within this process.
+    /// Adds a value as std hashes it, which a later Rust may change: so not for what a bundle stores.
     #[inline]
     pub fn add(&mut self, value: impl Hash) {
         value.hash(self);

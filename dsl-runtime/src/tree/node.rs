@@ -6,7 +6,7 @@ use super::{Intrinsic, Position};
 pub type NodeId = u32;
 /// An index into [`Function::patterns`].
 pub type PatternId = u32;
-/// An index into [`Body::facts`](super::Body::facts).
+/// An index into the facts of a [`Body`](super::Body).
 pub type FactId = u32;
 /// Numbers a function's bindings, those in its closures too.
 pub type LocalId = u32;
