@@ -27,13 +27,11 @@ use syn::{parse_macro_input, parse2};
 
 use groups::visible;
 
-/// Makes a function a kernel, with `name::launch` and `name::compile`.
 #[proc_macro_attribute]
 pub fn kernel(options: TokenStream, item: TokenStream) -> TokenStream {
     original::beside(visible(item), |item| kernel::expand(options.into(), item)).into()
 }
 
-/// Lets kernels call a function, the methods of an `impl`, or those of a trait.
 #[proc_macro_attribute]
 pub fn device(options: TokenStream, item: TokenStream) -> TokenStream {
     original::beside(visible(item), |item| {
@@ -44,13 +42,11 @@ pub fn device(options: TokenStream, item: TokenStream) -> TokenStream {
     .into()
 }
 
-/// Lets kernels use a struct or an enum.
 #[proc_macro_derive(DeviceType)]
 pub fn device_type(item: TokenStream) -> TokenStream {
     finish(parse2(visible(item)).and_then(|item| derive::expand(&item)))
 }
 
-/// For a struct of slices `Name<'a>`, makes the `NameArgs<'a>` that a launch takes in its place.
 #[proc_macro_derive(Arguments)]
 pub fn arguments(item: TokenStream) -> TokenStream {
     finish(parse2(visible(item)).and_then(|item| arguments::derive(&item)))

@@ -7,6 +7,22 @@ use std::sync::Arc;
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// What went wrong. Its text names the cause.
+///
+/// ```
+/// use terrane::prelude::*;
+///
+/// #[kernel]
+/// fn mark(x: &mut [u8]) {
+///     x[global_idx().x + 3] = 1;
+/// }
+///
+/// let device = Device::open()?;
+/// let mut x = device.zeros(3)?;
+/// mark::launch(&device, Grid::new(1, 1), &mut x)?;
+/// let error = device.synchronize().unwrap_err();
+/// assert_eq!(error.fault().unwrap().message, "index out of bounds: the len is 3 but the index is 3");
+/// # Ok::<(), terrane::Error>(())
+/// ```
 #[derive(Clone)]
 pub struct Error(Arc<Details>);
 

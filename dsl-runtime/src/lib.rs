@@ -1,4 +1,30 @@
-//! GPU kernels in ordinary, stable Rust, staged at run time.
+//! GPU kernels in ordinary, stable Rust, staged at run time. With no GPU they run on the CPU.
+//!
+//! ```
+//! use terrane::prelude::*;
+//!
+//! #[kernel]
+//! fn scale(factor: f32, x: &mut [f32]) {
+//!     if let Some(x) = x.get_mut(global_idx().x) {
+//!         *x *= factor;
+//!     }
+//! }
+//!
+//! let device = Device::open()?;
+//! let mut x = device.upload(&[1.0, 2.0])?;
+//! scale::launch(&device, x.len(), 3.0, &mut x)?;
+//! assert_eq!(x.to_vec()?, [3.0, 6.0]);
+//! # Ok::<(), terrane::Error>(())
+//! ```
+//!
+//! | To | Start at |
+//! |---|---|
+//! | Write a kernel | [`kernel`], [`macro@device`], [`macro@DeviceType`] |
+//! | Run it | [`Device`], [`Buffer`], [`Grid`], [`Stream`] |
+//! | Make threads work together | [`shared`], [`sync_threads`], [`warp`], [`atomic`], [`tensor`] |
+//! | Find races | [`Device::checker`] |
+//! | Build code at run time | [`expr!`], [`KernelBuilder`], [`Tuner`] |
+//! | Ship without LLVM | [`Bundle`] |
 #![warn(missing_docs)]
 
 extern crate self as terrane;
@@ -57,8 +83,101 @@ pub use launch::{Constant, Extent, Global, Grid};
 pub use memory::{Buffer, DeviceSlice};
 pub use quote::{Expr, Symbol};
 pub use stage::{Args, BuiltKernel, KernelBuilder, Tuner};
-pub use terrane_macros::{Arguments, DeviceType, device, expr, kernel, printf, ptx};
+pub use terrane_macros::{expr, printf, ptx};
 pub use tree::{DeviceCopy, DeviceType};
+
+/// Makes a function a kernel.
+///
+/// | It gains | Which |
+/// |---|---|
+/// | `name::launch(on, grid, arguments..)` | Queues it on a [`Device`] or [`Stream`], over a [`Grid`] or a number of threads |
+/// | `name::compile(target)` | Gives its [`Code`] for a [`Target`], with no GPU |
+/// | `name::resources(on, grid)` | Gives its [`Resources`] |
+///
+/// A launch takes a [`DeviceSlice`] for a slice, an [`Expr`] for an `impl Fn`, and host values for the rest.
+/// A parameter marked `#[comptime]` is compiled in. The options are `fast_math`, `max_threads = N`,
+/// `min_blocks = N` and `max_registers = N`.
+///
+/// ```
+/// use terrane::prelude::*;
+///
+/// #[kernel(max_threads = 256)]
+/// fn power<T: Float>(#[comptime] n: i32, x: &mut [T]) {
+///     let i = global_idx().x;
+///     if i < x.len() {
+///         x[i] = x[i].powi(n);
+///     }
+/// }
+///
+/// let device = Device::open()?;
+/// let mut x = device.upload(&[2.0f64, 3.0])?;
+/// power::launch(&device, x.len(), 3, &mut x)?;
+/// assert_eq!(x.to_vec()?, [8.0, 27.0]);
+/// # Ok::<(), terrane::Error>(())
+/// ```
+#[doc(inline)]
+pub use terrane_macros::kernel;
+
+/// Lets kernels call a function, the methods of an `impl`, or those of a trait. The host can still call them.
+///
+/// ```
+/// #[terrane::device]
+/// fn lerp(a: f32, b: f32, t: f32) -> f32 {
+///     (b - a).mul_add(t, a)
+/// }
+///
+/// assert_eq!(lerp(2.0, 4.0, 0.5), 3.0);
+/// ```
+#[doc(inline)]
+pub use terrane_macros::device;
+
+/// Lets kernels use a struct or an enum. One that is `Copy` and holds no references becomes [`DeviceCopy`] too,
+/// though an enum with data needs a `repr` for that.
+///
+/// ```
+/// use terrane::prelude::*;
+///
+/// #[derive(Clone, Copy, Debug, PartialEq, DeviceType)]
+/// #[repr(u8)]
+/// enum Shape {
+///     Point,
+///     Circle { radius: f32 },
+/// }
+///
+/// let shapes = [Shape::Point, Shape::Circle { radius: 2.0 }];
+/// assert_eq!(Device::open()?.upload(&shapes)?.to_vec()?, shapes);
+/// # Ok::<(), terrane::Error>(())
+/// ```
+#[doc(inline)]
+pub use terrane_macros::DeviceType;
+
+/// For a struct of slices `Name<'a>`, makes the `NameArgs<'a>` that a launch takes in its place.
+///
+/// ```
+/// use terrane::prelude::*;
+///
+/// #[derive(DeviceType, Arguments)]
+/// struct Bodies<'a> {
+///     places: &'a mut [f32],
+///     speeds: &'a [f32],
+/// }
+///
+/// #[kernel]
+/// fn drift(bodies: Bodies<'_>) {
+///     let i = global_idx().x;
+///     if i < bodies.places.len() {
+///         bodies.places[i] += bodies.speeds[i];
+///     }
+/// }
+///
+/// let device = Device::open()?;
+/// let (mut places, speeds) = (device.upload(&[1.0, 2.0])?, device.upload(&[0.5, -1.0])?);
+/// drift::launch(&device, 2, BodiesArgs { places: &mut places, speeds: &speeds })?;
+/// assert_eq!(places.to_vec()?, [1.5, 1.0]);
+/// # Ok::<(), terrane::Error>(())
+/// ```
+#[doc(inline)]
+pub use terrane_macros::Arguments;
 
 /// The functions of floats that std lacks. They run on the host and in kernels, with the same results.
 pub mod math {

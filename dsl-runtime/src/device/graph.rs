@@ -14,6 +14,16 @@ use std::sync::Arc;
 /// Launches, fills and device copies, recorded by [`Stream::record`], that replay as one.
 ///
 /// A graph keeps its buffers alive. It refuses to replay once one of them has moved to other memory.
+///
+/// ```
+/// let device = terrane::Device::open()?;
+/// let mut x = device.upload(&[1u32, 2])?;
+/// let graph = device.record(|stream| x.fill(stream, 7))?;
+/// assert_eq!(x.to_vec()?, [1, 2]);
+/// graph.replay()?;
+/// assert_eq!(x.to_vec()?, [7, 7]);
+/// # Ok::<(), terrane::Error>(())
+/// ```
 pub struct Graph {
     stream: Stream,
     raw: RawGraph,

@@ -38,6 +38,13 @@ const SETTING: &str = "TERRANE_DEVICE";
 ///
 /// Each call that opens a device gives new streams, so parts of a program that open their own do not get
 /// each other's faults. They still share buffers and compiled kernels, and compare equal.
+///
+/// ```
+/// let device = terrane::Device::open()?;
+/// println!("running on {device}");
+/// assert_eq!(device.upload(&[1u8, 2])?.to_vec()?, [1, 2]);
+/// # Ok::<(), terrane::Error>(())
+/// ```
 #[derive(Clone)]
 pub struct Device(Stream);
 

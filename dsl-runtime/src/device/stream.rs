@@ -19,6 +19,16 @@ use std::sync::Arc;
 ///
 /// Work on different streams that uses the same memory, and of which one side writes, runs in the order
 /// of the calls. A clone is the same stream. Dropping one does not wait for its work.
+///
+/// ```
+/// let device = terrane::Device::open()?;
+/// let (first, second) = (device.new_stream()?, device.new_stream()?);
+/// let (mut x, mut y) = (device.zeros(3)?, device.zeros(3)?);
+/// x.fill(&first, 7u32)?;
+/// y.copy_from(&second, &x)?; // Waits for the fill.
+/// assert_eq!(y.to_vec()?, [7; 3]);
+/// # Ok::<(), terrane::Error>(())
+/// ```
 #[derive(Clone)]
 pub struct Stream {
     pub(super) queue: Arc<Queue>,

@@ -60,6 +60,24 @@ pub fn global_dim() -> Dim3 {
 ///
 /// Each call in the source, as reached through each chain of calls, is one allocation. So the rounds of a
 /// loop share one, and a helper that is called twice has two.
+///
+/// ```
+/// use terrane::prelude::*;
+///
+/// #[kernel]
+/// fn reverse(x: &mut [u32]) {
+///     let (tile, i) = (shared::<[u32; 4]>(), thread_idx().x);
+///     tile[i] = x[i];
+///     sync_threads();
+///     x[i] = tile[3 - i];
+/// }
+///
+/// let device = Device::open()?;
+/// let mut x = device.upload(&[1, 2, 3, 4])?;
+/// reverse::launch(&device, Grid::new(1, 4), &mut x)?;
+/// assert_eq!(x.to_vec()?, [4, 3, 2, 1]);
+/// # Ok::<(), terrane::Error>(())
+/// ```
 #[library]
 pub fn shared<'a, T: DeviceCopy>() -> &'a mut T {
     raw::shared_memory()

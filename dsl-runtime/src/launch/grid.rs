@@ -38,6 +38,12 @@ impl From<(usize, usize, usize)> for Extent {
 ///
 /// A number in a grid's place means at least that many threads along x, in whole warps. A grid with no
 /// blocks runs nothing. One that a GPU could not run is refused by `launch`, on the CPU too.
+///
+/// ```
+/// use terrane::Grid;
+///
+/// assert_eq!(Grid::cover((100, 20), (32, 8)), Grid::new((4, 3), (32, 8)));
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Grid {
     blocks: [usize; 3],

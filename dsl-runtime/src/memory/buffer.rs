@@ -16,6 +16,15 @@ use std::sync::Arc;
 ///
 /// A method that fails leaves the elements as they were. Dropping a buffer does not wait: its memory is
 /// reused only after the work that was queued on it.
+///
+/// ```
+/// let device = terrane::Device::open()?;
+/// let mut x = device.upload(&[1u32, 2])?;
+/// x.extend_from_slice(&[3])?;
+/// x.resize(5, 0)?;
+/// assert_eq!(x.to_vec()?, [1, 2, 3, 0, 0]);
+/// # Ok::<(), terrane::Error>(())
+/// ```
 pub struct Buffer<T> {
     region: Region,
     storage: Arc<Storage>,

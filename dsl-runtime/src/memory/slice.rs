@@ -11,6 +11,15 @@ use std::ptr::NonNull;
 /// Elements in memory that a device can use. Buffers and views deref to it, and `launch` takes it for a
 /// kernel's slice parameter.
 // It is unsized, so that a `&mut` cannot swap two of them, and so that `&device.upload(..)?` coerces.
+///
+/// ```
+/// let device = terrane::Device::open()?;
+/// let mut x = device.upload(&[1u32, 2, 3, 4])?;
+/// let (low, mut high) = x.split_at_mut(2);
+/// high.copy_from(&device, &low)?;
+/// assert_eq!(x.slice(1..).to_vec()?, [2, 1, 2]);
+/// # Ok::<(), terrane::Error>(())
+/// ```
 #[repr(C)]
 pub struct DeviceSlice<T> {
     pub(super) region: Region,
