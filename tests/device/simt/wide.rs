@@ -58,13 +58,26 @@ fn doubles(x: &[f32], y: &mut [f32]) {
     wide::store::<f32, 2>(y, 0, wide::load(x, 0));
 }
 
+fn llvm_version() -> Result<u32> {
+    let mut version = [0u32; 3];
+    // SAFETY: Terrane has loaded this library, and the function has this signature.
+    unsafe {
+        let llvm = libloading::Library::new(terrane::llvm_path()?).unwrap();
+        let get = llvm.get::<unsafe extern "C" fn(&mut u32, &mut u32, &mut u32)>(b"LLVMGetVersion").unwrap();
+        let [major, minor, patch] = &mut version;
+        get(major, minor, patch);
+    }
+    Ok(version[0])
+}
+
 fn an_aligned_access_is_one_instruction(_: &Device) -> Result<()> {
     let code = doubles::compile(Target::sm(90))?;
     let has = |access: &str, widths: &[&str]| {
         widths.iter().any(|width| code.ptx().contains(&format!("{access}.{width}")))
     };
+    let keeps_16_bytes_whole = llvm_version()? >= 22;
     for access in ["ld.global.nc", "st.global"] {
-        assert!(has(access, &["v4.", "v2.b64", "v2.u64"]), "{}", code.ptx());
+        assert!(has(access, &["v4.", "v2.b64", "v2.u64"]) || !keeps_16_bytes_whole, "{}", code.ptx());
         assert!(has(access, &["v2.b32", "v2.f32", "b64", "u64"]), "{}", code.ptx());
     }
     Ok(())
