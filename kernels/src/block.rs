@@ -22,7 +22,7 @@
 //! let mut x = device.upload(&[5, 3, 9])?;
 //! subtract_least::launch(&device, Grid::new(1, 3), &mut x)?;
 //! assert_eq!(x.to_vec()?, [2, 0, 6]);
-//! # terrane::Result::Ok(())
+//! # Ok::<(), terrane::Error>(())
 //! ```
 
 use terrane::prelude::*;

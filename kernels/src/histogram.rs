@@ -22,7 +22,7 @@ const MOST_PER_BLOCK: usize = 1 << 30;
 /// let (x, mut counts) = (device.upload(&[0.1, 0.9, 0.3, 0.4])?, device.zeros(4)?);
 /// terrane_kernels::histogram(&device, &x, &mut counts, &expr!(|v: f32| (v * 4.0) as usize))?;
 /// assert_eq!(counts.to_vec()?, [1, 2, 0, 1]);
-/// # terrane::Result::Ok(())
+/// # Ok::<(), terrane::Error>(())
 /// ```
 pub fn histogram<T: DeviceCopy>(
     on: &impl AsRef<Stream>,

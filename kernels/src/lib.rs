@@ -10,7 +10,7 @@
 //! inclusive_scan(&device, &x, &mut y, 0, &expr!(|a: u32, b: u32| a + b))?;
 //! assert_eq!(y.to_vec()?, [1, 2, 5, 9]);
 //! assert_eq!(sum(&device, &x)?, 9);
-//! # terrane::Result::Ok(())
+//! # Ok::<(), terrane::Error>(())
 //! ```
 //!
 //! | For | See |

@@ -14,7 +14,7 @@ use crate::check::same_length;
 /// let mut halves = device.zeros(3)?;
 /// terrane_kernels::map(&device, &device.upload(&[1, 2, 3])?, &mut halves, &expr!(|v: u8| v as f32 / 2.0))?;
 /// assert_eq!(halves.to_vec()?, [0.5, 1.0, 1.5]);
-/// # terrane::Result::Ok(())
+/// # Ok::<(), terrane::Error>(())
 /// ```
 pub fn map<T: DeviceCopy, U: DeviceCopy>(
     on: &impl AsRef<Stream>,

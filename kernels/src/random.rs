@@ -15,7 +15,7 @@
 //! let mut x = device.zeros::<f32>(100)?;
 //! random::fill_uniform(&device, &mut x, 7, 0)?;
 //! assert_eq!(x.to_vec()?[42], random::uniform::<f32>(7, 42));
-//! # terrane::Result::Ok(())
+//! # Ok::<(), terrane::Error>(())
 //! ```
 
 use std::f64::consts::PI;

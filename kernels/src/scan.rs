@@ -19,7 +19,7 @@ use terrane::{DynamicShared, Result};
 /// let (x, mut y) = (device.upload(&[3, 1, 4, 1])?, device.zeros(4)?);
 /// terrane_kernels::inclusive_scan(&device, &x, &mut y, 0, &expr!(|a: u32, b: u32| a + b))?;
 /// assert_eq!(y.to_vec()?, [3, 4, 8, 9]);
-/// # terrane::Result::Ok(())
+/// # Ok::<(), terrane::Error>(())
 /// ```
 pub fn inclusive_scan<T: DeviceCopy>(
     on: &impl AsRef<Stream>,
@@ -43,7 +43,7 @@ pub fn inclusive_scan<T: DeviceCopy>(
 /// let (lengths, mut starts) = (device.upload(&[3, 1, 4, 1])?, device.zeros(4)?);
 /// terrane_kernels::exclusive_scan(&device, &lengths, &mut starts, 0, &expr!(|a: u32, b: u32| a + b))?;
 /// assert_eq!(starts.to_vec()?, [0, 3, 4, 8]);
-/// # terrane::Result::Ok(())
+/// # Ok::<(), terrane::Error>(())
 /// ```
 pub fn exclusive_scan<T: DeviceCopy>(
     on: &impl AsRef<Stream>,

@@ -19,7 +19,7 @@ use terrane::prelude::*;
 /// let count = terrane_kernels::select(&device, &x, &mut kept, &expr!(|v: u32| v > 2))?;
 /// kept.truncate(count);
 /// assert_eq!(kept.to_vec()?, [3, 4, 5]);
-/// # terrane::Result::Ok(())
+/// # Ok::<(), terrane::Error>(())
 /// ```
 pub fn select<T: DeviceCopy>(
     on: &impl AsRef<Stream>,

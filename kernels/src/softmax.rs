@@ -25,7 +25,7 @@ const MOST_THREADS: usize = 1024;
 /// let (x, mut y) = (device.upload(&[900.0, 900.0, 1.0, f32::NEG_INFINITY])?, device.zeros(4)?);
 /// terrane_kernels::softmax(&device, (2, 2), &x, &mut y)?;
 /// assert_eq!(y.to_vec()?, [0.5, 0.5, 1.0, 0.0]);
-/// # terrane::Result::Ok(())
+/// # Ok::<(), terrane::Error>(())
 /// ```
 pub fn softmax<T: Float>(
     on: &impl AsRef<Stream>,

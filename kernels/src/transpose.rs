@@ -16,7 +16,7 @@ const THREADS: usize = 256;
 /// let (x, mut y) = (device.upload(&[1, 2, 3, 4, 5, 6])?, device.zeros(6)?);
 /// terrane_kernels::transpose(&device, (2, 3), &x, &mut y)?;
 /// assert_eq!(y.to_vec()?, [1, 4, 2, 5, 3, 6]);
-/// # terrane::Result::Ok(())
+/// # Ok::<(), terrane::Error>(())
 /// ```
 pub fn transpose<T: DeviceCopy>(
     on: &impl AsRef<Stream>,

@@ -26,7 +26,7 @@ use rows::element;
 /// let x = device.upload(&[0, 7, 0, 4, 0])?;
 /// let last_nonzero = expr!(|a: u32, b: u32| if b != 0 { b } else { a });
 /// assert_eq!(terrane_kernels::reduce(&device, &x, 0, &last_nonzero)?, 4);
-/// # terrane::Result::Ok(())
+/// # Ok::<(), terrane::Error>(())
 /// ```
 pub fn reduce<T: DeviceCopy>(
     on: &impl AsRef<Stream>,
@@ -59,7 +59,7 @@ pub fn reduce_into<T: DeviceCopy>(
 /// let x = device.upload(&[0.5, -1.0, -2.0])?;
 /// let negatives = map_reduce(&device, &x, &expr!(|v: f32| (v < 0.0) as usize), 0, &expr!(|a, b| a + b))?;
 /// assert_eq!(negatives, 2);
-/// # terrane::Result::Ok(())
+/// # Ok::<(), terrane::Error>(())
 /// ```
 pub fn map_reduce<T: DeviceCopy, A: DeviceCopy>(
     on: &impl AsRef<Stream>,
@@ -96,7 +96,7 @@ pub fn map_reduce_into<T: DeviceCopy, A: DeviceCopy>(
 /// let (x, mut sums) = (device.upload(&[1, 2, 3, 4, 5, 6])?, device.zeros(2)?);
 /// terrane_kernels::reduce_rows(&device, (2, 3), &x, &mut sums, 0, &expr!(|a: i32, b: i32| a + b))?;
 /// assert_eq!(sums.to_vec()?, [6, 15]);
-/// # terrane::Result::Ok(())
+/// # Ok::<(), terrane::Error>(())
 /// ```
 pub fn reduce_rows<T: DeviceCopy>(
     on: &impl AsRef<Stream>,

@@ -16,7 +16,7 @@ use crate::check::{one_element, same_length};
 ///
 /// let device = Device::open()?;
 /// assert_eq!(terrane_kernels::sum(&device, &device.upload(&[1.5, 2.0, 4.0])?)?, 7.5);
-/// # terrane::Result::Ok(())
+/// # Ok::<(), terrane::Error>(())
 /// ```
 pub fn sum<T: Scalar>(on: &impl AsRef<Stream>, x: &DeviceSlice<T>) -> Result<T> {
     fetched(on.as_ref(), |result| sum_into(on, x, result))

@@ -28,7 +28,7 @@ use terrane::prelude::*;
 /// let mut x = device.upload(&[2.5f32, -1.0, f32::INFINITY, 0.0])?;
 /// terrane_kernels::sort(&device, &mut x)?;
 /// assert_eq!(x.to_vec()?, [-1.0, 0.0, 2.5, f32::INFINITY]);
-/// # terrane::Result::Ok(())
+/// # Ok::<(), terrane::Error>(())
 /// ```
 pub fn sort<K: SortKey>(on: &impl AsRef<Stream>, keys: &mut DeviceSlice<K>) -> Result<()> {
     let mut nothing = on.as_ref().zeros::<()>(keys.len())?;
@@ -44,7 +44,7 @@ pub fn sort<K: SortKey>(on: &impl AsRef<Stream>, keys: &mut DeviceSlice<K>) -> R
 /// let (mut keys, mut values) = (device.upload(&[2, -1, 2, 0])?, device.upload(&['a', 'b', 'c', 'd'])?);
 /// terrane_kernels::sort_by_key(&device, &mut keys, &mut values)?;
 /// assert_eq!(values.to_vec()?, ['b', 'd', 'a', 'c']);
-/// # terrane::Result::Ok(())
+/// # Ok::<(), terrane::Error>(())
 /// ```
 pub fn sort_by_key<K: SortKey, V: DeviceCopy>(
     on: &impl AsRef<Stream>,
