@@ -1,5 +1,5 @@
 // CUB's device-wide algorithms behind a C interface. With a null `scratch`, each only reports its size.
-// CUB tunes by the count's type, and sorts keys faster with a 64-bit count than with an int.
+// CUB tunes by the count's type, so each comes as NAME_int and as NAME_size_t.
 #include <cub/device/device_radix_sort.cuh>
 #include <cub/device/device_reduce.cuh>
 #include <cub/device/device_scan.cuh>
@@ -13,7 +13,13 @@ struct BelowHalf {
 template <class T> T *as(void *pointer) { return static_cast<T *>(pointer); }
 }
 
-#define ENTRY(name) extern "C" int name(void *scratch, size_t *bytes, void **p, int n, cudaStream_t stream)
+#define EXPORT(name, Count) \
+    extern "C" int name##_##Count(void *scratch, size_t *bytes, void **p, int n, cudaStream_t stream) { \
+        return name(scratch, bytes, p, Count(n), stream); \
+    }
+#define HEAD(name) \
+    template <class Count> int name(void *scratch, size_t *bytes, void **p, Count n, cudaStream_t stream)
+#define ENTRY(name) HEAD(name); EXPORT(name, int) EXPORT(name, size_t) HEAD(name)
 
 ENTRY(sum) {
     return cub::DeviceReduce::Sum(scratch, *bytes, as<float>(p[0]), as<float>(p[1]), n, stream);
@@ -31,13 +37,13 @@ ENTRY(select_below_half) {
 // Both sorts give -1 unless the result lies in the first buffer.
 ENTRY(sort_keys) {
     cub::DoubleBuffer<unsigned> keys(as<unsigned>(p[0]), as<unsigned>(p[1]));
-    int status = cub::DeviceRadixSort::SortKeys(scratch, *bytes, keys, size_t(n), 0, 32, stream);
+    int status = cub::DeviceRadixSort::SortKeys(scratch, *bytes, keys, n, 0, 32, stream);
     return status ? status : -keys.selector;
 }
 
 ENTRY(sort_pairs) {
     cub::DoubleBuffer<unsigned> keys(as<unsigned>(p[0]), as<unsigned>(p[1]));
     cub::DoubleBuffer<unsigned> values(as<unsigned>(p[2]), as<unsigned>(p[3]));
-    int status = cub::DeviceRadixSort::SortPairs(scratch, *bytes, keys, values, size_t(n), 0, 32, stream);
+    int status = cub::DeviceRadixSort::SortPairs(scratch, *bytes, keys, values, n, 0, 32, stream);
     return status ? status : -keys.selector;
 }

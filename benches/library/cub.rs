@@ -9,6 +9,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::ptr::null_mut;
+use std::time::Duration;
 use terrane::extend::Access;
 use terrane::{Buffer, Device, DeviceSlice};
 
@@ -24,6 +25,8 @@ pub struct Cub {
     /// Never unloaded: its CUDA runtime has work to do at exit.
     library: &'static Library,
     scratch: Buffer<u8>,
+    /// The C type in which CUB is given the number of elements.
+    count: &'static str,
 }
 
 impl Cub {
@@ -34,7 +37,19 @@ impl Cub {
         let path = build(&peer::architecture(device)?, &folder)?;
         // SAFETY: the library is built from `SOURCE`, whose initialisers only register kernels.
         let library = Box::leak(Box::new(unsafe { Library::new(path.as_os_str()) }?));
-        Ok(Self { device: device.clone(), library, scratch: device.zeros(1)? })
+        Ok(Self { device: device.clone(), library, scratch: device.zeros(1)?, count: "int" })
+    }
+
+    /// Runs `race`, whose second time is CUB's, with each type of count, and keeps CUB's better run.
+    pub fn at_its_best<const N: usize>(
+        &mut self,
+        mut race: impl FnMut(&mut Self) -> Result<[Duration; N]>,
+    ) -> Result<[Duration; N]> {
+        let [narrow, wide] = ["int", "size_t"].map(|count| {
+            self.count = count;
+            race(self)
+        });
+        Ok(std::cmp::min_by_key(narrow?, wide?, |times| times[1]))
     }
 
     /// `DeviceReduce::Sum`, into `total[0]`.
@@ -86,7 +101,7 @@ impl Cub {
         accesses: [Access<'_>; N],
     ) -> Result<()> {
         // SAFETY: each function of the library has this type.
-        let entry = *unsafe { self.library.get::<Entry>(name) }?;
+        let entry = *unsafe { self.library.get::<Entry>(format!("{name}_{}", self.count).as_str()) }?;
         let len = c_int::try_from(len)?;
         let run = |scratch: *mut c_void, bytes: &mut usize| -> Result<()> {
             let status = self.device.as_ref().with_raw(&accesses, |stream| {

@@ -77,7 +77,7 @@ fn beside_sum(
 ) -> Result<[Duration; 2]> {
     let (device, cub) = (bench.device.clone(), bench.cub()?);
     let mut total = device.zeros(1)?;
-    race(&device, [&mut || Ok(ours(&device)?), &mut || cub.sum(x, &mut total)])
+    cub.at_its_best(|cub| race(&device, [&mut || Ok(ours(&device)?), &mut || cub.sum(x, &mut total)]))
 }
 
 fn reductions(bench: &mut Bench) -> Result<()> {

@@ -19,12 +19,14 @@ pub fn run(bench: &mut Bench) -> Result<()> {
 fn scan(bench: &mut Bench, len: usize) -> Result<()> {
     let (device, x, add) = (bench.device.clone(), bench.uniform(len, 1)?, expr!(|a: f32, b: f32| a + b));
     let (mut ours, mut theirs, cub) = (device.zeros(len)?, device.zeros(len)?, bench.cub()?);
-    let times = race(
-        &device,
-        [&mut || Ok(inclusive_scan(&device, &x, &mut ours, 0.0, &add)?), &mut || {
-            cub.inclusive_sum(&x, &mut theirs)
-        }],
-    )?;
+    let times = cub.at_its_best(|cub| {
+        race(
+            &device,
+            [&mut || Ok(inclusive_scan(&device, &x, &mut ours, 0.0, &add)?), &mut || {
+                cub.inclusive_sum(&x, &mut theirs)
+            }],
+        )
+    })?;
     let (mut sum, mut exact) = (0.0, Vec::new());
     for stretch in bench.input(len)?.chunks(STRIDE) {
         exact.push(sum + f64::from(stretch[0]));
@@ -44,12 +46,14 @@ fn select(bench: &mut Bench, len: usize) -> Result<()> {
     let (device, x, keep) = (bench.device.clone(), bench.uniform(len, 1)?, expr!(|v: f32| v < 0.5));
     let (mut ours, mut theirs, cub) = (device.zeros(len)?, device.zeros(len)?, bench.cub()?);
     let (mut our_count, mut their_count) = (device.zeros(1)?, device.zeros(1)?);
-    let times = race(
-        &device,
-        [&mut || Ok(select_into(&device, &x, &mut ours, &mut our_count, &keep)?), &mut || {
-            cub.select_below_half(&x, &mut theirs, &mut their_count)
-        }],
-    )?;
+    let times = cub.at_its_best(|cub| {
+        race(
+            &device,
+            [&mut || Ok(select_into(&device, &x, &mut ours, &mut our_count, &keep)?), &mut || {
+                cub.select_below_half(&x, &mut theirs, &mut their_count)
+            }],
+        )
+    })?;
     let count = their_count.to_vec()?[0];
     require_same(&device, "count", &our_count, &their_count)?;
     require_same(&device, "selection", &ours.slice(..count), &theirs.slice(..count))?;

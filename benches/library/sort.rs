@@ -3,6 +3,7 @@
 //! Each run first copies the unsorted keys back. That copy is timed alone too, and taken off both sides.
 
 use crate::Bench;
+use crate::cub::Cub;
 use crate::results::require_same;
 use crate::support::{Result, race};
 use terrane::prelude::*;
@@ -40,7 +41,7 @@ fn measure(bench: &mut Bench, case: &str, len: usize) -> Result<()> {
         keys.copy_from(&device, &unsorted)?;
         Ok(if has_values { sort_by_key(&device, &mut keys, &mut values) } else { sort(&device, &mut keys) }?)
     };
-    let mut theirs = || {
+    let mut theirs = |cub: &mut Cub| {
         their_keys[0].copy_from(&device, &unsorted)?;
         if has_values {
             cub.sort_by_key(&mut their_keys, &mut their_values)
@@ -48,8 +49,9 @@ fn measure(bench: &mut Bench, case: &str, len: usize) -> Result<()> {
             cub.sort(&mut their_keys)
         }
     };
-    let [ours, theirs, copying] =
-        race(&device, [&mut ours, &mut theirs, &mut || Ok(copy.copy_from(&device, &unsorted)?)])?;
+    let [ours, theirs, copying] = cub.at_its_best(|cub| {
+        race(&device, [&mut ours, &mut || theirs(cub), &mut || Ok(copy.copy_from(&device, &unsorted)?)])
+    })?;
 
     require_same(&device, case, &keys, &their_keys[0])?;
     require_same(&device, case, &values, &their_values[0])?;

@@ -36,6 +36,11 @@
 //! gives both, and nothing is written. A fault in an operator, such as an overflow, is reported when the host
 //! next waits, and poisons the outputs.
 #![warn(missing_docs)]
+#![allow(
+    clippy::needless_range_loop,
+    reason = "a loop over a count unrolls, which keeps its arrays in registers"
+)]
+#![allow(clippy::type_complexity, reason = "a quote's signature reads best in full")]
 
 pub mod block;
 pub mod random;

@@ -3,13 +3,14 @@
 
 macro_rules! pages {
     ($($name:ident: $file:literal,)*) => {$(
-        #[doc = include_str!(concat!("../", $file))]
+        #[doc = include_str!(concat!("../../", $file))]
         mod $name {}
     )*};
 }
 
 pages! {
     readme: "README.md",
+    arrays: "docs/arrays.md",
     compiler: "docs/compiler.md",
     debugging: "docs/debugging.md",
     deployment: "docs/deployment.md",
