@@ -93,7 +93,7 @@ fn run<K: SortKey, V: DeviceCopy, C: Count>(
             tickets: &mut tickets,
             slots: &mut slots,
         };
-        // SAFETY: the words were zeroed, the starts are counted, and a pass only permutes the keys.
+        // SAFETY: the words were zeroed, the starts are counted, and the slices are equally long.
         unsafe { sort_digit::launch(stream, grid, shape, pass as u32, u32::MAX, source, sink, ledger) }?;
         (from, to) = (to, from);
     }

@@ -68,7 +68,7 @@ pub(super) struct Ledger<'a, C: DeviceCopy> {
 /// `ones` is `u32::MAX`, where no compiler can see it.
 ///
 /// # Safety
-/// `ledger.starts` are those of these keys, this pass's counter is zero, and the slots are as the pass before
+/// `ledger.starts` are those of as many keys, this pass's counter is zero, and the slots are as the pass before
 /// left them, or zero. All the keys and values are equally many, and each tile has a block and slots.
 #[kernel(max_registers = 64)]
 pub(super) unsafe fn sort_digit<K: SortKey, V: DeviceCopy, C: Count>(
@@ -146,6 +146,10 @@ pub(super) unsafe fn sort_digit<K: SortKey, V: DeviceCopy, C: Count>(
         // SAFETY: the caller's promise.
         let before = if tile == 0 { ledger.starts[thread] } else { unsafe { slots.before(tile) } };
         slots.publish(tile, PREFIX, before + count.cast());
+        // A graph that another thread replays can change the keys once they are counted. The run must then
+        // still lie within the slices.
+        let latest: C = (to.keys.len() - count.min(len as u32 - first_rank) as usize).cast();
+        let before = if before > latest { latest } else { before };
         // From a rank to its index. Adding the tile's length keeps it from being negative.
         offsets[thread] = before + (tile_len as u32 - first_rank).cast();
     }
@@ -156,7 +160,7 @@ pub(super) unsafe fn sort_digit<K: SortKey, V: DeviceCopy, C: Count>(
         let key = sorted_keys[rank];
         let value = if is_staged::<V>() { sorted_values[rank] } else { values[usize::from(origins[rank])] };
         let index: usize = (*of_digit(offsets, key, pass) - (tile_len - rank).cast()).cast();
-        // SAFETY: the starts and the ranks count these very keys, so the indices are a permutation.
+        // SAFETY: the ranks count this tile's keys, and each digit's run ends within the slices.
         unsafe { (*to.keys.get_unchecked_mut(index), *to.values.get_unchecked_mut(index)) = (key, value) };
     });
 }

@@ -25,7 +25,8 @@ pub(super) struct Slots<'a, C> {
 #[device]
 impl<C: Count> Slots<'_, C> {
     pub fn publish(&mut self, tile: usize, status: u32, count: C) {
-        let word = count * 4.cast() + ((status + 2 * self.pass) % 4).cast();
+        // A shift cannot fault, as a product could if the keys have changed since they were counted.
+        let word: C = (count.cast::<u64>() << 2 | u64::from((status + 2 * self.pass) % 4)).cast();
         atomic::store(&mut self.words[tile * RADIX + thread_idx().x], word);
     }
 

@@ -6,7 +6,7 @@ use half::{bf16, f16};
 use std::cmp::Ordering;
 use terrane::Result;
 use terrane::prelude::*;
-use terrane_kernels::{SortKey, sort, sort_by_key};
+use terrane_kernels::{SortKey, random, sort, sort_by_key};
 
 pub fn tests() -> Vec<Test> {
     tests![
@@ -17,6 +17,7 @@ pub fn tests() -> Vec<Test> {
         equal_keys_keep_their_order,
         values_may_be_large_and_views_unaligned,
         a_graph_replays_a_sort,
+        a_replay_in_mid_sort_causes_no_stray_write,
         bad_slices_are_refused,
         #[gpu]
         the_other_keys_sort,
@@ -130,6 +131,31 @@ fn a_graph_replays_a_sort(device: &Device) -> Result<()> {
         keys.sort_unstable();
         assert!(x.to_vec()? == keys);
     }
+    Ok(())
+}
+
+/// A graph holds no borrow, so it can change the keys between their counting and a pass.
+fn a_replay_in_mid_sort_causes_no_stray_write(device: &Device) -> Result<()> {
+    const LEN: usize = 2000;
+    let (mut x, other) = (device.zeros::<u32>(3 * LEN)?, device.new_stream()?);
+    // Keys of this value were counted as starting near the end.
+    let graph = other.record(|stream| x.slice_mut(..LEN).fill(stream, 0xfefe_fefe))?;
+    std::thread::scope(|scope| {
+        let sorter = scope.spawn(|| {
+            (0..if device.is_checker() { 2 } else { 40 }).try_for_each(|seed| {
+                let mut keys = x.slice_mut(..LEN);
+                random::fill_bits(device, &mut keys, seed, 0)?;
+                sort(device, &mut keys)?;
+                device.as_ref().synchronize()
+            })
+        });
+        while !sorter.is_finished() {
+            graph.replay()?;
+            other.synchronize()?;
+        }
+        sorter.join().unwrap()
+    })?;
+    assert!(x.slice(LEN..).to_vec()? == [0; 2 * LEN]);
     Ok(())
 }
 
