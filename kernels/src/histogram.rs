@@ -38,6 +38,10 @@ pub fn histogram<T: DeviceCopy>(
     let grid = Grid::new(blocks, THREADS).shared_bytes(if is_shared { bins * size_of::<u32>() } else { 0 });
     // Clearing `counts` itself would lose them if the launch were then refused.
     let mut fresh = on.as_ref().zeros(bins)?;
+    if bins == 0 {
+        // A view that is out of bounds is empty too. It is refused here, before an element faults.
+        counts.copy_from(on, &fresh)?;
+    }
     count_bins::launch(on, grid, is_shared, bin, x, &mut fresh)?;
     counts.copy_from(on, &fresh)
 }

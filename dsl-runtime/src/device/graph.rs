@@ -76,6 +76,10 @@ impl Graph {
         for used in &self.memories {
             gates.push(used.memory.tracker().shut(used.is_written())?);
         }
+        // Nobody else could clear it, so one fault would spoil every later replay.
+        for used in self.memories.iter().filter(|used| used.is_scratch()) {
+            used.memory.tracker().clear_fault();
+        }
         let queue = &self.stream.queue;
         queue.submit(&claims, Fate::Open, |state, ticket| {
             state.ledger.enter_replay(&self.script, ticket);

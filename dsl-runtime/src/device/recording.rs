@@ -22,6 +22,8 @@ pub(super) struct Notes {
 pub(super) struct Used {
     pub memory: Arc<dyn Memory>,
     pub touches: Vec<Touch>,
+    /// The first touch, if it replaces all that the others use. No replay then depends on the one before.
+    replacement: Option<Touch>,
 }
 
 impl Used {
@@ -29,7 +31,14 @@ impl Used {
         self.touches.iter().any(|touch| touch.writes())
     }
 
+    /// Whether each replay starts it afresh, and nothing but the graph can reach it.
+    pub fn is_scratch(&self) -> bool {
+        self.replacement.is_some() && Arc::strong_count(&self.memory) == 1
+    }
+
     fn add(&mut self, touch: Touch) {
+        let first = (self.touches.is_empty() && touch.mode == Mode::Replace).then_some(touch);
+        self.replacement = first.or(self.replacement).filter(|replacement| replacement.covers(touch));
         let touch = Touch { mode: if touch.writes() { Mode::Update } else { Mode::Read }, ..touch };
         if touch.writes() && !self.is_written() {
             self.memory.tracker().recordings.fetch_add(1, AcqRel);
@@ -52,7 +61,7 @@ impl Recording {
         add(notes)?;
         for claim in claims {
             let address = std::ptr::from_ref(claim.memory).addr();
-            let new = || Used { memory: claim.memory.share(), touches: Vec::new() };
+            let new = || Used { memory: claim.memory.share(), touches: Vec::new(), replacement: None };
             notes.memories.entry(address).or_insert_with(new).add(claim.touch);
         }
         Ok(())

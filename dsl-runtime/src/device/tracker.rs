@@ -57,7 +57,7 @@ impl Touch {
     }
 
     #[inline]
-    fn covers(self, other: Self) -> bool {
+    pub(super) fn covers(self, other: Self) -> bool {
         self.start <= other.start && other.end <= self.end
     }
 }

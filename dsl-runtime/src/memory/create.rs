@@ -26,12 +26,18 @@ impl<T: DeviceCopy> Buffer<T> {
     }
 
     /// A buffer in device memory of `len` elements that nothing has written, for results and scratch.
+    /// In a graph it counts as unwritten at the start of each replay.
     ///
     /// # Safety
     /// The host reads no element before it is written. A kernel that does gets an unspecified value.
     pub unsafe fn uninit(on: &impl AsRef<Stream>, len: usize) -> Result<Self> {
         let mut buffer = Self::with_capacity(on, len)?;
-        buffer.append(len, |_| Ok(())).map(|()| buffer)
+        buffer.append(len, |_| Ok(()))?;
+        if on.as_ref().is_recording() {
+            // SAFETY: there is no work to cover.
+            unsafe { on.as_ref().transfer(&[buffer.claim(buffer.overwrite())?], &[]) }?;
+        }
+        Ok(buffer)
     }
 
     /// A buffer that holds copies of `values`.

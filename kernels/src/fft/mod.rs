@@ -6,10 +6,9 @@ mod gpu;
 
 use crate::Complex;
 use crate::check::{has_shape, invalid, same_length};
-use std::any::TypeId;
+use terrane::Result;
 use terrane::extend::{Access, StreamId};
 use terrane::prelude::*;
-use terrane::{Error, ErrorKind, Result};
 
 const MOST_AXES: usize = 3;
 
@@ -140,7 +139,9 @@ impl Fft {
                 None => scale::launch(stream, 0, T::ONE, output),
             };
         }
-        let key = Key { axes, precision: Precision::of::<T>()?, batch: self.batch, stream: stream.id() };
+        let precision =
+            if size_of::<T>() == size_of::<f32>() { Precision::Single } else { Precision::Double };
+        let key = Key { axes, precision, batch: self.batch, stream: stream.id() };
         let operands = Operands { input, output: &mut *output };
         match stream.device().is_gpu() {
             true => gpu::transform(stream, &key, self.direction, operands)?,
@@ -151,16 +152,6 @@ impl Fft {
         }
         let factor = (self.batch as f64 / output.len() as f64).cast();
         scale::launch(stream, output.len(), factor, output)
-    }
-}
-
-impl Precision {
-    fn of<T: Float>() -> Result<Self> {
-        match TypeId::of::<T>() {
-            id if id == TypeId::of::<f32>() => Ok(Self::Single),
-            id if id == TypeId::of::<f64>() => Ok(Self::Double),
-            _ => Err(Error::new(ErrorKind::Unsupported, "fft: the values must be complex `f32` or `f64`")),
-        }
     }
 }
 
@@ -194,7 +185,7 @@ mod tests {
         assert!(cached_plan(&device, &key).is_none());
         let run = |fft: Fft| {
             fft.batch(2).run_in_place::<f32>(&device, &mut *device.zeros(24)?)?;
-            Ok::<_, Error>(cached_plan(&device, &key).expect("the plan is kept"))
+            Ok::<_, terrane::Error>(cached_plan(&device, &key).expect("the plan is kept"))
         };
         let plans = std::thread::scope(|scope| {
             let all = [Fft::forward(&[12]), Fft::reverse(&[1, 12]), Fft::inverse(&[12])];

@@ -10,6 +10,7 @@ pub fn tests() -> Vec<Test> {
     tests![
         each_element_is_counted_once,
         a_missing_bin_is_a_fault,
+        each_replay_counts_afresh,
         #[gpu]
         counts_pass_32_bits,
     ]
@@ -37,10 +38,26 @@ fn a_missing_bin_is_a_fault(device: &Device) -> Result<()> {
     for bins in [0, 3, 20_000] {
         let mut counts = device.upload(&vec![9; bins])?;
         assert_refused(histogram(device, &x.slice(..2), &mut counts, &own_bin()), &["0..2"]);
+        assert_refused(histogram(device, &x, &mut counts.slice_mut(..=bins), &own_bin()), &["out of bounds"]);
+        device.synchronize()?;
         assert!(counts.to_vec()? == vec![9; bins]);
         histogram(device, &x, &mut counts, &own_bin())?;
         assert_faulted(device, &format!("in bin 20000, but `counts` has {bins} elements"));
         assert!(bins == 0 || counts.to_vec().is_err());
+    }
+    Ok(())
+}
+
+fn each_replay_counts_afresh(device: &Device) -> Result<()> {
+    let (mut x, mut counts) = (device.upload(&[2; 5])?, device.zeros(2)?);
+    let graph = device.record(|stream| histogram(stream, &x, &mut counts, &own_bin()))?;
+    graph.replay()?;
+    assert_faulted(device, "in bin 2");
+    counts.clear_fault();
+    for (value, expected) in [(0, [5, 0]), (1, [0, 5])] {
+        x.fill(device, value)?;
+        graph.replay()?;
+        assert_eq!(counts.to_vec()?, expected);
     }
     Ok(())
 }

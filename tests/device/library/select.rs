@@ -46,6 +46,12 @@ fn views_may_be_unaligned_and_elements_large(device: &Device) -> Result<()> {
     let count =
         select(device, &x.slice(1..), &mut kept.slice_mut(3..), &expr!(|v: [u16; 21]| v[20] % 3 != 0))?;
     assert!(kept.slice(3..3 + count).to_vec()?.iter().eq(values.iter().filter(|v| v[20] % 3 != 0)));
+
+    // These are too large to pass through shared memory.
+    let values: Vec<[u64; 17]> = (0..701).map(|i| [i; 17]).collect();
+    let (x, mut kept) = (device.upload(&values)?, device.zeros(values.len())?);
+    let count = select(device, &x, &mut kept, &expr!(|v: [u64; 17]| v[16] % 3 == 1))?;
+    assert!(kept.slice(..count).to_vec()?.iter().eq(values.iter().filter(|v| v[16] % 3 == 1)));
     Ok(())
 }
 

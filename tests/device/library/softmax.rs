@@ -43,7 +43,7 @@ fn rows_of_any_length_agree_with_doubles(device: &Device) -> Result<()> {
     for shape in [(300, 1), (67, 50), (3, 4096), (2, 20_001), (2, 32_771)] {
         check::<f32>(device, shape, 2e-6)?;
     }
-    check::<f64>(device, (9, 511), 1e-14)
+    [(9, 511), (2, 16_388)].into_iter().try_for_each(|shape| check::<f64>(device, shape, 1e-14))
 }
 
 fn infinities_and_nans_stay_in_their_rows(device: &Device) -> Result<()> {

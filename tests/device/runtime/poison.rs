@@ -16,6 +16,7 @@ pub fn tests() -> Vec<Test> {
         only_a_whole_overwrite_clears_poison,
         a_fault_spoils_pinned_memory_too,
         each_replay_of_a_graph_reports_its_own_fault,
+        only_a_graphs_scratch_forgets_a_fault,
         a_fault_that_nobody_saw_is_printed,
         #[scenario]
         fail_and_leave,
@@ -160,6 +161,30 @@ fn each_replay_of_a_graph_reports_its_own_fault(device: &Device) -> Result<()> {
     assert_fault(y.to_vec(), 7);
     assert_fault(device.synchronize(), 7);
     assert_fails(device.synchronize(), ErrorKind::Fault, "`store`");
+    Ok(())
+}
+
+fn only_a_graphs_scratch_forgets_a_fault(device: &Device) -> Result<()> {
+    type Make = fn(&Stream) -> Result<Buffer<u32>>;
+    // SAFETY: the host never reads it.
+    let uninit: Make = |stream| unsafe { Buffer::uninit(stream, 1) };
+    // An uploaded buffer carries its values from one replay to the next.
+    let kinds: [(Make, _); 3] = [(|on| on.zeros(1), true), (uninit, true), (|on| on.upload(&[0]), false)];
+    for (make, is_scratch) in kinds {
+        let (mut x, mut y) = (device.zeros(1)?, device.zeros(1)?);
+        let graph = device.record(|stream| {
+            let mut between = make(stream)?;
+            mix::launch(stream, 1, &x, &mut between)?;
+            mix::launch(stream, 1, &between, &mut y)
+        })?;
+        spoil(device, &mut x, 5)?;
+        graph.replay()?;
+        assert_fault(y.to_vec(), 5);
+        assert_fault(device.synchronize(), 5);
+        [&mut x, &mut y].into_iter().try_for_each(|buffer| buffer.fill(device, 0))?;
+        graph.replay()?;
+        assert_eq!(y.to_vec().is_ok(), is_scratch);
+    }
     Ok(())
 }
 
