@@ -102,6 +102,8 @@ fn call_at_index<T: Element, const N: usize>(
 
 impl<T: Number + Real + Scalar> Array<T> {
     /// `start`, `start + step` and so on, up to but not including `end`. The step may be negative.
+    ///
+    /// As in NumPy, rounding can bring the last of some floats to `end`. [`linspace`](Self::linspace) has a sure length.
     #[doc(alias = "range")]
     #[track_caller]
     pub fn arange(session: &Session, start: T, end: T, step: T) -> Self {

@@ -44,6 +44,7 @@ impl<T: Element> Array<T> {
     /// A quoted function of each element. It is compiled into the same kernel as the operations around it.
     ///
     /// A constant in the quote is compiled in. To change it without compiling again, use [`Expr::argument`].
+    /// The quote may run once for an element, several times or never, so it should have no other effect.
     ///
     /// ```
     /// use terrane::expr;
@@ -116,9 +117,14 @@ impl<T: Number + Scalar> Array<T> {
 }
 
 impl<T: Number> Array<T> {
-    /// Each element to a whole power, by repeated squaring. A negative power divides one by the result.
+    /// Each element to a whole power, by repeated squaring. A negative power divides one by the result,
+    /// so it fails for an integer zero.
     #[track_caller]
     pub fn powi(&self, power: i32) -> Self {
+        // An integer's power may wrap to zero or one, but that of its reciprocal is exact.
+        if power < 0 && T::DTYPE.is_integer() {
+            return (Self::ones(self.session(), ()) / self).powi(2 - (power & 1));
+        }
         let (mut square, mut rest, mut product) = (self.clone(), power.unsigned_abs(), None::<Self>);
         while rest > 0 {
             if rest & 1 == 1 {

@@ -120,7 +120,8 @@ impl<T: Real> Array<T> {
         self.cast::<T::Mean>().reduce(name, Reduction::Sum, axis, false) / count
     }
 
-    /// In two passes, since the mean of the squares less the square of the mean cancels badly.
+    /// In two passes, since the mean of the squares less the square of the mean cancels badly. The second
+    /// also sums the distances, to take out what the rounding of the mean adds (Chan, Golub and LeVeque).
     #[track_caller]
     fn variance(&self, name: &str, axis: Option<usize>, ddof: f64) -> Array<T::Mean> {
         let (mut mean, count) = (self.average(name, axis), self.len_along(axis));
@@ -138,7 +139,10 @@ impl<T: Real> Array<T> {
             }));
         }
         let distance = self.cast::<T::Mean>() - mean;
-        (&distance * &distance).reduce(name, Reduction::Sum, axis, false)
-            / (count as f64 - ddof).cast::<T::Mean>()
+        let total = |terms: &Array<T::Mean>| terms.reduce(name, Reduction::Sum, axis, false);
+        let (squares, drift) = (total(&(&distance * &distance)), total(&distance));
+        let excess = &drift / count.cast::<T::Mean>() * &drift;
+        let corrected = squares.is_finite().select((&squares - excess).maximum(T::Mean::ZERO), &squares);
+        corrected / (count as f64 - ddof).cast::<T::Mean>()
     }
 }

@@ -119,6 +119,9 @@ fn integer_operators_wrap(device: &Device) -> Result<()> {
         })*};
     }
     check!(i8 u16 i32 u64);
+    // The 64th powers of 2 and 3 wrap to 0 and 1.
+    let x = vector(session, &[2i8, 3, 1, -1]);
+    assert_eq!([x.powi(-64).to_vec()?, x.powi(-65).to_vec()?], [[0, 0, 1, 1], [0, 0, 1, -1]]);
     Ok(())
 }
 
@@ -177,6 +180,8 @@ fn quotes_take_arguments_and_tables(device: &Device) -> Result<()> {
         let (by, buffer) = (Expr::argument(offset), std::sync::Arc::new(device.upload(&table)?));
         let found = x.mapv::<i32>(&expr!(|x: u8| #buffer[x as usize] + #by)).to_vec()?;
         assert_eq!(found, [table[2] + offset, table[0] + offset, table[1] + offset]);
+        session.synchronize()?;
+        assert_eq!(std::sync::Arc::strong_count(&buffer), 1);
     }
     // Different code from one line is never taken for the same kernel.
     for factor in [2u8, 3] {
