@@ -16,6 +16,7 @@
 #![warn(missing_docs)]
 
 // Each module imports only from those above it.
+mod failures;
 mod report;
 
 mod op;

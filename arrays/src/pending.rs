@@ -86,7 +86,9 @@ impl<T> Future for Pending<T> {
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Result<T>> {
         let mut state = self.cell.lock();
         state.1 = state.0.is_none().then(|| context.waker().clone());
-        state.0.take().map_or(Poll::Pending, Poll::Ready)
+        // It can still be waited for, and that must not block for ever.
+        let taken = || Err(Error::new(ErrorKind::InvalidInput, "the result has already been awaited"));
+        state.0.as_mut().map_or(Poll::Pending, |result| Poll::Ready(std::mem::replace(result, taken())))
     }
 }
 

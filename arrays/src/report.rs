@@ -1,10 +1,10 @@
 //! What a session says about its work.
 
 use std::fmt;
-use std::sync::{Arc, Mutex};
+use std::sync::{Mutex, Weak};
 
-/// Where an engine notes the kernels that it launches.
-pub type Log = Arc<Mutex<Vec<Launch>>>;
+/// Where an engine notes the kernels that it launches, for as long as someone holds it.
+pub type Log = Weak<Mutex<Vec<Launch>>>;
 
 /// A kernel that ran, and the operations that became it.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -4,7 +4,7 @@ use crate::engine::Local;
 use crate::op::{Action, ArrayId, Engine, Op, Reply, Site};
 use crate::pending::{Pending, closed, waits_for_itself};
 use crate::queue::{Parcel, Queue};
-use crate::report::{Launch, Log, Statistics};
+use crate::report::{Launch, Statistics};
 use std::fmt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -130,21 +130,13 @@ impl Session {
     }
 
     /// Runs `work` between two flushes, and says which of its operations became which kernel.
+    ///
+    /// It ends with [`synchronize`](Self::synchronize), and fails if that does.
     #[track_caller]
     pub fn explain<R>(&self, work: impl FnOnce() -> R) -> Result<(R, Vec<Launch>)> {
-        /// Ends the log even if `work` panics.
-        struct Recording<'a>(&'a Session);
-        impl Drop for Recording<'_> {
-            fn drop(&mut self) {
-                self.0.queue(Action::Record { log: None });
-            }
-        }
-
-        let log = Log::default();
-        self.queue(Action::Record { log: Some(log.clone()) });
-        let recording = Recording(self);
+        let log = Arc::new(Mutex::default());
+        self.queue(Action::Record { log: Arc::downgrade(&log) });
         let result = work();
-        drop(recording);
         self.synchronize()?;
         Ok((result, std::mem::take(&mut log.lock().unwrap_or_else(PoisonError::into_inner))))
     }

@@ -47,6 +47,14 @@ fn refusals_are_errors() -> Result<()> {
     y.assign(&x * 2)?;
     assert_eq!((x.sum().item()?, y.sum().item()?), (78, 156));
 
+    // Reading one failure does not hide another.
+    let (mut read, mut unread) = (count(&session), count(&session));
+    read += x.slice(s![1..]);
+    unread += x.slice(s![2..]);
+    fails(&read, "broadcast");
+    assert!(session.synchronize().is_err());
+    drop((read, unread));
+
     assert!(x.then(|_| panic!("no such luck")).wait().is_err());
     if !is_everywhere() {
         x.with_shard(|stream, shard| shard.fill(stream, 0))?;

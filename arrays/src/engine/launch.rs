@@ -8,7 +8,8 @@ use super::step::{Kind, Step};
 use crate::kernel::{Program, Team, Walk};
 use crate::op::{ArrayId, Dims, Storage, View};
 use crate::report::{Launch, Log};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
+use std::hash::BuildHasher;
 use std::slice::from_ref;
 use std::sync::PoisonError;
 use terrane::{BuiltKernel, Device, Error, ErrorKind, Result, Stream};
@@ -20,29 +21,32 @@ const MOST_PROGRAMS: usize = 1024;
 pub struct Launcher {
     pub device: Device,
     pub stream: Stream,
-    pub log: Option<Log>,
+    pub logs: Vec<Log>,
     pub launches: u64,
     pub kernels: u64,
     last_outputs: Dims<ArrayId>,
     /// The direction of the last kernel.
     is_backwards: bool,
-    /// A kernel with quotes is not kept: it is built for each launch, with that launch's quotes and their inputs.
-    built: FxHashMap<Program, Option<BuiltKernel>>,
+    built: FxHashMap<Program, BuiltKernel>,
+    /// The hashes of the programs with quotes, for counting them. Such a kernel is built for each launch, with
+    /// that launch's quotes, and keeping its program would keep their buffers.
+    quoted: FxHashSet<u64>,
 }
 
 impl Launcher {
     pub fn new(device: &Device) -> Result<Self> {
         // A stream of its own, so that the faults which it collects are its own.
-        let (stream, built) = (device.new_stream()?, FxHashMap::default());
+        let stream = device.new_stream()?;
         Ok(Self {
             device: device.clone(),
             stream,
-            log: None,
+            logs: Vec::new(),
             launches: 0,
             kernels: 0,
             last_outputs: Dims::new(),
             is_backwards: false,
-            built,
+            built: FxHashMap::default(),
+            quoted: FxHashSet::default(),
         })
     }
 
@@ -149,19 +153,23 @@ impl Launcher {
         self.last_outputs = call.outputs().collect();
 
         let program = &call.program;
-        let known = self.built.get(program);
+        let known = self.built.get(program).cloned();
+        let quoted = (known.is_none() && program.has_quotes()).then(|| FxBuildHasher.hash_one(program));
+        let is_new = quoted.map_or(known.is_none(), |hash| !self.quoted.contains(&hash));
         // Terrane compiles a kernel at its first launch.
-        let _compile = known.is_none().then(|| debug_span!("compile", kernel = program.name()).entered());
-        let is_new = known.is_none();
-        let kernel = known.cloned().flatten().map_or_else(|| program.build(), Ok)?;
+        let _compile = is_new.then(|| debug_span!("compile", kernel = program.name()).entered());
+        let kernel = known.map_or_else(|| program.build(), Ok)?;
         let _run = debug_span!("run", kernel = kernel.name()).entered();
         kernel.launch(&self.stream, call.grid(&self.device), call.arguments(buffers, self.is_backwards)?)?;
         if is_new {
-            if self.built.len() == MOST_PROGRAMS {
+            if self.built.len() + self.quoted.len() == MOST_PROGRAMS {
                 self.built.clear();
+                self.quoted.clear();
             }
-            let kept = (!program.has_quotes()).then(|| kernel.clone());
-            self.built.insert(program.clone(), kept);
+            match quoted {
+                Some(hash) => _ = self.quoted.insert(hash),
+                None => _ = self.built.insert(program.clone(), kernel.clone()),
+            }
             self.kernels += 1;
         }
         Ok(kernel)
@@ -177,15 +185,16 @@ impl Launcher {
         steps: &[Step],
     ) {
         self.launches += 1;
-        if self.log.is_none() && !tracing::enabled!(tracing::Level::DEBUG) {
+        self.logs.retain(|log| log.strong_count() > 0);
+        if self.logs.is_empty() && !tracing::enabled!(tracing::Level::DEBUG) {
             return;
         }
         let chosen = std::collections::BTreeSet::from_iter(chosen);
         let operations = chosen.into_iter().map(|at| steps[at].operation()).collect();
         let launch = Launch { kernel: kernel.to_owned(), shape: shape.to_vec(), operations, outputs };
         tracing::debug!("{launch}");
-        if let Some(log) = &self.log {
-            log.lock().unwrap_or_else(PoisonError::into_inner).push(launch);
+        for log in self.logs.iter().filter_map(Log::upgrade) {
+            log.lock().unwrap_or_else(PoisonError::into_inner).push(launch.clone());
         }
     }
 }

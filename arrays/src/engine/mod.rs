@@ -14,6 +14,7 @@ mod plan;
 mod slots;
 mod step;
 
+use crate::failures::Failures;
 use crate::op::{
     Action, ArrayId, DType, Engine, Function, Host, Op, Operand, Scope, Site, Storage, View, Work,
 };
@@ -30,8 +31,6 @@ use tracing::debug_span;
 
 /// With more than this in arrays that were dropped but that the batch still reads, it runs before more come in.
 const MOST_HELD_BYTES: usize = 256 << 20;
-/// The most failures that are remembered for `Synchronize`.
-const MOST_FAILURES: usize = 64;
 
 pub struct Local {
     machine: Machine,
@@ -51,23 +50,6 @@ struct Machine {
 impl Machine {
     fn fail(&mut self, array: ArrayId, error: Error) {
         self.slots.replace(array, State::Failed(error));
-    }
-}
-
-/// The first few failures that no reply has had.
-#[derive(Default)]
-struct Failures(Vec<Error>);
-
-impl Failures {
-    /// Notes a failure where it arises, and not again as it spreads.
-    fn raise(&mut self, error: Error) -> Error {
-        self.0.extend((self.0.len() < MOST_FAILURES).then(|| error.clone()));
-        error
-    }
-
-    /// Notes that a reply has this outcome.
-    fn report<T>(&mut self, outcome: Result<T>) -> Result<T> {
-        outcome.inspect_err(|error| self.0.retain(|other| other.to_string() != error.to_string()))
     }
 }
 
@@ -248,7 +230,7 @@ impl Local {
         self.flush();
         let Machine { slots, launcher, failures } = &mut self.machine;
         debug_span!("wait").in_scope(|| launcher.stream.synchronize())?;
-        failures.report(failures.0.first().cloned().map_or(Ok(()), Err))?;
+        failures.report_first()?;
         let Launcher { launches, kernels, .. } = *launcher;
         Ok(Statistics { launches, kernels, bytes: slots.bytes, peak_bytes: slots.peak_bytes, sent_bytes: 0 })
     }
@@ -311,12 +293,19 @@ impl Engine for Local {
                 let error = self.machine.failures.raise(error);
                 self.push(site, target, Vec::new(), Kind::Fail(error));
             }
-            Action::Free { array } => self.names.remove(&array).into_iter().for_each(|slot| self.free(slot)),
+            Action::Free { array } => {
+                self.names.remove(&array).into_iter().for_each(|slot| self.free(slot));
+                // Steps that nothing can use, such as a read leaves, must not hold memory until the next batch.
+                let is_unused = |step: &Step| self.machine.slots[step.target.array].is_freed;
+                if self.held_bytes > 0 && self.steps.iter().rev().all(is_unused) {
+                    self.flush();
+                }
+            }
             Action::Flush => self.flush(),
             Action::Synchronize { reply } => reply(self.synchronize()),
             Action::Record { log } => {
                 self.flush();
-                self.machine.launcher.log = log;
+                self.machine.launcher.logs.push(log);
             }
         }
     }

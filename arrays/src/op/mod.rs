@@ -85,8 +85,8 @@ pub enum Action {
     Flush,
     /// Flushes and waits. The reply has the first failure that no reply has had, if there is one.
     Synchronize { reply: Reply<Statistics> },
-    /// Flushes, and then notes each kernel in this log, or in none.
-    Record { log: Option<Log> },
+    /// Flushes, and then notes each kernel in this log too.
+    Record { log: Log },
 }
 
 /// What each rank gets of an array that is read or lent. With one rank, all are the same.

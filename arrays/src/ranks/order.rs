@@ -48,7 +48,7 @@ pub enum Order {
         reply: Option<Answer<Statistics>>,
     },
     Record {
-        log: Option<Log>,
+        log: Log,
     },
     Finish,
 }

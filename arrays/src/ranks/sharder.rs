@@ -11,6 +11,7 @@ use super::rank::Rank;
 use super::split::bytes;
 use super::wire::{Reader, Writer};
 use super::world::{Point, World, abort};
+use crate::failures::Failures;
 use crate::op::{Action, ArrayId, Engine, Function, Op, Site};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::fmt;
@@ -39,8 +40,7 @@ pub struct Sharder {
     failed: FxHashMap<ArrayId, Error>,
     /// Those of the failed arrays that were never made.
     unmade: FxHashSet<ArrayId>,
-    /// The first of them that no reply has had.
-    unreported: Option<Error>,
+    unreported: Failures,
 }
 
 impl Engine for Sharder {
@@ -61,7 +61,7 @@ impl Engine for Sharder {
         self.announce(site, &Order::Finish)?;
         let dropped = self.meet(site, &Order::Finish)?;
         or_abort(|| self.close(site, dropped));
-        self.first_unreported()
+        self.unreported.report_first()
     }
 }
 
@@ -80,7 +80,7 @@ impl Sharder {
             uploads: (0, 0),
             failed: FxHashMap::default(),
             unmade: FxHashSet::default(),
-            unreported: None,
+            unreported: Failures::default(),
         }
     }
 
@@ -149,10 +149,6 @@ impl Sharder {
         self.rank.engine.finish()
     }
 
-    fn first_unreported(&mut self) -> Result<()> {
-        self.unreported.take().map_or(Ok(()), Err)
-    }
-
     /// Fails an order's result. Workers never hear of the order, or of any that depends on it.
     fn refuse(&mut self, order: Order, error: Error) {
         let is_making = order.is_making();
@@ -163,10 +159,7 @@ impl Sharder {
                 self.unmade.extend(is_making.then_some(target.array));
                 self.failed.entry(target.array).or_insert(error);
             }
-            Order::Read { reply, .. } => {
-                self.unreported.take_if(|first| first.to_string() == error.to_string());
-                answer(reply, Err(error));
-            }
+            Order::Read { reply, .. } => answer(reply, self.unreported.report(Err(error))),
             _ => {}
         }
     }
@@ -197,8 +190,7 @@ impl Sharder {
             return Ok(());
         }
         if let Err(error) = self.announce(site, &order) {
-            let error = site.blame(order.name(), &error);
-            self.unreported.get_or_insert_with(|| error.clone());
+            let error = self.unreported.raise(site.blame(order.name(), &error));
             self.refuse(order, error);
             return Ok(());
         }
@@ -227,10 +219,7 @@ impl Sharder {
             Order::LendShards { target, sources, work } => {
                 self.rank.lend_shards(site, &target, &sources, work)
             }
-            Order::Fail { array, error } => {
-                self.unreported.get_or_insert_with(|| error.clone());
-                self.failed.insert(array, error);
-            }
+            Order::Fail { array, error } => _ = self.failed.insert(array, self.unreported.raise(error)),
             Order::Free { array } => {
                 self.failed.remove(&array);
                 self.unmade.remove(&array);
@@ -239,7 +228,7 @@ impl Sharder {
             Order::Flush => self.rank.submit(site, Action::Flush),
             Order::Synchronize { reply } => {
                 let statistics = self.rank.synchronize(site)?;
-                answer(reply, self.first_unreported().map(|()| statistics));
+                answer(reply, self.unreported.report_first().map(|()| statistics));
             }
             Order::Record { log } => self.rank.submit(site, Action::Record { log }),
             Order::Finish => {}

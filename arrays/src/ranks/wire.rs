@@ -6,6 +6,7 @@ use crate::op::{
     ArrayId, Axis, Binary, Counter, DType, Function, Operand, Reduction, Scope, Site, Unary, Value, View,
     unpack,
 };
+use crate::report::Log;
 use rustc_hash::FxHashSet;
 use terrane::{Error, ErrorKind, Result};
 
@@ -153,7 +154,7 @@ impl<'a> Reader<'a> {
             b'f' => Order::Free { array: self.array()? },
             b'h' => Order::Flush,
             b'y' => Order::Synchronize { reply: None },
-            b'd' => Order::Record { log: None },
+            b'd' => Order::Record { log: Log::new() },
             b'.' => Order::Finish,
             _ => return None,
         };

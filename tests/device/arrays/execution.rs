@@ -67,6 +67,11 @@ fn a_result_can_be_awaited(device: &Device) -> Result<()> {
     drop(release);
     woken.recv().unwrap();
     assert!(matches!(task.poll(&mut Context::from_waker(&waker)), Poll::Ready(Ok(3))));
+
+    let mut read = x.read();
+    x.session().synchronize()?;
+    assert!(std::pin::Pin::new(&mut read).poll(&mut Context::from_waker(&waker)).is_ready());
+    assert_fails(read.wait(), &["already been awaited"]);
     Ok(())
 }
 

@@ -12,6 +12,7 @@ pub fn tests() -> Vec<Test> {
         bad_shapes_give_failed_arrays,
         a_refused_write_is_never_silent,
         a_fault_fails_only_what_depends_on_it,
+        a_repeated_failure_hides_no_other,
         a_faulting_quote_names_its_line,
         a_failed_allocation_fails_its_array,
         callbacks_fail_their_own_results,
@@ -92,6 +93,16 @@ fn a_fault_fails_only_what_depends_on_it(device: &Device) -> Result<()> {
     let (_unread, line) = (&x % 0, here());
     assert_fails(session.clone().close(), &[&line, "`rem`"]);
     Ok(())
+}
+
+fn a_repeated_failure_hides_no_other(device: &Device) -> Result<()> {
+    let session = &Session::new(device)?;
+    let x = Array::from_vec(session, 2, vec![4i32, 0]);
+    let _quotients = Vec::from_iter((0..100).map(|_| 8 / &x));
+    let _remainders = 8 % &x;
+    assert_fails(session.synchronize(), &["`div`"]);
+    assert_fails(session.synchronize(), &["`rem`"]);
+    session.synchronize()
 }
 
 fn a_faulting_quote_names_its_line(device: &Device) -> Result<()> {

@@ -10,6 +10,8 @@ pub fn tests() -> Vec<Test> {
         a_chain_is_one_kernel_that_stores_one_array,
         results_of_one_shape_share_a_kernel,
         temporaries_of_a_reading_line_are_not_stored,
+        a_reading_line_holds_no_dropped_array,
+        explanations_nest,
         views_of_temporaries_are_not_stored,
         sizes_and_scalars_share_kernels,
         a_loop_compiles_once_and_holds_no_more_memory,
@@ -62,6 +64,24 @@ fn temporaries_of_a_reading_line_are_not_stored(device: &Device) -> Result<()> {
     assert_eq!((&x * &x + 1.0).mapv(&expr!(|x: f32| x - 2.0)).abs().sum().item()?, 3000.0);
     let statistics = session.statistics()?;
     assert_eq!((statistics.launches, statistics.peak_bytes), (1, 2800 + 4));
+    Ok(())
+}
+
+fn a_reading_line_holds_no_dropped_array(device: &Device) -> Result<()> {
+    let session = &Session::new(device)?;
+    for _ in 0..3 {
+        let x = stored(session, 700);
+        assert_eq!((&x * &x).sum().item()?, 3500.0);
+    }
+    assert_eq!(session.statistics()?.peak_bytes, 2800 + 4);
+    Ok(())
+}
+
+fn explanations_nest(device: &Device) -> Result<()> {
+    let session = &Session::new(device)?;
+    let x = stored(session, 7);
+    let ((inner, _after), outer) = session.explain(|| (session.explain(|| &x + 1.0), &x * 2.0))?;
+    assert_eq!((&inner?.1[..], outer.len()), (&outer[..1], 2));
     Ok(())
 }
 

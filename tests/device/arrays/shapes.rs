@@ -15,6 +15,7 @@ pub fn tests() -> Vec<Test> {
         a_clone_is_a_copy_and_a_view_is_not,
         reductions_cover_every_layout,
         long_float_sums_stay_accurate,
+        variances_allow_for_a_rounded_mean,
         empty_arrays_work,
         #[gpu]
         places_pass_32_bits,
@@ -144,6 +145,22 @@ fn long_float_sums_stay_accurate(device: &Device) -> Result<()> {
     let x = Array::<f32>::full(session, (len / 2, 1), 4096.0) + Array::from_vec(session, 2, vec![0.0, 1.0]);
     assert!((x.mean().item()? - 4096.5).abs() < 0.01);
     assert!((x.var(1.0).item()? - 0.25).abs() < 1e-3);
+    Ok(())
+}
+
+fn variances_allow_for_a_rounded_mean(device: &Device) -> Result<()> {
+    let session = &Session::new(device)?;
+    let len = if device.is_checker() { 2000 } else { 100_000 };
+    assert!(Array::full(session, len, 1_234_567.1f32).std(0.0).item()? < 0.01);
+    // The mean of each column lies half-way between two floats.
+    let steps = Array::arange(session, 0u32, 2 * len as u32, 1) / 2 % 2;
+    let x = (steps.cast::<f32>() + 1e7).reshape((len, 2));
+    for found in x.var_axis(Axis(0), 0.0).to_vec()?.into_iter().chain(x.var(0.0).to_vec()?) {
+        assert!((found - 0.25).abs() < 2e-3, "{found}");
+    }
+    let variance = |values: [f32; 3]| Array::from_vec(session, 3, values.into()).var(0.0).item();
+    assert_eq!(variance([1e30, -3e29, 1.0])?, f32::INFINITY);
+    assert!(variance([1.0, f32::NAN, 2.0])?.is_nan());
     Ok(())
 }
 
