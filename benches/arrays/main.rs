@@ -73,8 +73,8 @@ fn main() -> Result<()> {
         return outcome;
     }
     let chosen: Vec<_> = std::env::args().skip(1).filter(|argument| !argument.starts_with("--")).collect();
-    let parts: [(&str, fn(&Device) -> Result<()>); _] =
-        [("formulas", formulas::run), ("wave", wave::run), ("costs", costs::run)];
+    type Part = fn(&Device) -> Result<()>;
+    let parts: [(&str, Part); _] = [("formulas", formulas::run), ("wave", wave::run), ("costs", costs::run)];
     if let Some(unknown) = chosen.iter().find(|name| parts.iter().all(|part| part.0 != *name)) {
         return Err(format!("no part is called {unknown}").into());
     }

@@ -75,8 +75,8 @@ fn compare<T: Float + Into<f64>>(
     let first = start.elapsed();
     let [time, bare] = race(
         device,
-        // SAFETY: the plan is for these buffers, which outlive the race.
         [&mut || Ok(fft.run(device, &x, &mut ours)?), &mut || {
+            // SAFETY: the plan is for these buffers, which outlive the race.
             succeeded(unsafe { execute(plan, x.address(), theirs.address(), -1) })
         }],
     )?;

@@ -21,6 +21,7 @@ pages! {
     maths: "docs/maths.md",
     matmul: "docs/matmul.md",
     memory: "docs/memory.md",
+    ranks: "docs/ranks.md",
     simt: "docs/simt.md",
     staging: "docs/staging.md",
     std_: "docs/std.md",

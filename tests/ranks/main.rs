@@ -1,5 +1,4 @@
 //! Sharded arrays. Each test starts this executable again, as the ranks of a job on this machine.
-#![allow(clippy::reversed_empty_ranges, reason = "in `s![1..-1]`, the end counts from the back")]
 
 mod failures;
 mod job;

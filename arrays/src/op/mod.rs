@@ -52,6 +52,7 @@ pub type Reply<T> = Box<dyn FnOnce(Result<T>) + Send>;
 pub type Work = Box<dyn FnOnce(&Stream, &[&Storage], &mut Storage) -> Result<()> + Send>;
 
 /// A view called `new` is the whole of an array that the operation makes. Arrays are row-major.
+#[expect(clippy::large_enum_variant, reason = "a box would cost the caller an allocation for each operation")]
 pub enum Action {
     /// Each element is a function of the operands, which have the shape of `new`.
     Map { new: View, function: Function, operands: Vec<Operand> },

@@ -11,7 +11,6 @@ mod scan;
 mod select;
 mod softmax;
 mod sort;
-mod support;
 pub mod support;
 mod tensor_cores;
 mod transpose;
