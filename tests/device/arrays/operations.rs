@@ -129,7 +129,8 @@ fn comparisons_and_extremes_know_nan(device: &Device) -> Result<()> {
     let session = &Session::new(device)?;
     let (xs, ys) = ([1.0, 2.0, 3.0, f32::NAN, f32::INFINITY], [2.0, 2.0, 2.0, 2.0, f32::NAN]);
     let (x, y) = (vector(session, &xs), vector(session, &ys));
-    let cases: [(Array<bool>, fn(f32, f32) -> bool); _] = [
+    type OnHost = fn(f32, f32) -> bool;
+    let cases: [(Array<bool>, OnHost); _] = [
         (x.eq(&y), |x, y| x == y),
         (x.ne(&y), |x, y| x != y),
         (x.lt(&y), |x, y| x < y),
@@ -194,7 +195,7 @@ fn complex_numbers_have_arithmetic(device: &Device) -> Result<()> {
     let session = &Session::new(device)?;
     let z = Array::from_parts(&vector(session, &[3.0f64, 1e200]), vector(session, &[4.0, -2e200]));
     let (i, one) = (Complex::new(0.0, 1.0), Complex::new(1.0, 0.0));
-    assert_eq!((&z / &z).to_vec()?, [one; 2]);
+    assert_eq!((&z / z.view()).to_vec()?, [one; 2]);
     assert_eq!((i * z.conj() - -&z).to_vec()?, [Complex::new(7.0, 7.0), Complex::new(-1e200, -1e200)]);
     assert_eq!((z.norm().to_vec()?[0], z.eq(Complex::new(3.0, 4.0)).to_vec()?), (5.0, vec![true, false]));
     assert_eq!(Array::full(session, 6, i).product().item()?, -one);
