@@ -86,11 +86,11 @@ fn lower_case_constant(n: u32) -> bool {
 }
 
 #[derive(DeviceType)]
-struct Metres(f32);
+struct Feet(f32);
 
 #[device]
-fn constructor_as_a_value(x: Option<f32>) -> Option<Metres> {
-    x.map(Metres) //~ kernels cannot use the type ;; write `|x| Name(x)`
+fn constructor_as_a_value(x: Option<f32>) -> Option<Feet> {
+    x.map(Feet) //~ kernels cannot use the type ;; write `|x| Name(x)`
 }
 
 #[device]
