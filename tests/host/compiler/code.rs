@@ -16,6 +16,15 @@ fn dot(x: &[f32], y: &[f32], out: &mut [f32], n: usize) {
 }
 
 #[kernel]
+fn dot_with_column(x: &[f32], matrix: &[f32], out: &mut [f32], n: usize) {
+    let mut sum = 0.0;
+    for k in 0..n {
+        sum = x[k].mul_add(matrix[k * n + thread_idx().x], sum);
+    }
+    out[thread_idx().x] = sum;
+}
+
+#[kernel]
 fn broadcast(x: &mut [u32]) {
     let first = shared::<u32>();
     if thread_idx().x == 0 {
@@ -84,6 +93,14 @@ fn a_versioned_loop_is_unrolled_with_no_branch_between_its_loads() -> terrane::R
     let code = dot::compile(Target::sm(90))?;
     let most_loads = code.ptx().split("bra").map(|stretch| stretch.matches("ld.global.nc").count()).max();
     assert!(most_loads >= Some(8), "{}", code.ptx());
+    Ok(())
+}
+
+#[test]
+fn only_a_pair_of_loads_with_no_stride_is_unrolled_less_than_llvm_would() -> terrane::Result<()> {
+    let has_count = |code: terrane::Code| code.nvvm_ir().contains("llvm.loop.unroll.count");
+    assert!(has_count(dot::compile(Target::sm(90))?));
+    assert!(!has_count(dot_with_column::compile(Target::sm(90))?));
     Ok(())
 }
 

@@ -1,6 +1,6 @@
 //! Unrolls the loops for which LLVM chooses a poor count on a GPU.
 
-use crate::compiler::ir::{Block, Cast, Kernel, Op, Unroll};
+use crate::compiler::ir::{Binary, Block, Cast, Kernel, Op, Unroll};
 use std::ops::RangeInclusive;
 
 /// LLVM unrolls a shorter loop at least as often by itself, and a longer one gains little.
@@ -27,14 +27,16 @@ fn suits(kernel: &Kernel, body: Block) -> bool {
         Op::Loop(..) => is_plain = false,
         _ => (cost, is_plain) = (cost + 1, is_plain && !op.is_convergent()),
     });
+    // LLVM unrolls a short loop eight times. With two loads in each round four times is faster, unless
+    // they are a stride apart: those miss the cache, so it pays to have more under way.
+    let is_short_pair = cost < *COSTS.start() && reads_two_arrays(kernel, body) && !has_stride(kernel, body);
     is_plain
         && ways_out == 1
-        && (COSTS.contains(&cost) || cost < *COSTS.start() && reads_two_arrays(kernel, body))
+        && (COSTS.contains(&cost) || is_short_pair)
         && counts_to_unknown(kernel, body)
         && !kernel.indexes_slots(body)
 }
 
-/// LLVM unrolls a short loop eight times. With two loads in each round, four times is faster.
 fn reads_two_arrays(kernel: &Kernel, body: Block) -> bool {
     let (mut first, mut has_other) = (None, false);
     kernel.walk(body, &mut |_, op| {
@@ -43,6 +45,16 @@ fn reads_two_arrays(kernel: &Kernel, body: Block) -> bool {
         }
     });
     has_other
+}
+
+/// Whether an integer of the loop's own is multiplied by one that is not a constant, as in `k * n`.
+fn has_stride(kernel: &Kernel, body: Block) -> bool {
+    kernel[body].iter().any(|&value| {
+        let Op::Binary(Binary::Mul, a, b) = kernel[value].op else { return false };
+        [(a, b), (b, a)]
+            .into_iter()
+            .any(|(own, by)| kernel[body].contains(&own) && kernel.known(by).is_none())
+    })
 }
 
 /// Whether the loop starts by comparing a variable with an integer from outside that is not a constant.
