@@ -2,6 +2,7 @@
 //!
 //! Operations on an [`Array`] return at once. The worker thread of its [`Session`] gathers them until a result is
 //! needed, and then runs them as few kernels as it can. Slicing follows ndarray, and broadcasting NumPy.
+//! The interface takes the types of [`ndarray`] 0.17, which this crate exports.
 //!
 //! ```
 //! use terrane_arrays::{Array, Session};
@@ -39,6 +40,8 @@ mod array;
 
 #[cfg(feature = "mpi")]
 pub mod ranks;
+
+mod open;
 
 pub use array::{Array, Operand};
 pub use element::{Bits, Element, Number, Real};

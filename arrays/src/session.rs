@@ -36,32 +36,24 @@ struct Shared {
     device: Device,
     /// Its rank, and how many there are.
     place: (usize, usize),
+    on_panic: fn(),
     arrays: AtomicU64,
     worker_id: ThreadId,
     worker: Mutex<Option<JoinHandle<Result<()>>>>,
 }
 
 impl Session {
-    /// A session on the device that [`Device::open`] gives.
-    ///
-    /// With the feature `mpi` and under `mpirun`, its arrays are sharded over the job's ranks. All of them run the
-    /// program, unless `TERRANE_RANKS` is `zero`: then only rank 0 returns, and the others serve it and exit.
-    pub fn open() -> Result<Self> {
-        #[cfg(feature = "mpi")]
-        if let Some(session) = crate::ranks::launched()? {
-            return Ok(session);
-        }
-        Self::new(&Device::open()?)
-    }
-
     /// A session on this device, with a stream of its own. It is never sharded.
     pub fn new(device: &Device) -> Result<Self> {
         let device = device.clone();
-        Self::start(move || Ok(Box::new(Local::new(&device)?)))
+        Self::start(move || Ok(Box::new(Local::new(&device)?)), || ())
     }
 
-    /// Starts a worker, which makes its engine on its own thread.
-    pub(crate) fn start(make: impl FnOnce() -> Result<Box<dyn Engine>> + Send + 'static) -> Result<Self> {
+    /// Starts a worker, which makes its engine on its own thread. `on_panic` runs if a panic drops the session.
+    pub(crate) fn start(
+        make: impl FnOnce() -> Result<Box<dyn Engine>> + Send + 'static,
+        on_panic: fn(),
+    ) -> Result<Self> {
         let (queue, (started, outcome)) = (Arc::<Queue>::default(), mpsc::channel());
         // The worker's spans go where the opening thread's do.
         let dispatch = tracing::dispatcher::get_default(|dispatch| {
@@ -90,6 +82,7 @@ impl Session {
             queue,
             device,
             place,
+            on_panic,
             arrays: 0.into(),
             worker_id,
             worker: Some(worker).into(),
@@ -216,10 +209,8 @@ impl Shared {
 
 impl Drop for Shared {
     fn drop(&mut self) {
-        // Closing waits for the other ranks, which may be waiting for something else from this one.
-        #[cfg(feature = "mpi")]
-        if self.place.1 > 1 && thread::panicking() {
-            crate::ranks::abort(&"it panicked");
+        if thread::panicking() {
+            (self.on_panic)();
         }
         _ = self.close();
     }

@@ -11,6 +11,7 @@ mod dependents;
 mod driver;
 mod epochs;
 mod errors;
+mod names;
 mod project;
 mod staging;
 mod std_list;

@@ -51,7 +51,7 @@ impl<T: Element> Array<T> {
             |axis: usize| Counter { start: 0, steps: (0..N).map(|other| (other == axis).into()).collect() };
         let function = Function::Quoted(Quoted::new("from_fn", f.clone(), call_at_index::<T, N>));
         let operands = |_: &View| (0..N).map(along).map(Operand::Counter).collect();
-        Self::new(Handle::generate(session, ("from_fn", T::DTYPE), &shape, function, operands))
+        Self::new(Handle::generate(session, ("from_fn", T::__DTYPE), &shape, function, operands))
     }
 
     /// Random elements: floats are spread evenly over `0.0..1.0`, and other types over all their values.
@@ -65,21 +65,21 @@ impl<T: Element> Array<T> {
     #[track_caller]
     fn constant(session: &Session, name: &str, shape: impl IntoDimension, value: Value) -> Self {
         let (shape, operands) = (shape.into_dimension(), |_: &View| vec![Operand::Value(value)]);
-        Self::new(Handle::generate(session, (name, T::DTYPE), shape.slice(), Function::Cast, operands))
+        Self::new(Handle::generate(session, (name, T::__DTYPE), shape.slice(), Function::Cast, operands))
     }
 
     #[track_caller]
     fn draw(session: &Session, function: Function, shape: impl IntoDimension, seed: u64) -> Self {
         let operands = |new: &View| vec![Operand::Value(Value::new(seed)), Operand::Counter(new.places())];
         let (name, shape) = (function.name(), shape.into_dimension());
-        Self::new(Handle::generate(session, (name, T::DTYPE), shape.slice(), function, operands))
+        Self::new(Handle::generate(session, (name, T::__DTYPE), shape.slice(), function, operands))
     }
 
     /// 0, 1, 2 and so on.
     #[track_caller]
     fn count(session: &Session, name: &str, len: usize) -> Self {
         let operands = |new: &View| vec![Operand::Counter(new.places())];
-        Self::new(Handle::generate(session, (name, T::DTYPE), &[len], Function::Cast, operands))
+        Self::new(Handle::generate(session, (name, T::__DTYPE), &[len], Function::Cast, operands))
     }
 }
 
@@ -107,7 +107,7 @@ impl<T: Number + Real + Scalar> Array<T> {
     #[doc(alias = "range")]
     #[track_caller]
     pub fn arange(session: &Session, start: T, end: T, step: T) -> Self {
-        let len = if T::DTYPE.is_integer() {
+        let len = if T::__DTYPE.is_integer() {
             let (distance, step) = (end.cast::<i128>() - start.cast::<i128>(), step.cast::<i128>());
             (step != 0).then(|| ((distance + step - step.signum()) / step).max(0) as usize)
         } else {

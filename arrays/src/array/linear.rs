@@ -31,9 +31,9 @@ impl<T: Number> Array<T> {
             return Self::new(Handle::failed(self.session(), error));
         }
         match (self.shape(), other.shape()) {
-            (&[m, k], &[inner, n]) if k == inner && matches!(T::DTYPE, DType::F32 | DType::F64) => {
+            (&[m, k], &[inner, n]) if k == inner && matches!(T::__DTYPE, DType::F32 | DType::F64) => {
                 link_matmul::<T>();
-                Self::new(Handle::create(self.session(), ("matmul", T::DTYPE), &[], || {
+                Self::new(Handle::create(self.session(), ("matmul", T::__DTYPE), &[], || {
                     let (left, right) = (left.view()?.clone(), right.view_in(self.session())?.clone());
                     Ok(([m, n][..].into(), |new| Ok(Action::Matmul { new, left, right })))
                 }))
@@ -86,7 +86,7 @@ where
         let rows = self.permute(&order[..]).handle;
         let result = Self::new(Handle::create(
             self.session(),
-            (name, <Complex<T> as crate::op::Stored>::DTYPE),
+            (name, <Complex<T> as crate::op::Stored>::__DTYPE),
             &[Input::Array(&rows)],
             || {
                 let source = rows.view()?.clone();

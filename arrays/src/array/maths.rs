@@ -38,7 +38,7 @@ impl<T: Element> Array<T> {
     /// becomes a real one by losing its imaginary part.
     #[track_caller]
     pub fn cast<U: Element>(&self) -> Array<U> {
-        self.map(Function::Cast, &[self.input()])
+        self.map(Function::Cast, &[self.__input()])
     }
 
     /// A quoted function of each element. It is compiled into the same kernel as the operations around it.
@@ -56,7 +56,7 @@ impl<T: Element> Array<T> {
     /// ```
     #[track_caller]
     pub fn mapv<U: Element>(&self, f: &Expr<fn(T) -> U>) -> Array<U> {
-        self.map(Function::Quoted(Quoted::new("mapv", f.clone(), call::<T, U>)), &[self.input()])
+        self.map(Function::Quoted(Quoted::new("mapv", f.clone(), call::<T, U>)), &[self.__input()])
     }
 
     binary! { bool;
@@ -77,7 +77,7 @@ impl Array<bool> {
     #[doc(alias = "where")]
     #[track_caller]
     pub fn select<T: Element>(&self, yes: impl Operand<T>, no: impl Operand<T>) -> Array<T> {
-        self.map(Function::Select, &[self.input(), yes.input(), no.input()])
+        self.map(Function::Select, &[self.__input(), yes.__input(), no.__input()])
     }
 }
 
@@ -122,7 +122,7 @@ impl<T: Number> Array<T> {
     #[track_caller]
     pub fn powi(&self, power: i32) -> Self {
         // An integer's power may wrap to zero or one, but that of its reciprocal is exact.
-        if power < 0 && T::DTYPE.is_integer() {
+        if power < 0 && T::__DTYPE.is_integer() {
             return (Self::ones(self.session(), ()) / self).powi(2 - (power & 1));
         }
         let (mut square, mut rest, mut product) = (self.clone(), power.unsigned_abs(), None::<Self>);

@@ -48,7 +48,7 @@ pub trait Operand<T>: sealed::AsInput<T> {}
 
 mod sealed {
     pub trait AsInput<T> {
-        fn input(&self) -> crate::handle::Input<'_>;
+        fn __input(&self) -> crate::handle::Input<'_>;
     }
 }
 use sealed::AsInput;
@@ -58,19 +58,19 @@ impl<T: Element> Operand<T> for Array<T> {}
 impl<T: Element> Operand<T> for &Array<T> {}
 
 impl<T: Element> AsInput<T> for T {
-    fn input(&self) -> Input<'_> {
+    fn __input(&self) -> Input<'_> {
         Input::Value(Value::new(*self))
     }
 }
 
 impl<T: Element> AsInput<T> for Array<T> {
-    fn input(&self) -> Input<'_> {
+    fn __input(&self) -> Input<'_> {
         Input::Array(&self.handle)
     }
 }
 
 impl<T: Element> AsInput<T> for &Array<T> {
-    fn input(&self) -> Input<'_> {
+    fn __input(&self) -> Input<'_> {
         Input::Array(&self.handle)
     }
 }
@@ -118,7 +118,7 @@ impl<T: Element> Array<T> {
 
     #[track_caller]
     fn map<U: Element>(&self, function: Function, inputs: &[Input<'_>]) -> Array<U> {
-        Array::new(Handle::map(self.session(), function, U::DTYPE, inputs))
+        Array::new(Handle::map(self.session(), function, U::__DTYPE, inputs))
     }
 
     #[track_caller]
@@ -128,7 +128,7 @@ impl<T: Element> Array<T> {
 
     #[track_caller]
     fn binary<U: Element>(&self, function: Binary, other: impl Operand<T>) -> Array<U> {
-        self.map(Function::Binary(function), &[Input::Array(&self.handle), other.input()])
+        self.map(Function::Binary(function), &[Input::Array(&self.handle), other.__input()])
     }
 
     /// A failed array for the operation `name`. If this array has failed, that failure comes first.

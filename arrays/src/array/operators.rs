@@ -32,7 +32,7 @@ macro_rules! binary {
             #[track_caller]
             fn $assign_method(&mut self, other: R) {
                 let result: Self = self.binary(Binary::$function, other);
-                if let Err(error) = self.handle.assign(stringify!($assign_method), result.input()) {
+                if let Err(error) = self.handle.assign(stringify!($assign_method), result.__input()) {
                     self.handle.spoil(error);
                 }
             }
@@ -47,7 +47,7 @@ macro_rules! binary {
             #[inline]
             #[track_caller]
             fn $method(self, other: &Array<$type>) -> Array<$type> {
-                other.map(Function::Binary(Binary::$function), &[self.input(), other.input()])
+                other.map(Function::Binary(Binary::$function), &[self.__input(), other.__input()])
             }
         }
 

@@ -27,7 +27,7 @@ macro_rules! reductions {
 impl<T: Element> Array<T> {
     #[track_caller]
     fn reduce(&self, name: &str, reduction: Reduction, axis: Option<usize>, needs_elements: bool) -> Self {
-        Self::new(Handle::create(self.session(), (name, T::DTYPE), &[Input::Array(&self.handle)], || {
+        Self::new(Handle::create(self.session(), (name, T::__DTYPE), &[Input::Array(&self.handle)], || {
             let mut shape = Dims::new();
             if let Some(axis) = axis {
                 check_axis(self.shape(), axis)?;

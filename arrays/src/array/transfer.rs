@@ -34,7 +34,7 @@ impl<T: Element> Array<T> {
             require_len(&new.base, elements.len())?;
             Ok(Action::Upload { new, data: Host::new(elements) })
         };
-        Self::new(Handle::create(session, ("from_vec", T::DTYPE), &[], || {
+        Self::new(Handle::create(session, ("from_vec", T::__DTYPE), &[], || {
             Ok((shape.into_dimension().slice().into(), action))
         }))
     }
@@ -58,7 +58,7 @@ impl<T: Element> Array<T> {
             }
             Ok(Action::Adopt { new, buffer: Storage::new(buffer) })
         };
-        Self::new(Handle::create(session, ("from_buffer", T::DTYPE), &[], || {
+        Self::new(Handle::create(session, ("from_buffer", T::__DTYPE), &[], || {
             Ok((shape.into_dimension().slice().into(), action))
         }))
     }
@@ -151,7 +151,7 @@ impl<T: Element> Array<T> {
         let plan = || Ok((shape.into_dimension().slice().into(), action));
         Array::new(Handle::create(
             self.session(),
-            ("map_on_host", U::DTYPE),
+            ("map_on_host", U::__DTYPE),
             &[Input::Array(&self.handle)],
             plan,
         ))

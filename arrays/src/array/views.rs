@@ -55,7 +55,7 @@ impl<T: Element> Array<T> {
     #[track_caller]
     pub fn reshape(&self, shape: impl IntoDimension) -> Self {
         let (shape, source) = (shape.into_dimension(), &self.handle);
-        Self::new(Handle::create(self.session(), ("reshape", T::DTYPE), &[Input::Array(source)], || {
+        Self::new(Handle::create(self.session(), ("reshape", T::__DTYPE), &[Input::Array(source)], || {
             Ok((shape.slice().into(), |new: View| match new.len() == self.len() {
                 true => Ok(Action::Reshape { new, source: source.view()?.clone() }),
                 false => Err(invalid(format!("the shape {:?} cannot become {:?}", self.shape(), new.base))),
@@ -68,6 +68,6 @@ impl<T: Element> Array<T> {
     #[doc(alias = "fill")]
     #[track_caller]
     pub fn assign(&mut self, source: impl Operand<T>) -> Result<()> {
-        self.handle.assign("assign", source.input())
+        self.handle.assign("assign", source.__input())
     }
 }

@@ -19,9 +19,9 @@ static ROUTINES: [OnceLock<Routine>; DType::ALL.len()] = [const { OnceLock::new(
 
 /// Comes before any product of `T`s is queued.
 pub fn link_matmul<T: Stored>() {
-    match const { T::DTYPE } {
-        DType::F32 => _ = ROUTINES[T::DTYPE as usize].set(multiply::<f32>),
-        DType::F64 => _ = ROUTINES[T::DTYPE as usize].set(multiply::<f64>),
+    match const { T::__DTYPE } {
+        DType::F32 => _ = ROUTINES[T::__DTYPE as usize].set(multiply::<f32>),
+        DType::F64 => _ = ROUTINES[T::__DTYPE as usize].set(multiply::<f64>),
         _ => {}
     }
 }
@@ -31,7 +31,7 @@ pub fn link_fft<T: Float>()
 where
     Complex<T>: Stored,
 {
-    _ = ROUTINES[Complex::<T>::DTYPE as usize].set(transform::<T>);
+    _ = ROUTINES[Complex::<T>::__DTYPE as usize].set(transform::<T>);
 }
 
 pub fn run(Machine { slots, launcher, failures }: &mut Machine, steps: &[Step], at: usize) -> Result<()> {

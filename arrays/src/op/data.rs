@@ -34,7 +34,7 @@ pub(crate) use with_type;
 
 /// A type that arrays hold. None has padding.
 pub trait Stored: DeviceCopy + Debug + Default + PartialEq + Send + Sync + 'static {
-    const DTYPE: DType;
+    const __DTYPE: DType;
 }
 
 macro_rules! declare {
@@ -51,7 +51,7 @@ macro_rules! declare {
         }
 
         $(impl Stored for $type {
-            const DTYPE: DType = DType::$name;
+            const __DTYPE: DType = DType::$name;
         })*
     };
 }
@@ -74,7 +74,7 @@ fn bytes_of<T: Stored>(values: &[T]) -> &[u8] {
 
 /// The element at the start of `bytes`.
 fn from_bytes<T: Stored>(bytes: &[u8]) -> T {
-    let bytes = if T::DTYPE == DType::Bool { &[u8::from(bytes[0] != 0)] } else { &bytes[..size_of::<T>()] };
+    let bytes = if T::__DTYPE == DType::Bool { &[u8::from(bytes[0] != 0)] } else { &bytes[..size_of::<T>()] };
     // SAFETY: there are enough bytes, and any make a number.
     unsafe { bytes.as_ptr().cast::<T>().read_unaligned() }
 }
@@ -95,7 +95,7 @@ impl Value {
     pub fn new<T: Stored>(value: T) -> Self {
         let mut bytes = [0; 16];
         bytes[..size_of::<T>()].copy_from_slice(bytes_of(&[value]));
-        Self { dtype: T::DTYPE, bytes }
+        Self { dtype: T::__DTYPE, bytes }
     }
 
     pub fn get<T: Stored>(&self) -> T {
@@ -111,7 +111,7 @@ pub struct Host {
 
 impl Host {
     pub fn new<T: Stored>(values: Vec<T>) -> Self {
-        Self { dtype: T::DTYPE, values: Box::new(values) }
+        Self { dtype: T::__DTYPE, values: Box::new(values) }
     }
 
     pub fn from_bytes(dtype: DType, bytes: &[u8]) -> Self {
@@ -123,7 +123,7 @@ impl Host {
     }
 
     pub fn into_vec<T: Stored>(self) -> Result<Vec<T>> {
-        self.values.downcast().map(|values| *values).map_err(|_| mistyped(self.dtype, T::DTYPE))
+        self.values.downcast().map(|values| *values).map_err(|_| mistyped(self.dtype, T::__DTYPE))
     }
 
     pub fn upload(self, stream: &Stream) -> Result<Storage> {
@@ -140,7 +140,7 @@ pub struct Storage {
 
 impl Storage {
     pub fn new<T: Stored>(buffer: Buffer<T>) -> Self {
-        Self { dtype: T::DTYPE, len: buffer.len(), buffer: Box::new(buffer) }
+        Self { dtype: T::__DTYPE, len: buffer.len(), buffer: Box::new(buffer) }
     }
 
     /// Room for a result, which must write every element before one is read.
@@ -158,15 +158,15 @@ impl Storage {
     }
 
     pub fn slice<T: Stored>(&self) -> Result<&terrane::DeviceSlice<T>> {
-        Ok(self.buffer.downcast_ref::<Buffer<T>>().ok_or_else(|| mistyped(self.dtype, T::DTYPE))?)
+        Ok(self.buffer.downcast_ref::<Buffer<T>>().ok_or_else(|| mistyped(self.dtype, T::__DTYPE))?)
     }
 
     pub fn slice_mut<T: Stored>(&mut self) -> Result<&mut terrane::DeviceSlice<T>> {
-        Ok(self.buffer.downcast_mut::<Buffer<T>>().ok_or_else(|| mistyped(self.dtype, T::DTYPE))?)
+        Ok(self.buffer.downcast_mut::<Buffer<T>>().ok_or_else(|| mistyped(self.dtype, T::__DTYPE))?)
     }
 
     pub fn into_buffer<T: Stored>(self) -> Result<Buffer<T>> {
-        self.buffer.downcast().map(|buffer| *buffer).map_err(|_| mistyped(self.dtype, T::DTYPE))
+        self.buffer.downcast().map(|buffer| *buffer).map_err(|_| mistyped(self.dtype, T::__DTYPE))
     }
 
     pub fn download(&self) -> Result<Host> {

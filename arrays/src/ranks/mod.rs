@@ -36,15 +36,13 @@ mod wire;
 
 mod sharder;
 
-pub(crate) use world::abort;
-
 use crate::engine::Local;
 use crate::session::Session;
 use sharder::{Sharder, hash};
 use std::env;
 use terrane::extend::quote_to_bytes;
 use terrane::{Device, Error, ErrorKind, Expr, Result};
-use world::{Point, World};
+use world::{Point, World, abort};
 
 /// Which ranks run the program.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -70,6 +68,8 @@ pub fn open(mode: Mode) -> Result<Option<Session>> {
     world.agree(&Point { hash: hash(mode), note: 0, doing: &doing, is_leaving: false })?;
     require_one_executable(&world)?;
     let is_worker = mode == Mode::RankZero && world.rank > 0;
+    // Closing waits for the other ranks, which may be waiting for something else from this one.
+    let on_panic: fn() = if world.size > 1 { || abort(&"it panicked") } else { || () };
     let make = move || match Local::new(&device) {
         Ok(engine) => Sharder::new(world, Box::new(engine), mode),
         Err(error) => abort(&error),
@@ -78,7 +78,7 @@ pub fn open(mode: Mode) -> Result<Option<Session>> {
         make().serve();
         return Ok(None);
     }
-    Session::start(move || Ok(Box::new(make()))).map(Some)
+    Session::start(move || Ok(Box::new(make())), on_panic).map(Some)
 }
 
 /// The session for [`Session::open`], if a launcher started this process.

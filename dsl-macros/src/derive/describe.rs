@@ -26,15 +26,15 @@ impl Definition<'_> {
         quote! {
             #no_lints #[automatically_derived]
             unsafe impl #declared #rt::DeviceType for #name #arguments #where_clause {
-                fn describe() -> #rt::Description {
+                fn __describe() -> #rt::Description {
                     #rt::Description::of::<Self>(#shape)
                 }
 
-                fn encode(&self) -> #rt::Datum {
+                fn __encode(&self) -> #rt::Datum {
                     #encode
                 }
 
-                unsafe fn decode(__datum: &#rt::Datum, __arena: &mut #rt::Arena) -> ::core::option::Option<*mut Self> {
+                unsafe fn __decode(__datum: &#rt::Datum, __arena: &mut #rt::Arena) -> ::core::option::Option<*mut Self> {
                     #decode
                 }
             }
@@ -56,7 +56,9 @@ impl Definition<'_> {
             let fields = variant.fields.iter().map(|(member, ty)| {
                 let describe = match self.closures.contains(ty) {
                     true => quote!(#rt::Description::opaque::<#ty>),
-                    false => quote_spanned!(names::generated(ty.span())=> <#ty as #rt::DeviceType>::describe),
+                    false => {
+                        quote_spanned!(names::generated(ty.span())=> <#ty as #rt::DeviceType>::__describe)
+                    }
                 };
                 let offset =
                     if self.is_enum() { quote!(0) } else { quote!(::core::mem::offset_of!(Self, #member)) };
@@ -113,7 +115,7 @@ impl Definition<'_> {
                 match self.closures.contains(ty) {
                     true => quote!(#rt::Datum::Opaque),
                     false => {
-                        quote_spanned!(names::generated(ty.span())=> <#ty as #rt::DeviceType>::encode(#name))
+                        quote_spanned!(names::generated(ty.span())=> <#ty as #rt::DeviceType>::__encode(#name))
                     }
                 }
             });
@@ -135,7 +137,7 @@ impl Definition<'_> {
             let names = (0..variant.fields.len()).map(|i| binding("field", i));
             let value = variant.with(|i| {
                 let (name, ty) = (binding("field", i), variant.fields[i].1);
-                let decode = quote_spanned!(names::generated(ty.span())=> <#ty as #rt::DeviceType>::decode);
+                let decode = quote_spanned!(names::generated(ty.span())=> <#ty as #rt::DeviceType>::__decode);
                 quote!(#decode(#name, __arena)?.read())
             });
             quote!((#index, [#(#names),*]) => unsafe { #value })
@@ -162,18 +164,18 @@ impl Definition<'_> {
         let hashed = self.variants.iter().enumerate().map(|(index, variant)| {
             let fields = (0..variant.fields.len()).map(|field| super::binding("field", field));
             let pattern = variant.with(|field| super::binding("field", field));
-            quote!(#pattern => { __digest.add(#index); #(#rt::DeviceCopy::add_to(&#fields, __digest);)* })
+            quote!(#pattern => { __digest.add(#index); #(#rt::DeviceCopy::__add_to(&#fields, __digest);)* })
         });
         Some(quote! {
             #no_lints #[automatically_derived] #[diagnostic::do_not_recommend]
             unsafe impl #declared #rt::DeviceCopy for #name #arguments #where_clause {
-                const ALWAYS_VALID: bool = #is_struct #(&& <#types as #rt::DeviceCopy>::ALWAYS_VALID)*;
+                const __ALWAYS_VALID: bool = #is_struct #(&& <#types as #rt::DeviceCopy>::__ALWAYS_VALID)*;
 
-                unsafe fn is_valid(__bytes: *const u8) -> bool {
+                unsafe fn __is_valid(__bytes: *const u8) -> bool {
                     unsafe { #is_valid }
                 }
 
-                fn add_to(&self, __digest: &mut #rt::Digest) {
+                fn __add_to(&self, __digest: &mut #rt::Digest) {
                     match *self { #(#hashed)* _ => {} }
                 }
             }

@@ -4,7 +4,7 @@
 //! against this table first.
 
 use super::ir::Demands;
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, Result};
 
 /// A kind of GPU to compile for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -77,14 +77,14 @@ impl Target {
     pub(crate) fn for_device(major: u32, minor: u32, driver_version: u32) -> Result<Self> {
         let Some(&(_, ptx_limit)) = DRIVERS.iter().rfind(|(first, _)| *first <= driver_version) else {
             let (major, minor) = (driver_version / 1000, driver_version % 1000 / 10);
-            return Err(invalid(format!(
+            return Err(Error::invalid(format!(
                 "the driver supports CUDA {major}.{minor}; Terrane needs 12.0 or newer"
             )));
         };
         let capability = major.saturating_mul(10).saturating_add(minor.min(9));
         match ARCHITECTURES.iter().rfind(|known| known.capability <= capability && known.ptx <= ptx_limit) {
             Some(known) => Ok(Self { capability: known.capability, ptx_limit }),
-            None => Err(invalid(format!(
+            None => Err(Error::invalid(format!(
                 "the GPU has compute capability {major}.{minor}; Terrane needs 7.5 or newer"
             ))),
         }
@@ -94,7 +94,7 @@ impl Target {
     pub(crate) fn architecture(self, parameter_bytes: u64) -> Result<Architecture> {
         let Some(&known) = ARCHITECTURES.iter().find(|known| known.capability == self.capability) else {
             let all = ARCHITECTURES.map(|known| format!("sm_{}", known.capability)).join(", ");
-            return Err(invalid(format!(
+            return Err(Error::invalid(format!(
                 "sm_{} is not a known target; the targets are {all}",
                 self.capability
             )));
@@ -103,7 +103,7 @@ impl Target {
             return Ok(known);
         }
         if self.ptx_limit < 81 {
-            return Err(invalid(format!(
+            return Err(Error::invalid(format!(
                 "the kernel takes {parameter_bytes} bytes of parameters; more than \
                  {SMALL_PARAMETER_BYTES} need a driver for CUDA 12.1 or newer"
             )));
@@ -151,10 +151,6 @@ impl Architecture {
             _ => self,
         }
     }
-}
-
-fn invalid(message: String) -> Error {
-    Error::new(ErrorKind::InvalidInput, message)
 }
 
 #[cfg(test)]

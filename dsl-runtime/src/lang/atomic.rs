@@ -67,12 +67,12 @@ pub(super) mod raw {
     /// What the host needs of an atomic number.
     pub trait Plain: Copy {
         /// Whether the lowering knows its arithmetic.
-        const IS_BUILT_IN: bool = true;
+        const __IS_BUILT_IN: bool = true;
 
-        fn to_word(self) -> u64;
-        fn from_word(word: u64) -> Self;
-        fn plus(self, other: Self) -> Self;
-        fn minus(self, other: Self) -> Self;
+        fn __to_word(self) -> u64;
+        fn __from_word(word: u64) -> Self;
+        fn __plus(self, other: Self) -> Self;
+        fn __minus(self, other: Self) -> Self;
     }
 
     macro_rules! updates {
@@ -87,13 +87,13 @@ pub(super) mod raw {
 
     updates! {
         swap [Atomic(AtomicOp::Swap)] |_old, value| value;
-        add [Atomic(AtomicOp::Add)] |old, value| old.plus(value);
-        sub [AtomicSub] |old, value| old.minus(value);
+        add [Atomic(AtomicOp::Add)] |old, value| old.__plus(value);
+        sub [AtomicSub] |old, value| old.__minus(value);
         min [Atomic(AtomicOp::UMin)] |old, value| choose(old, value, value < old);
         max [Atomic(AtomicOp::UMax)] |old, value| choose(old, value, value > old);
-        and [Atomic(AtomicOp::And)] |old, value| T::from_word(old.to_word() & value.to_word());
-        or [Atomic(AtomicOp::Or)] |old, value| T::from_word(old.to_word() | value.to_word());
-        xor [Atomic(AtomicOp::Xor)] |old, value| T::from_word(old.to_word() ^ value.to_word());
+        and [Atomic(AtomicOp::And)] |old, value| T::__from_word(old.__to_word() & value.__to_word());
+        or [Atomic(AtomicOp::Or)] |old, value| T::__from_word(old.__to_word() | value.__to_word());
+        xor [Atomic(AtomicOp::Xor)] |old, value| T::__from_word(old.__to_word() ^ value.__to_word());
     }
 
     #[intrinsic(Simt(Simt::Atomic(AtomicOp::Load)))]
@@ -114,7 +114,7 @@ pub(super) mod raw {
         _ordering: Ordering,
         _scope: Scope,
     ) -> (T, bool) {
-        if place.to_word() == current.to_word() { (replace(place, new), true) } else { (*place, false) }
+        if place.__to_word() == current.__to_word() { (replace(place, new), true) } else { (*place, false) }
     }
 }
 
@@ -123,20 +123,20 @@ macro_rules! atomic_numbers {
         impl Atomic for $t {}
 
         impl raw::Plain for $t {
-            fn to_word(self) -> u64 {
+            fn __to_word(self) -> u64 {
                 let $value = self;
                 $to_word
             }
 
-            fn from_word($word: u64) -> Self {
+            fn __from_word($word: u64) -> Self {
                 $from_word
             }
 
-            fn plus(self, other: Self) -> Self {
+            fn __plus(self, other: Self) -> Self {
                 Self::$plus(self, other)
             }
 
-            fn minus(self, other: Self) -> Self {
+            fn __minus(self, other: Self) -> Self {
                 Self::$minus(self, other)
             }
         }
@@ -222,7 +222,7 @@ impl Ordered {
 
     /// Adds. Integers wrap. On a GPU, adding `f32`s in global memory takes subnormals for zero.
     pub fn add<T: Atomic>(self, place: &mut T, value: T) -> T {
-        if T::IS_BUILT_IN {
+        if T::__IS_BUILT_IN {
             raw::add(place, value, self.ordering, self.scope)
         } else {
             self.update(place, |old| old + value)
@@ -231,7 +231,7 @@ impl Ordered {
 
     /// Subtracts, as [`add`](Self::add) adds.
     pub fn sub<T: Atomic>(self, place: &mut T, value: T) -> T {
-        if T::IS_BUILT_IN {
+        if T::__IS_BUILT_IN {
             raw::sub(place, value, self.ordering, self.scope)
         } else {
             self.update(place, |old| old - value)
@@ -240,7 +240,7 @@ impl Ordered {
 
     /// Keeps the lesser value. NaN is passed over.
     pub fn min<T: Atomic>(self, place: &mut T, value: T) -> T {
-        if T::IS_BUILT_IN {
+        if T::__IS_BUILT_IN {
             return raw::min(place, value, self.ordering, self.scope);
         }
         self.update(place, |old| super::simt::choose(old, value, value < old))
@@ -248,7 +248,7 @@ impl Ordered {
 
     /// Keeps the greater value. NaN is passed over.
     pub fn max<T: Atomic>(self, place: &mut T, value: T) -> T {
-        if T::IS_BUILT_IN {
+        if T::__IS_BUILT_IN {
             return raw::max(place, value, self.ordering, self.scope);
         }
         self.update(place, |old| super::simt::choose(old, value, value > old))

@@ -137,15 +137,15 @@ macro_rules! errors {
     ($($t:ty = $example:expr;)*) => {$(
         // SAFETY: as a model, the type does not claim the host's layout.
         unsafe impl DeviceType for $t {
-            fn describe() -> Description {
+            fn __describe() -> Description {
                 Description::of::<Self>(Shape::Model(Vec::new()))
             }
 
-            fn encode(&self) -> Datum {
+            fn __encode(&self) -> Datum {
                 Datum::Fields(Vec::new())
             }
 
-            unsafe fn decode(_: &Datum, arena: &mut Arena) -> Option<*mut Self> {
+            unsafe fn __decode(_: &Datum, arena: &mut Arena) -> Option<*mut Self> {
                 arena.keep($example.err()?)
             }
         }

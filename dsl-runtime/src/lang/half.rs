@@ -178,25 +178,25 @@ macro_rules! halves {
     ($($t:ident)*) => {$(
         // SAFETY: the type is a transparent wrapper of its bits.
         unsafe impl DeviceType for $t {
-            fn describe() -> Description {
-                Description::of::<Self>(Shape::Struct(vec![FieldDescription { name: "0", ty: u16::describe, offset: 0 }]))
+            fn __describe() -> Description {
+                Description::of::<Self>(Shape::Struct(vec![FieldDescription { name: "0", ty: u16::__describe, offset: 0 }]))
             }
 
-            fn encode(&self) -> Datum {
-                Datum::Fields(vec![self.to_bits().encode()])
+            fn __encode(&self) -> Datum {
+                Datum::Fields(vec![self.to_bits().__encode()])
             }
 
-            unsafe fn decode(datum: &Datum, arena: &mut Arena) -> Option<*mut Self> {
+            unsafe fn __decode(datum: &Datum, arena: &mut Arena) -> Option<*mut Self> {
                 arena.keep(Self::from_bits(datum.parts()?.1.first()?.bits()? as u16))
             }
         }
 
         // SAFETY: any bits make a number.
         unsafe impl DeviceCopy for $t {
-            const ALWAYS_VALID: bool = true;
+            const __ALWAYS_VALID: bool = true;
 
-            fn add_to(&self, digest: &mut Digest) {
-                self.to_bits().add_to(digest);
+            fn __add_to(&self, digest: &mut Digest) {
+                self.to_bits().__add_to(digest);
             }
         }
 
@@ -213,20 +213,20 @@ macro_rules! halves {
         }
 
         impl Number for $t {
-            fn from_unsigned(value: u128) -> Self {
+            fn __from_unsigned(value: u128) -> Self {
                 Self::from_f32(value as f32)
             }
 
-            fn from_signed(value: i128) -> Self {
+            fn __from_signed(value: i128) -> Self {
                 Self::from_f32(value as f32)
             }
 
-            fn from_float(value: f64) -> Self {
+            fn __from_float(value: f64) -> Self {
                 Self::from_f32(value as f32)
             }
 
-            fn into_number<U: Number>(self) -> U {
-                U::from_float(self.to_f64())
+            fn __into_number<U: Number>(self) -> U {
+                U::__from_float(self.to_f64())
             }
         }
 
@@ -242,21 +242,21 @@ macro_rules! halves {
         }
 
         impl Plain for $t {
-            const IS_BUILT_IN: bool = false;
+            const __IS_BUILT_IN: bool = false;
 
-            fn to_word(self) -> u64 {
+            fn __to_word(self) -> u64 {
                 self.to_bits().into()
             }
 
-            fn from_word(word: u64) -> Self {
+            fn __from_word(word: u64) -> Self {
                 Self::from_bits(word as u16)
             }
 
-            fn plus(self, other: Self) -> Self {
+            fn __plus(self, other: Self) -> Self {
                 self + other
             }
 
-            fn minus(self, other: Self) -> Self {
+            fn __minus(self, other: Self) -> Self {
                 self - other
             }
         }

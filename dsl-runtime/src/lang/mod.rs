@@ -5,6 +5,7 @@
 //! is a value that the host computes, and `require!(holds, "message {}", a)` is a cheap assertion.
 //! `#[in_launch]` marks what is written as a twin and panics on the host.
 
+#[warn(missing_docs)]
 pub mod atomic;
 mod block;
 mod character;
@@ -30,10 +31,13 @@ mod range;
 mod result;
 pub mod simt;
 mod slice;
+#[warn(missing_docs)]
 pub mod tensor;
 mod thread;
 mod views;
+#[warn(missing_docs)]
 pub mod warp;
+#[warn(missing_docs)]
 pub mod wide;
 
 pub use block::{

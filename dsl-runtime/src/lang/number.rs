@@ -36,10 +36,10 @@ pub trait Cast: DeviceType + Sized {
 
 /// Seals [`Scalar`], and lets the host cast between any two.
 pub trait Number: DeviceCopy + Cast {
-    fn from_unsigned(value: u128) -> Self;
-    fn from_signed(value: i128) -> Self;
-    fn from_float(value: f64) -> Self;
-    fn into_number<U: Number>(self) -> U;
+    fn __from_unsigned(value: u128) -> Self;
+    fn __from_signed(value: i128) -> Self;
+    fn __from_float(value: f64) -> Self;
+    fn __into_number<U: Number>(self) -> U;
 }
 
 /// An integer or a float, with every bound that generic numeric code needs on the host and in kernels.
@@ -91,7 +91,7 @@ pub trait Scalar:
 
     /// `self as U`.
     fn cast<U: Scalar>(self) -> U {
-        self.into_number()
+        self.__into_number()
     }
 }
 
@@ -146,19 +146,19 @@ macro_rules! numbers {
         impl Cast for $t {}
 
         impl Number for $t {
-            fn from_unsigned(value: u128) -> Self {
+            fn __from_unsigned(value: u128) -> Self {
                 value as Self
             }
 
-            fn from_signed(value: i128) -> Self {
+            fn __from_signed(value: i128) -> Self {
                 value as Self
             }
 
-            fn from_float(value: f64) -> Self {
+            fn __from_float(value: f64) -> Self {
                 value as Self
             }
 
-            fn into_number<U: Number>(self) -> U {
+            fn __into_number<U: Number>(self) -> U {
                 U::$via(self as _)
             }
         }
@@ -171,12 +171,12 @@ macro_rules! numbers {
         }
     )*};
 }
-numbers!(from_float: f32 f64);
+numbers!(__from_float: f32 f64);
 
 macro_rules! integers {
     ($($unsigned:ty, $signed:ty;)*) => {$(
-        numbers!(from_unsigned: $unsigned);
-        numbers!(from_signed: $signed);
+        numbers!(__from_unsigned: $unsigned);
+        numbers!(__from_signed: $signed);
         integers!(@one $unsigned, false, $unsigned, $signed);
         integers!(@one $signed, true, $unsigned, $signed);
         impl Unsigned for $unsigned {}

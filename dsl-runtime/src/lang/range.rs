@@ -50,19 +50,19 @@ pub struct Inclusive<T> {
 
 // SAFETY: as a model, the type does not claim the host's layout.
 unsafe impl<T: DeviceType> DeviceType for RangeInclusive<T> {
-    fn describe() -> Description {
+    fn __describe() -> Description {
         let fields =
-            if let Shape::Struct(fields) = Inclusive::<T>::describe().shape { fields } else { Vec::new() };
+            if let Shape::Struct(fields) = Inclusive::<T>::__describe().shape { fields } else { Vec::new() };
         Description::of::<Self>(Shape::Model(fields))
     }
 
-    fn encode(&self) -> Datum {
+    fn __encode(&self) -> Datum {
         use std::ops::{Bound, RangeBounds};
         let exhausted = matches!(self.end_bound(), Bound::Excluded(_));
-        Datum::Fields(vec![self.start().encode(), self.end().encode(), exhausted.encode()])
+        Datum::Fields(vec![self.start().__encode(), self.end().__encode(), exhausted.__encode()])
     }
 
-    unsafe fn decode(datum: &Datum, arena: &mut Arena) -> Option<*mut Self> {
+    unsafe fn __decode(datum: &Datum, arena: &mut Arena) -> Option<*mut Self> {
         // SAFETY: the caller keeps the arena.
         let model: Inclusive<T> = unsafe { arena.take(datum) }?;
         arena.keep(model.start..=model.end)

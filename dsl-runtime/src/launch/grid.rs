@@ -122,6 +122,9 @@ impl Grid {
                 let Self { blocks, threads, .. } = Self::cover(number, most / WARP * WARP);
                 Ok(Self { blocks, threads, ..self })
             }
+            (Some(most @ 1..WARP), Some(_)) => Err(Error::invalid(format!(
+                "a number as the grid gives whole warps, but the kernel says `max_threads = {most}`; use `Grid::cover`"
+            ))),
             (Some(most), _) if (1..threads).contains(&most) => Err(Error::invalid(format!(
                 "a block cannot have {} threads; the kernel says `max_threads = {most}`",
                 text(self.threads)

@@ -18,7 +18,7 @@ impl<'a> Arguments<'a> {
     /// Notes the value of a `#[comptime]` parameter of type `T` or `&T`.
     #[inline]
     pub fn comptime<T: DeviceCopy>(&mut self, value: &T) {
-        self.shape(|digest| value.add_to(digest));
+        self.shape(|digest| value.__add_to(digest));
     }
 
     /// Notes the value of a `#[comptime]` slice.
@@ -26,7 +26,7 @@ impl<'a> Arguments<'a> {
     pub fn comptime_slice<T: DeviceCopy>(&mut self, values: &[T]) {
         self.shape(|digest| {
             digest.add(values.len());
-            values.iter().for_each(|value| value.add_to(digest));
+            values.iter().for_each(|value| value.__add_to(digest));
         });
     }
 

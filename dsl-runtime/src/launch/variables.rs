@@ -132,16 +132,16 @@ macro_rules! variables {
 
         // SAFETY: as a model, the type does not claim the host's layout.
         unsafe impl<T: DeviceCopy> DeviceType for $name<T> {
-            fn describe() -> Description {
-                let number = FieldDescription { name: VARIABLE_NUMBER, ty: usize::describe, offset: 0 };
+            fn __describe() -> Description {
+                let number = FieldDescription { name: VARIABLE_NUMBER, ty: usize::__describe, offset: 0 };
                 Description::of::<Self>(Shape::Model(vec![number]))
             }
 
-            fn encode(&self) -> Datum {
-                Datum::Fields(vec![self.0.number().encode()])
+            fn __encode(&self) -> Datum {
+                Datum::Fields(vec![self.0.number().__encode()])
             }
 
-            unsafe fn decode(_: &Datum, _: &mut Arena) -> Option<*mut Self> {
+            unsafe fn __decode(_: &Datum, _: &mut Arena) -> Option<*mut Self> {
                 None
             }
         }

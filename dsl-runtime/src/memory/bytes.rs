@@ -18,12 +18,12 @@ pub(super) fn overflow<T>(len: u128) -> Error {
 /// # Safety
 /// `start` points at `len` readable elements.
 pub(super) unsafe fn validate<T: DeviceCopy>(start: *const T, len: usize) -> Result<()> {
-    if T::ALWAYS_VALID {
+    if T::__ALWAYS_VALID {
         return Ok(());
     }
     let distinct = if size_of::<T>() == 0 { len.min(1) } else { len };
     // SAFETY: the caller's promise.
-    let Some(index) = (0..distinct).find(|&index| unsafe { !T::is_valid(start.add(index).cast()) }) else {
+    let Some(index) = (0..distinct).find(|&index| unsafe { !T::__is_valid(start.add(index).cast()) }) else {
         return Ok(());
     };
     let message = format!("element {index} of the buffer is not a valid `{}`", type_name::<T>());
@@ -32,7 +32,7 @@ pub(super) unsafe fn validate<T: DeviceCopy>(start: *const T, len: usize) -> Res
 
 pub(super) fn require_zeroable<T: DeviceCopy>() -> Result<()> {
     // SAFETY: the vector has the size of a `T`.
-    if T::ALWAYS_VALID || unsafe { T::is_valid(vec![0; size_of::<T>()].as_ptr()) } {
+    if T::__ALWAYS_VALID || unsafe { T::__is_valid(vec![0; size_of::<T>()].as_ptr()) } {
         return Ok(());
     }
     Err(Error::invalid(format!(
@@ -43,7 +43,7 @@ pub(super) fn require_zeroable<T: DeviceCopy>() -> Result<()> {
 
 /// For memory whose owner will read it with no check.
 pub(crate) fn require_always_valid<T: DeviceCopy>() -> Result<()> {
-    if T::ALWAYS_VALID {
+    if T::__ALWAYS_VALID {
         return Ok(());
     }
     let name = type_name::<T>();

@@ -71,7 +71,7 @@ impl<T: DeviceCopy> DeviceSlice<T> {
     pub fn copy_to_slice_by(&self, values: &mut [T], route: Route) -> Result<()> {
         self.claim(Mode::Read)?;
         require_same_len(values.len(), self.len())?;
-        if !T::ALWAYS_VALID {
+        if !T::__ALWAYS_VALID {
             return self.download(route).map(|checked| values.copy_from_slice(&checked));
         }
         // SAFETY: `values` is as long as the slice, and any bytes are valid in it.

@@ -128,7 +128,7 @@ impl KernelBuilder {
     fn parameter<T: DeviceType + 'static>(&mut self) -> Symbol<T> {
         let symbol = Symbol::new("a parameter of a `KernelBuilder`");
         self.kinds.push(Kind::of::<T>());
-        self.params.push(T::describe);
+        self.params.push(T::__describe);
         self.symbols.push(symbol.quote.clone());
         symbol
     }

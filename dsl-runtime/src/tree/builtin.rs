@@ -12,16 +12,16 @@ macro_rules! scalars {
     ($($t:ty: $shape:expr, |$value:ident| $to_bits:expr, |$bits:ident| $from_bits:expr;)*) => {$(
         // SAFETY: the shape is the type's.
         unsafe impl DeviceType for $t {
-            fn describe() -> Description {
+            fn __describe() -> Description {
                 Description::of::<Self>($shape)
             }
 
-            fn encode(&self) -> Datum {
+            fn __encode(&self) -> Datum {
                 let $value = *self;
                 Datum::Bits($to_bits as u128 & u128::MAX >> (128 - 8 * size_of::<Self>()))
             }
 
-            unsafe fn decode(datum: &Datum, arena: &mut Arena) -> Option<*mut Self> {
+            unsafe fn __decode(datum: &Datum, arena: &mut Arena) -> Option<*mut Self> {
                 let $bits = datum.bits()?;
                 arena.keep($from_bits)
             }
@@ -40,7 +40,7 @@ macro_rules! always_valid {
     ($($t:ty)*) => {$(
         // SAFETY: any bits make a number.
         unsafe impl DeviceCopy for $t {
-            const ALWAYS_VALID: bool = true;
+            const __ALWAYS_VALID: bool = true;
         }
     )*};
 }
@@ -56,9 +56,9 @@ scalars! {
 
 // SAFETY: `is_valid` accepts only 0 and 1.
 unsafe impl DeviceCopy for bool {
-    const ALWAYS_VALID: bool = false;
+    const __ALWAYS_VALID: bool = false;
 
-    unsafe fn is_valid(bytes: *const u8) -> bool {
+    unsafe fn __is_valid(bytes: *const u8) -> bool {
         // SAFETY: the caller gives one readable byte.
         unsafe { *bytes < 2 }
     }
@@ -66,9 +66,9 @@ unsafe impl DeviceCopy for bool {
 
 // SAFETY: `is_valid` accepts only scalar values.
 unsafe impl DeviceCopy for char {
-    const ALWAYS_VALID: bool = false;
+    const __ALWAYS_VALID: bool = false;
 
-    unsafe fn is_valid(bytes: *const u8) -> bool {
+    unsafe fn __is_valid(bytes: *const u8) -> bool {
         // SAFETY: the caller gives four readable bytes.
         char::from_u32(unsafe { bytes.cast::<u32>().read_unaligned() }).is_some()
     }
@@ -76,15 +76,15 @@ unsafe impl DeviceCopy for char {
 
 // SAFETY: like an enum with no variants, it has no values.
 unsafe impl DeviceType for Never {
-    fn describe() -> Description {
+    fn __describe() -> Description {
         Description::of::<Self>(Shape::Enum(Repr::Rust, Vec::new()))
     }
 
-    fn encode(&self) -> Datum {
+    fn __encode(&self) -> Datum {
         *self
     }
 
-    unsafe fn decode(_: &Datum, _: &mut Arena) -> Option<*mut Self> {
+    unsafe fn __decode(_: &Datum, _: &mut Arena) -> Option<*mut Self> {
         None
     }
 }
@@ -93,18 +93,18 @@ macro_rules! references {
     ($($t:ty, $mutable:literal;)*) => {$(
         // SAFETY: the shape is the type's.
         unsafe impl<T: DeviceType + ?Sized> DeviceType for $t {
-            fn describe() -> Description {
-                Description::of::<Self>(Shape::Pointer { to: T::describe, mutable: $mutable, raw: false })
+            fn __describe() -> Description {
+                Description::of::<Self>(Shape::Pointer { to: T::__describe, mutable: $mutable, raw: false })
             }
 
-            fn encode(&self) -> Datum {
-                Datum::Reference(Box::new(T::encode(self)))
+            fn __encode(&self) -> Datum {
+                Datum::Reference(Box::new(T::__encode(self)))
             }
 
-            unsafe fn decode(datum: &Datum, arena: &mut Arena) -> Option<*mut Self> {
+            unsafe fn __decode(datum: &Datum, arena: &mut Arena) -> Option<*mut Self> {
                 let Datum::Reference(target) = datum else { return None };
                 // SAFETY: the target is new, and lives in the arena, which the caller keeps.
-                let reference: Self = unsafe { &mut *T::decode(target, arena)? };
+                let reference: Self = unsafe { &mut *T::__decode(target, arena)? };
                 arena.keep(reference)
             }
         }
@@ -116,15 +116,15 @@ macro_rules! raw_pointers {
     ($($t:ty, $mutable:literal;)*) => {$(
         // SAFETY: the shape is the type's.
         unsafe impl<T: DeviceType> DeviceType for $t {
-            fn describe() -> Description {
-                Description::of::<Self>(Shape::Pointer { to: T::describe, mutable: $mutable, raw: true })
+            fn __describe() -> Description {
+                Description::of::<Self>(Shape::Pointer { to: T::__describe, mutable: $mutable, raw: true })
             }
 
-            fn encode(&self) -> Datum {
+            fn __encode(&self) -> Datum {
                 if self.is_null() { Datum::Bits(0) } else { Datum::Opaque }
             }
 
-            unsafe fn decode(datum: &Datum, arena: &mut Arena) -> Option<*mut Self> {
+            unsafe fn __decode(datum: &Datum, arena: &mut Arena) -> Option<*mut Self> {
                 arena.keep::<Self>(std::ptr::without_provenance_mut(datum.bits()? as usize))
             }
         }
@@ -134,15 +134,15 @@ raw_pointers!(*const T, false; *mut T, true;);
 
 // SAFETY: the shape is the type's.
 unsafe impl<T: DeviceType> DeviceType for [T] {
-    fn describe() -> Description {
-        Description::sized_as::<Self, T>(Shape::Slice(T::describe))
+    fn __describe() -> Description {
+        Description::sized_as::<Self, T>(Shape::Slice(T::__describe))
     }
 
-    fn encode(&self) -> Datum {
-        Datum::Fields(self.iter().map(T::encode).collect())
+    fn __encode(&self) -> Datum {
+        Datum::Fields(self.iter().map(T::__encode).collect())
     }
 
-    unsafe fn decode(datum: &Datum, arena: &mut Arena) -> Option<*mut Self> {
+    unsafe fn __decode(datum: &Datum, arena: &mut Arena) -> Option<*mut Self> {
         // SAFETY: the caller keeps the arena.
         let items = datum.parts()?.1.iter().map(|item| unsafe { arena.take(item) }).collect::<Option<_>>()?;
         Some(arena.keep_slice(items))
@@ -151,70 +151,70 @@ unsafe impl<T: DeviceType> DeviceType for [T] {
 
 // SAFETY: a string is laid out as its bytes.
 unsafe impl DeviceType for str {
-    fn describe() -> Description {
-        Description::sized_as::<Self, u8>(Shape::Slice(u8::describe))
+    fn __describe() -> Description {
+        Description::sized_as::<Self, u8>(Shape::Slice(u8::__describe))
     }
 
-    fn encode(&self) -> Datum {
-        self.as_bytes().encode()
+    fn __encode(&self) -> Datum {
+        self.as_bytes().__encode()
     }
 
-    unsafe fn decode(datum: &Datum, arena: &mut Arena) -> Option<*mut Self> {
+    unsafe fn __decode(datum: &Datum, arena: &mut Arena) -> Option<*mut Self> {
         // SAFETY: the bytes are new, and live in the arena, which the caller keeps.
-        let bytes = unsafe { &mut *<[u8]>::decode(datum, arena)? };
+        let bytes = unsafe { &mut *<[u8]>::__decode(datum, arena)? };
         std::str::from_utf8_mut(bytes).ok().map(std::ptr::from_mut)
     }
 }
 
 // SAFETY: the shape is the type's.
 unsafe impl<T: DeviceType, const N: usize> DeviceType for [T; N] {
-    fn describe() -> Description {
-        Description::of::<Self>(Shape::Array(T::describe, N))
+    fn __describe() -> Description {
+        Description::of::<Self>(Shape::Array(T::__describe, N))
     }
 
-    fn encode(&self) -> Datum {
-        self.as_slice().encode()
+    fn __encode(&self) -> Datum {
+        self.as_slice().__encode()
     }
 
-    unsafe fn decode(datum: &Datum, arena: &mut Arena) -> Option<*mut Self> {
+    unsafe fn __decode(datum: &Datum, arena: &mut Arena) -> Option<*mut Self> {
         // SAFETY: the caller keeps the arena.
-        let items = unsafe { <[T]>::decode(datum, arena) }?;
+        let items = unsafe { <[T]>::__decode(datum, arena) }?;
         (items.len() == N).then(|| items.cast())
     }
 }
 
 // SAFETY: an array is valid if its elements are.
 unsafe impl<T: DeviceCopy, const N: usize> DeviceCopy for [T; N] {
-    const ALWAYS_VALID: bool = T::ALWAYS_VALID;
+    const __ALWAYS_VALID: bool = T::__ALWAYS_VALID;
 
-    unsafe fn is_valid(bytes: *const u8) -> bool {
+    unsafe fn __is_valid(bytes: *const u8) -> bool {
         // SAFETY: each element lies within the array.
         (0..N).all(|i| unsafe { field_is_valid::<T>(bytes, i * size_of::<T>()) })
     }
 
-    fn add_to(&self, digest: &mut Digest) {
-        self.iter().for_each(|item| item.add_to(digest));
+    fn __add_to(&self, digest: &mut Digest) {
+        self.iter().for_each(|item| item.__add_to(digest));
     }
 }
 
 // SAFETY: it has no fields.
 unsafe impl<T: ?Sized> DeviceType for PhantomData<T> {
-    fn describe() -> Description {
+    fn __describe() -> Description {
         Description::of::<Self>(Shape::Struct(Vec::new()))
     }
 
-    fn encode(&self) -> Datum {
+    fn __encode(&self) -> Datum {
         Datum::Fields(Vec::new())
     }
 
-    unsafe fn decode(_: &Datum, arena: &mut Arena) -> Option<*mut Self> {
+    unsafe fn __decode(_: &Datum, arena: &mut Arena) -> Option<*mut Self> {
         arena.keep(PhantomData)
     }
 }
 
 // SAFETY: it has no bytes.
 unsafe impl<T: ?Sized + Send + Sync + 'static> DeviceCopy for PhantomData<T> {
-    const ALWAYS_VALID: bool = true;
+    const __ALWAYS_VALID: bool = true;
 }
 
 macro_rules! tuples {
@@ -222,17 +222,17 @@ macro_rules! tuples {
         // SAFETY: the offsets are rustc's.
         #[allow(unused_variables, unused_unsafe, clippy::unused_unit)]
         unsafe impl<$($t: DeviceType),*> DeviceType for ($($t,)*) {
-            fn describe() -> Description {
+            fn __describe() -> Description {
                 Description::of::<Self>(Shape::Struct(vec![$(
-                    FieldDescription { name: stringify!($i), ty: $t::describe, offset: offset_of!(Self, $i) }
+                    FieldDescription { name: stringify!($i), ty: $t::__describe, offset: offset_of!(Self, $i) }
                 ),*]))
             }
 
-            fn encode(&self) -> Datum {
-                Datum::Fields(vec![$(self.$i.encode()),*])
+            fn __encode(&self) -> Datum {
+                Datum::Fields(vec![$(self.$i.__encode()),*])
             }
 
-            unsafe fn decode(datum: &Datum, arena: &mut Arena) -> Option<*mut Self> {
+            unsafe fn __decode(datum: &Datum, arena: &mut Arena) -> Option<*mut Self> {
                 let (_, fields) = datum.parts()?;
                 // SAFETY: the caller keeps the arena.
                 let tuple = Some(unsafe { ($(arena.take(fields.get($i)?)?,)*) });
@@ -243,15 +243,15 @@ macro_rules! tuples {
         // SAFETY: a tuple is valid if its fields are.
         #[allow(unused_variables, unused_unsafe)]
         unsafe impl<$($t: DeviceCopy),*> DeviceCopy for ($($t,)*) {
-            const ALWAYS_VALID: bool = true $(&& $t::ALWAYS_VALID)*;
+            const __ALWAYS_VALID: bool = true $(&& $t::__ALWAYS_VALID)*;
 
-            unsafe fn is_valid(bytes: *const u8) -> bool {
+            unsafe fn __is_valid(bytes: *const u8) -> bool {
                 // SAFETY: each field lies within the tuple.
                 unsafe { true $(&& field_is_valid::<$t>(bytes, offset_of!(Self, $i)))* }
             }
 
-            fn add_to(&self, digest: &mut Digest) {
-                $(self.$i.add_to(digest);)*
+            fn __add_to(&self, digest: &mut Digest) {
+                $(self.$i.__add_to(digest);)*
             }
         }
     )*};

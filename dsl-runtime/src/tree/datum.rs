@@ -69,7 +69,7 @@ impl Arena {
     /// Whatever lifetimes `T` names, the value is not used after the arena is dropped.
     pub unsafe fn take<T: DeviceType>(&mut self, datum: &Datum) -> Option<T> {
         // SAFETY: `decode` gives a valid value that nothing else reads.
-        unsafe { T::decode(datum, self).map(|value| value.read()) }
+        unsafe { T::__decode(datum, self).map(|value| value.read()) }
     }
 }
 

@@ -20,18 +20,19 @@ use super::{Arena, Datum, Digest};
     note = "kernels have no heap, `dyn` or `fn` pointers: use arrays, slices, enums and `impl Fn` parameters"
 )]
 pub unsafe trait DeviceType {
+    // Hidden items still take part in method lookup, so their names must be ones that no user would choose.
     #[doc(hidden)]
-    fn describe() -> Description;
+    fn __describe() -> Description;
 
     #[doc(hidden)]
-    fn encode(&self) -> Datum;
+    fn __encode(&self) -> Datum;
 
     /// Builds the value in `arena`, unless the datum is not a valid one.
     ///
     /// # Safety
     /// As for [`Arena::take`].
     #[doc(hidden)]
-    unsafe fn decode(datum: &Datum, arena: &mut Arena) -> Option<*mut Self>;
+    unsafe fn __decode(datum: &Datum, arena: &mut Arena) -> Option<*mut Self>;
 }
 
 /// A device type that can lie in buffers and shared memory, and be passed to a kernel.
@@ -50,32 +51,32 @@ pub unsafe trait DeviceType {
 pub unsafe trait DeviceCopy: DeviceType + Copy + Send + Sync + 'static {
     /// Whether every bit pattern is a value, so that what a kernel wrote needs no check.
     #[doc(hidden)]
-    const ALWAYS_VALID: bool;
+    const __ALWAYS_VALID: bool;
 
     /// Whether `bytes` points at a value of this type. Padding is not read.
     ///
     /// # Safety
     /// `bytes` points at `size_of::<Self>()` readable bytes, of any alignment.
     #[doc(hidden)]
-    unsafe fn is_valid(_bytes: *const u8) -> bool {
+    unsafe fn __is_valid(_bytes: *const u8) -> bool {
         true
     }
 
     /// Hashes the value: the bits of its fields, and none of its padding.
     #[doc(hidden)]
     #[inline]
-    fn add_to(&self, digest: &mut Digest) {
-        digest.datum(&self.encode());
+    fn __add_to(&self, digest: &mut Digest) {
+        digest.datum(&self.__encode());
     }
 }
 
-/// [`DeviceCopy::is_valid`] for a field.
+/// [`DeviceCopy::__is_valid`] for a field.
 ///
 /// # Safety
 /// A `T`'s worth of bytes is readable at `offset` from `bytes`.
 pub unsafe fn field_is_valid<T: DeviceCopy>(bytes: *const u8, offset: usize) -> bool {
     // SAFETY: passed on from the caller.
-    T::ALWAYS_VALID || unsafe { T::is_valid(bytes.add(offset)) }
+    T::__ALWAYS_VALID || unsafe { T::__is_valid(bytes.add(offset)) }
 }
 
 pub type Describe = fn() -> Description;

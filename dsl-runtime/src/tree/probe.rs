@@ -80,7 +80,7 @@ impl<T> Encoder<T> {
     where
         T: DeviceType,
     {
-        value.encode()
+        value.__encode()
     }
 }
 
@@ -120,7 +120,7 @@ impl<T: ?Sized> Slot<T> {
     where
         T: DeviceType,
     {
-        Fact::Type(T::describe)
+        Fact::Type(T::__describe)
     }
 }
 
@@ -171,7 +171,7 @@ impl<A, B> Slot<(A, B)> {
         B: Fn(Encoder<A>) -> Datum,
     {
         // SAFETY: the closure names a constant, and captures nothing.
-        Fact::Constant(A::describe, || unsafe { conjure::<B>() }(Encoder(slot())))
+        Fact::Constant(A::__describe, || unsafe { conjure::<B>() }(Encoder(slot())))
     }
 
     pub fn function<G, P>(self, function: A, _twin: G) -> A

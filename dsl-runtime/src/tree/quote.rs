@@ -97,7 +97,7 @@ impl Quote {
     }
 
     pub fn constant<T: DeviceType>(value: &T) -> Self {
-        Self::new(Form::Constant(T::describe, value.encode()), Parts::new(), |digest, form| {
+        Self::new(Form::Constant(T::__describe, value.__encode()), Parts::new(), |digest, form| {
             digest.add(typeid::of::<T>());
             if let Form::Constant(_, datum) = form {
                 digest.datum(datum);
@@ -111,7 +111,7 @@ impl Quote {
 
     /// An input that the code sees as a `T`.
     pub(crate) fn input<T: DeviceType + 'static>(input: Input) -> Self {
-        Self::new(Form::Input(T::describe, input), Parts::new(), |digest, _| digest.add(TypeId::of::<T>()))
+        Self::new(Form::Input(T::__describe, input), Parts::new(), |digest, _| digest.add(TypeId::of::<T>()))
     }
 
     pub(crate) fn form(&self) -> &Form {

@@ -17,7 +17,7 @@ pub trait MatmulElement: Scalar + Sealed {
 pub trait Sealed: Sized {
     /// Queues the product on tensor cores and gives true, or gives false if they cannot take it.
     /// The slices have the lengths of their shapes, and none is empty.
-    fn try_tensor_cores(
+    fn __try_tensor_cores(
         _on: &Stream,
         _problem: &Problem<Self>,
         _a: &DeviceSlice<Self>,
@@ -49,7 +49,7 @@ macro_rules! halves {
         }
 
         impl Sealed for $half {
-            fn try_tensor_cores(
+            fn __try_tensor_cores(
                 on: &Stream,
                 problem: &Problem<Self>,
                 a: &DeviceSlice<Self>,

@@ -113,7 +113,7 @@ impl<T: MatmulElement> Matmul<T> {
         has_shape("matmul", ("a", a.len()), &if transpose_a { [k, m] } else { [m, k] })?;
         has_shape("matmul", ("b", b.len()), &if transpose_b { [n, k] } else { [k, n] })?;
         has_shape("matmul", ("c", c.len()), &[m, n])?;
-        if m > 0 && n > 0 && k > 0 && T::try_tensor_cores(on, problem, a, b, c)? {
+        if m > 0 && n > 0 && k > 0 && T::__try_tensor_cores(on, problem, a, b, c)? {
             return Ok(());
         }
         // The checker is there to check what a GPU would run.

@@ -42,7 +42,7 @@ fn count_digits<K: SortKey, C: Count>(#[comptime] copies: usize, keys: &[K], sta
     let mut count = |key: K| {
         #[unroll]
         for pass in 0..passes {
-            let counter = pass * RADIX + key.digit(pass as u32);
+            let counter = pass * RADIX + key.__digit(pass as u32);
             // SAFETY: a digit is below the radix.
             atomic::add(unsafe { counts.get_unchecked_mut(counter * copies + thread % copies) }, 1);
         }

@@ -17,10 +17,10 @@ pub trait SortKey: DeviceCopy + Digits {}
 #[device]
 pub trait Digits: Copy {
     /// The key whose digits are all the greatest.
-    const LAST: Self;
+    const __LAST: Self;
 
     /// A byte, counted from the lowest, of an unsigned integer that is ordered as the key is.
-    fn digit(self, index: u32) -> usize;
+    fn __digit(self, index: u32) -> usize;
 }
 
 /// One instruction on a GPU, where a shift and a mask are two.
@@ -44,9 +44,9 @@ macro_rules! keys {
 
         #[device]
         impl Digits for $t {
-            const LAST: Self = $last;
+            const __LAST: Self = $last;
 
-            fn digit(self, index: u32) -> usize {
+            fn __digit(self, index: u32) -> usize {
                 let $key = self;
                 byte($ordered.wrapping_shr(index / 4 * 32) as u32, index % 4)
             }

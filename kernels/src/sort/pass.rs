@@ -100,7 +100,7 @@ pub(super) unsafe fn sort_digit<K: SortKey, V: DeviceCopy, C: Count>(
     let place = |row: usize| (warp::index() * shape.rows + row) * warp::SIZE + warp::lane();
 
     // What pads the last tile sorts to its end.
-    let mut keys = [K::LAST; MOST_ROWS];
+    let mut keys = [K::__LAST; MOST_ROWS];
     each_below(shape, len, place, |row, index| keys[row] = source[index]);
     #[unroll]
     for &key in &keys[..shape.rows] {
@@ -131,7 +131,7 @@ pub(super) unsafe fn sort_digit<K: SortKey, V: DeviceCopy, C: Count>(
     let mut ranks = [0; MOST_ROWS];
     #[unroll]
     for (rank, &key) in ranks.iter_mut().zip(&keys[..shape.rows]) {
-        *rank = take_rank(of_digit(&mut counts[warp::index()], key, pass), key.digit(pass), ones);
+        *rank = take_rank(of_digit(&mut counts[warp::index()], key, pass), key.__digit(pass), ones);
         // SAFETY: the ranks count the tile's keys.
         unsafe { *sorted_keys.get_unchecked_mut(*rank) = key };
     }
@@ -168,7 +168,7 @@ pub(super) unsafe fn sort_digit<K: SortKey, V: DeviceCopy, C: Count>(
 #[device]
 fn of_digit<T: DeviceCopy, K: SortKey>(table: &mut [T; RADIX], key: K, pass: u32) -> &mut T {
     // SAFETY: a digit is below the radix.
-    unsafe { table.get_unchecked_mut(key.digit(pass)) }
+    unsafe { table.get_unchecked_mut(key.__digit(pass)) }
 }
 
 /// Calls `visit` with each row whose place is below `len`, and that place. A whole tile needs no tests.

@@ -24,7 +24,12 @@ fn bounded(out: &mut [usize]) {
     }
 }
 
+#[kernel(max_threads = 16)]
+fn under_a_warp() {}
+
 fn blocks_keep_within_the_bound(device: &Device) -> Result<()> {
+    assert_refused(under_a_warp::launch(device, 8), &["max_threads = 16", "`Grid::cover`"]);
+    under_a_warp::launch(device, Grid::cover(8, 16))?;
     let mut out = device.zeros(1000)?;
     bounded::launch(device, 1000, &mut out)?;
     assert_eq!(out.to_vec()?, [THREADS * 100; 1000]);

@@ -31,10 +31,10 @@ impl Lowering {
             (Number::Int(_), Kind::Int { .. }) | (Number::Float(..), Kind::Float) => {
                 return self.number(number, target);
             }
-            (Number::Int(_), Kind::Char) => u8::describe,
-            (Number::Int(_), Kind::Pointer { .. }) => usize::describe,
-            (Number::Int(_), _) => i32::describe,
-            (Number::Float(..), _) => f64::describe,
+            (Number::Int(_), Kind::Char) => u8::__describe,
+            (Number::Int(_), Kind::Pointer { .. }) => usize::__describe,
+            (Number::Int(_), _) => i32::__describe,
+            (Number::Float(..), _) => f64::__describe,
         };
         let ty = self.types.resolve(describe).or_else(|cause| self.bug(cause))?;
         self.number(number, ty)

@@ -100,7 +100,7 @@ pub(crate) fn lower(source: &Source, target: Option<super::Target>) -> Result<ir
     let mut types = Types::default();
     let mut builtin =
         |describe| types.resolve(describe).map_err(|cause| Error::new(ErrorKind::Internal, cause));
-    let (unit, bool) = (builtin(<()>::describe)?, builtin(bool::describe)?);
+    let (unit, bool) = (builtin(<()>::__describe)?, builtin(bool::__describe)?);
     let mut lowering = Lowering {
         prologue: b.new_block(),
         b,

@@ -4,6 +4,7 @@
 #![expect(clippy::duplicate_mod, reason = "`generic` is compiled once for each precision")]
 
 pub(super) mod double;
+#[warn(missing_docs)]
 pub mod fast;
 mod float;
 pub(super) mod single;

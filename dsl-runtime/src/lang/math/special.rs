@@ -8,37 +8,37 @@ use crate::lang::intrinsics::fast_math;
 /// Chooses each function's precision.
 #[library]
 pub trait Special {
-    fn erf_of(x: Self) -> Self;
-    fn erfc_of(x: Self) -> Self;
-    fn rsqrt_of(x: Self) -> Self;
+    fn __erf_of(x: Self) -> Self;
+    fn __erfc_of(x: Self) -> Self;
+    fn __rsqrt_of(x: Self) -> Self;
 }
 
 #[library]
 impl Special for f32 {
-    fn erf_of(x: f32) -> f32 {
+    fn __erf_of(x: f32) -> f32 {
         single::erf(x)
     }
 
-    fn erfc_of(x: f32) -> f32 {
+    fn __erfc_of(x: f32) -> f32 {
         single::erfc(x)
     }
 
-    fn rsqrt_of(x: f32) -> f32 {
+    fn __rsqrt_of(x: f32) -> f32 {
         if fast_math() { fast::rsqrt(x) } else { x.sqrt().recip() }
     }
 }
 
 #[library]
 impl Special for f64 {
-    fn erf_of(x: f64) -> f64 {
+    fn __erf_of(x: f64) -> f64 {
         double::erf(x)
     }
 
-    fn erfc_of(x: f64) -> f64 {
+    fn __erfc_of(x: f64) -> f64 {
         double::erfc(x)
     }
 
-    fn rsqrt_of(x: f64) -> f64 {
+    fn __rsqrt_of(x: f64) -> f64 {
         x.sqrt().recip()
     }
 }
@@ -50,17 +50,17 @@ impl Special for f64 {
 /// ```
 #[library]
 pub fn erf<T: Float>(x: T) -> T {
-    T::erf_of(x)
+    T::__erf_of(x)
 }
 
 /// `1 - erf(x)`, which stays accurate where that difference would cancel.
 #[library]
 pub fn erfc<T: Float>(x: T) -> T {
-    T::erfc_of(x)
+    T::__erfc_of(x)
 }
 
 /// `1 / √x`.
 #[library]
 pub fn rsqrt<T: Float>(x: T) -> T {
-    T::rsqrt_of(x)
+    T::__rsqrt_of(x)
 }

@@ -13,7 +13,7 @@ pub trait Half: Scalar + Named {}
 
 pub trait Named {
     /// The type's name in PTX.
-    const PTX: &'static str;
+    const __PTX: &'static str;
 }
 
 macro_rules! halves {
@@ -23,7 +23,7 @@ macro_rules! halves {
 
         #[cfg(feature = "half-2")]
         impl Named for ::half::$half {
-            const PTX: &'static str = stringify!($half);
+            const __PTX: &'static str = stringify!($half);
         }
     )*};
 }
@@ -60,7 +60,10 @@ halves!(f16 bf16);
 /// ```
 #[derive(Clone, Copy, Debug, DeviceType)]
 #[repr(transparent)]
-pub struct Sums(pub [f32; 8]);
+pub struct Sums(
+    /// The sums, in the order of [`Sums::place`].
+    pub [f32; 8],
+);
 
 /// One lane's part of a 16 by 16 matrix of halves that its warp holds, in the same places as [`Sums`].
 ///
@@ -104,7 +107,7 @@ impl Sums {
 fn mma<T: Half>(mut sums: [f32; 4], left: Fragment<T>, right: [u32; 2]) -> [f32; 4] {
     ptx!(
         "mma.sync.aligned.m16n8k16.row.col.f32.{t}.{t}.f32 {d}, {a}, {b}, {d};",
-        t = const(T::PTX), d = inout(sums), a = in(left.pairs), b = in(right), options(nomem, whole_warp, sm_80),
+        t = const(T::__PTX), d = inout(sums), a = in(left.pairs), b = in(right), options(nomem, whole_warp, sm_80),
     );
     sums
 }
@@ -239,7 +242,7 @@ fn element<T: Half>(fragment: Fragment<T>, index: usize) -> T {
 #[twin]
 fn pair<T: Half>(low: f32, high: f32) -> u32 {
     let pair: u32;
-    ptx!("cvt.rn.{}x2.f32 {}, {}, {};", const(T::PTX), out(pair), in(high), in(low), options(pure, sm_80), else {
+    ptx!("cvt.rn.{}x2.f32 {}, {}, {};", const(T::__PTX), out(pair), in(high), in(low), options(pure, sm_80), else {
         pair = join::<T>(low.cast(), high.cast());
     });
     pair

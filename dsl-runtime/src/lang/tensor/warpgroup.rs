@@ -54,7 +54,7 @@ pub unsafe fn start_product<T: Half, const N: usize>(
     for step in 0..4 {
         ptx!(
             "wgmma.mma_async.sync.aligned.m64n{n}k16.f32.{t}.{t} {d}, {a}, {b}, 1, 1, 1, {ta}, {tb};",
-            n = const(64 * N), t = const(T::PTX), d = inout(*sums),
+            n = const(64 * N), t = const(T::__PTX), d = inout(*sums),
             a = in(operand(left, transposed[0], step)), b = in(operand(right, transposed[1], step)),
             ta = const(transposed[0]), tb = const(transposed[1]),
             options(sm_90a),
