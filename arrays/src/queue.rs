@@ -2,6 +2,7 @@
 
 use crate::op::Op;
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+use std::thread::ThreadId;
 use std::time::Duration;
 
 /// The queue holds this much weight. An operation weighs one, and one more for each `BYTES_PER_WEIGHT` in it.
@@ -28,6 +29,8 @@ struct State {
     is_urgent: bool,
     worker: Worker,
     blocked: usize,
+    /// The one thread that may push, if one has taken its turn.
+    turn: Option<ThreadId>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -44,8 +47,27 @@ pub struct Parcel {
     pub bytes: usize,
     /// Someone may be waiting for it.
     pub is_urgent: bool,
-    /// False on the worker's own thread, which would wait for itself.
-    pub can_wait: bool,
+}
+
+/// A thread that pushes.
+#[derive(Clone, Copy)]
+pub struct Sender {
+    pub thread: ThreadId,
+    /// The worker's own thread cannot wait for room, as it would wait for itself.
+    pub is_worker: bool,
+}
+
+/// Keeps other threads from pushing while it lasts.
+pub struct Turn<'a>(&'a Queue);
+
+impl Drop for Turn<'_> {
+    fn drop(&mut self) {
+        let mut state = self.0.lock();
+        state.turn = None;
+        if state.blocked > 0 {
+            self.0.has_room.notify_all();
+        }
+    }
 }
 
 impl Queue {
@@ -53,14 +75,31 @@ impl Queue {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Waits for room. Gives false, and drops the operation, if the queue is closed.
-    pub fn push(&self, op: Op, Parcel { bytes, is_urgent, can_wait }: Parcel) -> bool {
+    /// Waits for room, and for another thread's turn to end. The thread whose turn it is never waits, since
+    /// the worker may be waiting for it.
+    fn admit(&self, sender: Sender) -> MutexGuard<'_, State> {
+        let must_wait = |state: &State| match state.turn {
+            Some(thread) => thread != sender.thread,
+            None => !sender.is_worker && state.weight >= CAPACITY && !state.is_closed,
+        };
         let mut state = self.lock();
-        while can_wait && state.weight >= CAPACITY && !state.is_closed {
+        while must_wait(&state) {
             state.blocked += 1;
             state = self.has_room.wait(state).unwrap_or_else(PoisonError::into_inner);
             state.blocked -= 1;
         }
+        state
+    }
+
+    /// Lets `sender` push a few operations with none between them. It must wait for nothing meanwhile.
+    pub fn take_turn(&self, sender: Sender) -> Turn<'_> {
+        self.admit(sender).turn = Some(sender.thread);
+        Turn(self)
+    }
+
+    /// Gives false, and drops the operation, if the queue is closed.
+    pub fn push(&self, op: Op, Parcel { bytes, is_urgent }: Parcel, sender: Sender) -> bool {
+        let mut state = self.admit(sender);
         if state.is_closed {
             // The operation may own handles, whose drops come back here.
             drop(state);

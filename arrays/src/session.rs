@@ -3,7 +3,7 @@
 use crate::engine::Local;
 use crate::op::{Action, ArrayId, Engine, Op, Reply, Site};
 use crate::pending::{Pending, closed, waits_for_itself};
-use crate::queue::{Parcel, Queue};
+use crate::queue::{Parcel, Queue, Sender, Turn};
 use crate::report::{Launch, Statistics};
 use std::fmt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -161,8 +161,12 @@ impl Session {
             }
             _ => (0, true),
         };
-        let parcel = Parcel { bytes, is_urgent, can_wait: !self.0.is_worker() };
-        self.0.queue.push(Op { site: Site::caller(), action }, parcel)
+        self.0.queue.push(Op { site: Site::caller(), action }, Parcel { bytes, is_urgent }, self.0.sender())
+    }
+
+    /// While the result lives, no other thread's operation comes between this one's.
+    pub(crate) fn take_turn(&self) -> Turn<'_> {
+        self.0.queue.take_turn(self.0.sender())
     }
 
     /// As `queue`, with an error if the session is closed.
@@ -179,7 +183,10 @@ impl Session {
         action: impl FnOnce(Reply<A>) -> Action,
     ) -> Pending<T> {
         let (pending, promise) = Pending::new(self.0.worker_id);
-        self.queue(action(Box::new(|answer| promise.keep(answer.and_then(finish)))));
+        // Keeping the promise wakes the user's task, and drops a result that no one waits for. Either may panic.
+        self.queue(action(Box::new(|answer| {
+            _ = catch_unwind(AssertUnwindSafe(|| promise.keep(answer.and_then(finish))));
+        })));
         pending
     }
 
@@ -191,14 +198,14 @@ impl Session {
 }
 
 impl Shared {
-    fn is_worker(&self) -> bool {
+    fn sender(&self) -> Sender {
         thread_local!(static ID: ThreadId = thread::current().id());
-        ID.with(|&id| id == self.worker_id)
+        ID.with(|&thread| Sender { thread, is_worker: thread == self.worker_id })
     }
 
     fn close(&self) -> Result<()> {
         self.queue.close();
-        if self.is_worker() {
+        if self.sender().is_worker {
             return Err(waits_for_itself());
         }
         // The lock is held meanwhile, so that a second caller waits too.

@@ -47,6 +47,9 @@ impl<T: Element> Array<T> {
         shape: [usize; N],
         f: &Expr<fn([usize; N]) -> T>,
     ) -> Self {
+        if let Some(refused) = Self::refuse_variables(session, "from_fn", f) {
+            return refused;
+        }
         let along =
             |axis: usize| Counter { start: 0, steps: (0..N).map(|other| (other == axis).into()).collect() };
         let function = Function::Quoted(Quoted::new("from_fn", f.clone(), call_at_index::<T, N>));
@@ -100,6 +103,16 @@ fn call_at_index<T: Element, const N: usize>(
     })))
 }
 
+/// How many steps from `start` fall short of `end`, if that is finite.
+fn float_steps<T: Scalar>(start: T, end: T, step: T) -> Option<usize> {
+    let rounded = ((end - start) / step).cast::<f64>();
+    let [start, end, step] = [start, end, step].map(T::cast::<f64>);
+    // In `T`, tenths reach 0.3 in three steps, as the caller means. But an `f32` cannot count far.
+    let count = if rounded < f64::from(1 << 23) { rounded } else { (end - start) / step };
+    let least = if step > 0.0 { start < end } else { start > end };
+    (rounded.is_finite() && step.is_finite()).then_some((count.ceil() as usize).max(least.into()))
+}
+
 impl<T: Number + Real + Scalar> Array<T> {
     /// `start`, `start + step` and so on, up to but not including `end`. The step may be negative.
     ///
@@ -111,8 +124,7 @@ impl<T: Number + Real + Scalar> Array<T> {
             let (distance, step) = (end.cast::<i128>() - start.cast::<i128>(), step.cast::<i128>());
             (step != 0).then(|| ((distance + step - step.signum()) / step).max(0) as usize)
         } else {
-            let count = ((end - start) / step).cast::<f64>().ceil();
-            (count.is_finite() && step.cast::<f64>().is_finite()).then_some(count as usize)
+            float_steps(start, end, step)
         };
         let Some(len) = len else {
             let cause = invalid(format!("steps of {step} do not lead from {start} to {end}"));
@@ -128,6 +140,10 @@ impl<T: Number + Float> Array<T> {
     pub fn linspace(session: &Session, start: T, end: T, len: usize) -> Self {
         if len < 2 {
             return Self::full(session, len, start);
+        }
+        if (end - start).is_infinite() && start.is_finite() && end.is_finite() {
+            let two: T = 2.cast();
+            return Self::linspace(session, start / two, end / two, len) * two;
         }
         let (index, last) = (Array::<u64>::count(session, "linspace", len), len as u64 - 1);
         index.eq(last).select(end, index.cast::<T>() * ((end - start) / last.cast()) + start)

@@ -38,7 +38,11 @@ impl<T: Number> Array<T> {
                     Ok(([m, n][..].into(), |new| Ok(Action::Matmul { new, left, right })))
                 }))
             }
-            ([_, k], [inner, _]) if k == inner => (self.slice(s![.., .., NewAxis]) * other).sum_axis(Axis(1)),
+            ([_, k], [inner, _]) if k == inner => {
+                // Another thread's read in between would store every product.
+                let _turn = self.session().take_turn();
+                (self.slice(s![.., .., NewAxis]) * other).sum_axis(Axis(1))
+            }
             ([k], [inner, _]) if k == inner => (self.slice(s![.., NewAxis]) * other).sum_axis(Axis(0)),
             ([k] | [_, k], [inner]) if k == inner => (self * other).sum_axis(Axis(self.ndim() - 1)),
             (a, b) => {

@@ -45,6 +45,7 @@ impl<T: Element> Array<T> {
     ///
     /// A constant in the quote is compiled in. To change it without compiling again, use [`Expr::argument`].
     /// The quote may run once for an element, several times or never, so it should have no other effect.
+    /// As it runs later, it cannot name a [`Constant`](terrane::Constant) or a [`Global`](terrane::Global).
     ///
     /// ```
     /// use terrane::expr;
@@ -56,6 +57,9 @@ impl<T: Element> Array<T> {
     /// ```
     #[track_caller]
     pub fn mapv<U: Element>(&self, f: &Expr<fn(T) -> U>) -> Array<U> {
+        if let Some(refused) = Array::refuse_variables(self.session(), "mapv", f) {
+            return refused;
+        }
         self.map(Function::Quoted(Quoted::new("mapv", f.clone(), call::<T, U>)), &[self.__input()])
     }
 

@@ -13,8 +13,11 @@ use crate::element::Element;
 use crate::handle::{Handle, Input};
 use crate::op::{Binary, Function, Unary, Value};
 use crate::session::Session;
+use crate::shape::invalid;
 use std::fmt;
 use std::marker::PhantomData;
+use terrane::Expr;
+use terrane::extend::quote_names_variable;
 use terrane::{Device, Result};
 
 /// An array of up to eight axes on a device, or a view of one, whose operations run later and together.
@@ -129,6 +132,17 @@ impl<T: Element> Array<T> {
     #[track_caller]
     fn binary<U: Element>(&self, function: Binary, other: impl Operand<T>) -> Array<U> {
         self.map(Function::Binary(function), &[Input::Array(&self.handle), other.__input()])
+    }
+
+    /// The refusal of a quote whose variable could be written before the quote's turn comes.
+    #[track_caller]
+    fn refuse_variables<F>(session: &Session, name: &str, quote: &Expr<F>) -> Option<Self> {
+        if !quote_names_variable(quote) {
+            return None;
+        }
+        let cause =
+            "its quote runs later, and so cannot name a `Constant` or a `Global`; splice an `Expr::argument`";
+        Some(Self::new(Handle::refused(session, name, &invalid(cause))))
     }
 
     /// A failed array for the operation `name`. If this array has failed, that failure comes first.

@@ -91,6 +91,8 @@ impl<T: Real> Array<T> {
 
     /// The variance: the sum of the squared distances from the mean, over the count less `ddof`.
     /// That is 0 for a population and 1 for a sample, and cannot be more than the count.
+    ///
+    /// It is infinite if that sum overflows. The mean's rounding alone can do that, for `f32`s above about 10^23.
     #[track_caller]
     pub fn var(&self, ddof: f64) -> Array<T::Mean> {
         self.variance("var", None, ddof)

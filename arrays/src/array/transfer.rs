@@ -215,6 +215,7 @@ impl<T: Element> Array<T> {
         let site = Site::caller();
         let blame = |cause| site.blame(scope.lender(), &cause);
         let is_whole = self.handle.target(scope.lender())?.is_whole();
+        let _turn = self.session().take_turn();
         let (target, mut copies) = (if is_whole { self.view() } else { self.clone() }, Vec::new());
         for source in sources {
             source.check()?;
@@ -229,6 +230,6 @@ impl<T: Element> Array<T> {
         self.session()
             .try_queue(Action::Lend { target: target.handle.view.clone()?, sources, scope, work })
             .map_err(blame)?;
-        if is_whole { Ok(()) } else { self.assign(target) }
+        if is_whole { Ok(()) } else { self.handle.assign(scope.lender(), Input::Array(&target.handle)) }
     }
 }

@@ -114,7 +114,7 @@ impl Launcher {
         }
         let mut buffers = call.arrays.iter().map(|&array| slots.take(array)).collect::<Result<Vec<_>>>()?;
         let outcome = self.submit(&call, &mut buffers);
-        for (array, buffer) in call.arrays.into_iter().zip(buffers) {
+        for (array, buffer) in call.arrays.iter().copied().zip(buffers) {
             slots.replace(array, State::Stored(buffer));
         }
         let chosen = groups.iter().flat_map(|group| &group.steps).copied();
@@ -126,10 +126,11 @@ impl Launcher {
             steps,
         );
         if groups[0].risks() == 0 {
-            Ok(())
-        } else {
-            debug_span!("wait").in_scope(|| self.stream.synchronize())
+            return Ok(());
         }
+        debug_span!("wait").in_scope(|| self.stream.synchronize())?;
+        // A quote may have read a buffer that another stream's fault poisoned.
+        call.outputs().try_for_each(|array| slots.storage(array)?.require_sound())
     }
 
     /// Whether to compute places in 32 bits. Kernels check no bounds, so this checks each access's extremes.

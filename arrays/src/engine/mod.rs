@@ -221,6 +221,7 @@ impl Local {
             debug_span!("run", kernel = scope.lender()).in_scope(|| work(stream, &sources, &mut buffer));
         outcome
             .and(stream.synchronize())
+            .and_then(|()| buffer.require_sound())
             .map_err(|error| failures.raise(site.blame(scope.lender(), &error)))?;
         slots.replace(target, State::Stored(buffer));
         Ok(())
@@ -248,9 +249,15 @@ impl Engine for Local {
     }
 
     fn submit(&mut self, Op { site, action }: Op) {
-        // An operation adds at most three steps.
+        // An operation adds at most three steps. Each leaves room for a reduction, so that the end of a batch
+        // does not store a temporary, perhaps a huge one, that is about to be reduced and dropped.
+        let room = match action {
+            Action::Free { .. } => 0,
+            Action::Reduce { .. } => 1,
+            _ => 4,
+        };
         for enough in [Some(MOST_STEPS * 3 / 4), None] {
-            if self.steps.len() + 3 > MOST_STEPS {
+            if self.steps.len() + room > MOST_STEPS {
                 self.run(Demand::default(), enough);
             }
         }
@@ -271,7 +278,10 @@ impl Engine for Local {
             Action::Upload { new, data } => {
                 self.store(new, |stream| data.upload(stream).map_err(|error| site.blame("upload", &error)));
             }
-            Action::Adopt { new, buffer } => self.store(new, |_| Ok(buffer)),
+            // A poisoned buffer would poison every result of a kernel that reads it, related or not.
+            Action::Adopt { new, buffer } => self.store(new, |_| {
+                buffer.require_sound().map(|()| buffer).map_err(|error| site.blame("from_buffer", &error))
+            }),
             Action::Callback { new, source, call } => self.call_back(site, new, source, call),
             Action::Lend { target, sources, scope, work } => {
                 let target = self.names[&target.array];

@@ -263,6 +263,9 @@ fn parts<T: Float>(z: &Expr<Complex<T>>) -> (Expr<T>, Expr<T>) {
 /// Smith's method, which never squares the divisor and so overflows only if the quotient does.
 #[device]
 fn quotient<T: Float>(a: Complex<T>, b: Complex<T>) -> Complex<T> {
+    // Each sum below can be twice the largest part.
+    let (half, largest) = (0.5.cast::<T>(), a.re.abs().max(a.im.abs()).max(b.re.abs()).max(b.im.abs()));
+    let (a, b) = if largest > T::MAX * half { (a * half, b * half) } else { (a, b) };
     if b.re.abs() >= b.im.abs() {
         let ratio = b.im / b.re;
         let scale = b.re + b.im * ratio;

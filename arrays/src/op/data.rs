@@ -169,6 +169,11 @@ impl Storage {
         self.buffer.downcast().map(|buffer| *buffer).map_err(|_| mistyped(self.dtype, T::__DTYPE))
     }
 
+    /// Fails if a fault has poisoned it. It waits until that is known, and copies nothing.
+    pub fn require_sound(&self) -> Result<()> {
+        with_type!(self.dtype, T => self.slice::<T>()?.slice(..0).to_vec().map(drop))
+    }
+
     pub fn download(&self) -> Result<Host> {
         with_type!(self.dtype, T => self.slice::<T>()?.to_vec().map(Host::new))
     }

@@ -8,7 +8,7 @@ use std::any::{TypeId, type_name};
 use std::collections::BTreeMap;
 use std::sync::Mutex;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::executable::Executable;
@@ -95,6 +95,19 @@ fn type_hash<T>() -> u128 {
 
 fn refusal(cause: &str) -> Error {
     Error::new(ErrorKind::Unsupported, format!("a quote that {cause} cannot be sent to another process"))
+}
+
+/// Whether a quote, or any code that it calls, names a [`Constant`](crate::Constant) or a
+/// [`Global`](crate::Global). What such a quote computes depends on where and when it is launched.
+pub fn quote_names_variable<T>(quote: &Expr<T>) -> bool {
+    let (mut open, mut seen) = (vec![&quote.quote], FxHashSet::default());
+    while let Some(node) = open.pop() {
+        if matches!(node.form(), Form::Code(body, _) if is_tied_to_a_device(*body)) {
+            return true;
+        }
+        open.extend(node.parts().iter().filter(|part| seen.insert(part.identity())));
+    }
+    false
 }
 
 /// [`names_variable`], which walks all that the code calls, once for each `expr!`.

@@ -22,6 +22,7 @@ pub fn tests() -> Vec<Test> {
         host_functions_are_operations,
         buffers_pass_with_no_copy,
         spans_cover_each_stage,
+        updates_from_several_threads_all_count,
     ]
 }
 
@@ -206,4 +207,25 @@ fn spans_cover_each_stage(device: &Device) -> Result<()> {
     assert_eq!(["fuse", "compile", "run"].map(count), [2, 1, 2]);
     assert!(count("wait") >= 2 && count("idle") >= 1);
     Ok(())
+}
+
+fn updates_from_several_threads_all_count(device: &Device) -> Result<()> {
+    let session = Session::new(device)?;
+    let x = Array::<i32>::zeros(&session, 2);
+    std::thread::scope(|scope| {
+        for _ in 0..3 {
+            let mut first = x.slice(ndarray::s![..1]);
+            scope.spawn(move || {
+                for _ in 0..1000 {
+                    first += 1;
+                    let add_one = |on: &Stream, x: &mut DeviceSlice<i32>| {
+                        terrane_kernels::map_in_place(on, x, &expr!(|v: i32| v + 1))
+                    };
+                    first.with_buffer(add_one).unwrap();
+                }
+            });
+        }
+    });
+    assert_eq!(x.to_vec()?, [6000, 0]);
+    session.close()
 }

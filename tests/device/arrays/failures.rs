@@ -17,6 +17,9 @@ pub fn tests() -> Vec<Test> {
         a_failed_allocation_fails_its_array,
         callbacks_fail_their_own_results,
         a_fault_in_a_lent_buffer_fails_its_array,
+        a_quote_cannot_name_a_variable,
+        a_poisoned_buffer_fails_only_what_uses_it,
+        a_result_that_panics_when_dropped_harms_nothing,
     ]
 }
 
@@ -157,4 +160,53 @@ fn a_fault_in_a_lent_buffer_fails_its_array(device: &Device) -> Result<()> {
     assert_eq!((12 / &y).to_vec()?, [4, 3]);
     assert_fails(x.into_buffer(), &[&line, "past_the_end"]);
     Ok(())
+}
+
+fn a_quote_cannot_name_a_variable(device: &Device) -> Result<()> {
+    static SCALE: terrane::Constant<i32> = terrane::Constant::new(1);
+    let (session, scale) = (&Session::new(device)?, expr!(*SCALE.get()));
+    let x = Array::<i32>::ones(session, 3);
+    assert_fails(x.mapv(&expr!(|v: i32| v * #scale)).check(), &[&here(), "`Constant`"]);
+    assert_fails(Array::from_fn(session, [3], &expr!(|_: [usize; 1]| #scale)).check(), &["`Constant`"]);
+    session.synchronize()
+}
+
+fn a_poisoned_buffer_fails_only_what_uses_it(device: &Device) -> Result<()> {
+    let poisoned = || -> Result<Buffer<i32>> {
+        let mut y = device.zeros(3)?;
+        terrane_kernels::map(device, &device.upload(&[0, 1, 2])?, &mut y, &expr!(|v: i32| 6 / v))?;
+        Ok(y)
+    };
+    let session = &Session::new(device)?;
+    let (table, source) = (std::sync::Arc::new(poisoned()?), poisoned()?);
+    let mut lent = Array::zeros(session, 3);
+    lent.with_buffer(move |stream, lent| terrane_kernels::map(stream, &source, lent, &expr!(|v: i32| v)))?;
+    let quoted = Array::from_fn(session, [3], &expr!(|[at]: [usize; 1]| #table[at]));
+    for mut bad in [Array::from_buffer(session, 3, poisoned()?), lent, quoted] {
+        let mut good = Array::from_vec(session, 3, vec![1, 2, 3]);
+        session.flush();
+        let worse = &bad + 1;
+        good += 1;
+        assert_eq!(good.to_vec()?, [2, 3, 4]);
+        assert_fails(worse.to_vec(), &["divide by zero"]);
+        bad.assign(5)?;
+        assert_eq!(bad.to_vec()?, [5; 3]);
+    }
+    assert_fails(device.synchronize(), &["divide by zero"]);
+    Ok(())
+}
+
+fn a_result_that_panics_when_dropped_harms_nothing(device: &Device) -> Result<()> {
+    struct Unruly;
+    impl Drop for Unruly {
+        fn drop(&mut self) {
+            std::panic::resume_unwind(Box::new(()));
+        }
+    }
+    let session = Session::new(device)?;
+    let (x, (release, released)) = (Array::<i32>::ones(&session, 1), std::sync::mpsc::channel());
+    drop(x.then(move |_| released.recv().map(|()| Unruly)));
+    release.send(()).unwrap();
+    assert_eq!(x.item()?, 1);
+    session.close()
 }

@@ -22,6 +22,7 @@ pub fn tests() -> Vec<Test> {
         a_long_chain_is_cut,
         many_arrays_fit_the_parameters,
         a_temporary_keeps_the_values_of_its_time,
+        an_integer_product_never_stores_its_terms,
     ]
 }
 
@@ -226,5 +227,22 @@ fn a_temporary_keeps_the_values_of_its_time(device: &Device) -> Result<()> {
     let (tripled, total) = { let tripled = &x * 3.0; let sum = tripled.sum().item()?; (tripled, sum) };
     x.assign(0.0)?;
     assert_eq!((total, tripled.to_vec()?), (48.0, vec![-6.0, 27.0, 27.0]));
+    Ok(())
+}
+
+fn an_integer_product_never_stores_its_terms(device: &Device) -> Result<()> {
+    let session = Session::new(device)?;
+    let a = Array::<i32>::ones(&session, (40, 40));
+    // One of these puts the end of a batch at each of the product's steps.
+    for others in 504..514 {
+        session.synchronize()?;
+        (0..others).for_each(|_| drop(&a + 1));
+        assert_eq!(a.matmul(&a).to_vec()?, [40; 1600]);
+    }
+    std::thread::scope(|scope| {
+        scope.spawn(|| (0..200).for_each(|_| session.flush()));
+        (0..50).for_each(|_| drop(a.matmul(&a)));
+    });
+    assert!(session.statistics()?.peak_bytes < 4 * 40 * 40 * 40);
     Ok(())
 }

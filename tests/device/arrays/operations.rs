@@ -35,6 +35,11 @@ fn arrays_are_made_from_nothing(device: &Device) -> Result<()> {
     assert_eq!(Array::arange(session, 3u64, 3, 1).shape(), [0]);
     assert_eq!(Array::arange(session, 5, 1, 2).shape(), [0]);
     assert_eq!(Array::arange(session, 0.0, 1.1, 0.25).to_vec()?, [0.0, 0.25, 0.5, 0.75, 1.0]);
+    let lengths =
+        [(0.0f32, 1e9, 7.0), (1.0, 1e8, 1.0), (0.0, 1e-30, 1e30), (0.0, 0.3, 0.1), (0.0, -1.0, 1.0)]
+            .map(|(start, end, step)| Array::arange(session, start, end, step).len());
+    assert_eq!(lengths, [142_857_143, 99_999_999, 1, 3, 0]);
+    assert_eq!(Array::linspace(session, -2e38f32, 2e38, 5).to_vec()?, [-2e38, -1e38, 0.0, 1e38, 2e38]);
     let spaced = Array::linspace(session, 0.0f64, 1.0, 50).to_vec()?;
     assert_eq!((spaced[0], spaced[1], spaced[49]), (0.0, 1.0 / 49.0, 1.0));
     assert_eq!(Array::linspace(session, 2.0f64, 3.0, 1).to_vec()?, [2.0]);
@@ -198,6 +203,8 @@ fn complex_numbers_have_arithmetic(device: &Device) -> Result<()> {
     assert_eq!((&z / z.view()).to_vec()?, [one; 2]);
     assert_eq!((i * z.conj() - -&z).to_vec()?, [Complex::new(7.0, 7.0), Complex::new(-1e200, -1e200)]);
     assert_eq!((z.norm().to_vec()?[0], z.eq(Complex::new(3.0, 4.0)).to_vec()?), (5.0, vec![true, false]));
+    let huge = vector(session, &[Complex::new(1e308, 0.0), Complex::new(1e308, 1e308)]);
+    assert_eq!((huge / Complex::new(1e308, 1e308)).to_vec()?, [Complex::new(0.5, -0.5), one]);
     assert_eq!(Array::full(session, 6, i).product().item()?, -one);
     assert_eq!(Array::<Complex<f32>>::ones(session, 70).sum().cast::<i32>().item()?, 70);
     Ok(())
