@@ -175,6 +175,7 @@ fn a_poisoned_buffer_fails_only_what_uses_it(device: &Device) -> Result<()> {
     let poisoned = || -> Result<Buffer<i32>> {
         let mut y = device.zeros(3)?;
         terrane_kernels::map(device, &device.upload(&[0, 1, 2])?, &mut y, &expr!(|v: i32| 6 / v))?;
+        assert_fails(device.synchronize(), &["divide by zero"]);
         Ok(y)
     };
     let session = &Session::new(device)?;
@@ -192,7 +193,6 @@ fn a_poisoned_buffer_fails_only_what_uses_it(device: &Device) -> Result<()> {
         bad.assign(5)?;
         assert_eq!(bad.to_vec()?, [5; 3]);
     }
-    assert_fails(device.synchronize(), &["divide by zero"]);
     Ok(())
 }
 

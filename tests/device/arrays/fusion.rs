@@ -232,17 +232,17 @@ fn a_temporary_keeps_the_values_of_its_time(device: &Device) -> Result<()> {
 
 fn an_integer_product_never_stores_its_terms(device: &Device) -> Result<()> {
     let session = Session::new(device)?;
-    let a = Array::<i32>::ones(&session, (40, 40));
+    let a = Array::<i32>::ones(&session, (40, 200));
     // One of these puts the end of a batch at each of the product's steps.
     for others in 504..514 {
         session.synchronize()?;
         (0..others).for_each(|_| drop(&a + 1));
-        assert_eq!(a.matmul(&a).to_vec()?, [40; 1600]);
+        assert_eq!(a.matmul(&a.t()).to_vec()?, [200; 1600]);
     }
     std::thread::scope(|scope| {
         scope.spawn(|| (0..200).for_each(|_| session.flush()));
-        (0..50).for_each(|_| drop(a.matmul(&a)));
+        (0..50).for_each(|_| drop(a.matmul(&a.t())));
     });
-    assert!(session.statistics()?.peak_bytes < 4 * 40 * 40 * 40);
+    assert!(session.statistics()?.peak_bytes < 4 * 40 * 200 * 40);
     Ok(())
 }

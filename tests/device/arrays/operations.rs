@@ -39,7 +39,11 @@ fn arrays_are_made_from_nothing(device: &Device) -> Result<()> {
         [(0.0f32, 1e9, 7.0), (1.0, 1e8, 1.0), (0.0, 1e-30, 1e30), (0.0, 0.3, 0.1), (0.0, -1.0, 1.0)]
             .map(|(start, end, step)| Array::arange(session, start, end, step).len());
     assert_eq!(lengths, [142_857_143, 99_999_999, 1, 3, 0]);
-    assert_eq!(Array::linspace(session, -2e38f32, 2e38, 5).to_vec()?, [-2e38, -1e38, 0.0, 1e38, 2e38]);
+    let huge = 2f32.powi(127);
+    assert_eq!(
+        Array::linspace(session, -huge, huge, 5).to_vec()?,
+        [-1.0, -0.5, 0.0, 0.5, 1.0].map(|x| x * huge)
+    );
     let spaced = Array::linspace(session, 0.0f64, 1.0, 50).to_vec()?;
     assert_eq!((spaced[0], spaced[1], spaced[49]), (0.0, 1.0 / 49.0, 1.0));
     assert_eq!(Array::linspace(session, 2.0f64, 3.0, 1).to_vec()?, [2.0]);
