@@ -240,8 +240,10 @@ fn an_integer_product_never_stores_its_terms(device: &Device) -> Result<()> {
         assert_eq!(a.matmul(&a.t()).to_vec()?, [200; 1600]);
     }
     std::thread::scope(|scope| {
-        scope.spawn(|| (0..200).for_each(|_| session.flush()));
-        (0..50).for_each(|_| drop(a.matmul(&a.t())));
+        let products = scope.spawn(|| (0..50).for_each(|_| drop(a.matmul(&a.t()).to_vec().unwrap())));
+        while !products.is_finished() {
+            session.flush();
+        }
     });
     assert!(session.statistics()?.peak_bytes < 4 * 40 * 200 * 40);
     Ok(())
