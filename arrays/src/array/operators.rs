@@ -31,6 +31,7 @@ macro_rules! binary {
         impl<T: $($bound)*, R: Operand<T>> $assign<R> for Array<T> {
             #[track_caller]
             fn $assign_method(&mut self, other: R) {
+                // `binary` would drop `other` during the turn, and a drop may wait for another session.
                 let _turn = self.session().take_turn();
                 let result: Self = self.map(Function::Binary(Binary::$function), &[self.__input(), other.__input()]);
                 if let Err(error) = self.handle.assign(stringify!($assign_method), result.__input()) {

@@ -54,7 +54,7 @@ scalars! {
     char: Shape::Char, |value| value, |bits| char::from_u32(bits as u32)?;
 }
 
-// SAFETY: `is_valid` accepts only 0 and 1.
+// SAFETY: `__is_valid` accepts only 0 and 1.
 unsafe impl DeviceCopy for bool {
     const __ALWAYS_VALID: bool = false;
 
@@ -64,7 +64,7 @@ unsafe impl DeviceCopy for bool {
     }
 }
 
-// SAFETY: `is_valid` accepts only scalar values.
+// SAFETY: `__is_valid` accepts only scalar values.
 unsafe impl DeviceCopy for char {
     const __ALWAYS_VALID: bool = false;
 

@@ -68,7 +68,7 @@ impl Arena {
     /// # Safety
     /// Whatever lifetimes `T` names, the value is not used after the arena is dropped.
     pub unsafe fn take<T: DeviceType>(&mut self, datum: &Datum) -> Option<T> {
-        // SAFETY: `decode` gives a valid value that nothing else reads.
+        // SAFETY: `__decode` gives a valid value that nothing else reads.
         unsafe { T::__decode(datum, self).map(|value| value.read()) }
     }
 }
