@@ -1,11 +1,11 @@
 //! What compiling gives.
 
 use super::abi::BlockEntry;
-use super::guard::Guard;
+use super::abi::scheduler::Map;
+use super::abi::site::Site;
 use super::ir::Variable;
 use super::llvm::Loaded;
-use super::site::Site;
-use super::turns::Map;
+use super::passes::Guard;
 
 /// A kernel for the CUDA driver to load.
 #[derive(Clone, Debug)]

@@ -7,35 +7,29 @@ mod cache;
 mod code;
 mod emit;
 mod export;
-mod guard;
+mod input;
 pub(crate) mod ir;
 mod layout;
-mod limits;
 mod linked;
 mod llvm;
 mod lower;
 mod passes;
 mod patch;
 mod pipeline;
-mod settings;
-pub(crate) mod site;
-mod source;
-mod target;
 #[cfg(test)]
 mod tests;
 mod thread;
-pub(crate) mod turns;
 
 pub use bundle::Bundle;
 pub(crate) use bundle::names_variable;
 pub(crate) use cache::Note;
 pub(crate) use code::{GpuCode, HostCode};
 pub use export::{Code, Parameter, ParameterKind};
-pub(crate) use guard::Guard;
+pub use input::Target;
+pub use input::settings::cache_dir;
+pub(crate) use input::{Built, Source};
 pub use linked::link_llvm;
-pub use settings::cache_dir;
-pub(crate) use source::{Built, Source};
-pub use target::Target;
+pub(crate) use passes::Guard;
 
 use crate::error::Result;
 use crate::tree::{Body, Quote};
@@ -51,7 +45,7 @@ pub fn compile(body: Body, shaping: Vec<(usize, Quote)>, target: Target) -> Resu
 
 pub(crate) fn compile_source(source: &Source, target: Target) -> Result<Code> {
     on_big_stack(|| {
-        let lowered = lower::lower_in_full(source, Some(target))?;
+        let lowered = lower::lower(source, lower::Options::new(Some(target)))?;
         let wanted = bundle::Wanted::new(bundle::Fingerprints::of(source), &lowered);
         let kernel = lowered.kernel;
         let parameters = export::parameters(&kernel);
@@ -71,15 +65,22 @@ pub(crate) fn gpu_afresh(source: &Source, variant: Variant, target: Target) -> R
 }
 
 fn ptx(source: &Source, variant: Variant, target: Target, reuse: Reuse) -> Result<GpuCode> {
-    Ok(pipeline::gpu(lower::lower(source, Some(target))?, variant, target, reuse)?.0)
+    Ok(pipeline::gpu(
+        lower::lower(source, lower::Options::new(Some(target)))?.kernel,
+        variant,
+        target,
+        reuse,
+    )?
+    .0)
 }
 
 /// Compiles a kernel for this machine's CPU, and loads it.
 pub(crate) fn host(source: &Source, variant: Variant) -> Result<HostCode> {
-    for target in settings::dumped_targets()? {
+    for target in input::settings::dumped_targets()? {
         gpu(source, variant, target)?;
     }
-    on_big_stack(|| pipeline::host(lower::lower(source, None)?, variant))
+    let options = lower::Options { is_checked: variant.checked, ..lower::Options::new(None) };
+    on_big_stack(|| pipeline::host(lower::lower(source, options)?.kernel, variant))
 }
 
 /// The LLVM library that compiles kernels. Loads it, if that has not happened yet.

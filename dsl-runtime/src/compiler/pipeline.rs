@@ -3,13 +3,14 @@
 use super::abi::Variant;
 use super::cache::{Cache, Key};
 use super::code::{GpuCode, HostCode};
+use super::input::settings::{Dump, cache_dir, line_info, test_modes};
+use super::input::{Architecture, Target};
 use super::ir::{Kernel, Op};
 use super::linked::Links;
 use super::llvm::{self, Input, Llvm, Output};
+use super::passes::limits;
 use super::passes::{self, Optimised, Processor};
-use super::settings::{Dump, cache_dir, line_info, test_modes};
-use super::target::{Architecture, Target};
-use super::{emit, limits, patch};
+use super::{emit, patch};
 use crate::error::{Error, ErrorKind, Result};
 
 /// Whether an entry of the disk cache will do.

@@ -1,8 +1,8 @@
 //! How the records that kernels leave become text.
 
 use super::printf;
+use crate::compiler::abi::site::Site;
 use crate::compiler::abi::{PRINTF_SITE, Record};
-use crate::compiler::site::Site;
 use crate::error::{Error, ErrorKind, Fault};
 use crate::output::{Destination, Output};
 

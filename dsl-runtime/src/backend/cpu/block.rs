@@ -2,7 +2,7 @@
 
 use super::grid::Launch;
 use crate::compiler::abi::BlockContext;
-use crate::compiler::turns::{LANES, Turn};
+use crate::compiler::abi::scheduler::{LANES, Turn};
 use crate::error::{Error, ErrorKind, Result};
 use std::alloc::Layout;
 

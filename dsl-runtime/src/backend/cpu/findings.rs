@@ -2,7 +2,7 @@
 
 use super::block::Block;
 use super::grid::Launch;
-use crate::compiler::turns::{Event, LANES, Map, Probe};
+use crate::compiler::abi::scheduler::{Event, LANES, Map, Probe};
 use crate::error::{Error, Fault};
 use crate::tree::{Position, Warp};
 use std::fmt::Write;

@@ -6,7 +6,7 @@ use super::resident::Residents;
 use crate::backend::Shape;
 use crate::compiler::HostCode;
 use crate::compiler::abi::BlockContext;
-use crate::compiler::turns::RED_ZONE;
+use crate::compiler::abi::scheduler::RED_ZONE;
 use crate::error::Result;
 use crate::report::{Claim, Sites};
 use crate::sync::{exclusive, lock};

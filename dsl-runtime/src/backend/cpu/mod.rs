@@ -13,7 +13,7 @@ use super::{
     out_of_memory,
 };
 use crate::compiler::abi::Variant;
-use crate::compiler::site::Site;
+use crate::compiler::abi::site::Site;
 use crate::compiler::{self, Source};
 use crate::error::{Error, ErrorKind, Result};
 use crate::report::{Claim, Sites};

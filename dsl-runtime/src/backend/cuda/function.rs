@@ -5,7 +5,7 @@ use super::{Cuda, printf};
 use crate::backend::kernel::Code;
 use crate::backend::{Kernel, Numbered, Shape, most_dynamic_shared};
 use crate::compiler::abi::Variant;
-use crate::compiler::site::Site;
+use crate::compiler::abi::site::Site;
 use crate::compiler::{self, GpuCode, Source};
 use crate::error::{Error, ErrorKind, Result};
 use crate::report::Sites;

@@ -1,7 +1,7 @@
 //! Numbers the places where a thread on the CPU stops, and the accesses that the checker watches.
 
+use crate::compiler::abi::scheduler::{Access, AccessKind, Event, Map, Probe, Root, Slice};
 use crate::compiler::ir::{Block, Extent, Kernel, Op, Param, Value};
-use crate::compiler::turns::{Access, AccessKind, Event, Map, Probe, Root, Slice};
 use crate::tree::{Position, Primitive};
 use std::ops::Range;
 

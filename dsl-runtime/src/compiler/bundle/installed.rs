@@ -1,7 +1,7 @@
 //! Finds a launch's kernel among the bundles that the process has installed.
 
 use super::{Entry, Fingerprints, Wanted};
-use crate::compiler::site::Site;
+use crate::compiler::abi::site::Site;
 use crate::compiler::{GpuCode, Guard, Source, Target, lower};
 use crate::error::{Error, ErrorKind, Result};
 use crate::output::warn;
@@ -93,7 +93,7 @@ fn find(mut entries: Vec<&'static Entry>, source: &Source, target: Target) -> Re
 /// Only the program knows its device variables, and can format a message with values in it. So those come from
 /// lowering its source, which takes no LLVM. Gives `None` if they or the overflow checks are not the entry's.
 fn load(entry: &'static Entry, source: &Source, fingerprints: Fingerprints) -> Option<GpuCode> {
-    let lowered = lower::lower_in_full(source, Some(Target::sm(entry.capability))).ok();
+    let lowered = lower::lower(source, lower::Options::new(Some(Target::sm(entry.capability)))).ok();
     let lowered = lowered.filter(|lowered| Wanted::new(fingerprints, lowered).is_met_by(entry))?.kernel;
     if lowered.parameter_layout().1 != entry.parameter_bytes {
         return None;

@@ -4,10 +4,10 @@
 use super::data::allocation;
 use super::primitives::AXES;
 use super::{Emitter, stored_type};
+use crate::compiler::abi::scheduler::{Map, RED_ZONE};
 use crate::compiler::abi::{BlockContext, Header};
 use crate::compiler::analysis::Probes;
 use crate::compiler::ir::{Block, Extent, Op, Param, Shared, Unroll};
-use crate::compiler::turns::{Map, RED_ZONE};
 use std::mem::offset_of;
 
 pub(crate) const HOST_ENTRY: &str = "terrane_block";

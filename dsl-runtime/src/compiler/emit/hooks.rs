@@ -2,9 +2,9 @@
 
 use super::Emitter;
 use crate::compiler::abi::BlockContext;
+use crate::compiler::abi::scheduler::{Access, AccessKind, Root};
 use crate::compiler::analysis::watched;
 use crate::compiler::ir::{Constant, Op, Param, Value};
-use crate::compiler::turns::{Access, AccessKind, Root};
 use crate::tree::{AtomicOp, Primitive};
 use std::mem::offset_of;
 use std::ops::Range;

@@ -31,17 +31,17 @@ mod ptx;
 mod reports;
 mod rows;
 mod simt;
-mod turns;
+mod suspend;
 mod values;
 
 pub(super) use cpu::{HOST_ENTRY, HOST_TRIPLE, Scratch};
 pub(super) use gpu::{GPU_TRIPLE, MOST_PARAMETER_ALIGN, entry_name};
 
 use super::abi::Variant;
+use super::abi::scheduler::Map;
 use super::analysis::{Ranges, Uniformity};
 use super::ir::{Kernel, Type, Value};
 use super::passes::Optimised;
-use super::turns::Map;
 use std::collections::BTreeSet;
 
 /// NVVM IR for a kernel that was optimised for a GPU.

@@ -6,14 +6,15 @@
 
 mod read;
 mod resolve;
+mod scalar;
 
 pub(crate) use read::Reader;
 pub(crate) use resolve::Types;
+pub(crate) use scalar::{Extent, Type};
 
 use std::any::TypeId;
 use std::sync::Arc;
 
-use super::ir::Type;
 use crate::tree::{Body, Closure, NodeId};
 
 const MOST_LEAVES: usize = 24;

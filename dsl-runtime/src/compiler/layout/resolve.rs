@@ -4,8 +4,7 @@ use std::any::TypeId;
 
 use rustc_hash::FxHashMap;
 
-use super::{Identity, Kind, Layout, Members, Ty, Variant, integer};
-use crate::compiler::ir::Type;
+use super::{Identity, Kind, Layout, Members, Ty, Type, Variant, integer};
 use crate::tree::{Describe, Description, FieldDescription, Repr, Shape, VariantDescription};
 
 #[derive(Default)]

@@ -16,7 +16,7 @@ pub(super) use link::Symbol;
 pub(super) use locate::identity;
 
 use super::emit::{GPU_TRIPLE, HOST_TRIPLE};
-use super::target::Architecture;
+use super::input::Architecture;
 use crate::error::{Error, ErrorKind, Result};
 use api::{Api, Owned};
 use exit::Permit;

@@ -117,12 +117,34 @@ enum Local {
     Bound(Val),
 }
 
-/// `target` is absent for the CPU.
-pub(crate) fn lower(source: &Source, target: Option<super::Target>) -> Result<ir::Kernel> {
-    lower_in_full(source, target).map(|lowered| lowered.kernel)
+/// What shapes the IR besides the source.
+#[derive(Clone, Copy)]
+pub(crate) struct Options {
+    /// Absent for the CPU.
+    pub target: Option<super::Target>,
+    pub outlining: Outlining,
+    /// Whether the kernel will run under the checker.
+    pub is_checked: bool,
 }
 
-pub(crate) fn lower_in_full(source: &Source, target: Option<super::Target>) -> Result<Lowered> {
+/// Which functions are compiled once and called, if they can be. Recursion to a run-time depth always is.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Outlining {
+    Never,
+    /// Those that are marked `#[inline(never)]`, or are large and called often.
+    WhereItPays,
+    /// In a test mode, nearly all.
+    Eagerly,
+}
+
+impl Options {
+    pub fn new(target: Option<super::Target>) -> Self {
+        Self { target, outlining: Outlining::WhereItPays, is_checked: false }
+    }
+}
+
+pub(crate) fn lower(source: &Source, options: Options) -> Result<Lowered> {
+    let target = options.target;
     let mut hindsight = Hindsight::default();
     loop {
         let mut lowering = walk(source, target, hindsight.clone())?;

@@ -9,8 +9,8 @@ use rustc_hash::FxHashMap;
 
 use super::value::{Origin, Val};
 use super::{Flow, Frame, Local, Lowering};
+use crate::compiler::input::Built;
 use crate::compiler::layout::{Staged, Ty};
-use crate::compiler::source::Built;
 use crate::tree::{Body, Form, Node, NodeId, Quote};
 
 /// What a quote may have, with each shared part written out wherever it is spliced.

@@ -2,9 +2,9 @@
 
 use super::value::{Address, Val};
 use super::{Flow, Lowering};
+use crate::compiler::abi::site::Site;
 use crate::compiler::ir::{Binary, Cast, Compare, Op, SiteId, Type, Value, Var};
 use crate::compiler::layout::Kind;
-use crate::compiler::site::Site;
 use crate::tree::{Fact, FactId, NodeId, Sink};
 
 /// Where the next image of a payload goes. With no `start`, the payload is only measured.

@@ -4,8 +4,8 @@
 //! from one, so the later passes prove what they would without it. At the end each becomes a check whose message
 //! tells it from the program's own faults.
 
+use crate::compiler::abi::site::Site;
 use crate::compiler::ir::{Basis, Builder, Instruction, Kernel, Op, SiteId, Value};
-use crate::compiler::site::Site;
 
 /// Appends an audit, unless its condition is the constant true.
 pub(super) fn audit(new: &mut Builder, holds: Value, basis: Basis) {
@@ -57,9 +57,9 @@ fn message(basis: Basis) -> &'static str {
 mod tests {
     use super::*;
     use crate::compiler::abi::Variant;
+    use crate::compiler::input::settings::TestModes;
     use crate::compiler::ir::{Binary, Compare, Param, Type, Unroll};
     use crate::compiler::passes::{Processor, optimise};
-    use crate::compiler::settings::TestModes;
     use crate::tree::{Axis, Position, Primitive};
     use std::collections::BTreeSet;
 

@@ -3,9 +3,9 @@
 //! The region is the whole launch, so a fixed value is the same for every thread and at every time. Those are the
 //! constants, the parameters and the grid's dimensions, and the integers that follow from them.
 
+use super::guard::{Guard, Step};
 use super::prove::{GuardPoint, Knowledge, Prover};
 use crate::compiler::analysis::{Counters, Dominating, Interval, Launch, Ranges, SMALL};
-use crate::compiler::guard::{Guard, Step};
 use crate::compiler::ir::{Binary, Builder, Compare, Kernel, Op, Param, Type, Value};
 use crate::tree::Primitive;
 use rustc_hash::FxHashMap;

@@ -5,7 +5,9 @@
 
 mod audit;
 mod dead;
+mod guard;
 mod hoist;
+pub(super) mod limits;
 mod narrow;
 mod poll;
 mod promote;
@@ -19,11 +21,12 @@ mod unroll;
 mod version;
 mod yields;
 
+pub(crate) use guard::Guard;
+
 use super::abi::Variant;
 use super::analysis::{Launch, Ranges};
-use super::guard::Guard;
+use super::input::settings::TestModes;
 use super::ir::{Basis, Kernel};
-use super::settings::TestModes;
 use crate::error::Result;
 
 /// Each round can see through one more level of references to references.

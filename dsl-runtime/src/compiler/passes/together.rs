@@ -1,8 +1,8 @@
 //! Keeps a fault from breaking up threads that a GPU needs together.
 
+use crate::compiler::abi::site::Site;
 use crate::compiler::analysis::Uniformity;
 use crate::compiler::ir::{Assembly, Block, Compare, Instruction, Kernel, Op, SiteId, Type, Unroll, Value};
-use crate::compiler::site::Site;
 use crate::error::{Error, ErrorKind, Result};
 use crate::tree::{Primitive, Warp};
 

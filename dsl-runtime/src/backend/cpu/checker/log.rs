@@ -3,7 +3,7 @@
 use super::order::Stamp;
 use super::shadow::{Name, Region};
 use crate::backend::cpu::findings::{Finding, Kind, Step};
-use crate::compiler::turns::{Access, AccessKind, Map};
+use crate::compiler::abi::scheduler::{Access, AccessKind, Map};
 use crate::report::Claim;
 use crate::tree::{AtomicOp, Position, Scope};
 use rustc_hash::FxHashSet;

@@ -4,7 +4,7 @@ use super::order::Stamp;
 use super::state::State;
 use crate::backend::cpu::block::{Block, lanes};
 use crate::backend::cpu::findings::{self, Finding, Kind};
-use crate::compiler::turns::{Event, LANES, Turn};
+use crate::compiler::abi::scheduler::{Event, LANES, Turn};
 use crate::tree::Warp;
 
 const HEADLINE: &str = "barrier that only some live threads reach";

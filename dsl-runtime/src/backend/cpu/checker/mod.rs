@@ -23,7 +23,7 @@ use super::resident::Residents;
 use crate::backend::kernel::Code;
 use crate::backend::{Kernel, Shape};
 use crate::compiler::HostCode;
-use crate::compiler::turns::{LANES, Map, Turn};
+use crate::compiler::abi::scheduler::{LANES, Map, Turn};
 use crate::error::{Error, ErrorKind, Result};
 use crate::report::Claim;
 use state::State;

@@ -6,7 +6,7 @@
 
 use super::knowledge::Knowledge;
 use crate::backend::cpu::block::lanes;
-use crate::compiler::turns::LANES;
+use crate::compiler::abi::scheduler::LANES;
 use crate::tree::Scope;
 use rustc_hash::FxHashMap;
 

@@ -1,7 +1,7 @@
 //! Tells when blocks that keep running will never finish.
 
 use crate::backend::cpu::block::{Block, Status};
-use crate::compiler::turns::{Event, Map, ROUNDS_IN_A_TURN, Turn};
+use crate::compiler::abi::scheduler::{Event, Map, ROUNDS_IN_A_TURN, Turn};
 
 /// Threads whose own state keeps changing are given up after this many rounds of loops that wait.
 const MOST_ROUNDS: u64 = 1 << 24;

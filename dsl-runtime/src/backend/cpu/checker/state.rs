@@ -9,7 +9,7 @@ use super::watch::{Watch, acquires, is_block_atomic, releases};
 use crate::backend::cpu::block::{Block, Memory};
 use crate::backend::cpu::findings::Kind;
 use crate::backend::cpu::grid::Launch;
-use crate::compiler::turns::{Access, AccessKind, Event, Map, Probe, RED_ZONE, Root};
+use crate::compiler::abi::scheduler::{Access, AccessKind, Event, Map, Probe, RED_ZONE, Root};
 use crate::error::Result;
 use crate::report::Claim;
 use crate::tree::{AtomicOp, Scope};
@@ -44,7 +44,7 @@ pub(super) struct State<'a> {
     sink: Memory,
 }
 
-/// A [`Hook`](crate::compiler::turns::Hook).
+/// A [`Hook`](crate::compiler::abi::scheduler::Hook).
 ///
 /// # Safety
 /// `state` is the launch's [`State`], to which no reference is live.

@@ -5,7 +5,7 @@
 use super::log::Log;
 use super::order::{Order, Stamp};
 use super::shadow::{AtomicCell, Name, PAGE_BYTES, Page, Pair, Region};
-use crate::compiler::turns::{Access, AccessKind};
+use crate::compiler::abi::scheduler::{Access, AccessKind};
 use crate::tree::{Atomic, AtomicOp, Scope};
 use std::sync::atomic::Ordering;
 

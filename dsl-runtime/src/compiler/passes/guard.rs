@@ -1,6 +1,6 @@
 //! A test, run on the host before each launch, that proves a kernel's checks from its arguments.
 
-use super::ir::{Binary, Cast, Compare, Overflow, Type, evaluate};
+use crate::compiler::ir::{Binary, Cast, Compare, Overflow, Type, evaluate};
 
 /// A step's operands are the results of earlier steps, and its type is that of the operands.
 #[derive(Clone, Copy, Debug)]

@@ -4,7 +4,10 @@
 //! its alignment. A value takes its Rust layout, and a zero-sized one takes nothing. A slice is two
 //! `u64`s, address then length. A struct of slices is its fields in order.
 
-use super::turns::{Hook, Turn};
+pub(crate) mod scheduler;
+pub(crate) mod site;
+
+use scheduler::{Hook, Turn};
 use std::mem::offset_of;
 
 /// Stored in bundles. It rises with any change to what this file says of a GPU, or to a payload's layout.

@@ -1,6 +1,6 @@
 //! The places in a kernel that fault or print, and how their payloads become text.
 
-use super::layout::{Reader, Ty};
+use crate::compiler::layout::{Reader, Ty};
 use crate::tree::{Datum, Position, Sink};
 
 #[derive(Clone, Debug)]

@@ -3,7 +3,7 @@
 //! Such a kernel's entry runs some lanes of one warp, each until it next stops, and keeps all else in the
 //! block's scratch memory. Its parameters must have the scratch memory's alignment.
 
-use super::ir::Extent;
+use crate::compiler::layout::Extent;
 use crate::tree::{Atomic, Position, Scope, Warp};
 use std::ops::Range;
 use std::sync::atomic::Ordering;

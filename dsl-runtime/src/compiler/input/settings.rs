@@ -31,7 +31,7 @@ pub fn cache_dir() -> Result<Option<PathBuf>> {
 }
 
 /// The GPUs whose code is dumped too when a kernel is compiled for the CPU.
-pub(super) fn dumped_targets() -> Result<Vec<Target>> {
+pub(crate) fn dumped_targets() -> Result<Vec<Target>> {
     let Some(list) = setting("TERRANE_DUMP_SM").filter(|_| setting("TERRANE_DUMP").is_some()) else {
         return Ok(Vec::new());
     };
@@ -43,7 +43,7 @@ pub(super) fn dumped_targets() -> Result<Vec<Target>> {
 }
 
 /// Whether PTX is to name its Rust lines.
-pub(super) fn line_info() -> Result<bool> {
+pub(crate) fn line_info() -> Result<bool> {
     match setting("TERRANE_LINE_INFO") {
         Some(value) if value == Path::new("1") => Ok(true),
         Some(value) if value != Path::new("0") => {
@@ -55,14 +55,14 @@ pub(super) fn line_info() -> Result<bool> {
 
 /// Ways to compile that test the compiler. They change no result of a right one.
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct TestModes {
+pub(crate) struct TestModes {
     /// A kernel still tests what the passes took to be true.
     pub audit: bool,
     /// The passes for a GPU run for the CPU too.
     pub gpu_passes: bool,
 }
 
-pub(super) fn test_modes() -> Result<TestModes> {
+pub(crate) fn test_modes() -> Result<TestModes> {
     let mut modes = TestModes::default();
     let Some(list) = setting("TERRANE_TEST") else { return Ok(modes) };
     let list = list.to_string_lossy();
@@ -81,7 +81,7 @@ pub(super) fn test_modes() -> Result<TestModes> {
 }
 
 /// The folder that gets a copy of each stage of each kernel.
-pub(super) struct Dump {
+pub(crate) struct Dump {
     folder: PathBuf,
 }
 

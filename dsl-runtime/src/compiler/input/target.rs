@@ -3,7 +3,7 @@
 //! LLVM ends the process, or emits nonsense, on a target that it lacks. So every target is checked
 //! against this table first.
 
-use super::ir::Demands;
+use crate::compiler::ir::Demands;
 use crate::error::{Error, Result};
 
 /// A kind of GPU to compile for.

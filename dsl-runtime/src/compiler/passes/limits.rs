@@ -1,6 +1,6 @@
 //! What no kernel may exceed. A GPU sets the limits, and the CPU keeps them so that both refuse alike.
 
-use super::ir::{Extent, Kernel, Op};
+use crate::compiler::ir::{Extent, Kernel, Op};
 use crate::error::{Error, ErrorKind, Result};
 use crate::tree::Bounds;
 
@@ -25,7 +25,7 @@ fn total(extents: impl Iterator<Item = Extent>) -> u64 {
     { extents }.try_fold(0, place).unwrap_or(u64::MAX)
 }
 
-pub(super) fn shared_bytes(kernel: &Kernel) -> u64 {
+pub(crate) fn shared_bytes(kernel: &Kernel) -> u64 {
     let barrier = kernel.has_grid_barrier().then_some(GRID_BARRIER);
     total(kernel.shared.iter().map(|extent| extent.for_wide_access()).chain(barrier))
 }
@@ -48,7 +48,7 @@ fn check_bounds(kernel: &Kernel) -> Result<()> {
     Ok(())
 }
 
-pub(super) fn check_lowered(kernel: &Kernel) -> Result<()> {
+pub(crate) fn check_lowered(kernel: &Kernel) -> Result<()> {
     check_bounds(kernel)?;
     at_most(kernel, kernel.depth() as u64, NESTING as u64, "levels of nested blocks")?;
     at_most(kernel, kernel.parameter_layout().1, PARAMETER_BYTES, "bytes of parameters")?;
@@ -56,7 +56,7 @@ pub(super) fn check_lowered(kernel: &Kernel) -> Result<()> {
 }
 
 /// Only the slots that the passes have left count.
-pub(super) fn check_optimised(kernel: &Kernel) -> Result<()> {
+pub(crate) fn check_optimised(kernel: &Kernel) -> Result<()> {
     let mut used = vec![false; kernel.slots.len()];
     kernel.walk(kernel.body, &mut |_, op| {
         if let Op::SlotAddress(slot) = op {

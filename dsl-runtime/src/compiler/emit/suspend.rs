@@ -1,10 +1,10 @@
-//! Threads on the CPU that take turns, by the protocol of [`crate::compiler::turns`].
+//! Threads on the CPU that take turns, by the protocol of [`crate::compiler::abi::scheduler`].
 
 use super::Emitter;
 use super::control::likely;
 use crate::compiler::abi::BlockContext;
+use crate::compiler::abi::scheduler::{LANES, ROUNDS_IN_A_TURN, Turn};
 use crate::compiler::ir::{Block, Op, Type, Value};
-use crate::compiler::turns::{LANES, ROUNDS_IN_A_TURN, Turn};
 use crate::tree::{Primitive, Shuffle, Warp};
 use std::mem::offset_of;
 
