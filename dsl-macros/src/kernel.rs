@@ -34,14 +34,14 @@ fn parse_options(options: TokenStream) -> syn::Result<TokenStream> {
     let parser = syn::meta::parser(|option| {
         match option.path.get_ident() {
             Some(name) if name == "fast_math" => fields.extend(quote!(fast_math: true,)),
-            Some(name) if names::is_listed("max_threads min_blocks max_registers", name) => {
+            Some(name) if names::is_listed("max_threads min_blocks max_registers stack_bytes", name) => {
                 let value: syn::Expr = option.value()?.parse()?;
                 bounds.extend(quote!(#name: ::core::option::Option::Some(#value),));
             }
             _ => {
                 return Err(option.error(
-                    "unknown kernel option: the options are `fast_math`, `max_threads = N`, `min_blocks = N` and \
-                     `max_registers = N`",
+                    "unknown kernel option: the options are `fast_math`, `max_threads = N`, `min_blocks = N`, \
+                     `max_registers = N` and `stack_bytes = N`",
                 ));
             }
         }

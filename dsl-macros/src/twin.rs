@@ -205,6 +205,7 @@ impl<'a> Function<'a> {
             name: self.signature.ident.unraw().to_string(),
             span: self.signature.ident.span(),
             track_caller: self.attrs.iter().any(|attr| attr.path().is_ident("track_caller")),
+            inline: inline_hint(self.attrs),
             options: self.options.clone(),
         };
         let rt = names::rt();
@@ -218,6 +219,16 @@ impl<'a> Function<'a> {
             let #signature = #rt::signature(#params);
             #rt::Call::new(move || #twin)
         }))
+    }
+}
+
+/// The value of the tree's `Inline` that a function's attributes ask for.
+fn inline_hint(attrs: &[Attribute]) -> TokenStream {
+    let inline = attrs.iter().find(|attr| attr.path().is_ident("inline"));
+    match inline.and_then(|attr| attr.parse_args::<Ident>().ok()) {
+        Some(word) if word == "always" => quote!(Inline::Always),
+        Some(word) if word == "never" => quote!(Inline::Never),
+        _ => quote!(Inline::Automatic),
     }
 }
 

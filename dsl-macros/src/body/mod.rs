@@ -39,6 +39,8 @@ pub struct Header {
     pub name: String,
     pub span: Span,
     pub track_caller: bool,
+    /// A value of the tree's `Inline`.
+    pub inline: TokenStream,
     pub options: TokenStream,
 }
 
@@ -167,7 +169,7 @@ impl Translator {
             tokens: TokenHash(tokens),
             ..
         } = self;
-        let (Header { name, options, .. }, (locals, labels)) = (header, scopes.counts());
+        let (Header { name, inline, options, .. }, (locals, labels)) = (header, scopes.counts());
         let [params_slot, gate] = ["params", "gate"].map(|name| names::hidden(name, Span::call_site()));
         let gate_value = self.gate.unwrap_or_else(|| quote!(#rt::Open));
         let [table, dead] = ["'table", "'dead"].map(|label| syn::Lifetime::new(label, Span::mixed_site()));
@@ -181,7 +183,7 @@ impl Translator {
                 Function {
                     name: #name, params: &[#(#params),*], result: #result_fact, root: #root, #tree
                     locals: #locals, labels: #labels, overflow_checks: #overflow_checks, track_caller: #track_caller,
-                    options: KernelOptions { #options ..KernelOptions::DEFAULT }, tokens: #tokens,
+                    inline: #inline, options: KernelOptions { #options ..KernelOptions::DEFAULT }, tokens: #tokens,
                 }
             };
             use #rt::{twins::methods::*, Unmarked as __Callee};

@@ -94,6 +94,7 @@ fn twin(
         name: "expr!".into(),
         span: Span::call_site(),
         track_caller: false,
+        inline: quote!(Inline::Automatic),
         options: TokenStream::new(),
     };
     let (block, inferred) = (parse_quote!({ #typed }), parse_quote!(_));

@@ -3,7 +3,7 @@
 use super::abi::{Header, Reports};
 use super::bundle::{Entry, Wanted};
 use super::emit::MOST_PARAMETER_ALIGN;
-use super::ir::{Extent, Kernel, Param};
+use super::ir::{Extent, Module, Param};
 
 /// A kernel's code for one target. It fits any launch.
 #[derive(Clone, Debug)]
@@ -86,14 +86,14 @@ impl Code {
     }
 }
 
-pub(super) fn parameters(kernel: &Kernel) -> Vec<Parameter> {
+pub(super) fn parameters(kernel: &Module) -> Vec<Parameter> {
     let (mut list, mut end) = (Vec::new(), size_of::<Header>() as u64);
     let mut add = |kind, offset: u64, bytes: u64| {
         list.push(Parameter { kind, offset: offset as usize, bytes: bytes as usize });
     };
     add(ParameterKind::Reports, 0, 8);
     add(ParameterKind::Launch, 8, 8);
-    for (param, start) in kernel.params.iter().zip(kernel.parameter_layout().0) {
+    for (param, start) in kernel.globals().params.iter().zip(kernel.parameter_layout().0) {
         let Extent { bytes, align } = param.extent();
         if align > MOST_PARAMETER_ALIGN && start > end {
             add(ParameterKind::Padding, end, start - end);

@@ -1,6 +1,6 @@
 //! The outside LLVM modules that this process has linked.
 
-use super::ir::Kernel;
+use super::ir;
 use super::llvm::{Llvm, Symbol};
 use super::on_big_stack;
 use crate::error::{Error, Result};
@@ -57,7 +57,7 @@ pub(super) struct Links(Vec<Arc<Module>>);
 
 impl Links {
     /// `None` if the kernel calls nothing by name.
-    pub fn of(kernel: &Kernel) -> Option<Self> {
+    pub fn of(kernel: &ir::Module) -> Option<Self> {
         let called = &kernel.demands.outside;
         (!called.is_empty()).then(|| {
             let (modules, mut needed) = (lock(&MODULES), Vec::<Arc<Module>>::new());

@@ -47,7 +47,7 @@ pub(crate) fn compile_source(source: &Source, target: Target) -> Result<Code> {
     on_big_stack(|| {
         let lowered = lower::lower(source, lower::Options::new(Some(target)))?;
         let wanted = bundle::Wanted::new(bundle::Fingerprints::of(source), &lowered);
-        let kernel = lowered.kernel;
+        let kernel = lowered.module;
         let parameters = export::parameters(&kernel);
         let (code, nvvm_ir) = pipeline::gpu(kernel, Variant::default(), target, Reuse::Allowed)?;
         Ok(Code { nvvm_ir, parameters, entry: bundle::Entry::new(source, &wanted, code), wanted })
@@ -66,7 +66,7 @@ pub(crate) fn gpu_afresh(source: &Source, variant: Variant, target: Target) -> R
 
 fn ptx(source: &Source, variant: Variant, target: Target, reuse: Reuse) -> Result<GpuCode> {
     Ok(pipeline::gpu(
-        lower::lower(source, lower::Options::new(Some(target)))?.kernel,
+        lower::lower(source, lower::Options::new(Some(target)))?.module,
         variant,
         target,
         reuse,
@@ -79,8 +79,13 @@ pub(crate) fn host(source: &Source, variant: Variant) -> Result<HostCode> {
     for target in input::settings::dumped_targets()? {
         gpu(source, variant, target)?;
     }
-    let options = lower::Options { is_checked: variant.checked, ..lower::Options::new(None) };
-    on_big_stack(|| pipeline::host(lower::lower(source, options)?.kernel, variant))
+    let outlining = if input::settings::test_modes()?.split {
+        lower::Outlining::Eagerly
+    } else {
+        lower::Outlining::WhereItPays
+    };
+    let options = lower::Options { is_checked: variant.checked, outlining, target: None };
+    on_big_stack(|| pipeline::host(lower::lower(source, options)?.module, variant))
 }
 
 /// The LLVM library that compiles kernels. Loads it, if that has not happened yet.

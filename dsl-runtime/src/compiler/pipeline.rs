@@ -5,7 +5,7 @@ use super::cache::{Cache, Key};
 use super::code::{GpuCode, HostCode};
 use super::input::settings::{Dump, cache_dir, line_info, test_modes};
 use super::input::{Architecture, Target};
-use super::ir::{Kernel, Op};
+use super::ir::{Module, Op};
 use super::linked::Links;
 use super::llvm::{self, Input, Llvm, Output};
 use super::passes::limits;
@@ -22,7 +22,7 @@ pub(super) enum Reuse {
 
 /// Gives the NVVM IR too.
 pub(super) fn gpu(
-    kernel: Kernel,
+    kernel: Module,
     variant: Variant,
     target: Target,
     reuse: Reuse,
@@ -30,7 +30,7 @@ pub(super) fn gpu(
     let job = Job::start(kernel, variant, Processor::Gpu)?;
     let parameter_bytes = job.kernel().parameter_layout().1;
     let architecture = target.architecture(parameter_bytes)?.meeting(&job.kernel().demands);
-    let ir = emit::for_gpu(&job.optimised, architecture.capability, line_info()?);
+    let ir = emit::for_gpu(&job.optimised, architecture.capability, line_info()?)?;
     let key = Key::of(&[&ir, &format!("{architecture:?}"), &job.tools()?]);
     let (ptx, cached) = job.obtain(key, &ir, "ptx", reuse, |keep_optimised| {
         let llvm = Llvm::get()?;
@@ -47,7 +47,7 @@ pub(super) fn gpu(
         variables: job.kernel().demands.variables.clone(),
         cached,
         guard: job.optimised.guard,
-        sites: job.optimised.kernel.sites,
+        sites: job.optimised.module.sites,
     };
     Ok((code, ir))
 }
@@ -63,10 +63,10 @@ fn supported(wanted: Architecture, target: Target, llvm: &Llvm) -> Result<Archit
     Err(Error::new(ErrorKind::NoLlvm, message))
 }
 
-pub(super) fn host(kernel: Kernel, variant: Variant) -> Result<HostCode> {
+pub(super) fn host(kernel: Module, variant: Variant) -> Result<HostCode> {
     let is_cooperative = kernel.has_grid_barrier();
     let job = Job::start(kernel, variant, Processor::Cpu)?;
-    let (ir, scratch, map) = emit::for_cpu(&job.optimised);
+    let (ir, scratch, map) = emit::for_cpu(&job.optimised)?;
     let llvm = Llvm::get()?;
     let [cpu, features] = llvm.host();
     let key = Key::of(&[&ir, &cpu, &features, &job.tools()?]);
@@ -89,7 +89,7 @@ pub(super) fn host(kernel: Kernel, variant: Variant) -> Result<HostCode> {
         takes_rows: scratch.serves_rows,
         map,
         guard: job.optimised.guard,
-        sites: job.optimised.kernel.sites,
+        sites: job.optimised.module.sites,
     })
 }
 
@@ -102,17 +102,16 @@ struct Job {
 }
 
 impl Job {
-    fn start(kernel: Kernel, variant: Variant, processor: Processor) -> Result<Self> {
+    fn start(kernel: Module, variant: Variant, processor: Processor) -> Result<Self> {
         let cache = cache_dir()?.map(|folder| Cache { folder });
         limits::check_lowered(&kernel)?;
         let dump = Dump::wanted()?.map(|dump| (dump, kernel.to_string()));
-        let optimised = passes::optimise(kernel, variant, processor, test_modes()?)?;
-        limits::check_optimised(&optimised.kernel)?;
-        Ok(Self { links: Links::of(&optimised.kernel), optimised, cache, dump })
+        let optimised = passes::optimise(kernel, variant, processor, test_modes()?, &mut |_, _| {})?;
+        Ok(Self { links: Links::of(&optimised.module), optimised, cache, dump })
     }
 
-    fn kernel(&self) -> &Kernel {
-        &self.optimised.kernel
+    fn kernel(&self) -> &Module {
+        &self.optimised.module
     }
 
     /// What shapes the code besides the IR and the target.
@@ -131,7 +130,7 @@ impl Job {
     }
 
     fn calls_printf(&self) -> bool {
-        self.kernel().holds(self.kernel().body, |op| matches!(op, Op::Printf { .. }))
+        self.kernel().any_op(|op| matches!(op, Op::Printf { .. }))
     }
 
     /// The code, and whether it came from the cache. A dump needs every stage, so it reads no entry.

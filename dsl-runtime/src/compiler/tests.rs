@@ -3,7 +3,7 @@
 use super::Target;
 use super::abi::{BlockContext, Variant};
 use super::ir::{
-    Binary, Builder, Cast, Compare, Extent, Kernel, Op, Overflow, Param, Shared, Type, Unroll, Value,
+    Binary, Builder, Cast, Compare, Extent, Module, Op, Overflow, Param, Shared, Type, Unroll, Value,
     evaluate,
 };
 use super::pipeline::{self, Reuse};
@@ -12,7 +12,7 @@ use crate::tree::{Axis, Position, Primitive};
 /// A kernel of one parameter, a slice of `u128`s, whose address is returned too.
 fn start() -> (Builder, Value) {
     let mut new = Builder::new("test", Position { file: "test.rs", line: 1, column: 1 });
-    new.kernel.params = vec![Param::Address { writable: true, align: 16, stride: 16 }, Param::Length];
+    new.globals_mut().params = vec![Param::Address { writable: true, align: 16, stride: 16 }, Param::Length];
     let data = new.value(Op::Param(0), Type::Ptr);
     (new, data)
 }
@@ -22,7 +22,7 @@ fn element(new: &mut Builder, base: Value, index: Value) -> Value {
 }
 
 /// Runs one block on the CPU. The kernel must compile for a GPU too, and call no library there.
-fn run(kernel: Kernel, threads: usize, data: &mut [u128]) {
+fn run(kernel: Module, threads: usize, data: &mut [u128]) {
     let (code, _) =
         pipeline::gpu(kernel.clone(), Variant::default(), Target::sm(75), Reuse::Allowed).unwrap();
     assert!(!code.ptx.contains(".extern"), "{}", code.ptx);
@@ -57,7 +57,7 @@ fn apply(from: Type, to: Type, pairs: &[[u128; 2]], op: impl Fn(Value, Value) ->
     let value = new.value(op(a, b), to);
     new.effect(Op::Store { address: first, value, align: 16 });
     let mut data = pairs.concat();
-    run(new.kernel, pairs.len(), &mut data);
+    run(Module::new(new.function), pairs.len(), &mut data);
     data.into_iter().step_by(2).map(|bits| bits & to.mask()).collect()
 }
 
@@ -124,9 +124,9 @@ fn wide_arithmetic_needs_no_library() {
 
 /// Three times over, each of eight threads adds its neighbour's value to its own, through shared memory.
 /// The loop's count is a constant, or else each thread reads it from memory.
-fn neighbour_sums(uniform: bool) -> Kernel {
+fn neighbour_sums(uniform: bool) -> Module {
     let (mut new, data) = start();
-    new.kernel.shared.push(Extent { bytes: 8 * 16, align: 16 });
+    new.globals_mut().shared.push(Extent { bytes: 8 * 16, align: 16 });
     let shared = new.value(Op::SharedAddress(Shared(0)), Type::Ptr);
     let thread = new.value(Op::Primitive(Primitive::ThreadIdx(Axis::X), Vec::new()), Type::I64);
     let [zero, three, eight] = [0, 3, 8].map(|bits| new.constant(bits, Type::I64));
@@ -159,7 +159,7 @@ fn neighbour_sums(uniform: bool) -> Kernel {
     new.effect(Op::Loop(body, Unroll::Auto));
     let value = new.get(sum);
     new.effect(Op::Store { address: own, value, align: 16 });
-    new.kernel
+    Module::new(new.function)
 }
 
 #[test]
@@ -186,5 +186,5 @@ fn the_verifier_refuses_a_value_from_a_closed_block() {
     new.block = outer;
     new.effect(Op::Scope(inner));
     new.effect(Op::Store { address: data, value, align: 16 });
-    assert!(new.kernel.verify("a test").unwrap_err().to_string().contains("not visible"));
+    assert!(Module::new(new.function).verify("a test").unwrap_err().to_string().contains("not visible"));
 }

@@ -30,6 +30,7 @@ intrinsics! {
 
     [Convert] fn convert<T, U>(value: T) -> U;
     [Transmute] fn transmute<T, U>(value: T) -> U;
+    [Swap] fn swap<T>(a: &mut T, b: &mut T) -> ();
     [Discriminant] fn discriminant<T>(value: &T) -> i128;
     [Uninit] fn uninit<T>() -> T;
 

@@ -6,7 +6,7 @@ use super::intrinsics as raw;
 
 #[twin]
 pub fn swap<T>(a: &mut T, b: &mut T) {
-    (*a, *b) = (*b, *a);
+    raw::swap(a, b);
 }
 
 #[twin]

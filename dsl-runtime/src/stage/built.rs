@@ -110,6 +110,13 @@ impl KernelBuilder {
         self
     }
 
+    /// Does what `#[kernel(stack_bytes = ..)]` does.
+    #[must_use]
+    pub fn stack_bytes(mut self, bytes: usize) -> Self {
+        self.options.bounds.stack_bytes = Some(bytes);
+        self
+    }
+
     /// Adds a parameter of type `T`.
     pub fn value<T: DeviceCopy>(&mut self) -> Symbol<T> {
         self.parameter()

@@ -15,6 +15,8 @@ pub enum Intrinsic {
     Convert,
     /// The same bits as another type of the same size.
     Transmute,
+    /// Exchanges what two references refer to, with no temporary of that size.
+    Swap,
     /// The discriminant of the enum behind a reference.
     Discriminant,
     SliceLen,

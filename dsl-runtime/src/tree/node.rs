@@ -30,6 +30,7 @@ pub struct Function {
     pub overflow_checks: Option<bool>,
     /// Whether faults are reported at the call.
     pub track_caller: bool,
+    pub inline: Inline,
     pub options: KernelOptions,
     /// A hash of its source.
     pub tokens: u64,
@@ -48,6 +49,15 @@ impl Function {
     }
 }
 
+/// What a function's `#[inline(..)]` attribute asks for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Inline {
+    /// No attribute, or a plain `#[inline]`.
+    Automatic,
+    Always,
+    Never,
+}
+
 /// What `#[kernel(..)]` says.
 #[derive(Hash)]
 pub struct KernelOptions {
@@ -61,10 +71,13 @@ pub struct Bounds {
     pub max_threads: Option<usize>,
     pub min_blocks: Option<usize>,
     pub max_registers: Option<usize>,
+    /// The size of each thread's stack for recursion.
+    pub stack_bytes: Option<usize>,
 }
 
 impl Bounds {
-    pub const NONE: Self = Self { max_threads: None, min_blocks: None, max_registers: None };
+    pub const NONE: Self =
+        Self { max_threads: None, min_blocks: None, max_registers: None, stack_bytes: None };
 }
 
 impl KernelOptions {

@@ -48,19 +48,6 @@ pub enum Primitive {
     Survive,
     /// For GPUs. Whether a fault has ended a thread of the launch. A loop that asks gets no poll.
     HasFaulted,
-    /// For GPUs. Runs one of the kernel's assemblies, and gives its output if it has just one.
-    Ptx {
-        index: u32,
-        is_pure: bool,
-    },
-    /// Calls the function with the kernel's `index`th outside name. On a GPU that may wait for other threads.
-    Outside {
-        index: u32,
-        on_gpu: bool,
-    },
-    /// One of several outputs of its operand, a `Ptx` whose own result is then no real value.
-    PtxOutput(u16),
-
     // Floats, correctly rounded, with subnormals.
     Sqrt,
     Fma,

@@ -97,6 +97,8 @@ pub(crate) enum Event {
         beyond: Vec<Range<u32>>,
     },
     GridBarrier,
+    /// A call has returned, so the thread is back among the probes of the caller.
+    Return,
     Warp(Warp),
     Loop {
         spins: bool,

@@ -1,6 +1,6 @@
 //! What follows from a condition being true or false.
 
-use crate::compiler::ir::{Binary, Block, Compare, Kernel, Op, Value};
+use crate::compiler::ir::{Binary, Block, Compare, Function, Op, Value};
 use rustc_hash::FxHashMap;
 
 /// A condition is taken apart into at most this many parts.
@@ -15,15 +15,15 @@ pub(crate) enum Implied {
 }
 
 /// What holds wherever `condition` is `truth`.
-pub(crate) fn implied(kernel: &Kernel, condition: Value, truth: bool) -> Vec<Implied> {
+pub(crate) fn implied(function: &Function, condition: Value, truth: bool) -> Vec<Implied> {
     let (mut found, mut pending) = (Vec::new(), vec![(condition, truth)]);
     while let Some((value, truth)) = pending.pop().filter(|_| found.len() < MOST_PARTS) {
         found.push(Implied::Truth(value, truth));
-        match kernel[value].op {
+        match function[value].op {
             Op::Binary(Binary::And, a, b) if truth => pending.extend([(b, true), (a, true)]),
             Op::Binary(Binary::Or, a, b) if !truth => pending.extend([(b, false), (a, false)]),
-            Op::Binary(Binary::Xor, a, _) if kernel.is_negation(value) => pending.push((a, !truth)),
-            Op::Compare(op, a, b) if kernel.type_of(a).is_integer() => {
+            Op::Binary(Binary::Xor, a, _) if function.is_negation(value) => pending.push((a, !truth)),
+            Op::Compare(op, a, b) if function.type_of(a).is_integer() => {
                 let relation = if truth { Some((op, a, b)) } else { op.negated(a, b) };
                 found.extend(relation.map(|(op, a, b)| Implied::Relation(op, a, b)));
             }
@@ -35,11 +35,11 @@ pub(crate) fn implied(kernel: &Kernel, condition: Value, truth: bool) -> Vec<Imp
 
 /// The truth that an `If`'s condition has after it, if just one arm leaves. An arm that contains faults only
 /// seems to: its `Exit` goes to the end of the `If`.
-pub(crate) fn known_after(kernel: &Kernel, value: Value) -> Option<(Value, bool)> {
-    let op = &kernel[value].op;
+pub(crate) fn known_after(function: &Function, value: Value) -> Option<(Value, bool)> {
+    let op = &function[value].op;
     let Op::If { condition, then, otherwise } = *op else { return None };
-    let is_decisive = kernel.leaves(then) != kernel.leaves(otherwise) && kernel.contained(op).is_none();
-    is_decisive.then(|| (condition, kernel.leaves(otherwise)))
+    let is_decisive = function.leaves(then) != function.leaves(otherwise) && function.contained(op).is_none();
+    is_decisive.then(|| (condition, function.leaves(otherwise)))
 }
 
 /// The conditions of the `If`s that dominate a point of a walk.
@@ -69,16 +69,16 @@ impl Dominating {
         Mark(self.listed.len(), self.truths.len())
     }
 
-    pub fn assume(&mut self, kernel: &Kernel, condition: Value, truth: bool) {
-        for fact in implied(kernel, condition, truth) {
+    pub fn assume(&mut self, function: &Function, condition: Value, truth: bool) {
+        for fact in implied(function, condition, truth) {
             match fact {
                 Implied::Truth(value, truth) => self.truths.push((value, truth)),
                 Implied::Relation(op, a, b) => {
-                    for operand in [a, b].into_iter().filter(|&operand| kernel.known(operand).is_none()) {
+                    for operand in [a, b].into_iter().filter(|&operand| function.known(operand).is_none()) {
                         self.relations.entry(operand).or_default().push((op, a, b));
                         self.listed.push(operand);
-                        if let Op::Binary(Binary::Add, term, offset) = kernel[operand].op
-                            && let Some(offset) = kernel.known(offset)
+                        if let Op::Binary(Binary::Add, term, offset) = function[operand].op
+                            && let Some(offset) = function.known(offset)
                             && !self.offsets(term).contains(&(operand, offset))
                             && self.offsets(term).len() < MOST_PARTS
                         {
@@ -91,9 +91,9 @@ impl Dominating {
     }
 
     /// Takes in what holds after an instruction.
-    pub fn pass(&mut self, kernel: &Kernel, value: Value) {
-        if let Some((condition, truth)) = known_after(kernel, value) {
-            self.assume(kernel, condition, truth);
+    pub fn pass(&mut self, function: &Function, value: Value) {
+        if let Some((condition, truth)) = known_after(function, value) {
+            self.assume(function, condition, truth);
         }
     }
 
@@ -107,25 +107,25 @@ impl Dominating {
     /// Visits each `Check` in a block with its condition, knowing what dominates it.
     pub fn each_check(
         &mut self,
-        kernel: &Kernel,
+        function: &Function,
         block: Block,
         visit: &mut impl FnMut(&mut Self, Value, Value),
     ) {
         let outside = self.mark();
-        for &value in &kernel[block] {
-            match kernel[value].op {
+        for &value in &function[block] {
+            match function[value].op {
                 Op::Check { holds, .. } => visit(self, value, holds),
                 Op::If { condition, then, otherwise } => {
                     for (arm, truth) in [(then, true), (otherwise, false)] {
                         let before = self.mark();
-                        self.assume(kernel, condition, truth);
-                        self.each_check(kernel, arm, visit);
+                        self.assume(function, condition, truth);
+                        self.each_check(function, arm, visit);
                         self.rewind(before);
                     }
                 }
-                ref op => op.each_block(|inner| self.each_check(kernel, inner, visit)),
+                ref op => op.each_block(|inner| self.each_check(function, inner, visit)),
             }
-            self.pass(kernel, value);
+            self.pass(function, value);
         }
         self.rewind(outside);
     }

@@ -1,8 +1,8 @@
 //! Variables that start somewhere and then only step.
 
 use super::loops::varying_by_round;
-use super::{Ranges, initialisers};
-use crate::compiler::ir::{Binary, Block, Kernel, Op, Value, Var};
+use super::{Analyses, Ranges};
+use crate::compiler::ir::{Binary, Block, Function, Op, Value, Var};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 /// A variable whose first `Set` dominates all its other accesses.
@@ -37,17 +37,18 @@ pub(crate) struct Counters {
 }
 
 impl Counters {
-    pub fn of(kernel: &Kernel, ranges: &Ranges) -> Self {
+    pub fn of(analyses: &Analyses, ranges: &Ranges) -> Self {
+        let function = analyses.function;
         let mut scan = Scan {
-            kernel,
+            function,
             ranges,
-            initialisers: initialisers(kernel),
-            starts: vec![None; kernel.vars.len()],
+            analyses,
+            starts: vec![None; function.vars.len()],
             loops: Vec::new(),
             varying: FxHashMap::default(),
             found: Self::default(),
         };
-        scan.block(kernel.body);
+        scan.block(function.body);
         scan.found
     }
 
@@ -61,9 +62,9 @@ impl Counters {
 }
 
 struct Scan<'a> {
-    kernel: &'a Kernel,
+    function: &'a Function,
     ranges: &'a Ranges,
-    initialisers: Vec<Option<Value>>,
+    analyses: &'a Analyses<'a>,
     /// How many loops enclose each counter's start.
     starts: Vec<Option<usize>>,
     loops: Vec<Block>,
@@ -74,9 +75,9 @@ struct Scan<'a> {
 
 impl Scan<'_> {
     fn block(&mut self, block: Block) {
-        for &value in &self.kernel[block] {
-            match self.kernel[value].op {
-                Op::Set(var, start) if self.initialisers[var.index()] == Some(value) => {
+        for &value in &self.function[block] {
+            match self.function[value].op {
+                Op::Set(var, start) if self.analyses.liveness.initialiser(var) == Some(value) => {
                     self.starts[var.index()] = Some(self.loops.len());
                     self.found
                         .by_var
@@ -99,9 +100,9 @@ impl Scan<'_> {
     }
 
     fn step(&mut self, var: Var, next: Value, is_exact: bool, block: Block) {
-        let kernel = self.kernel;
-        let is_counter = |value: Value| kernel[value].op == Op::Get(var);
-        let (op, before, amount) = match kernel[next].op {
+        let function = self.function;
+        let is_counter = |value: Value| function[value].op == Op::Get(var);
+        let (op, before, amount) = match function[next].op {
             Op::Binary(op, a, b) if is_counter(a) => (op, a, b),
             Op::Binary(Binary::Add, a, b) if is_counter(b) => (Binary::Add, b, a),
             _ => {
@@ -117,11 +118,11 @@ impl Scan<'_> {
         let is_just_outside = self.starts[var.index()].map(|depth| depth + 1) == Some(self.loops.len());
         let body = self.loops.last().copied().filter(|_| is_just_outside);
         let is_invariant = body.is_some_and(|body| {
-            kernel.known(amount).is_some()
+            function.known(amount).is_some()
                 || !self
                     .varying
                     .entry(body)
-                    .or_insert_with(|| varying_by_round(kernel, body))
+                    .or_insert_with(|| varying_by_round(self.analyses, body))
                     .contains(&amount)
         });
         let step = Step { op, amount, body, every_round: every_round && body == Some(block), is_invariant };

@@ -1,6 +1,7 @@
 //! What a loop defines and changes.
 
-use crate::compiler::ir::{Block, Kernel, Op, Value, Var};
+use super::Analyses;
+use crate::compiler::ir::{Block, Function, Op, Value, Var};
 use rustc_hash::FxHashSet;
 
 /// Covers a loop's body, and all that is nested in it.
@@ -11,9 +12,9 @@ pub(crate) struct LoopContents {
 }
 
 impl LoopContents {
-    pub fn of(kernel: &Kernel, body: Block) -> Self {
+    pub fn of(function: &Function, body: Block) -> Self {
         let mut contents = Self::default();
-        kernel.walk(body, &mut |value, op| {
+        function.walk(body, &mut |value, op| {
             contents.values.insert(value);
             if let Op::Set(var, _) = *op {
                 contents.set_vars.insert(var);
@@ -37,15 +38,16 @@ impl LoopContents {
 }
 
 /// The values that may differ from one round of a loop to another. All others are invariant in it.
-pub(super) fn varying_by_round(kernel: &Kernel, body: Block) -> FxHashSet<Value> {
-    let contents = LoopContents::of(kernel, body);
+pub(super) fn varying_by_round(analyses: &Analyses, body: Block) -> FxHashSet<Value> {
+    let function = analyses.function;
+    let contents = LoopContents::of(function, body);
     let mut varying = FxHashSet::default();
-    kernel.walk(body, &mut |value, op| {
+    function.walk(body, &mut |value, op| {
         let varies_itself = match *op {
             Op::Get(var) => contents.sets(var),
             // Another thread may write any other memory, even if this loop does not.
-            Op::Load { address, .. } => !kernel.is_read_only(address),
-            _ => !kernel.is_reproducible(value),
+            Op::Load { address, .. } => !analyses.addresses.is_read_only(address),
+            _ => !function.is_reproducible(value),
         };
         if varies_itself || op.any_operand(|operand| varying.contains(&operand)) {
             varying.insert(value);

@@ -1,22 +1,44 @@
-//! What can be known about a kernel without changing it.
+//! What can be known about a function without changing it. Passes and the emitter ask these, and keep no
+//! analysis of their own.
 
+mod address;
+mod affine;
+pub(super) mod call_graph;
 mod conditions;
 mod counters;
 mod interval;
+mod liveness;
 mod loops;
 mod probes;
 mod ranges;
 mod uniformity;
-mod variables;
 mod waiting;
 
+pub(super) use address::Addresses;
+pub(super) use affine::{Affine, Dependence, Index, Stride, Term};
 pub(super) use conditions::Dominating;
 use conditions::{Implied, implied, known_after};
 pub(super) use counters::Counters;
 pub(super) use interval::Interval;
+pub(super) use liveness::{LiveRange, Liveness, Point};
 pub(super) use loops::LoopContents;
 pub(super) use probes::{Probes, watched};
 pub(super) use ranges::{Launch, Ranges, SMALL};
 pub(super) use uniformity::Uniformity;
-pub(super) use variables::initialisers;
-pub(super) use waiting::waits_for_others;
+pub(super) use waiting::{waits_at_barriers, waits_for_others};
+
+use super::ir::Function;
+
+/// The analyses that most others build on.
+pub(super) struct Analyses<'a> {
+    pub function: &'a Function,
+    pub addresses: Addresses<'a>,
+    pub liveness: Liveness,
+}
+
+impl<'a> Analyses<'a> {
+    pub fn of(function: &'a Function) -> Self {
+        let addresses = Addresses::of(function);
+        Self { function, liveness: Liveness::of(function, &addresses), addresses }
+    }
+}

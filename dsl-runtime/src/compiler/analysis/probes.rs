@@ -1,48 +1,51 @@
 //! Numbers the places where a thread on the CPU stops, and the accesses that the checker watches.
 
-use crate::compiler::abi::scheduler::{Access, AccessKind, Event, Map, Probe, Root, Slice};
-use crate::compiler::ir::{Block, Extent, Kernel, Op, Param, Value};
+use super::Addresses;
+use crate::compiler::abi::scheduler::{self, Access, AccessKind, Event, Map, Probe, Slice};
+use crate::compiler::ir::{Block, Extent, Function, Globals, Op, Param, Root, Value};
 use crate::tree::{Position, Primitive};
 use std::ops::Range;
 
-pub(crate) struct Probes {
-    pub map: Map,
-    /// The probes of each instruction, leaving out those of its blocks.
-    numbers: Vec<Range<u32>>,
-}
+/// The probes of each instruction of one function, leaving out those of its blocks.
+pub(crate) struct Probes(Vec<Range<u32>>);
 
 impl Probes {
-    pub fn of(kernel: &Kernel, is_checked: bool) -> Self {
+    /// A map with no probes but the start.
+    pub fn empty_map(globals: &Globals) -> Map {
         let start = Probe { position: Position { file: "", line: 0, column: 0 }, event: Event::Start };
-        let map = Map {
+        Map {
             probes: vec![start],
-            shared: vec![0..0; kernel.shared.len()],
-            slices: slices(kernel),
+            shared: vec![0..0; globals.shared.len()],
+            slices: slices(globals),
             ..Map::default()
-        };
-        let found = Self { map, numbers: vec![0..0; kernel.instructions.len()] };
-        let mut survey = Survey { kernel, is_checked, found, loops: 0 };
-        survey.block(kernel.body);
-        survey.found
+        }
+    }
+
+    /// Adds a function's probes to the module's map.
+    pub fn of(function: &Function, addresses: &Addresses, is_checked: bool, map: &mut Map) -> Self {
+        let numbers = vec![0..0; function.instructions.len()];
+        let mut survey = Survey { function, addresses, is_checked, map, numbers, loops: 0 };
+        survey.block(function.body);
+        Self(survey.numbers)
     }
 
     pub fn numbers(&self, value: Value) -> Range<u32> {
-        self.numbers[value.index()].clone()
+        self.0[value.index()].clone()
     }
 }
 
-fn slices(kernel: &Kernel) -> Vec<Slice> {
+fn slices(globals: &Globals) -> Vec<Slice> {
     let slice = |(param, offset): (&Param, u64)| match *param {
         Param::Address { writable, stride, .. } => Some(Slice { offset: offset as usize, stride, writable }),
         _ => None,
     };
-    kernel.params.iter().zip(kernel.parameter_layout().0).filter_map(slice).collect()
+    globals.params.iter().zip(globals.parameter_layout().0).filter_map(slice).collect()
 }
 
 /// The accesses of an instruction that the checker must see, each with its address.
-pub(crate) fn watched(kernel: &Kernel, value: Value) -> Vec<(Value, Access)> {
-    let bytes = |value| kernel.type_of(value).bytes();
-    let all = match kernel[value].op {
+pub(crate) fn watched(function: &Function, addresses: &Addresses, value: Value) -> Vec<(Value, Access)> {
+    let bytes = |value| function.type_of(value).bytes();
+    let all = match function[value].op {
         Op::Load { address, align } => vec![(address, AccessKind::Read, bytes(value), align)],
         Op::Store { address, value, align } => vec![(address, AccessKind::Write, bytes(value), align)],
         Op::Copy { to, from, bytes, align } => {
@@ -55,10 +58,10 @@ pub(crate) fn watched(kernel: &Kernel, value: Value) -> Vec<(Value, Access)> {
         _ => Vec::new(),
     };
     let describe = |(address, kind, bytes, align): (Value, _, u64, _)| {
-        let (base, offset) = kernel.split_address(address);
-        let root = root(kernel, address)?;
-        let is_safe = base == kernel.root(address)
-            && matches!(root, Root::Private(size) if offset.saturating_add(bytes) <= size)
+        let (base, offset) = function.split_address(address);
+        let root = watched_root(function, addresses.root(address))?;
+        let is_safe = function.allocation(base).is_some()
+            && matches!(root, scheduler::Root::Private(size) if offset.saturating_add(bytes) <= size)
             && offset.is_multiple_of(align);
         (!is_safe).then_some((address, Access { kind, extent: Extent { bytes, align }, root }))
     };
@@ -66,44 +69,46 @@ pub(crate) fn watched(kernel: &Kernel, value: Value) -> Vec<(Value, Access)> {
 }
 
 /// `None` for the record of a fault or a print.
-fn root(kernel: &Kernel, address: Value) -> Option<Root> {
-    Some(match kernel[kernel.root(address)].op {
-        Op::Param(index) => match kernel.params[index as usize] {
-            Param::Address { .. } => {
-                let before = &kernel.params[..index as usize];
-                Root::Slice(
-                    before.iter().filter(|param| matches!(param, Param::Address { .. })).count() as u32
-                )
+fn watched_root(function: &Function, root: Root) -> Option<scheduler::Root> {
+    let globals = &function.globals;
+    let is_slice = |param: &&Param| matches!(param, Param::Address { .. });
+    Some(match root {
+        Root::Param(index) => match globals.params[index as usize] {
+            Param::Bytes(extent) => scheduler::Root::Private(extent.bytes),
+            _ => {
+                scheduler::Root::Slice(globals.params[..index as usize].iter().filter(is_slice).count() as u32)
             }
-            Param::Bytes(extent) => Root::Private(extent.bytes),
-            _ => Root::Unknown,
         },
-        Op::SlotAddress(slot) => Root::Private(kernel.slots[slot.index()].bytes),
-        Op::ConstantAddress(constant) => Root::Private(kernel.constants[constant.index()].bytes.len() as u64),
-        Op::SharedAddress(shared) => Root::Shared(shared.0),
-        Op::Primitive(Primitive::DynamicShared(_), _) => Root::DynamicShared,
-        Op::BeginFault { .. } | Op::BeginPrint { .. } => return None,
-        _ => Root::Unknown,
+        Root::Slot(slot) => scheduler::Root::Private(function.slots[slot.index()].bytes),
+        Root::Constant(constant) => {
+            scheduler::Root::Private(globals.constants[constant.index()].bytes.len() as u64)
+        }
+        Root::Shared(shared) => scheduler::Root::Shared(shared.0),
+        Root::DynamicShared => scheduler::Root::DynamicShared,
+        Root::Record => return None,
+        Root::Argument | Root::Unknown => scheduler::Root::Unknown,
     })
 }
 
 struct Survey<'a> {
-    kernel: &'a Kernel,
+    function: &'a Function,
     is_checked: bool,
-    found: Probes,
+    addresses: &'a Addresses<'a>,
+    map: &'a mut Map,
+    numbers: Vec<Range<u32>>,
     /// How many loops enclose this point.
     loops: usize,
 }
 
 impl Survey<'_> {
     fn next(&self) -> u32 {
-        self.found.map.probes.len() as u32
+        self.map.probes.len() as u32
     }
 
     /// Gives the barriers from which control can get to the block's end.
     fn block(&mut self, block: Block) -> Vec<u32> {
         let mut passed = Vec::new();
-        for &value in &self.kernel[block] {
+        for &value in &self.function[block] {
             let start = self.next();
             let barriers = self.instruction(value);
             // In a loop, a thread that has passed a barrier may return before the next round's.
@@ -112,12 +117,12 @@ impl Survey<'_> {
             }
             passed.extend(barriers);
         }
-        let exits = self.kernel[block].last().is_some_and(|&last| self.kernel[last].op == Op::Exit);
+        let exits = self.function[block].last().is_some_and(|&last| self.function[last].op == Op::Exit);
         if exits { Vec::new() } else { passed }
     }
 
     fn extend(&mut self, barrier: u32, probes: Range<u32>) {
-        if let Event::Barrier { beyond } = &mut self.found.map.probes[barrier as usize].event {
+        if let Event::Barrier { beyond } = &mut self.map.probes[barrier as usize].event {
             match beyond.last_mut() {
                 Some(last) if last.end == probes.start => last.end = probes.end,
                 _ => beyond.push(probes),
@@ -126,11 +131,11 @@ impl Survey<'_> {
     }
 
     fn instruction(&mut self, value: Value) -> Vec<u32> {
-        let (op, position, first) = (&self.kernel[value].op, self.kernel[value].position, self.next());
+        let (op, position, first) = (&self.function[value].op, self.function[value].position, self.next());
         let events = self.events(value);
         let is_barrier = matches!(events[..], [Event::Barrier { .. }]);
-        self.found.map.probes.extend(events.into_iter().map(|event| Probe { position, event }));
-        self.found.numbers[value.index()] = first..self.next();
+        self.map.probes.extend(events.into_iter().map(|event| Probe { position, event }));
+        self.numbers[value.index()] = first..self.next();
         let mut barriers = Vec::from_iter((is_barrier && self.is_checked).then_some(first));
         let is_loop = usize::from(matches!(op, Op::Loop(..)));
         self.loops += is_loop;
@@ -140,22 +145,26 @@ impl Survey<'_> {
     }
 
     fn events(&mut self, value: Value) -> Vec<Event> {
-        match self.kernel[value].op {
+        match self.function[value].op {
             Op::Primitive(Primitive::Barrier | Primitive::BarrierCount, _) => {
                 vec![Event::Barrier { beyond: Vec::new() }]
             }
             Op::Primitive(Primitive::GridBarrier, _) => {
-                self.found.map.has_grid_barrier = true;
+                self.map.has_grid_barrier = true;
                 vec![Event::GridBarrier]
             }
             Op::Primitive(Primitive::Warp(warp), _) => vec![Event::Warp(warp)],
             Op::Yield { spins } => {
-                self.found.map.spins |= spins;
+                self.map.spins |= spins;
                 vec![Event::Loop { spins }]
             }
             _ if !self.is_checked => Vec::new(),
+            Op::Call { .. } => vec![Event::Return],
             Op::Primitive(Primitive::Fence(ordering, scope), _) => vec![Event::Fence(ordering, scope)],
-            _ => watched(self.kernel, value).into_iter().map(|(_, access)| Event::Access(access)).collect(),
+            _ => watched(self.function, self.addresses, value)
+                .into_iter()
+                .map(|(_, access)| Event::Access(access))
+                .collect(),
         }
     }
 }

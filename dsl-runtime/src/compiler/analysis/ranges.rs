@@ -1,10 +1,10 @@
 //! The interval of each integer, from the launch's facts and the conditions that dominate it.
 //!
-//! A variable has one interval for the whole kernel. The kernel is walked until none grows.
+//! A variable has one interval for the whole function. The function is walked until none grows.
 
-use super::{Implied, Interval, implied, initialisers, known_after};
+use super::{Analyses, Implied, Interval, implied, known_after};
 use crate::compiler::abi::Variant;
-use crate::compiler::ir::{Binary, Block, Cast, Compare, Kernel, Op, Overflow, Param, Type, Value, Var};
+use crate::compiler::ir::{Binary, Block, Cast, Compare, Function, Op, Overflow, Param, Type, Value, Var};
 use crate::tree::{Axis, Primitive};
 
 /// The greatest value that counts as small.
@@ -35,11 +35,12 @@ pub(crate) struct Ranges {
 }
 
 impl Ranges {
-    pub fn of(kernel: &Kernel, launch: &Launch) -> Self {
-        let count = kernel.instructions.len();
+    pub fn of(analyses: &Analyses, launch: &Launch) -> Self {
+        let function = analyses.function;
+        let count = function.instructions.len();
         // The emitter starts every variable at zero.
-        let start = |first: Option<Value>| first.is_none().then_some(Interval::exactly(0));
-        let vars = initialisers(kernel).into_iter().map(start).collect();
+        let start = |var| analyses.liveness.initialiser(Var(var)).is_none().then_some(Interval::exactly(0));
+        let vars = (0..function.vars.len() as u32).map(start).collect();
         let ranges = Self {
             results: vec![Interval::ANY; count],
             operands: vec![[Interval::ANY; 2]; count],
@@ -47,21 +48,21 @@ impl Ranges {
             exact_sets: vec![false; count],
         };
         let mut walker = Walker {
-            kernel,
+            function,
             launch,
             ranges,
             current: vec![Interval::ANY; count],
             undo: Vec::new(),
-            read: vec![false; kernel.vars.len()],
+            read: vec![false; function.vars.len()],
             walks: 0,
             stale: true,
         };
         while std::mem::take(&mut walker.stale) {
             if walker.walks == MOST_WALKS {
-                walker.ranges.vars = kernel.vars.iter().map(|&ty| Some(Interval::full(ty))).collect();
+                walker.ranges.vars = function.vars.iter().map(|&ty| Some(Interval::full(ty))).collect();
             }
             walker.read.fill(false);
-            walker.block(kernel.body);
+            walker.block(function.body);
             walker.walks += 1;
         }
         walker.ranges
@@ -87,15 +88,15 @@ impl Ranges {
     }
 
     /// The result of an `Add`, `Sub`, `Mul` or `Shl` instruction, if it never wraps.
-    pub fn exact(&self, kernel: &Kernel, value: Value) -> Option<Interval> {
-        let Op::Binary(op, ..) = kernel[value].op else { return None };
+    pub fn exact(&self, function: &Function, value: Value) -> Option<Interval> {
+        let Op::Binary(op, ..) = function[value].op else { return None };
         let [a, b] = self.operands(value);
-        Interval::exact(op, a, b, kernel.type_of(value))
+        Interval::exact(op, a, b, function.type_of(value))
     }
 }
 
 struct Walker<'a> {
-    kernel: &'a Kernel,
+    function: &'a Function,
     launch: &'a Launch,
     ranges: Ranges,
     /// Each visible value's interval at this point, and how to get back what it was outside.
@@ -120,7 +121,7 @@ impl Walker<'_> {
         if let Some((condition, truth)) = condition {
             self.assume(condition, truth);
         }
-        for &value in &self.kernel[block] {
+        for &value in &self.function[block] {
             self.instruction(value);
         }
         for (value, outside) in self.undo.drain(mark..).rev() {
@@ -129,7 +130,7 @@ impl Walker<'_> {
     }
 
     fn instruction(&mut self, value: Value) {
-        let op = &self.kernel[value].op;
+        let op = &self.function[value].op;
         let depth = if op.is_pure() && !matches!(op, Op::Offset { .. }) { 0 } else { Self::REFRESH_DEPTH };
         let (mut operands, mut count) = ([Interval::ANY; 2], 0);
         op.each_operand(|operand| {
@@ -154,7 +155,7 @@ impl Walker<'_> {
             Op::If { condition, then, otherwise } => {
                 self.block_given(then, Some((condition, true)));
                 self.block_given(otherwise, Some((condition, false)));
-                if let Some((condition, truth)) = known_after(self.kernel, value) {
+                if let Some((condition, truth)) = known_after(self.function, value) {
                     self.assume(condition, truth);
                 }
             }
@@ -163,19 +164,19 @@ impl Walker<'_> {
     }
 
     fn is_exact(&self, value: Value) -> bool {
-        let Op::Binary(op, a, b) = self.kernel[value].op else { return false };
-        Interval::exact(op, self.current[a.index()], self.current[b.index()], self.kernel.type_of(value))
+        let Op::Binary(op, a, b) = self.function[value].op else { return false };
+        Interval::exact(op, self.current[a.index()], self.current[b.index()], self.function.type_of(value))
             .is_some()
     }
 
     fn get(&mut self, var: Var) -> Interval {
         self.read[var.index()] = true;
-        let ty = self.kernel.vars[var.index()];
+        let ty = self.function.vars[var.index()];
         if Interval::tracks(ty) { self.ranges.var(var) } else { Interval::ANY }
     }
 
     fn set(&mut self, var: Var, value: Interval) {
-        let ty = self.kernel.vars[var.index()];
+        let ty = self.function.vars[var.index()];
         if !Interval::tracks(ty) {
             return;
         }
@@ -207,20 +208,20 @@ impl Walker<'_> {
 
     /// An instruction's interval from its operands'.
     fn transfer(&self, value: Value, depth: u32) -> Interval {
-        let kernel = self.kernel;
-        let Some(ty) = kernel[value].ty.filter(|&ty| Interval::tracks(ty)) else { return Interval::ANY };
+        let function = self.function;
+        let Some(ty) = function[value].ty.filter(|&ty| Interval::tracks(ty)) else { return Interval::ANY };
         let of = |operand| self.refreshed(operand, depth);
-        match kernel[value].op {
+        match function[value].op {
             Op::Const(bits) => Interval::exactly(bits as u64),
             Op::Param(index) if self.is_small(index) => Interval::up_to(SMALL),
             Op::Binary(op, a, b) => Interval::binary(op, of(a), of(b), ty),
-            Op::Compare(op, a, b) if Interval::tracks(kernel.type_of(a)) => {
-                Interval::of_truth(Interval::compare(op, of(a), of(b), kernel.type_of(a)))
+            Op::Compare(op, a, b) if Interval::tracks(function.type_of(a)) => {
+                Interval::of_truth(Interval::compare(op, of(a), of(b), function.type_of(a)))
             }
-            Op::Overflows(op, a, b) if Interval::never_overflows(op, of(a), of(b), kernel.type_of(a)) => {
+            Op::Overflows(op, a, b) if Interval::never_overflows(op, of(a), of(b), function.type_of(a)) => {
                 Interval::exactly(0)
             }
-            Op::Cast(cast, a) => of(a).cast(cast, kernel.type_of(a), ty),
+            Op::Cast(cast, a) => of(a).cast(cast, function.type_of(a), ty),
             Op::Select { condition, then, otherwise } => match of(condition).single() {
                 Some(truth) => of(if truth == 1 { then } else { otherwise }),
                 None => {
@@ -234,8 +235,8 @@ impl Walker<'_> {
 
     /// The interval of a `Select`'s operand where it is chosen, which bounds a minimum or a maximum.
     fn arm(&self, arm: Value, condition: Value, truth: bool, depth: u32) -> Interval {
-        let (interval, ty) = (self.refreshed(arm, depth), self.kernel.type_of(arm));
-        let Op::Compare(op, a, b) = self.kernel[condition].op else { return interval };
+        let (interval, ty) = (self.refreshed(arm, depth), self.function.type_of(arm));
+        let Op::Compare(op, a, b) = self.function[condition].op else { return interval };
         match if truth { Some((op, a, b)) } else { op.negated(a, b) } {
             Some((op, a, b)) if a == arm => Interval::given(op, interval, self.current[b.index()], ty).0,
             Some((op, a, b)) if b == arm => Interval::given(op, self.current[a.index()], interval, ty).1,
@@ -244,7 +245,7 @@ impl Walker<'_> {
     }
 
     fn is_small(&self, param: u32) -> bool {
-        self.launch.variant.small && self.kernel.params[param as usize] == Param::Length
+        self.launch.variant.small && self.function.globals.params[param as usize] == Param::Length
             || self.launch.small_params.contains(&param)
     }
 
@@ -272,11 +273,11 @@ impl Walker<'_> {
     }
 
     fn assume(&mut self, condition: Value, truth: bool) {
-        for fact in implied(self.kernel, condition, truth) {
+        for fact in implied(self.function, condition, truth) {
             match fact {
                 Implied::Truth(value, truth) => {
                     self.narrow(value, Interval::exactly(truth.into()));
-                    if let (&Op::Overflows(op, a, b), false) = (&self.kernel[value].op, truth) {
+                    if let (&Op::Overflows(op, a, b), false) = (&self.function[value].op, truth) {
                         self.assume_no_overflow(op, a, b);
                     }
                 }
@@ -286,7 +287,7 @@ impl Walker<'_> {
     }
 
     fn assume_no_overflow(&mut self, op: Overflow, a: Value, b: Value) {
-        let (ty, left, right) = (self.kernel.type_of(a), self.current[a.index()], self.current[b.index()]);
+        let (ty, left, right) = (self.function.type_of(a), self.current[a.index()], self.current[b.index()]);
         let limit = match op {
             Overflow::USub => return self.relate(Compare::ULe, b, a),
             Overflow::UAdd if Interval::tracks(ty) => ty.mask(),
@@ -297,7 +298,7 @@ impl Walker<'_> {
     }
 
     fn relate(&mut self, op: Compare, a: Value, b: Value) {
-        let ty = self.kernel.type_of(a);
+        let ty = self.function.type_of(a);
         if Interval::tracks(ty) {
             let (left, right) = Interval::given(op, self.refreshed(a, 1), self.refreshed(b, 1), ty);
             self.narrow(a, left);
@@ -314,9 +315,9 @@ impl Walker<'_> {
         }
         self.undo.push((value, before));
         self.current[value.index()] = after;
-        match self.kernel[value].op {
+        match self.function[value].op {
             Op::Cast(Cast::ZeroExtend, source) => self.narrow(source, after),
-            Op::Binary(Binary::Add, a, b) if self.ranges.exact(self.kernel, value).is_some() => {
+            Op::Binary(Binary::Add, a, b) if self.ranges.exact(self.function, value).is_some() => {
                 for (part, other) in [(a, b), (b, a)] {
                     let before = self.current[part.index()];
                     let high = after.high.saturating_sub(self.current[other.index()].low);

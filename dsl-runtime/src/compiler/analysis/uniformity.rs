@@ -1,9 +1,10 @@
 //! Which values are the same, and which instructions run together, for a block's live threads.
 //!
-//! A thread that has exited no longer counts, so an `Exit` never makes what follows divergent.
+//! A thread that has exited no longer counts, so an `Exit` never makes what follows divergent. All of a called
+//! function is divergent, as any threads may call it.
 
-use crate::compiler::ir::{Block, Kernel, Op, Value, Var};
-use crate::tree::Primitive;
+use super::Addresses;
+use crate::compiler::ir::{Block, Effects, Function, Op, Role, Value, Var};
 
 /// After this many walks nothing is assumed of any variable or loop.
 const MOST_WALKS: usize = 16;
@@ -17,23 +18,25 @@ pub(crate) struct Uniformity {
 }
 
 impl Uniformity {
-    pub fn of(kernel: &Kernel) -> Self {
-        let count = kernel.instructions.len();
+    pub fn of(function: &Function, addresses: &Addresses) -> Self {
+        let count = function.instructions.len();
         let found = Self {
             varying: vec![false; count],
-            varying_vars: vec![false; kernel.vars.len()],
+            varying_vars: vec![false; function.vars.len()],
             divergent: vec![false; count],
             barriers_are_uniform: true,
         };
-        let scattered = vec![false; kernel.blocks.len()];
-        let mut walker = Walker { kernel, found, scattered, open: Vec::new(), reasons: 0, stale: true };
+        let scattered = vec![false; function.blocks.len()];
+        let reasons = usize::from(function.role != Role::Kernel);
+        let mut walker =
+            Walker { function, addresses, found, scattered, open: Vec::new(), reasons, stale: true };
         let mut walks = 0;
         while std::mem::take(&mut walker.stale) {
             if walks == MOST_WALKS {
                 walker.reasons = 1;
                 walker.found.varying_vars.fill(true);
             }
-            walker.block(kernel.body);
+            walker.block(function.body);
             walks += 1;
         }
         walker.found
@@ -55,7 +58,8 @@ impl Uniformity {
 }
 
 struct Walker<'a> {
-    kernel: &'a Kernel,
+    function: &'a Function,
+    addresses: &'a Addresses<'a>,
     found: Uniformity,
     /// The scopes and loops that some threads have left before the others.
     scattered: Vec<bool>,
@@ -68,24 +72,24 @@ struct Walker<'a> {
 
 impl Walker<'_> {
     fn block(&mut self, block: Block) {
-        for &value in &self.kernel[block] {
+        for &value in &self.function[block] {
             self.instruction(value);
         }
     }
 
     fn instruction(&mut self, value: Value) {
-        let op = &self.kernel[value].op;
+        let op = &self.function[value].op;
         let divergent = self.reasons > 0;
         let varies = op.any_operand(|operand| self.found.varies(operand))
             || match *op {
                 Op::Get(var) => self.found.var_varies(var),
-                Op::Load { address, .. } => !self.kernel.is_read_only(address),
-                Op::Primitive(Primitive::ThreadIdx(_), _) | Op::SlotAddress(_) => true,
-                _ => !op.is_pure() && self.kernel[value].ty.is_some(),
+                Op::Load { address, .. } => !self.addresses.is_read_only(address),
+                _ => op.effects().contains(Effects::PER_THREAD),
             };
         self.found.varying[value.index()] = varies;
         self.found.divergent[value.index()] = divergent;
-        self.found.barriers_are_uniform &= !(divergent && op.waits());
+        let hides_barrier = divergent || matches!(op, Op::Call { .. });
+        self.found.barriers_are_uniform &= !(op.waits() && hides_barrier);
         match *op {
             Op::Set(var, _) if varies || divergent => {
                 self.stale |= !std::mem::replace(&mut self.found.varying_vars[var.index()], true);

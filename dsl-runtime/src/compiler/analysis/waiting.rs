@@ -1,17 +1,17 @@
 //! Which loops may be waiting for another thread.
 
-use crate::compiler::ir::{Block, Kernel, Op, Value};
-use crate::tree::Primitive;
+use super::{Addresses, Uniformity};
+use crate::compiler::ir::{Block, Effects, Function, Op, Value};
 use rustc_hash::FxHashSet;
 
 /// Whether the loop holds an atomic, a warp operation or inline PTX, and either has no way out or has one
 /// that depends on what it learns from other threads. A loop with a plain count does not.
-pub(crate) fn waits_for_others(kernel: &Kernel, body: Block) -> bool {
-    if !kernel.holds(body, communicates) {
+pub(crate) fn waits_for_others(function: &Function, addresses: &Addresses, body: Block) -> bool {
+    if !function.holds(body, communicates) {
         return false;
     }
-    let mut taint = Taint::new(kernel);
-    kernel.walk(body, &mut |_, op| op.each_block(|inner| _ = taint.inner.insert(inner)));
+    let mut taint = Taint::new(function, addresses);
+    function.walk(body, &mut |_, op| op.each_block(|inner| _ = taint.inner.insert(inner)));
     loop {
         let before = taint.size();
         taint.block(body, false);
@@ -21,13 +21,31 @@ pub(crate) fn waits_for_others(kernel: &Kernel, body: Block) -> bool {
     }
 }
 
+/// For a loop that holds a barrier: whether its count may depend on what other threads write. What is uniform
+/// does not, as it comes from read-only data alone.
+pub(crate) fn waits_at_barriers(function: &Function, uniformity: &Uniformity, body: Block) -> bool {
+    let mut exits = Vec::new();
+    let mut inner = FxHashSet::default();
+    let mut is_faulting = false;
+    function.walk(body, &mut |value, op| match *op {
+        Op::BeginFault { .. } => is_faulting = true,
+        // The `Exit` that ends a fault waits for nobody.
+        Op::Exit if is_faulting => is_faulting = false,
+        Op::Exit => exits.push(value),
+        Op::Break(target) if !inner.contains(&target) => exits.push(value),
+        _ => op.each_block(|block| _ = inner.insert(block)),
+    });
+    exits.is_empty() || exits.iter().any(|&exit| uniformity.is_divergent(exit))
+}
+
 fn communicates(op: &Op) -> bool {
-    op.is_convergent() || matches!(op, Op::Primitive(Primitive::Atomic(_) | Primitive::Fence(..), _))
+    op.effects().intersects(Effects::COMMUNICATES)
 }
 
 /// What within one loop depends on other threads.
 struct Taint<'a> {
-    kernel: &'a Kernel,
+    function: &'a Function,
+    addresses: &'a Addresses<'a>,
     /// The blocks inside the loop.
     inner: FxHashSet<Block>,
     values: FxHashSet<Value>,
@@ -39,9 +57,9 @@ struct Taint<'a> {
 }
 
 impl<'a> Taint<'a> {
-    fn new(kernel: &'a Kernel) -> Self {
+    fn new(function: &'a Function, addresses: &'a Addresses<'a>) -> Self {
         let (inner, values, vars, blocks) = Default::default();
-        Self { kernel, inner, values, vars, blocks, has_way_out: false, waits: false }
+        Self { function, addresses, inner, values, vars, blocks, has_way_out: false, waits: false }
     }
 
     fn size(&self) -> usize {
@@ -52,12 +70,15 @@ impl<'a> Taint<'a> {
     fn block(&mut self, block: Block, steered: bool) {
         let steered = steered || self.blocks.contains(&block);
         let mut faults = false;
-        for &value in &self.kernel[block] {
-            let op = &self.kernel[value].op;
+        for &value in &self.function[block] {
+            let op = &self.function[value].op;
             let depends = op.any_operand(|operand| self.values.contains(&operand))
                 || match *op {
                     Op::Get(var) => self.vars.contains(&var.0),
-                    Op::Load { address, .. } => !self.kernel.is_read_only(address),
+                    Op::Load { address, .. } => !self.addresses.is_read_only(address),
+                    Op::Call { effects, .. } => {
+                        effects.intersects(Effects::COMMUNICATES | Effects::READS_MEMORY)
+                    }
                     _ => communicates(op),
                 };
             if depends {

@@ -76,10 +76,14 @@ impl Fingerprints {
 
         code.into_iter().for_each(|quote| digest.bits(hashes.quote(quote)));
         digest.bits(hashes.body(body));
-        let KernelOptions { fast_math, bounds: Bounds { max_threads, min_blocks, max_registers } } =
-            *source.options();
+        let KernelOptions { fast_math, bounds } = *source.options();
+        let Bounds { max_threads, min_blocks, max_registers, stack_bytes } = bounds;
         for option in [fast_math.then_some(0), max_threads, min_blocks, max_registers] {
             digest.bits(option.map_or(u128::MAX, |value| value as u128));
+        }
+        if let Some(bytes) = stack_bytes {
+            hashes.additions.text("stack_bytes");
+            hashes.additions.bits(bytes as u128);
         }
         Self {
             version_1: Fingerprint { signature, whole: digest.value() },

@@ -94,7 +94,7 @@ fn find(mut entries: Vec<&'static Entry>, source: &Source, target: Target) -> Re
 /// lowering its source, which takes no LLVM. Gives `None` if they or the overflow checks are not the entry's.
 fn load(entry: &'static Entry, source: &Source, fingerprints: Fingerprints) -> Option<GpuCode> {
     let lowered = lower::lower(source, lower::Options::new(Some(Target::sm(entry.capability)))).ok();
-    let lowered = lowered.filter(|lowered| Wanted::new(fingerprints, lowered).is_met_by(entry))?.kernel;
+    let lowered = lowered.filter(|lowered| Wanted::new(fingerprints, lowered).is_met_by(entry))?.module;
     if lowered.parameter_layout().1 != entry.parameter_bytes {
         return None;
     }

@@ -17,7 +17,7 @@ pub(crate) struct Wanted {
 
 impl Wanted {
     pub fn new(fingerprints: Fingerprints, lowered: &Lowered) -> Self {
-        let sites = lowered.kernel.sites.iter();
+        let sites = lowered.module.sites.iter();
         let overflow_places =
             overflow_places(sites.map(|site| {
                 ((site.position.file, site.position.line, site.position.column), site.template())

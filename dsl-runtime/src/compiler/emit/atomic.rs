@@ -5,25 +5,15 @@
 
 use super::ptx::register;
 use super::{Emitter, Machine, llvm_type};
-use crate::compiler::ir::{Op, Param, Type, Value};
+use crate::compiler::ir::{Space, Type, Value};
 use crate::compiler::patch::{exact_float_add, is_native_add_exact};
-use crate::tree::{Atomic, AtomicOp, Primitive, Scope};
+use crate::tree::{Atomic, AtomicOp, Scope};
 use std::sync::atomic::Ordering::{self, AcqRel, Acquire, Relaxed, Release, SeqCst};
-
-/// Where an address points, as far as is known.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Space {
-    Global,
-    Shared,
-    /// Memory that no other thread can write, on which the GPU has no atomics.
-    Private,
-    Unknown,
-}
 
 impl Emitter<'_> {
     pub(super) fn atomic(&mut self, value: Value, atomic: Atomic, operands: &[Value]) -> String {
-        let ty = self.kernel.type_of(operands.get(1).copied().unwrap_or(value));
-        match (self.machine, self.space(operands[0])) {
+        let ty = self.function.type_of(operands.get(1).copied().unwrap_or(value));
+        match (self.machine, self.analyses.addresses.space(operands[0])) {
             (Machine::Cpu, _) => self.llvm_atomic(atomic.op, atomic.ordering, operands, ty),
             (_, Space::Private) => self.plain_update(atomic.op, operands, ty),
             (_, Space::Unknown) => self.atomic_anywhere(value, atomic, operands, ty),
@@ -39,17 +29,6 @@ impl Emitter<'_> {
             line!(self, r#"call void asm sideeffect "fence.{kind}.{scope};", "~{{memory}}"() nounwind"#);
         }
         String::new()
-    }
-
-    fn space(&self, address: Value) -> Space {
-        match self.kernel[self.kernel.root(address)].op {
-            Op::SharedAddress(_) | Op::Primitive(Primitive::DynamicShared(_), _) => Space::Shared,
-            Op::Param(index) if matches!(self.kernel.params[index as usize], Param::Address { .. }) => {
-                Space::Global
-            }
-            Op::Param(_) | Op::SlotAddress(_) | Op::ConstantAddress(_) => Space::Private,
-            _ => Space::Unknown,
-        }
     }
 
     /// An atomic on local memory would end the context, so the address is tested. LLVM often knows the answer.
@@ -121,7 +100,7 @@ impl Emitter<'_> {
         let place = format!("{}{space}", ptx_scope(scope));
         let how = format!("{semantics}.{place}");
         let bits = ty.bits();
-        let is_needed = acquires || self.is_used(value);
+        let is_needed = acquires || self.analyses.liveness.is_used(value);
         let (instruction, has_result) = match (op, names(op).1) {
             (AtomicOp::Load, _) => (format!("ld.{how}.b{bits} $0, [$1];"), true),
             (AtomicOp::Store, _) => (format!("st.{how}.b{bits} [$0], $1;"), false),
@@ -158,7 +137,7 @@ impl Emitter<'_> {
     /// Whether the GPU's own addition of this `f32` could lose a subnormal.
     fn may_flush(&self, space: Space, addend: Value) -> bool {
         let is_exact = |bits: u128| is_native_add_exact(f32::from_bits(bits as u32));
-        space != Space::Shared && !self.kernel.known(addend).is_some_and(is_exact)
+        space != Space::Shared && !self.function.known(addend).is_some_and(is_exact)
     }
 
     /// A space's name in PTX, and a typed address within it.
@@ -169,15 +148,6 @@ impl Emitter<'_> {
             Space::Private | Space::Unknown => return ("", self.typed(address)),
         };
         (name, format!("{pointer} {}", assign!(self, "addrspacecast {} to {pointer}", self.typed(address))))
-    }
-
-    fn is_used(&self, value: Value) -> bool {
-        self.used.get_or_init(|| {
-            let mut used = vec![false; self.kernel.instructions.len()];
-            self.kernel
-                .walk(self.kernel.body, &mut |_, op| op.each_operand(|operand| used[operand.index()] = true));
-            used
-        })[value.index()]
     }
 
     fn llvm_atomic(&mut self, op: AtomicOp, ordering: Ordering, operands: &[Value], ty: Type) -> String {

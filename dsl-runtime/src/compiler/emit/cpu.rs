@@ -4,10 +4,12 @@
 use super::data::allocation;
 use super::primitives::AXES;
 use super::{Emitter, stored_type};
-use crate::compiler::abi::scheduler::{Map, RED_ZONE};
+use crate::compiler::abi::scheduler::RED_ZONE;
 use crate::compiler::abi::{BlockContext, Header};
-use crate::compiler::analysis::Probes;
-use crate::compiler::ir::{Block, Extent, Op, Param, Shared, Unroll};
+use crate::compiler::analysis::{Affine, Probes};
+use crate::compiler::ir::{Block, Effects, Extent, Function, Module, Op, Param, Role, Shared, Unroll};
+use crate::error::Result;
+use rustc_hash::FxHashMap;
 use std::mem::offset_of;
 
 pub(crate) const HOST_ENTRY: &str = "terrane_block";
@@ -22,6 +24,7 @@ const TARGET: [&str; 2] =
     ["aarch64-unknown-linux-gnu", "e-m:e-i8:8:32-i16:16:32-i64:64-i128:128-n32:64-S128-Fn32"];
 
 pub(crate) const HOST_TRIPLE: &str = TARGET[0];
+pub(super) const LAYOUT: &str = TARGET[1];
 
 /// Memory goes on the stack, where LLVM sees that it aliases nothing, until it has taken this much.
 const STACK_BYTES: u64 = 128 << 10;
@@ -49,10 +52,43 @@ impl Level {
     }
 }
 
+/// The memory of a running block, which all the module's functions draw on.
 #[derive(Default)]
-pub(super) struct Frame {
-    scratch: Scratch,
+pub(super) struct BlockMemory {
+    pub scratch: Scratch,
     stack_bytes: u64,
+    /// Where the shared allocations lie that are in the scratch memory.
+    shared: FxHashMap<Shared, u64>,
+}
+
+impl BlockMemory {
+    /// The stack does not outlast a turn, so none of it is used.
+    pub fn for_turns(module: &Module) -> Self {
+        let align = module.globals().params.iter().map(|param| param.extent().align).fold(1, u64::max);
+        Self { scratch: Scratch { align, ..Scratch::default() }, stack_bytes: STACK_BYTES, ..Self::default() }
+    }
+
+    /// Returns whether there was room.
+    fn take_stack(&mut self, extent: Extent) -> bool {
+        let fits = self.stack_bytes + extent.bytes + extent.align <= STACK_BYTES;
+        if fits {
+            self.stack_bytes += extent.bytes + extent.align;
+        }
+        fits
+    }
+
+    /// Gives the offset of the memory, which has a `margin` of unused bytes on each side.
+    fn take_scratch(&mut self, extent: Extent, margin: u64) -> u64 {
+        let start = (self.scratch.bytes + margin).next_multiple_of(extent.align);
+        self.scratch.bytes = start + extent.bytes + margin;
+        self.scratch.align = self.scratch.align.max(extent.align);
+        start
+    }
+}
+
+/// How the threads run through one function.
+#[derive(Default)]
+pub(super) struct Frame<'a> {
     /// Whether a thread starts before the last has ended, so that each needs memory of its own.
     interleaves: bool,
     /// Whether a thread can exit while others have more to do, so that each needs a state.
@@ -61,13 +97,21 @@ pub(super) struct Frame {
     pub current: u32,
     /// Present if threads run in rows.
     pub chunk: Option<u32>,
+    pub affine: Option<Affine<'a>>,
     /// Present if threads take turns.
     pub probes: Option<Probes>,
     /// The probes from which a thread can resume.
     pub stops: Vec<u32>,
+    /// The calls within which it can.
+    pub suspending_calls: Vec<u32>,
 }
 
-impl Frame {
+impl Frame<'_> {
+    pub fn new(function: &Function, probes: Option<Probes>) -> Self {
+        let interleaves = probes.is_some() && function.holds(function.body, Op::suspends);
+        Self { interleaves, probes, ..Self::default() }
+    }
+
     /// Tells the current loop's names from those of the others.
     pub fn suffix(&self) -> String {
         format!(".{}", self.current)
@@ -75,8 +119,10 @@ impl Frame {
 }
 
 impl Emitter<'_> {
-    pub(super) fn cpu_module(mut self) -> (String, Scratch, Option<Map>) {
-        self.survey();
+    pub(super) fn cpu_kernel(mut self) -> Result<()> {
+        if self.frame.probes.is_none() {
+            self.survey();
+        }
         self.dimensions();
         if self.frame.has_states {
             self.block_memory("%states", Extent { bytes: 4 * self.most_threads(), align: 64 });
@@ -87,45 +133,34 @@ impl Emitter<'_> {
             self.push(&clear);
             self.push("store i64 %threads, ptr %live");
         }
-        self.block(self.kernel.body, "br label %done");
+        self.block(self.function.body, "br label %done")?;
         self.label("done");
         self.push("ret void");
         let parameters = self.cpu_parameters();
         let entry = self.entry_function(&parameters);
-        self.globals.insert(entry);
+        self.unit.globals.insert(entry);
         let signature =
             format!("define internal void @terrane.body({}) alwaysinline nounwind", parameters.join(", "));
-        let (scratch, [triple, layout]) = (self.frame.scratch, TARGET);
-        let map = self.frame.probes.take().map(|probes| probes.map);
-        let heading = format!("target datalayout = \"{layout}\"\ntarget triple = \"{triple}\"");
-        (self.module(&heading, &signature), scratch, map)
+        self.define(&signature);
+        Ok(())
     }
 
+    /// Finds how the loops over threads must run.
     fn survey(&mut self) {
-        let kernel = self.kernel;
-        self.frame.interleaves = kernel.holds(kernel.body, Op::suspends);
-        if self.frame.interleaves || self.variant.checked {
-            self.frame.probes = Some(Probes::of(kernel, self.variant.checked));
-            // The stack does not outlast a turn.
-            self.frame.stack_bytes = STACK_BYTES;
-            self.frame.scratch.align =
-                kernel.params.iter().map(|param| param.extent().align).fold(1, u64::max);
-            return;
-        }
-        self.frame.chunk = self.chunk();
-        self.frame.scratch.serves_rows = self.frame.chunk.is_some();
-        let is_last = |value| kernel[kernel.body].last() == Some(&value);
-        kernel.walk(kernel.body, &mut |value, op| match *op {
+        let function = self.function;
+        self.plan_rows();
+        self.unit.memory.scratch.serves_rows = self.frame.chunk.is_some();
+        let is_last = |value| function[function.body].last() == Some(&value);
+        function.walk(function.body, &mut |value, op| match *op {
             Op::EachThread(block) if !is_last(value) => {
                 self.frame.interleaves = true;
-                self.frame.has_states |=
-                    kernel.holds(block, |op| matches!(op, Op::Exit | Op::Check { .. } | Op::Poll));
+                self.frame.has_states |= function.effects(block).contains(Effects::MAY_EXIT);
             }
             _ => {}
         });
     }
 
-    fn dimensions(&mut self) {
+    pub(super) fn dimensions(&mut self) {
         let fields = [
             ("ctaid", offset_of!(BlockContext, block_idx)),
             ("ntid", offset_of!(BlockContext, block_dim)),
@@ -139,7 +174,9 @@ impl Emitter<'_> {
                         self.context_field(&format!("%{register}.{axis}.narrow"), "i32", offset + 4 * place)
                     }
                 };
-                let varies = (register, axis) == ("ctaid", 'x') && self.frame.chunk.is_some();
+                // A row changes this index as it goes, and passes it to each function that it calls.
+                let is_in_row = self.frame.chunk.is_some() || self.function.role != Role::Kernel;
+                let varies = (register, axis) == ("ctaid", 'x') && is_in_row;
                 let name = if varies { "%first.block".to_owned() } else { format!("%{register}.{axis}") };
                 self.at_entry(&name, &format!("zext nneg i32 {narrow} to i64"));
             }
@@ -160,7 +197,7 @@ impl Emitter<'_> {
         let declare = |(index, &param): (usize, &Param)| {
             format!("{}{} %p{index}", stored_type(param.ty()), self.address_attributes(param))
         };
-        hidden.into_iter().chain(self.kernel.params.iter().enumerate().map(declare)).collect()
+        hidden.into_iter().chain(self.function.globals.params.iter().enumerate().map(declare)).collect()
     }
 
     /// Unpacks the parameter block for the body.
@@ -176,7 +213,7 @@ impl Emitter<'_> {
             line!(self, "{name} = load {ty}, ptr {field}, align 1");
         }
         for (index, (&param, offset)) in
-            self.kernel.params.iter().zip(self.kernel.parameter_layout().0).enumerate()
+            self.function.globals.params.iter().zip(self.function.globals.parameter_layout().0).enumerate()
         {
             let field = assign!(self, "getelementptr i8, ptr %params, i64 {offset}");
             if matches!(param, Param::Bytes(_)) && self.frame.probes.is_some() {
@@ -205,14 +242,10 @@ impl Emitter<'_> {
         if self.declared.contains(name) {
             return;
         }
-        let Frame { scratch, stack_bytes, .. } = &mut self.frame;
-        let instruction = if *stack_bytes + extent.bytes + extent.align <= STACK_BYTES {
-            *stack_bytes += extent.bytes + extent.align;
+        let instruction = if self.unit.memory.take_stack(extent) {
             allocation(extent)
         } else {
-            let start = scratch.bytes.next_multiple_of(extent.align);
-            (scratch.bytes, scratch.align) = (start + extent.bytes, scratch.align.max(extent.align));
-            format!("getelementptr i8, ptr %scratch, i64 {start}")
+            format!("getelementptr i8, ptr %scratch, i64 {}", self.unit.memory.take_scratch(extent, 0))
         };
         self.at_entry(name, &instruction);
     }
@@ -220,14 +253,22 @@ impl Emitter<'_> {
     /// Names a shared allocation. For the checker, notes where it lies and leaves room on both sides.
     pub(super) fn shared_memory(&mut self, shared: Shared, extent: Extent) -> String {
         let name = format!("%shared{}", shared.0);
-        let margin = if self.variant.checked && !self.declared.contains(&name) { RED_ZONE } else { 0 };
-        self.frame.scratch.bytes += margin;
-        self.block_memory(&name, extent);
-        if let Some(probes) = self.frame.probes.as_mut().filter(|_| margin > 0) {
-            let end = self.frame.scratch.bytes;
-            probes.map.shared[shared.index()] = end - extent.bytes..end;
+        // The kernel is written last, so it knows whether another function must reach the allocation.
+        let is_kernels_own =
+            self.function.role == Role::Kernel && !self.unit.memory.shared.contains_key(&shared);
+        if is_kernels_own && !self.variant.checked {
+            self.block_memory(&name, extent);
+            return name;
         }
-        self.frame.scratch.bytes += margin;
+        let margin = if self.variant.checked { RED_ZONE } else { 0 };
+        let memory = &mut self.unit.memory;
+        let start =
+            memory.shared.get(&shared).copied().unwrap_or_else(|| memory.take_scratch(extent, margin));
+        memory.shared.insert(shared, start);
+        if let Some(map) = self.unit.map.as_mut().filter(|_| self.variant.checked) {
+            map.shared[shared.index()] = start..start + extent.bytes;
+        }
+        self.at_entry(&name, &format!("getelementptr i8, ptr %scratch, i64 {start}"));
         name
     }
 
@@ -247,7 +288,7 @@ impl Emitter<'_> {
     }
 
     /// Runs a block for each live thread.
-    pub(super) fn each_thread(&mut self, block: Block) {
+    pub(super) fn each_thread(&mut self, block: Block) -> Result<()> {
         let id = block.0;
         self.frame.current = id;
         self.exit = format!("exit{id}");
@@ -257,7 +298,7 @@ impl Emitter<'_> {
             line!(self, "br i1 {is_live}, label %start{id}, label %after{id}");
             self.label(&format!("start{id}"));
         }
-        self.block(block, &format!("br label %after{id}"));
+        self.block(block, &format!("br label %after{id}"))?;
         self.cold_paths();
         self.label(&format!("exit{id}"));
         if self.frame.has_states {
@@ -273,6 +314,7 @@ impl Emitter<'_> {
             line!(self, "br i1 {finished}, label %done, label %onward{id}");
             self.label(&format!("onward{id}"));
         }
+        Ok(())
     }
 
     fn open_thread_loops(&mut self, id: u32) -> Vec<Level> {

@@ -1,26 +1,48 @@
 //! Slots, shared memory and constants.
 
 use super::{Emitter, Machine};
-use crate::compiler::ir::{Constant, Extent, Shared, Slot};
+use crate::compiler::ir::{Constant, Extent, Overlay, Shared, Slot};
 use std::fmt::Write;
 
 impl Emitter<'_> {
     pub(super) fn slot(&mut self, slot: Slot) -> String {
-        let (name, extent) = (format!("%slot{}", slot.0), self.kernel.slots[slot.index()]);
+        let Overlay { arena, offset } = self.function.storage(slot);
+        let name = format!("%slot{}", arena.0);
+        let extent = self.function.slots[arena.index()];
         if self.machine == Machine::Cpu {
-            return self.thread_memory(&name, extent);
+            let start = self.thread_memory(&name, extent);
+            return self.past(start, offset);
         }
         self.at_entry(&name, &allocation(extent));
-        name
+        self.past(name, offset)
     }
 
+    /// The checker keeps all shared allocations apart, to know which one an access is to.
     pub(super) fn shared(&mut self, shared: Shared) -> String {
-        let extent = self.kernel.shared[shared.index()].for_wide_access();
+        if self.variant.checked {
+            return self.shared_arena(shared);
+        }
+        let Overlay { arena, offset } = self.module.shared_storage(shared);
+        let start = self.shared_arena(arena);
+        self.past(start, offset)
+    }
+
+    fn past(&mut self, address: String, bytes: u64) -> String {
+        if bytes == 0 {
+            address
+        } else {
+            assign!(self, "getelementptr inbounds i8, ptr {address}, i64 {bytes}")
+        }
+    }
+
+    fn shared_arena(&mut self, shared: Shared) -> String {
+        let extent = self.function.globals.shared[shared.index()].for_wide_access();
         if self.machine == Machine::Cpu {
             return self.shared_memory(shared, extent);
         }
-        let (name, Extent { bytes, align }) = (format!("@terrane.shared{}", shared.0), extent);
-        self.globals.insert(format!(
+        let name = format!("@terrane.shared{}", shared.0);
+        let Extent { bytes, align } = extent;
+        self.unit.globals.insert(format!(
             "{name} = internal addrspace(3) global [{} x i8] undef, align {align}",
             bytes.max(1)
         ));
@@ -31,10 +53,12 @@ impl Emitter<'_> {
     pub(super) fn constant_data(&mut self, constant: Constant) -> String {
         let mut pending = vec![constant];
         while let Some(next) = pending.pop() {
-            if self.declared.insert(self.constant_address(next)) {
-                pending
-                    .extend(self.kernel.constants[next.index()].addresses.iter().map(|&(_, target)| target));
-                self.globals.insert(self.constant_definition(next));
+            if self.unit.declared.insert(self.constant_address(next)) {
+                pending.extend(
+                    self.function.globals.constants[next.index()].addresses.iter().map(|&(_, target)| target),
+                );
+                let definition = self.constant_definition(next);
+                self.unit.globals.insert(definition);
             }
         }
         self.constant_address(constant)
@@ -50,7 +74,7 @@ impl Emitter<'_> {
     }
 
     fn constant_definition(&self, constant: Constant) -> String {
-        let data = &self.kernel.constants[constant.index()];
+        let data = &self.function.globals.constants[constant.index()];
         // PTX has no empty arrays.
         let bytes = if data.bytes.is_empty() { &[0][..] } else { &data.bytes };
         let (mut fields, mut start) = (Vec::new(), 0);

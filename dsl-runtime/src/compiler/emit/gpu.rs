@@ -2,14 +2,15 @@
 
 use super::data::allocation;
 use super::{Emitter, stored_type};
-use crate::compiler::ir::{Cast, Extent, Op, Param, Type};
+use crate::compiler::ir::{Cast, Extent, Op, Param, Root, Type};
+use crate::error::Result;
 use crate::tree::Bounds;
 
 pub(crate) const GPU_TRIPLE: &str = "nvptx64-nvidia-cuda";
 
 /// Leaves 64 out of the native widths, which a GPU's registers do not have, so that LLVM narrows
 /// arithmetic where it can and never widens it.
-const LAYOUT: &str = "e-i64:64-i128:128-v16:16-v32:32-n16:32";
+pub(super) const LAYOUT: &str = "e-i64:64-i128:128-v16:16-v32:32-n16:32";
 
 /// The driver places a parameter that is aligned to more than this by rules of its own.
 pub(crate) const MOST_PARAMETER_ALIGN: u64 = 16;
@@ -30,28 +31,27 @@ pub(crate) fn entry_name(name: &str) -> String {
 }
 
 impl Emitter<'_> {
-    pub(super) fn gpu_module(mut self, line_info: bool) -> String {
-        let name = entry_name(&self.kernel.name);
-        let lines = if line_info { self.start_lines(&name) } else { String::new() };
+    pub(super) fn gpu_kernel(mut self) -> Result<()> {
+        let name = entry_name(&self.module.name);
+        let lines = self.start_lines(&name);
         self.grid_step("start");
-        self.block(self.kernel.body, "br label %done");
+        self.block(self.function.body, "br label %done")?;
         self.cold_paths();
         self.label("done");
         self.grid_step("end");
         self.push("ret void");
         let parameters = self.gpu_parameters();
         self.annotate(&name, &parameters);
-        let signature =
-            format!("define ptx_kernel void @{name}({}) convergent nounwind{lines}", parameters.join(", "));
-        self.module(
-            &format!("target datalayout = \"{LAYOUT}\"\ntarget triple = \"{GPU_TRIPLE}\""),
-            &signature,
-        )
+        self.define(&format!(
+            "define ptx_kernel void @{name}({}) convergent nounwind{lines}",
+            parameters.join(", ")
+        ));
+        Ok(())
     }
 
     /// Tells the assembler the size of a block, and how many registers it may use.
     fn annotate(&mut self, name: &str, parameters: &[String]) {
-        let Bounds { max_threads, min_blocks, max_registers } = self.kernel.demands.bounds;
+        let Bounds { max_threads, min_blocks, max_registers, stack_bytes: _ } = self.module.demands.bounds;
         let block = self.variant.block.into_iter().flatten().map(|size| Some(size as usize));
         let bounds = [
             ("maxntidx", max_threads.filter(|_| self.variant.block.is_none())),
@@ -62,14 +62,14 @@ impl Emitter<'_> {
         let mut pairs: String =
             known.filter_map(|(key, value)| Some(format!(r#", !"{key}", i32 {}"#, value?))).collect();
         // Inline PTX must see a tensor map where the driver put it, and not in a local copy.
-        if self.kernel.demands.assemblies.iter().any(|assembly| assembly.template.contains(".tensor.")) {
+        if self.module.any_op(|op| matches!(op, Op::Assembly(assembly, _) if assembly.reads_tensor_map)) {
             let values = (1..).zip(parameters).filter(|(_, parameter)| parameter.contains("byval"));
             let numbers: Vec<_> = values.map(|(number, _)| format!("i32 {number}")).collect();
             pairs += &format!(r#", !"grid_constant", !{{{}}}"#, numbers.join(", "));
         }
         if !pairs.is_empty() {
             let node = self.node(&format!("!{{ptr @{name}{pairs}}}"));
-            self.globals.insert(format!("!nvvm.annotations = !{{{node}}}"));
+            self.unit.globals.insert(format!("!nvvm.annotations = !{{{node}}}"));
         }
     }
 
@@ -77,7 +77,7 @@ impl Emitter<'_> {
         let mut list = vec!["ptr %reports".to_owned(), "i64 %launch".to_owned()];
         let mut end = size_of::<crate::compiler::abi::Header>() as u64;
         for (index, (&param, start)) in
-            self.kernel.params.iter().zip(self.kernel.parameter_layout().0).enumerate()
+            self.function.globals.params.iter().zip(self.function.globals.parameter_layout().0).enumerate()
         {
             let Extent { bytes, align } = param.extent();
             if align > MOST_PARAMETER_ALIGN && start > end {
@@ -126,18 +126,26 @@ impl Emitter<'_> {
     /// Whether a parameter's address may come to be compared or frozen. LLVM overlooks both when it decides
     /// to read a parameter in place, and then ends the process on meeting them.
     fn may_be_examined(&self, index: u32) -> bool {
-        let kernel = self.kernel;
+        let function = self.function;
         let (mut travels, mut examines) = (false, false);
-        kernel.walk(kernel.body, &mut |result, op| {
-            let is_ours = |value| kernel[kernel.root(value)].op == Op::Param(index);
+        function.walk(function.body, &mut |result, op| {
+            let is_ours = |value| self.analyses.addresses.roots(value).contains(&Root::Param(index));
+            if let Op::Call { callee, .. } = *op
+                && (op.any_operand(is_ours) || self.unit.signatures[callee.index()].params.contains(&index))
+            {
+                travels = true;
+                examines = true;
+            }
             travels |= match *op {
                 Op::Store { value, .. } => is_ours(value),
                 Op::Set(..) | Op::Select { .. } | Op::Compare(..) | Op::Cast(..) => op.any_operand(is_ours),
                 _ => false,
             };
             examines |= match *op {
-                Op::Load { .. } => kernel.type_of(result) == Type::Ptr,
-                Op::Compare(_, value, _) | Op::Cast(Cast::Bits, value) => kernel.type_of(value) == Type::Ptr,
+                Op::Load { .. } => function.type_of(result) == Type::Ptr,
+                Op::Compare(_, value, _) | Op::Cast(Cast::Bits, value) => {
+                    function.type_of(value) == Type::Ptr
+                }
                 _ => false,
             };
         });

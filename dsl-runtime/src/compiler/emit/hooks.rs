@@ -4,15 +4,16 @@ use super::Emitter;
 use crate::compiler::abi::BlockContext;
 use crate::compiler::abi::scheduler::{Access, AccessKind, Root};
 use crate::compiler::analysis::watched;
-use crate::compiler::ir::{Constant, Op, Param, Value};
+use crate::compiler::ir::{self, Constant, Op, Param, Value};
+use crate::error::Result;
 use crate::tree::{AtomicOp, Primitive};
 use std::mem::offset_of;
 use std::ops::Range;
 
 impl Emitter<'_> {
     /// Writes an instruction of a checked kernel, at which no thread stops.
-    pub(super) fn checked(&mut self, value: Value, probes: Range<u32>) {
-        match self.kernel[value].op {
+    pub(super) fn checked(&mut self, value: Value, probes: Range<u32>) -> Result<()> {
+        match self.function[value].op {
             // Without `inbounds`, as the address may be just the mistake to be found.
             Op::Offset { base, index, stride } => {
                 let (base, index) = (self.typed(base), self.typed(index));
@@ -20,18 +21,24 @@ impl Emitter<'_> {
             }
             Op::Primitive(Primitive::Fence(..), _) => {
                 self.hook(probes.start, "null", "0");
-                self.instruction(value);
+                self.instruction(value)?;
+            }
+            Op::Call { .. } => {
+                self.instruction(value)?;
+                self.hook(probes.start, "null", "0");
             }
             _ => {
-                let accesses = watched(self.kernel, value).into_iter().zip(probes);
+                let accesses =
+                    watched(self.function, &self.analyses.addresses, value).into_iter().zip(probes);
                 let vet = |((address, access), probe)| (address, self.vetted(value, address, access, probe));
                 let mut swapped: Vec<(Value, String)> = accesses.map(vet).collect();
                 swapped.dedup_by_key(|(address, _)| *address);
                 self.swap_names(&mut swapped);
-                self.instruction(value);
+                self.instruction(value)?;
                 self.swap_names(&mut swapped);
             }
         }
+        Ok(())
     }
 
     fn swap_names(&mut self, names: &mut [(Value, String)]) {
@@ -53,9 +60,14 @@ impl Emitter<'_> {
     /// The address that the checker lets an access use.
     fn vetted(&mut self, value: Value, address: Value, access: Access, probe: u32) -> String {
         let name = self.name(address).to_owned();
-        let detail = match (access.root, access.kind, &self.kernel[value].op) {
+        let detail = match (access.root, access.kind, &self.function[value].op) {
             (Root::Private(_), ..) => {
-                let root = self.name(self.kernel.root(address)).to_owned();
+                let root = match self.analyses.addresses.root(address) {
+                    ir::Root::Slot(slot) => self.slot(slot),
+                    ir::Root::Constant(constant) => self.constant_data(constant),
+                    ir::Root::Param(index) => self.param(index),
+                    _ => name.clone(),
+                };
                 self.distance(&root, &name)
             }
             (_, AccessKind::Atomic(atomic), Op::Primitive(_, operands))
@@ -85,13 +97,13 @@ impl Emitter<'_> {
 
     /// Whether the bytes lie in a constant or a parameter, whose addresses only the kernel knows.
     fn is_fixed(&mut self, address: &str, bytes: u64) -> String {
-        let kernel = self.kernel;
-        let constants = kernel.constants.iter().zip(0..);
+        let function = self.function;
+        let constants = function.globals.constants.iter().zip(0..);
         let mut fixed: Vec<_> = constants
             .map(|(data, index)| (self.constant_data(Constant(index)), data.bytes.len() as u64))
             .collect();
-        fixed.extend(kernel.params.iter().enumerate().filter_map(|(index, param)| match param {
-            Param::Bytes(extent) => Some((format!("%p{index}"), extent.bytes)),
+        fixed.extend(function.globals.params.iter().enumerate().filter_map(|(index, param)| match param {
+            Param::Bytes(extent) => Some((self.param(index as u32), extent.bytes)),
             _ => None,
         }));
         fixed.into_iter().filter(|&(_, size)| size >= bytes).fold(

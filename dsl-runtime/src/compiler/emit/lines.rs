@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 
 #[derive(Default)]
 pub(super) struct Lines {
-    /// The kernel's node, if lines are wanted.
+    /// The function's node, if lines are wanted.
     function: Option<String>,
     scopes: FxHashMap<&'static str, String>,
     /// What ends each instruction.
@@ -17,25 +17,30 @@ pub(super) struct Lines {
 }
 
 impl Emitter<'_> {
-    /// Has the instructions that follow name their positions. Gives what the kernel's signature must end with.
+    /// If lines are wanted, has the instructions that follow name their positions. Gives what the function's
+    /// signature must end with.
     pub(super) fn start_lines(&mut self, name: &str) -> String {
-        let Some(first) = self.kernel[self.kernel.body].last().map(|&value| self.kernel[value].position)
-        else {
+        let Some(&last) = self.function[self.function.body].last().filter(|_| self.unit.wants_lines) else {
             return String::new();
         };
-        let file = self.file(first.file);
-        let unit = self.node(&format!(
-            "distinct !DICompileUnit(language: DW_LANG_Rust, file: {file}, producer: \"Terrane\", isOptimized: true, \
-             emissionKind: DebugDirectivesOnly)"
-        ));
+        let file = self.file(self.function[last].position.file);
+        let unit = self.unit.compile_unit.clone().unwrap_or_else(|| self.compile_unit(&file));
         let function = self.node(&format!(
             "distinct !DISubprogram(name: \"{name}\", file: {file}, type: !DISubroutineType(types: !{{}}), \
              spFlags: DISPFlagDefinition | DISPFlagOptimized, unit: {unit})"
         ));
-        let version = self.node(r#"!{i32 2, !"Debug Info Version", i32 3}"#);
-        self.globals
-            .extend([format!("!llvm.dbg.cu = !{{{unit}}}"), format!("!llvm.module.flags = !{{{version}}}")]);
         format!(" !dbg {}", self.lines.function.insert(function))
+    }
+
+    fn compile_unit(&mut self, file: &str) -> String {
+        let unit = self.node(&format!(
+            "distinct !DICompileUnit(language: DW_LANG_Rust, file: {file}, producer: \"Terrane\", isOptimized: true, \
+             emissionKind: DebugDirectivesOnly)"
+        ));
+        let version = self.node(r#"!{i32 2, !"Debug Info Version", i32 3}"#);
+        self.unit.globals.insert(format!("!llvm.dbg.cu = !{{{unit}}}"));
+        self.unit.globals.insert(format!("!llvm.module.flags = !{{{version}}}"));
+        self.unit.compile_unit.insert(unit).clone()
     }
 
     fn file(&mut self, path: &str) -> String {

@@ -2,6 +2,9 @@
 //!
 //! Both processors share all of it but their column of `primitives` and the frame around the kernel's
 //! body, which `gpu` and `cpu` supply. Variables become `alloca`s, which LLVM turns into SSA.
+//!
+//! One [`Emitter`] writes one function into the module's [`Unit`]. An operation that a processor does not have
+//! is an internal error.
 
 /// Appends one formatted instruction to the function being written.
 macro_rules! line {
@@ -20,6 +23,7 @@ macro_rules! assign {
 }
 
 mod atomic;
+mod calls;
 mod control;
 mod cpu;
 mod data;
@@ -39,21 +43,37 @@ pub(super) use gpu::{GPU_TRIPLE, MOST_PARAMETER_ALIGN, entry_name};
 
 use super::abi::Variant;
 use super::abi::scheduler::Map;
-use super::analysis::{Ranges, Uniformity};
-use super::ir::{Kernel, Type, Value};
+use super::analysis::{Analyses, Probes, Ranges, Uniformity, call_graph};
+use super::ir::{Function, FunctionId, Module, Op, Role, Type, Value};
 use super::passes::Optimised;
+use crate::error::{Error, ErrorKind, Result};
 use std::collections::BTreeSet;
 
-/// NVVM IR for a kernel that was optimised for a GPU.
-pub(super) fn for_gpu(optimised: &Optimised, capability: u32, line_info: bool) -> String {
-    let aligned_barriers = Uniformity::of(&optimised.kernel).barriers_are_uniform;
-    Emitter::new(optimised, Machine::Gpu { aligned_barriers, capability }).gpu_module(line_info)
+/// NVVM IR for a module that was optimised for a GPU.
+pub(super) fn for_gpu(optimised: &Optimised, capability: u32, line_info: bool) -> Result<String> {
+    let module = &optimised.module;
+    let kernel = Analyses::of(module.kernel());
+    let aligned_barriers = Uniformity::of(kernel.function, &kernel.addresses).barriers_are_uniform;
+    let mut unit = Unit::new(module, Machine::Gpu { aligned_barriers, capability });
+    unit.has_grid_barrier = module.has_grid_barrier();
+    unit.wants_lines = line_info;
+    unit.write_functions(optimised, &kernel)?;
+    Ok(unit.finish(gpu::LAYOUT, GPU_TRIPLE))
 }
 
-/// Host IR for a kernel that was optimised for the CPU, the memory that it needs, and its map if its threads
+/// Host IR for a module that was optimised for the CPU, the memory that it needs, and its map if its threads
 /// take turns.
-pub(super) fn for_cpu(optimised: &Optimised) -> (String, Scratch, Option<Map>) {
-    Emitter::new(optimised, Machine::Cpu).cpu_module()
+pub(super) fn for_cpu(optimised: &Optimised) -> Result<(String, Scratch, Option<Map>)> {
+    let module = &optimised.module;
+    let mut unit = Unit::new(module, Machine::Cpu);
+    if optimised.launch.variant.checked || module.any_op(Op::suspends) {
+        unit.map = Some(Probes::empty_map(module.globals()));
+        unit.memory = cpu::BlockMemory::for_turns(module);
+    }
+    unit.write_functions(optimised, &Analyses::of(module.kernel()))?;
+    let scratch = unit.memory.scratch;
+    let map = unit.map.take();
+    Ok((unit.finish(cpu::LAYOUT, HOST_TRIPLE), scratch, map))
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -62,17 +82,81 @@ enum Machine {
     Cpu,
 }
 
+/// The LLVM module being written.
+struct Unit {
+    machine: Machine,
+    /// The functions so far.
+    definitions: String,
+    /// Globals, declarations and helper functions, each once.
+    globals: BTreeSet<String>,
+    /// The names of those that are too costly to write twice.
+    declared: BTreeSet<String>,
+    /// Numbered metadata nodes.
+    metadata: Vec<String>,
+    /// How to call each function that has been written.
+    signatures: Vec<calls::Signature>,
+    /// Whether any fault is contained.
+    contains_faults: bool,
+    /// Whether the threads must keep the count of a GPU's grid barrier.
+    has_grid_barrier: bool,
+    wants_lines: bool,
+    /// The node of the debug information's compile unit.
+    compile_unit: Option<String>,
+    /// On the CPU.
+    memory: cpu::BlockMemory,
+    /// Present if threads on the CPU take turns.
+    map: Option<Map>,
+}
+
+impl Unit {
+    fn new(module: &Module, machine: Machine) -> Self {
+        let contains =
+            |function: &Function| function.holds(function.body, |op| function.contained(op).is_some());
+        Self {
+            machine,
+            definitions: String::new(),
+            globals: BTreeSet::new(),
+            declared: BTreeSet::new(),
+            metadata: Vec::new(),
+            signatures: vec![calls::Signature::default(); module.functions.len()],
+            contains_faults: module.functions.iter().any(contains),
+            has_grid_barrier: false,
+            wants_lines: false,
+            compile_unit: None,
+            memory: cpu::BlockMemory::default(),
+            map: None,
+        }
+    }
+
+    fn write_functions(&mut self, optimised: &Optimised, kernel: &Analyses) -> Result<()> {
+        let module = &optimised.module;
+        for id in call_graph::bottom_up(module).into_iter().filter(|&id| id != FunctionId::KERNEL) {
+            Emitter::new(optimised, &Analyses::of(&module[id]), self).callee(id)?;
+        }
+        match self.machine {
+            Machine::Gpu { .. } => Emitter::new(optimised, kernel, self).gpu_kernel(),
+            Machine::Cpu => Emitter::new(optimised, kernel, self).cpu_kernel(),
+        }
+    }
+
+    fn finish(self, layout: &str, triple: &str) -> String {
+        let mut text =
+            format!("target datalayout = \"{layout}\"\ntarget triple = \"{triple}\"\n\n{}", self.definitions);
+        text.extend(self.globals.iter().chain(&self.metadata).flat_map(|item| [item, "\n"]));
+        text
+    }
+}
+
 struct Emitter<'a> {
-    kernel: &'a Kernel,
+    unit: &'a mut Unit,
+    module: &'a Module,
+    function: &'a Function,
+    analyses: &'a Analyses<'a>,
     variant: Variant,
     ranges: Ranges,
     /// Whether the kernel tests its ranges, so that LLVM must not be told them.
     is_audited: bool,
     machine: Machine,
-    /// Globals, declarations and helper functions, each once.
-    globals: BTreeSet<String>,
-    /// Numbered metadata nodes.
-    metadata: Vec<String>,
     /// The function's first block, and the rest.
     entry: String,
     body: String,
@@ -82,50 +166,59 @@ struct Emitter<'a> {
     counter: usize,
     /// The variables, slots and so on that have been declared, by name.
     declared: BTreeSet<String>,
+    /// The kernel's parameters that this function or its callees use.
+    used_params: BTreeSet<u32>,
     /// The checks that have yet to be given their cold path.
-    failures: Vec<reports::Failure>,
+    failed_checks: Vec<reports::FailedCheck>,
     /// How many loops enclose this point.
     loops: usize,
     /// The label that ends the current thread.
     exit: String,
-    /// Where a fault goes instead, if it is contained.
-    refuge: Option<String>,
-    /// Whether the kernel contains any faults.
-    has_refuges: bool,
-    frame: cpu::Frame,
-    /// Whether the threads must keep the count of a GPU's grid barrier.
-    has_grid_barrier: bool,
+    /// The label that a fault goes to instead, if it is contained.
+    handler: Option<String>,
+    frame: cpu::Frame<'a>,
     lines: lines::Lines,
-    /// Which values are operands.
-    used: std::cell::OnceCell<Vec<bool>>,
 }
 
 impl<'a> Emitter<'a> {
-    fn new(optimised: &'a Optimised, machine: Machine) -> Self {
-        let kernel = &optimised.kernel;
+    fn new(optimised: &'a Optimised, analyses: &'a Analyses<'a>, unit: &'a mut Unit) -> Self {
+        let function = analyses.function;
+        let variant = optimised.launch.variant;
+        let probes =
+            unit.map.as_mut().map(|map| Probes::of(function, &analyses.addresses, variant.checked, map));
         Self {
-            kernel,
-            variant: optimised.launch.variant,
-            ranges: Ranges::of(kernel, &optimised.launch),
+            module: &optimised.module,
+            function,
+            analyses,
+            variant,
+            ranges: Ranges::of(analyses, &optimised.launch),
             is_audited: optimised.modes.audit,
-            machine,
-            globals: BTreeSet::new(),
-            metadata: Vec::new(),
+            machine: unit.machine,
             entry: String::new(),
             body: String::new(),
-            names: vec![String::new(); kernel.instructions.len()],
+            names: vec![String::new(); function.instructions.len()],
             counter: 0,
             declared: BTreeSet::new(),
-            failures: Vec::new(),
+            used_params: BTreeSet::new(),
+            failed_checks: Vec::new(),
             loops: 0,
             exit: "done".into(),
-            refuge: None,
-            has_refuges: kernel.holds(kernel.body, |op| kernel.contained(op).is_some()),
-            frame: cpu::Frame::default(),
-            has_grid_barrier: machine != Machine::Cpu && kernel.has_grid_barrier(),
+            handler: (function.role == Role::ContainedCallee).then(|| "done".into()),
+            frame: cpu::Frame::new(function, probes),
             lines: lines::Lines::default(),
-            used: Default::default(),
+            unit,
         }
+    }
+
+    /// The error for an instruction that should not have got this far, or not for this processor.
+    fn unsupported<T>(&self, value: Value) -> Result<T> {
+        let instruction = &self.function[value];
+        let processor = if self.machine == Machine::Cpu { "the CPU" } else { "a GPU" };
+        let message = format!(
+            "{}: a bug in Terrane stops `{}` from compiling: {processor} has no code for {:?}",
+            instruction.position, self.module.name, instruction.op
+        );
+        Err(Error::new(ErrorKind::Internal, message))
     }
 
     fn push(&mut self, instruction: &str) {
@@ -168,13 +261,13 @@ impl<'a> Emitter<'a> {
 
     /// A value with its type.
     fn typed(&self, value: Value) -> String {
-        format!("{} {}", llvm_type(self.kernel.type_of(value)), self.name(value))
+        format!("{} {}", llvm_type(self.function.type_of(value)), self.name(value))
     }
 
     /// Declares a function, and writes the call that passes it these typed arguments.
     fn call_text(&mut self, result: &str, function: &str, arguments: &[String]) -> String {
         let types: Vec<_> = arguments.iter().filter_map(|argument| argument.split(' ').next()).collect();
-        self.globals.insert(format!("declare {result} @{function}({})", types.join(", ")));
+        self.unit.globals.insert(format!("declare {result} @{function}({})", types.join(", ")));
         format!("call {result} @{function}({})", arguments.join(", "))
     }
 
@@ -185,17 +278,14 @@ impl<'a> Emitter<'a> {
 
     /// Adds a metadata node, whose text may refer to itself as `!self`.
     fn node(&mut self, text: &str) -> String {
-        let name = format!("!{}", self.metadata.len());
-        self.metadata.push(format!("{name} = {}", text.replace("!self", &name)));
+        let name = format!("!{}", self.unit.metadata.len());
+        self.unit.metadata.push(format!("{name} = {}", text.replace("!self", &name)));
         name
     }
 
-    /// The module, given its heading and the start of the kernel's definition.
-    fn module(self, heading: &str, signature: &str) -> String {
-        let Self { globals, metadata, entry, body, .. } = self;
-        let mut text = format!("{heading}\n\n{signature} {{\nentry:\n{entry}{body}}}\n\n");
-        text.extend(globals.iter().chain(&metadata).flat_map(|item| [item, "\n"]));
-        text
+    /// Adds the function to the module, given the start of its definition.
+    fn define(self, signature: &str) {
+        self.unit.definitions.extend([signature, " {\nentry:\n", &self.entry, &self.body, "}\n\n"]);
     }
 }
 

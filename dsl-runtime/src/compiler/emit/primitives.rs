@@ -2,6 +2,7 @@
 
 use super::{Emitter, Machine, llvm_type, suffix};
 use crate::compiler::ir::{Type, Value};
+use crate::error::Result;
 use crate::tree::{Axis, Primitive};
 
 enum Supply {
@@ -17,6 +18,8 @@ enum Supply {
     Limit,
     /// A special register, or the CPU's stand-in for it.
     Index(&'static str, Axis),
+    /// It has code of its own in `simt`.
+    Simt,
 }
 
 enum Accurate {
@@ -28,31 +31,22 @@ enum Accurate {
     Quotient,
 }
 
-fn supply(primitive: Primitive) -> Option<Supply> {
+fn supply(primitive: Primitive) -> Supply {
     use Accurate::{Host, Quotient, ReciprocalRoot, Root};
     use Primitive as P;
     use Supply::{Approximation, Count, Index, Intrinsic, Rotate};
-    Some(match primitive {
+    match primitive {
         P::ThreadIdx(axis) => Index("tid", axis),
         P::BlockIdx(axis) => Index("ctaid", axis),
         P::BlockDim(axis) => Index("ntid", axis),
         P::GridDim(axis) => Index("nctaid", axis),
         P::Barrier | P::BarrierCount | P::GridBarrier | P::Warp(_) | P::Atomic(_) | P::Fence(..) => {
-            return None;
+            Supply::Simt
         }
-        P::DynamicShared(_)
-        | P::DynamicSharedBytes
-        | P::IsAligned(_)
-        | P::IsShared
-        | P::IsGlobal
-        | P::Contain
-        | P::Survive
-        | P::HasFaulted
-        | P::Ptx { .. }
-        | P::PtxOutput(_)
-        | P::Outside { .. } => {
-            return None;
+        P::DynamicShared(_) | P::DynamicSharedBytes | P::IsAligned(_) | P::IsShared | P::IsGlobal => {
+            Supply::Simt
         }
+        P::Contain | P::Survive | P::HasFaulted => Supply::Simt,
         P::Sqrt => Intrinsic("sqrt"),
         P::Fma => Intrinsic("fma"),
         P::Abs => Intrinsic("fabs"),
@@ -80,36 +74,42 @@ fn supply(primitive: Primitive) -> Option<Supply> {
         P::SwapBytes => Intrinsic("bswap"),
         P::RotateLeft => Rotate("fshl"),
         P::RotateRight => Rotate("fshr"),
-    })
+    }
 }
 
 /// Lets LLVM move, merge and drop a call.
 const PURE: &str = "nounwind willreturn memory(none)";
 
 impl Emitter<'_> {
-    pub(super) fn primitive(&mut self, primitive: Primitive, operands: &[Value], ty: Type) -> String {
+    pub(super) fn primitive(
+        &mut self,
+        value: Value,
+        primitive: Primitive,
+        operands: &[Value],
+    ) -> Result<String> {
+        let ty = self.function.type_of(value);
         let mut arguments: Vec<_> = operands.iter().map(|&operand| self.typed(operand)).collect();
         let intrinsic = match supply(primitive) {
-            Some(Supply::Intrinsic(name)) => name,
-            Some(Supply::Count(name)) => {
+            Supply::Intrinsic(name) => name,
+            Supply::Count(name) => {
                 arguments.push("i1 false".into());
                 name
             }
-            Some(Supply::Rotate(name)) => {
+            Supply::Rotate(name) => {
                 arguments.insert(0, arguments[0].clone());
                 name
             }
-            Some(Supply::Approximation(_, accurate)) if self.machine == Machine::Cpu => {
-                return self.accurate(accurate, operands);
+            Supply::Approximation(_, accurate) if self.machine == Machine::Cpu => {
+                return Ok(self.accurate(accurate, operands));
             }
-            Some(Supply::Approximation(instruction, _)) => {
-                return self.float_instruction(instruction, &arguments);
+            Supply::Approximation(instruction, _) => {
+                return Ok(self.float_instruction(instruction, &arguments));
             }
-            Some(Supply::Limit) => return self.limit(&arguments, ty),
-            Some(Supply::Index(register, axis)) => return self.index(register, axis),
-            None => return "poison".into(),
+            Supply::Limit => return Ok(self.limit(&arguments, ty)),
+            Supply::Index(register, axis) => return Ok(self.index(register, axis)),
+            Supply::Simt => return self.simt(value, primitive, operands),
         };
-        self.call(llvm_type(ty), &format!("llvm.{intrinsic}.{}", suffix(ty)), &arguments)
+        Ok(self.call(llvm_type(ty), &format!("llvm.{intrinsic}.{}", suffix(ty)), &arguments))
     }
 
     fn float_instruction(&mut self, instruction: &str, arguments: &[String]) -> String {
@@ -145,7 +145,7 @@ impl Emitter<'_> {
     }
 
     /// An index or a dimension, as an `i64`.
-    fn index(&mut self, register: &str, axis: Axis) -> String {
+    pub(super) fn index(&mut self, register: &str, axis: Axis) -> String {
         let axis = AXES[axis as usize];
         if self.machine == Machine::Cpu {
             return format!(

@@ -1,8 +1,7 @@
 //! Inline PTX.
 
 use super::{Emitter, llvm_type};
-use crate::compiler::ir::{Assembly, Input, Op, Type, Value};
-use crate::tree::Primitive;
+use crate::compiler::ir::{Assembly, Input, Type, Value};
 use std::fmt::Write;
 
 /// The constraint for a register of this type.
@@ -38,8 +37,7 @@ pub(super) fn escaped(text: &str) -> String {
 }
 
 impl Emitter<'_> {
-    pub(super) fn ptx(&mut self, index: u32, is_pure: bool, operands: &[Value]) -> String {
-        let assembly = &self.kernel.demands.assemblies[index as usize];
+    pub(super) fn ptx(&mut self, assembly: &Assembly, operands: &[Value]) -> String {
         let mut constraints: Vec<_> =
             assembly.outputs.iter().map(|&ty| format!("={}", register(ty))).collect();
         let mut arguments = Vec::new();
@@ -49,7 +47,7 @@ impl Emitter<'_> {
             arguments.push(argument);
         }
         constraints.extend(assembly.touches_memory.then(|| "~{memory}".into()));
-        let (kind, attributes) = match (is_pure, assembly.touches_memory) {
+        let (kind, attributes) = match (assembly.is_pure, assembly.touches_memory) {
             (true, _) => ("asm", "willreturn memory(none)"),
             (_, false) => ("asm sideeffect", "convergent memory(inaccessiblemem: readwrite)"),
             (_, true) => ("asm sideeffect", "convergent"),
@@ -72,7 +70,7 @@ impl Emitter<'_> {
     fn ptx_input(&mut self, input: Input, operand: Value) -> (String, String) {
         let typed = self.typed(operand);
         match input {
-            Input::Register => (register(self.kernel.type_of(operand)).into(), typed),
+            Input::Register => (register(self.function.type_of(operand)).into(), typed),
             Input::Tied(output) => (output.to_string(), typed),
             Input::Immediate => ("n".into(), typed),
             Input::Shared => {
@@ -86,11 +84,7 @@ impl Emitter<'_> {
         }
     }
 
-    pub(super) fn ptx_output(&mut self, whole: Value, output: u16) -> String {
-        let Op::Primitive(Primitive::Ptx { index, .. }, _) = self.kernel[whole].op else {
-            return "poison".into();
-        };
-        let ty = result_type(&self.kernel.demands.assemblies[index as usize]);
-        assign!(self, "extractvalue {ty} {}, {output}", self.name(whole))
+    pub(super) fn ptx_output(&mut self, whole: Value, assembly: &Assembly, index: u32) -> String {
+        assign!(self, "extractvalue {} {}, {index}", result_type(assembly), self.name(whole))
     }
 }

@@ -40,7 +40,7 @@ refuse:
 
 ; A record that is bigger than the whole buffer claims nothing, so that later ones can still fit.
 define internal ptr @terrane.print(ptr %reports, i64 %launch, i32 %site, i64 %bytes,
-    i32 %bx, i32 %by, i32 %bz, i32 %tx, i32 %ty, i32 %tz) INLINING nounwind {
+    i32 %bx, i32 %by, i32 %bz, i32 %tx, i32 %ty, i32 %tz) PRINT_INLINING nounwind {
   %capacity.field = getelementptr i8, ptr %reports, i64 PRINT_CAPACITY
   %capacity = load i64, ptr %capacity.field
   %possible = icmp ule i64 %bytes, %capacity

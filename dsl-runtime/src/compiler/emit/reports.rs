@@ -4,12 +4,15 @@ use super::control::likely;
 use super::primitives::AXES;
 use super::{Emitter, Machine};
 use crate::compiler::abi::{BlockContext, Reports, with_layout};
-use crate::compiler::ir::{SiteId, Value};
+use crate::compiler::ir::{Role, SiteId, Value};
 use std::cmp::Reverse;
 use std::mem::offset_of;
 
 /// Each costs some 25 instructions, and time to compile them.
 const MOST_OWN_PATHS: usize = 24;
+
+/// A kernel with more prints than this claims their records by a call.
+const MOST_INLINED_PRINTS: usize = 4;
 
 const ROUNDS_PER_POLL: u32 = 32;
 
@@ -29,13 +32,13 @@ exchange:
   %beaten = xor i1 %won, true";
 
 /// The way from a failed check to the cold path.
-pub(super) struct Failure {
+pub(super) struct FailedCheck {
     label: String,
     site: SiteId,
     values: Vec<String>,
     /// How many loops enclose the check.
     loops: usize,
-    refuge: Option<String>,
+    handler: Option<String>,
 }
 
 impl Emitter<'_> {
@@ -44,7 +47,13 @@ impl Emitter<'_> {
         line!(self, "br {}, label %{passed}, label %{label}{}", self.typed(holds), likely(true));
         self.label(&passed);
         let values = values.iter().map(|&value| self.name(value).to_owned()).collect();
-        self.failures.push(Failure { label, site, values, loops: self.loops, refuge: self.refuge.clone() });
+        self.failed_checks.push(FailedCheck {
+            label,
+            site,
+            values,
+            loops: self.loops,
+            handler: self.handler.clone(),
+        });
     }
 
     /// Writes the cold paths of the checks so far.
@@ -53,21 +62,27 @@ impl Emitter<'_> {
     /// to an exit, so a cold path has no branch but to one. It also moves the values that a shared path
     /// needs up into the hot code, so on a GPU the checks in the deepest loops get paths of their own.
     pub(super) fn cold_paths(&mut self) {
-        let (mut contained, mut failures): (Vec<_>, Vec<_>) =
-            std::mem::take(&mut self.failures).into_iter().partition(|failure| failure.refuge.is_some());
-        contained.sort_by(|a, b| a.refuge.cmp(&b.refuge));
-        for failures in contained.chunk_by(|a, b| a.refuge == b.refuge) {
-            self.refuge.clone_from(&failures[0].refuge);
+        let (mut contained, mut failures): (Vec<_>, Vec<_>) = std::mem::take(&mut self.failed_checks)
+            .into_iter()
+            .partition(|failure| failure.handler.is_some());
+        contained.sort_by(|a, b| a.handler.cmp(&b.handler));
+        for failures in contained.chunk_by(|a, b| a.handler == b.handler) {
+            self.handler.clone_from(&failures[0].handler);
             self.cold_path(failures);
         }
-        self.refuge = None;
+        self.handler = None;
         failures.sort_by_key(|failure| Reverse(failure.loops));
-        let own = if self.machine == Machine::Cpu { 0 } else { MOST_OWN_PATHS.min(failures.len()) };
+        let worthwhile = match (self.machine, self.function.role) {
+            (Machine::Cpu, _) => 0,
+            (Machine::Gpu { .. }, Role::Kernel) => failures.len(),
+            (Machine::Gpu { .. }, _) => failures.iter().filter(|failure| failure.loops > 0).count(),
+        };
+        let own = worthwhile.min(MOST_OWN_PATHS);
         let (own, shared) = failures.split_at(own);
         own.chunks(1).chain([shared]).for_each(|failures| self.cold_path(failures));
     }
 
-    fn cold_path(&mut self, failures: &[Failure]) {
+    fn cold_path(&mut self, failures: &[FailedCheck]) {
         let Some(most_values) = failures.iter().map(|failure| failure.values.len()).max() else { return };
         let (cold, write) = (self.fresh("fault"), self.fresh("payload"));
         for failure in failures {
@@ -75,7 +90,7 @@ impl Emitter<'_> {
             line!(self, "br label %{cold}");
         }
         self.label(&cold);
-        let mut merge = |ty: &str, incoming: &dyn Fn(&Failure) -> String| {
+        let mut merge = |ty: &str, incoming: &dyn Fn(&FailedCheck) -> String| {
             let edges: Vec<_> =
                 failures.iter().map(|from| format!("[{}, %{}]", incoming(from), from.label)).collect();
             assign!(self, "phi {ty} {}", edges.join(", "))
@@ -87,14 +102,14 @@ impl Emitter<'_> {
             .collect();
         let payload = self.begin("fault", &site, &format!("i64 {bytes}"));
         let refused = assign!(self, "icmp eq ptr {payload}, null");
-        line!(self, "br i1 {refused}, label %{}, label %{write}", self.refuge.as_ref().unwrap_or(&self.exit));
+        line!(self, "br i1 {refused}, label %{}, label %{write}", self.exit_label());
         self.label(&write);
         for (index, value) in values.iter().enumerate() {
             let address = assign!(self, "getelementptr i64, ptr {payload}, i64 {index}");
             line!(self, "store i64 {value}, ptr {address}, align 8");
         }
         match self.machine {
-            _ if let Some(refuge) = &self.refuge => line!(self, "br label %{refuge}"),
+            _ if let Some(handler) = &self.handler => line!(self, "br label %{handler}"),
             Machine::Cpu => line!(self, "br label %{}", self.exit),
             Machine::Gpu { .. } => self.push(&self.gpu_exit()),
         }
@@ -102,16 +117,21 @@ impl Emitter<'_> {
 
     /// Claims a record of a `kind`, "fault" or "print". Gives the address for its payload, or null.
     pub(super) fn begin(&mut self, kind: &str, site: &str, bytes: &str) -> String {
-        if self.declared.insert("reports".into()) {
+        if self.unit.declared.insert("reports".into()) {
             let (inlining, refusal) = match self.machine {
                 Machine::Cpu => ("noinline cold", "ret ptr null".to_owned()),
-                Machine::Gpu { .. } if self.has_refuges => ("alwaysinline", "ret ptr null".to_owned()),
+                Machine::Gpu { .. } if self.unit.contains_faults => {
+                    ("alwaysinline", "ret ptr null".to_owned())
+                }
                 Machine::Gpu { .. } => ("alwaysinline", self.gpu_exit()),
             };
-            let claim = if self.has_refuges { QUIET_CLAIM } else { CLAIM };
-            let text = include_str!("reports.ll").replace("INLINING", inlining).replace("REFUSAL", &refusal);
+            let claim = if self.unit.contains_faults { QUIET_CLAIM } else { CLAIM };
+            let prints = self.module.sites.iter().filter(|site| site.is_print()).count();
+            let print_inlining = if prints > MOST_INLINED_PRINTS { "noinline" } else { inlining };
+            let text = include_str!("reports.ll").replace("PRINT_INLINING", print_inlining);
+            let text = text.replace("INLINING", inlining).replace("REFUSAL", &refusal);
             let text = text.replace("CLAIM", claim);
-            self.globals.insert(with_layout(&text));
+            self.unit.globals.insert(with_layout(&text));
         }
         let coordinates =
             ["ctaid", "tid"].map(|register| AXES.map(|axis| self.coordinate(register, axis)).join(", "));
@@ -120,7 +140,7 @@ impl Emitter<'_> {
             self,
             "call ptr @terrane.{kind}(ptr %reports, i64 %launch, i32 {site}, {bytes}, {coordinates})"
         );
-        if kind == "fault" && self.has_refuges && self.refuge.is_none() {
+        if kind == "fault" && self.unit.contains_faults && self.handler.is_none() {
             line!(self, "store atomic volatile i64 %launch, ptr {} monotonic, align 8", self.fault_word());
         }
         payload
@@ -147,7 +167,7 @@ impl Emitter<'_> {
         let word = self.fault_word();
         let faulted = assign!(self, "load atomic volatile i64, ptr {word} monotonic, align 8");
         let mut ours = assign!(self, "icmp eq i64 {faulted}, %launch");
-        if self.refuge.is_some() {
+        if self.handler.is_some() {
             let quiet = assign!(self, "icmp eq i64 {faulted}, {}", assign!(self, "xor i64 %launch, -1"));
             ours = assign!(self, "or i1 {ours}, {quiet}");
         }
@@ -160,7 +180,7 @@ impl Emitter<'_> {
             self.skip_most_polls(&healthy);
         }
         let ours = self.has_faulted();
-        let out = self.refuge.as_ref().unwrap_or(&self.exit);
+        let out = self.exit_label();
         line!(self, "br i1 {ours}, label %{out}, label %{healthy}{}", likely(false));
         self.label(&healthy);
     }

@@ -6,7 +6,8 @@
 use super::Emitter;
 use super::cpu::Level;
 use crate::compiler::abi::BlockContext;
-use crate::compiler::ir::{Binary, Compare, Op, Value};
+use crate::compiler::analysis::{Affine, Counters, Dependence, Index, Stride, Term};
+use crate::compiler::ir::{Binary, Compare, Op, Type, Value};
 use crate::tree::{Axis, Primitive};
 use std::mem::offset_of;
 
@@ -15,15 +16,20 @@ const CHUNKS: [u32; 3] = [32, 16, 8];
 const MOST_DEPTH: u32 = 8;
 
 impl Emitter<'_> {
-    /// The threads in a chunk, if the kernel can run in rows.
-    pub(super) fn chunk(&self) -> Option<u32> {
-        let kernel = self.kernel;
+    /// Chooses how many threads a chunk has, if the kernel can run in rows.
+    pub(super) fn plan_rows(&mut self) {
+        let function = self.function;
         let shares =
             |op: &Op| matches!(op, Op::SharedAddress(_) | Op::Primitive(Primitive::DynamicShared(_), _));
         let is_one_loop =
-            matches!(kernel[kernel.body][..], [only] if matches!(kernel[only].op, Op::EachThread(_)));
-        let [width, ..] = self.variant.block.filter(|_| is_one_loop && !kernel.holds(kernel.body, shares))?;
-        Some(CHUNKS.into_iter().find(|&chunk| width.is_multiple_of(chunk)).unwrap_or(width))
+            matches!(function[function.body][..], [only] if matches!(function[only].op, Op::EachThread(_)));
+        let Some([width, ..]) = self.variant.block.filter(|_| is_one_loop && !self.module.any_op(shares))
+        else {
+            return;
+        };
+        self.frame.chunk =
+            Some(CHUNKS.into_iter().find(|&chunk| width.is_multiple_of(chunk)).unwrap_or(width));
+        self.frame.affine = Some(Affine::of(function, &self.analyses.addresses, &Counters::default()));
     }
 
     /// The loops over one row, outermost first.
@@ -41,7 +47,7 @@ impl Emitter<'_> {
     pub(super) fn settled(&mut self, condition: Value, usually: bool) -> String {
         let name = self.name(condition).to_owned();
         let Some(chunk) = self.frame.chunk else { return name };
-        if self.is_even(condition, MOST_DEPTH) {
+        if self.is_even(condition) {
             return name;
         }
         match self.throughout(condition, usually, chunk, MOST_DEPTH) {
@@ -52,31 +58,28 @@ impl Emitter<'_> {
     }
 
     /// Whether the value is the same all along a chunk.
-    fn is_even(&self, value: Value, depth: u32) -> bool {
-        let op = &self.kernel[value].op;
-        let is_along = matches!(op, Op::Primitive(Primitive::ThreadIdx(Axis::X), _));
-        depth > 0 && op.is_pure() && !is_along && !op.any_operand(|operand| !self.is_even(operand, depth - 1))
+    fn is_even(&self, value: Value) -> bool {
+        self.frame.affine.as_ref().is_some_and(|affine| Dependence::LAUNCH.contains(affine.dependence(value)))
     }
 
     /// A test that passes only if the condition has this truth for the whole chunk.
     fn throughout(&mut self, condition: Value, truth: bool, chunk: u32, depth: u32) -> Option<String> {
-        if self.is_even(condition, depth) {
+        if self.is_even(condition) {
             return Some(assign!(self, "icmp eq {}, {truth}", self.typed(condition)));
         }
         let depth = depth.checked_sub(1)?;
-        match self.kernel[condition].op {
+        match self.function[condition].op {
             Op::Binary(op @ (Binary::And | Binary::Or), a, b) if (op == Binary::And) == truth => {
                 let [a, b] = [a, b].map(|part| self.throughout(part, truth, chunk, depth));
                 Some(assign!(self, "and i1 {}, {}", a?, b?))
             }
-            Op::Binary(Binary::Xor, a, _) if self.kernel.is_negation(condition) => {
+            Op::Binary(Binary::Xor, a, _) if self.function.is_negation(condition) => {
                 self.throughout(a, !truth, chunk, depth)
             }
             Op::Compare(op, a, b) => {
                 let (op, a, b) = if truth { (op, a, b) } else { op.negated(a, b)? };
-                let ([least_a, most_a], [least_b, most_b]) =
-                    (self.ends(a, chunk, depth)?, self.ends(b, chunk, depth)?);
-                let ty = super::llvm_type(self.kernel.type_of(a));
+                let ([least_a, most_a], [least_b, most_b]) = (self.ends(a, chunk)?, self.ends(b, chunk)?);
+                let ty = super::llvm_type(self.function.type_of(a));
                 let mut below = |test, low: &str, high: &str| assign!(self, "icmp {test} {ty} {low}, {high}");
                 match op {
                     Compare::ULt => Some(below("ult", &most_a, &least_b)),
@@ -94,27 +97,44 @@ impl Emitter<'_> {
     }
 
     /// Bounds, the same all along a chunk, on what this thread has for an unsigned value.
-    fn ends(&mut self, value: Value, chunk: u32, depth: u32) -> Option<[String; 2]> {
-        if self.is_even(value, depth) {
+    fn ends(&mut self, value: Value, chunk: u32) -> Option<[String; 2]> {
+        if self.is_even(value) {
             return Some([(); 2].map(|()| self.name(value).to_owned()));
         }
-        match self.kernel[value].op {
-            Op::Primitive(Primitive::ThreadIdx(Axis::X), _) => {
-                let first = format!("%chunk{}", self.frame.suffix());
-                Some([first.clone(), assign!(self, "add nuw nsw i64 {first}, {}", chunk - 1)])
-            }
-            // Only sums of the thread's index get here, so they have 64 bits.
-            Op::Binary(Binary::Add, a, b) if self.ranges.exact(self.kernel, value).is_some() => {
-                let [a, b] = [a, b].map(|term| self.ends(term, chunk, depth.checked_sub(1)?));
-                let ([least_a, most_a], [least_b, most_b]) = (a?, b?);
-                let most = self.call(
-                    "i64",
-                    "llvm.uadd.sat.i64",
-                    &[format!("i64 {most_a}"), format!("i64 {most_b}")],
-                );
-                Some([assign!(self, "add i64 {least_a}, {least_b}"), most])
-            }
-            _ => None,
+        let form = self.frame.affine.as_ref()?.form(value);
+        let is_along = |index| index == Index::Thread(Axis::X);
+        let has_even_factors =
+            form.terms.iter().flat_map(|term| &term.factors).all(|&factor| self.is_even(factor));
+        let is_wide = self.function.type_of(value) == Type::I64 && !form.has_cast;
+        if !is_wide || !has_even_factors || form.stride(is_along) != Stride::Constant(1) {
+            return None;
         }
+        let mut first = "0".to_owned();
+        for term in &form.terms {
+            first = assign!(self, "add i64 {first}, {}", self.at_chunk_start(term)?);
+        }
+        // A sum that wraps within the chunk has no bounds but those of its type.
+        let last = assign!(self, "add i64 {first}, {}", chunk - 1);
+        let wraps = assign!(self, "icmp ult i64 {last}, {first}");
+        Some([
+            assign!(self, "select i1 {wraps}, i64 0, i64 {first}"),
+            assign!(self, "select i1 {wraps}, i64 -1, i64 {last}"),
+        ])
+    }
+
+    /// What the chunk's first thread has for a term.
+    fn at_chunk_start(&mut self, term: &Term) -> Option<String> {
+        let index = match term.index {
+            None => "1".to_owned(),
+            Some(Index::Thread(Axis::X)) => format!("%chunk{}", self.frame.suffix()),
+            Some(Index::Thread(axis)) => self.index("tid", axis),
+            Some(Index::Block(axis)) => self.index("ctaid", axis),
+            Some(Index::Counter(..)) => return None,
+        };
+        let mut product = assign!(self, "mul i64 {index}, {}", term.coefficient);
+        for &factor in &term.factors {
+            product = assign!(self, "mul i64 {product}, {}", self.name(factor));
+        }
+        Some(product)
     }
 }

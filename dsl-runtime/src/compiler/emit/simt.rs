@@ -2,20 +2,19 @@
 
 use super::{Emitter, Machine, llvm_type};
 use crate::compiler::abi::{BlockContext, Reports};
-use crate::compiler::ir::{Op, Param, Type, Value};
+use crate::compiler::ir::{Op, Root, Space, Type, Value};
+use crate::error::Result;
 use crate::tree::{Primitive, Shuffle, Warp};
 use std::mem::offset_of;
 
 const DYNAMIC_SHARED: &str = "@terrane_dynamic_shared";
 
 impl Emitter<'_> {
-    /// Writes the instruction if it is one of this file's, and gives its result as an operand.
-    pub(super) fn simt(&mut self, value: Value) -> Option<String> {
-        let Op::Primitive(primitive, ref operands) = self.kernel[value].op else { return None };
-        Some(match (primitive, self.machine) {
+    /// Gives no name if the primitive has no result.
+    pub(super) fn simt(&mut self, value: Value, primitive: Primitive, operands: &[Value]) -> Result<String> {
+        Ok(match (primitive, self.machine) {
             (Primitive::Atomic(atomic), _) => self.atomic(value, atomic, operands),
             (Primitive::Fence(ordering, scope), _) => self.fence(ordering, scope),
-            (Primitive::Outside { index, .. }, _) => self.outside(index, operands, self.kernel[value].ty),
             (Primitive::DynamicShared(_), Machine::Cpu) => {
                 self.context_field("%dynamic", "ptr", offset_of!(BlockContext, dynamic_shared))
             }
@@ -27,14 +26,16 @@ impl Emitter<'_> {
                 );
                 assign!(self, "zext i32 {bytes} to i64")
             }
-            (_, Machine::Cpu) => return None,
+            // Its barriers and warp operations are suspensions.
+            (_, Machine::Cpu) => return self.unsupported(value),
+            (Primitive::Barrier, Machine::Gpu { aligned_barriers, .. }) => self.barrier(aligned_barriers),
             (Primitive::DynamicShared(_), _) => self.dynamic_shared(),
             (Primitive::DynamicSharedBytes, _) => {
                 let read =
                     r#"asm "mov.u32 $0, %dynamic_smem_size;", "=r"() nounwind willreturn memory(none)"#;
                 assign!(self, "zext nneg i32 {} to i64", assign!(self, "call i32 {read}"))
             }
-            (Primitive::Warp(op), _) => self.warp(op, operands, self.kernel.type_of(value)),
+            (Primitive::Warp(op), _) => self.warp(op, operands, self.function.type_of(value)),
             (Primitive::BarrierCount, Machine::Gpu { aligned_barriers, .. }) => {
                 let aligned = if aligned_barriers { ".aligned" } else { "" };
                 let vote = format!(
@@ -52,15 +53,21 @@ impl Emitter<'_> {
             }
             (Primitive::Contain | Primitive::Survive, _) => "true".into(),
             (Primitive::HasFaulted, _) => self.has_faulted(),
-            (Primitive::Ptx { index, is_pure }, _) => self.ptx(index, is_pure, operands),
-            (Primitive::PtxOutput(output), _) => self.ptx_output(operands[0], output),
-            _ => return None,
+            _ => return self.unsupported(value),
         })
     }
 
-    fn outside(&mut self, index: u32, operands: &[Value], result: Option<Type>) -> String {
-        let (name, arguments) = (&self.kernel.demands.outside[index as usize], operands.iter());
-        let arguments: Vec<_> = arguments.map(|&operand| self.typed(operand)).collect();
+    fn barrier(&mut self, is_aligned: bool) -> String {
+        let call = match is_aligned {
+            true => self.call_text("void", "llvm.nvvm.barrier0", &[]),
+            false => self.call_text("void", "llvm.nvvm.barrier.sync", &["i32 0".into()]),
+        };
+        self.push(&call);
+        String::new()
+    }
+
+    pub(super) fn outside(&mut self, name: &str, operands: &[Value], result: Option<Type>) -> String {
+        let arguments: Vec<_> = operands.iter().map(|&operand| self.typed(operand)).collect();
         let call =
             self.call_text(result.map_or("void", llvm_type), name, &arguments) + " convergent nounwind";
         if result.is_some() {
@@ -86,7 +93,7 @@ impl Emitter<'_> {
             Warp::Ballot => "vote.ballot.sync",
             Warp::Any => "vote.any.sync",
             Warp::All => "vote.all.sync",
-            Warp::MatchAny if self.kernel.type_of(operands[1]) == Type::I64 => "match.any.sync.i64",
+            Warp::MatchAny if self.function.type_of(operands[1]) == Type::I64 => "match.any.sync.i64",
             Warp::MatchAny => "match.any.sync.i32",
             Warp::Sync => {
                 let call = self.call_text("void", "llvm.nvvm.bar.warp.sync", &arguments);
@@ -98,14 +105,17 @@ impl Emitter<'_> {
     }
 
     fn dynamic_shared(&mut self) -> String {
-        if self.declared.insert(DYNAMIC_SHARED.into()) {
+        if self.unit.declared.insert(DYNAMIC_SHARED.into()) {
             let mut align = 1;
-            self.kernel.walk(self.kernel.body, &mut |_, op| {
-                if let Op::Primitive(Primitive::DynamicShared(wanted), _) = *op {
-                    align = align.max(wanted);
-                }
-            });
-            self.globals
+            for function in &self.module.functions {
+                function.walk(function.body, &mut |_, op| {
+                    if let Op::Primitive(Primitive::DynamicShared(wanted), _) = *op {
+                        align = align.max(wanted);
+                    }
+                });
+            }
+            self.unit
+                .globals
                 .insert(format!("{DYNAMIC_SHARED} = external addrspace(3) global [0 x i8], align {align}"));
         }
         format!("addrspacecast (ptr addrspace(3) {DYNAMIC_SHARED} to ptr)")
@@ -113,9 +123,9 @@ impl Emitter<'_> {
 
     /// Calls a step of the grid barrier's protocol, if the kernel has such a barrier.
     pub(super) fn grid_step(&mut self, step: &str) -> String {
-        if self.has_grid_barrier {
+        if self.unit.has_grid_barrier {
             let offset = offset_of!(Reports, grid_barrier).to_string();
-            self.globals.insert(include_str!("grid.ll").replace("WORD_OFFSET", &offset));
+            self.unit.globals.insert(include_str!("grid.ll").replace("WORD_OFFSET", &offset));
             line!(self, "call void @terrane.grid.{step}(ptr %reports)");
         }
         String::new()
@@ -124,30 +134,26 @@ impl Emitter<'_> {
     /// Ends a thread on the spot, as a jump to the kernel's end would let LLVM join the cold paths.
     /// A grid barrier must learn of every thread that ends.
     pub(super) fn gpu_exit(&self) -> String {
-        let leave = if self.has_grid_barrier { "call void @terrane.grid.end(ptr %reports)\n  " } else { "" };
+        let leave =
+            if self.unit.has_grid_barrier { "call void @terrane.grid.end(ptr %reports)\n  " } else { "" };
         format!("{leave}call void asm sideeffect \"exit;\", \"~{{memory}}\"() nounwind\n  unreachable")
     }
 
     /// LLVM cannot see a base's alignment through a cast of its address space, so an aligned base is left out.
     fn is_aligned(&mut self, mut address: Value, bytes: u64) -> String {
+        let addresses = &self.analyses.addresses;
+        // Taking the address of a local or a parameter would keep it in local memory.
+        if addresses.space(address) == Space::Private && !matches!(addresses.root(address), Root::Constant(_))
+        {
+            return "false".into();
+        }
         let mut sum = "0".to_owned();
-        while let Op::Offset { base, index, stride } = self.kernel[address].op {
+        while let Op::Offset { base, index, stride } = self.function[address].op {
             let step = assign!(self, "mul {}, {stride}", self.typed(index));
             (sum, address) = (assign!(self, "add i64 {step}, {sum}"), base);
         }
-        let align = match self.kernel[address].op {
-            Op::Param(index) => match self.kernel.params[index as usize] {
-                Param::Address { .. } if self.variant.aligned => 16,
-                // Taking its address would have LLVM copy it to local memory.
-                Param::Bytes(_) => return "false".into(),
-                _ => 1,
-            },
-            Op::SlotAddress(_) => return "false".into(),
-            Op::SharedAddress(shared) => self.kernel.shared[shared.index()].for_wide_access().align,
-            Op::Primitive(Primitive::DynamicShared(align), _) => align.into(),
-            _ => 1,
-        };
-        if align < bytes {
+        let slice_align = if self.variant.aligned { 16 } else { 1 };
+        if addresses.alignment(address, slice_align) < bytes {
             let base = assign!(self, "ptrtoint {} to i64", self.typed(address));
             sum = assign!(self, "add i64 {base}, {sum}");
         }

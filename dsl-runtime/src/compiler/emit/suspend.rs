@@ -4,19 +4,20 @@ use super::Emitter;
 use super::control::likely;
 use crate::compiler::abi::BlockContext;
 use crate::compiler::abi::scheduler::{LANES, ROUNDS_IN_A_TURN, Turn};
-use crate::compiler::ir::{Block, Op, Type, Value};
+use crate::compiler::ir::{Block, Effects, Extent, Op, Role, Type, Value};
+use crate::error::Result;
 use crate::tree::{Primitive, Shuffle, Warp};
 use std::mem::offset_of;
 
 impl Emitter<'_> {
     /// Runs the block, which is the whole kernel, for each lane that is ready, from where it stopped.
-    pub(super) fn each_lane(&mut self, block: Block) {
+    pub(super) fn each_lane(&mut self, block: Block) -> Result<()> {
         let id = block.0;
         self.frame.current = id;
         self.exit = format!("after{id}");
         self.context_field("%turn", "ptr", offset_of!(BlockContext, turn));
         self.at_entry("%rounds", "alloca i32");
-        if self.kernel.holds(block, Op::waits_for_warp) {
+        if self.function.effects(block).contains(Effects::WAITS_FOR_WARP) {
             let [to, from] =
                 [offset_of!(Turn, exchanged), offset_of!(Turn, offered)].map(|at| self.field(at));
             line!(self, "{}", self.copy_text(&to, &from, 8 * LANES as u64, 8));
@@ -29,17 +30,42 @@ impl Emitter<'_> {
         line!(self, "store i32 {ROUNDS_IN_A_TURN}, ptr %rounds");
         self.push("br label %dispatch");
         self.label("start");
-        self.block(block, &format!("br label %after{id}"));
+        self.block(block, &format!("br label %after{id}"))?;
         self.cold_paths();
         self.label("dispatch");
-        let probe = assign!(self, "load i32, ptr {}", self.own(offset_of!(Turn, probes), "i32"));
-        let cases = self.frame.stops.iter().map(|stop| format!(" i32 {stop}, label %resume{stop}"));
-        line!(self, "switch i32 {probe}, label %start [{}]", cases.collect::<String>());
+        line!(self, "%resume = load i32, ptr {}", self.own(offset_of!(Turn, probes), "i32"));
+        self.dispatch();
         self.label(&format!("after{id}"));
         self.push("%rest = xor i32 %left, %bit");
         let more = assign!(self, "icmp ne i32 %rest, 0");
         line!(self, "br i1 {more}, label %lanes, label %finished");
         self.label("finished");
+        Ok(())
+    }
+
+    /// Goes to the probe `%resume`, or to the call within which that lies, or for zero to the function's start.
+    pub(super) fn dispatch(&mut self) {
+        let stops: String =
+            self.frame.stops.iter().map(|stop| format!(" i32 {stop}, label %resume{stop}")).collect();
+        if self.frame.suspending_calls.is_empty() {
+            return line!(self, "switch i32 %resume, label %start [{stops}]");
+        }
+        line!(self, "switch i32 %resume, label %within.call [ i32 0, label %start{stops}]");
+        self.label("within.call");
+        let call = assign!(self, "load i32, ptr {}", self.pending_call());
+        let calls =
+            self.frame.suspending_calls.iter().map(|call| format!(" i32 {call}, label %recall{call}"));
+        line!(self, "switch i32 {call}, label %start [{}]", calls.collect::<String>());
+    }
+
+    /// Where the current thread keeps the call of this function's within which it was suspended.
+    pub(super) fn pending_call(&mut self) -> String {
+        self.thread_memory("%pending", Extent { bytes: 4, align: 4 })
+    }
+
+    /// The label that ends the current thread's turn.
+    pub(super) fn suspend_label(&self) -> String {
+        if self.function.role == Role::Kernel { self.exit.clone() } else { "suspended".into() }
     }
 
     fn locate_lane(&mut self, id: u32) {
@@ -90,13 +116,13 @@ impl Emitter<'_> {
         self.frame.stops.push(probe);
         line!(self, "store i32 {probe}, ptr {}", self.own(offset_of!(Turn, probes), "i32"));
         self.include(offset, "%bit");
-        line!(self, "br label %{}", self.exit);
+        line!(self, "br label %{}", self.suspend_label());
         self.label(&format!("resume{probe}"));
     }
 
     /// Writes an instruction at which a thread can stop.
-    pub(super) fn suspension(&mut self, value: Value, probe: u32) {
-        match self.kernel[value].op {
+    pub(super) fn suspension(&mut self, value: Value, probe: u32) -> Result<()> {
+        match self.function[value].op {
             Op::Yield { spins: true } => self.stop(probe, offset_of!(Turn, spinning)),
             Op::Yield { spins: false } => self.pause_now_and_then(probe),
             Op::Primitive(Primitive::GridBarrier, _) => self.stop(probe, offset_of!(Turn, at_grid)),
@@ -111,8 +137,10 @@ impl Emitter<'_> {
                 self.stop(probe, offset_of!(Turn, at_warp));
                 self.names[value.index()] = self.outcome(warp, probe);
             }
-            _ => self.stop(probe, offset_of!(Turn, at_barrier)),
+            Op::Primitive(Primitive::Barrier, _) => self.stop(probe, offset_of!(Turn, at_barrier)),
+            _ => return self.unsupported(value),
         }
+        Ok(())
     }
 
     fn pause_now_and_then(&mut self, probe: u32) {
@@ -148,7 +176,7 @@ impl Emitter<'_> {
     }
 
     pub(super) fn widened(&mut self, value: Value) -> String {
-        match self.kernel.type_of(value) {
+        match self.function.type_of(value) {
             Type::I64 => self.name(value).to_owned(),
             _ => assign!(self, "zext {} to i64", self.typed(value)),
         }

@@ -1,63 +1,29 @@
 //! Instructions with a result.
 
 use super::{Emitter, Machine, llvm_type, stored_type, suffix};
-use crate::compiler::ir::{Binary, Cast, Compare, Op, Overflow, Param, Type, Value, Var};
-use crate::tree::Primitive;
+use crate::compiler::ir::{Binary, Cast, Compare, Overflow, Param, Role, Type, Value, Var};
 
 /// These leave out `nnan` and `ninf`, which would make a NaN or an infinity undefined behaviour.
 const RELAXED: &str = "reassoc contract arcp afn nsz";
 
 impl Emitter<'_> {
-    /// Writes an instruction, and gives its result as an operand.
-    pub(super) fn value(&mut self, value: Value, ty: Type) -> String {
-        match self.kernel[value].op {
-            Op::Const(bits) => constant(bits, ty),
-            Op::Param(index) => self.param(index),
-            Op::SlotAddress(slot) => self.slot(slot),
-            Op::SharedAddress(shared) => self.shared(shared),
-            Op::ConstantAddress(constant) => self.constant_data(constant),
-            Op::Binary(op, a, b) => {
-                let flags = self.wrap_flags(value, ty);
-                assign!(self, "{}{flags} {}, {}", mnemonic(op), self.typed(a), self.name(b))
-            }
-            Op::Relaxed(Binary::FDiv, a, b) if ty == Type::F32 && self.kernel.known(b).is_none() => {
-                self.primitive(Primitive::FastDiv, &[a, b], ty)
-            }
-            Op::Relaxed(op, a, b) => {
-                assign!(self, "{} {RELAXED} {}, {}", mnemonic(op), self.typed(a), self.name(b))
-            }
-            Op::FNeg(a) => assign!(self, "fneg {}", self.typed(a)),
-            Op::Compare(op, a, b) => assign!(self, "{} {}, {}", comparison(op), self.typed(a), self.name(b)),
-            Op::Overflows(op, a, b) => self.overflows(op, a, b),
-            Op::Cast(cast, a) => self.cast(value, cast, a, ty),
-            Op::Select { condition, then, otherwise } => {
-                assign!(
-                    self,
-                    "select {}, {}, {}",
-                    self.typed(condition),
-                    self.typed(then),
-                    self.typed(otherwise)
-                )
-            }
-            Op::Primitive(primitive, ref operands) => self.primitive(primitive, operands, ty),
-            Op::Offset { base, index, stride } => {
-                assign!(
-                    self,
-                    "getelementptr inbounds [{stride} x i8], {}, {}",
-                    self.typed(base),
-                    self.typed(index)
-                )
-            }
-            Op::Load { address, align } => self.load(address, align, ty),
-            Op::Get(var) => assign!(self, "load {}, ptr {}", llvm_type(ty), self.var(var)),
-            Op::BeginFault { site, bytes } => self.begin("fault", &site.0.to_string(), &self.typed(bytes)),
-            Op::BeginPrint { site, bytes } => self.begin("print", &site.0.to_string(), &self.typed(bytes)),
-            _ => "poison".into(),
-        }
+    pub(super) fn binary(&mut self, value: Value, op: Binary, a: Value, b: Value) -> String {
+        let flags = self.wrap_flags(value, self.function.type_of(value));
+        assign!(self, "{}{flags} {}, {}", mnemonic(op), self.typed(a), self.name(b))
     }
 
-    fn param(&mut self, index: u32) -> String {
-        match self.kernel.params[index as usize] {
+    pub(super) fn relaxed(&mut self, op: Binary, a: Value, b: Value) -> String {
+        assign!(self, "{} {RELAXED} {}, {}", mnemonic(op), self.typed(a), self.name(b))
+    }
+
+    pub(super) fn compare(&mut self, op: Compare, a: Value, b: Value) -> String {
+        assign!(self, "{} {}, {}", comparison(op), self.typed(a), self.name(b))
+    }
+
+    pub(super) fn param(&mut self, index: u32) -> String {
+        self.used_params.insert(index);
+        match self.function.globals.params[index as usize] {
+            _ if self.function.role != Role::Kernel => self.received_param(index),
             Param::Scalar(Type::Bool) => assign!(self, "icmp ne i8 %p{index}, 0"),
             param if self.machine != Machine::Cpu => self.gpu_param(index, param),
             _ => format!("%p{index}"),
@@ -65,7 +31,7 @@ impl Emitter<'_> {
     }
 
     pub(super) fn var(&mut self, var: Var) -> String {
-        let (name, ty) = (format!("%var{}", var.0), llvm_type(self.kernel.vars[var.index()]));
+        let (name, ty) = (format!("%var{}", var.0), llvm_type(self.function.vars[var.index()]));
         if self.at_entry(&name, &format!("alloca {ty}")) {
             self.entry += &format!("  store {ty} zeroinitializer, ptr {name}\n");
         }
@@ -73,7 +39,7 @@ impl Emitter<'_> {
     }
 
     fn wrap_flags(&self, value: Value, ty: Type) -> &'static str {
-        let Some(result) = self.ranges.exact(self.kernel, value).filter(|_| !self.is_audited) else {
+        let Some(result) = self.ranges.exact(self.function, value).filter(|_| !self.is_audited) else {
             return "";
         };
         let [a, b] = self.ranges.operands(value);
@@ -81,17 +47,17 @@ impl Emitter<'_> {
     }
 
     /// Memory that is unwritten, or that another thread is writing, must still give one definite value.
-    fn load(&mut self, address: Value, align: u64, ty: Type) -> String {
+    pub(super) fn load(&mut self, address: Value, align: u64, ty: Type) -> String {
         let stored = stored_type(ty);
         let mut loaded = assign!(self, "load {stored}, {}, align {align}", self.typed(address));
-        if !self.kernel.is_read_only(address) {
+        if !self.analyses.addresses.is_read_only(address) {
             loaded = assign!(self, "freeze {stored} {loaded}");
         }
         if ty == Type::Bool { assign!(self, "icmp ne i8 {loaded}, 0") } else { loaded }
     }
 
-    fn overflows(&mut self, op: Overflow, a: Value, b: Value) -> String {
-        let ty = self.kernel.type_of(a);
+    pub(super) fn overflows(&mut self, op: Overflow, a: Value, b: Value) -> String {
+        let ty = self.function.type_of(a);
         let (binary, signed) = op.parts();
         let result = format!("{{{}, i1}}", llvm_type(ty));
         let function = format!(
@@ -104,8 +70,8 @@ impl Emitter<'_> {
         assign!(self, "extractvalue {result} {pair}, 1")
     }
 
-    fn cast(&mut self, value: Value, cast: Cast, a: Value, ty: Type) -> String {
-        let (from, to) = (self.kernel.type_of(a), llvm_type(ty));
+    pub(super) fn cast(&mut self, value: Value, cast: Cast, a: Value, ty: Type) -> String {
+        let (from, to) = (self.function.type_of(a), llvm_type(ty));
         let is_unsigned = matches!(cast, Cast::UnsignedToFloat | Cast::FloatToUnsigned);
         let sign = if is_unsigned { 'u' } else { 's' };
         let mnemonic = match cast {
@@ -149,14 +115,14 @@ impl Emitter<'_> {
     /// LLVM would call a library that a GPU lacks.
     fn wide_conversion(&mut self, stem: &str, a: Value, ty: Type, float: Type) -> String {
         let (suffix, float) = (suffix(float), llvm_type(float));
-        self.globals.insert(format!("declare i64 @llvm.fptoui.sat.i64.{suffix}({float})"));
-        self.globals.insert("declare i64 @llvm.ctlz.i64(i64, i1)".into());
-        self.globals.insert(include_str!("wide.ll").replace("FLOAT", float).replace("SUFFIX", suffix));
+        self.unit.globals.insert(format!("declare i64 @llvm.fptoui.sat.i64.{suffix}({float})"));
+        self.unit.globals.insert("declare i64 @llvm.ctlz.i64(i64, i1)".into());
+        self.unit.globals.insert(include_str!("wide.ll").replace("FLOAT", float).replace("SUFFIX", suffix));
         assign!(self, "call {} @terrane.{stem}.{float}({})", llvm_type(ty), self.typed(a))
     }
 }
 
-fn constant(bits: u128, ty: Type) -> String {
+pub(super) fn constant(bits: u128, ty: Type) -> String {
     match ty {
         Type::Bool => (bits != 0).to_string(),
         Type::F32 => format!("bitcast (i32 {bits} to float)"),

@@ -60,6 +60,8 @@ pub(crate) struct TestModes {
     pub audit: bool,
     /// The passes for a GPU run for the CPU too.
     pub gpu_passes: bool,
+    /// Nearly every function that can be called is, and functions are split into tiny ones.
+    pub split: bool,
 }
 
 pub(crate) fn test_modes() -> Result<TestModes> {
@@ -70,9 +72,10 @@ pub(crate) fn test_modes() -> Result<TestModes> {
         match name.trim() {
             "audit" => modes.audit = true,
             "gpu-passes" => modes.gpu_passes = true,
+            "split" => modes.split = true,
             _ => {
                 let message =
-                    format!("TERRANE_TEST must be a list of `audit` and `gpu-passes`, not `{list}`");
+                    format!("TERRANE_TEST must be a list of `audit`, `gpu-passes` and `split`, not `{list}`");
                 return Err(Error::invalid(message));
             }
         }

@@ -1,11 +1,15 @@
-//! Appends instructions to a kernel.
+//! Appends instructions to a function.
 
-use super::{Binary, Block, Cast, Compare, Instruction, Kernel, Op, Type, Value, Var};
+use super::{
+    Binary, Block, Cast, Compare, Effects, Extent, Function, FunctionId, Globals, Op, Role, Slot, Type,
+    Value, Var,
+};
 use crate::tree::Position;
 use rustc_hash::FxHashMap;
+use std::sync::Arc;
 
 pub(crate) struct Builder {
-    pub kernel: Kernel,
+    pub function: Function,
     /// Where instructions go.
     pub block: Block,
     /// Given to each new instruction.
@@ -28,40 +32,36 @@ struct Numbering {
 }
 
 impl Builder {
+    /// An empty kernel.
     pub fn new(name: &str, position: Position) -> Self {
-        let kernel = Kernel {
-            name: name.to_owned(),
-            fast_math: false,
-            demands: Default::default(),
-            params: Vec::new(),
-            body: Block(0),
-            blocks: vec![Vec::new()],
-            instructions: Vec::new(),
-            vars: Vec::new(),
-            slots: Vec::new(),
-            shared: Vec::new(),
-            constants: Vec::new(),
-            sites: Vec::new(),
-        };
-        Self { kernel, block: Block(0), position, relaxed: false, numbering: None }
+        Self::within(Function::new(name, Role::Kernel, Arc::default()), position)
     }
 
-    /// An empty kernel with the parameters, variables, memory and sites of another.
-    pub fn like(old: &Kernel, position: Position) -> Self {
-        let mut new = Self::new(&old.name, position);
-        new.kernel.fast_math = old.fast_math;
-        new.kernel.demands.clone_from(&old.demands);
-        new.kernel.params.clone_from(&old.params);
-        new.kernel.vars.clone_from(&old.vars);
-        new.kernel.slots.clone_from(&old.slots);
-        new.kernel.shared.clone_from(&old.shared);
-        new.kernel.constants.clone_from(&old.constants);
-        new.kernel.sites.clone_from(&old.sites);
-        new
+    /// Goes on at the end of a function's body.
+    pub fn within(function: Function, position: Position) -> Self {
+        Self { block: function.body, function, position, relaxed: false, numbering: None }
+    }
+
+    /// An empty function with the signature, variables and memory of another.
+    pub fn like(old: &Function, position: Position) -> Self {
+        let function = Function {
+            arguments: old.arguments.clone(),
+            results: old.results.clone(),
+            vars: old.vars.clone(),
+            slots: old.slots.clone(),
+            overlays: old.overlays.clone(),
+            ..Function::new(&old.name, old.role, old.globals.clone())
+        };
+        Self::within(function, position)
+    }
+
+    /// For a builder whose function is the only one that has its globals.
+    pub fn globals_mut(&mut self) -> &mut Globals {
+        Arc::make_mut(&mut self.function.globals)
     }
 
     /// Makes an empty builder reuse equal values. It must then be told of each block that is left,
-    /// through [`Self::leave`], and gives its kernel through [`Self::finish`].
+    /// through [`Self::leave`], and gives its function through [`Self::finish`].
     pub fn numbered(self) -> Self {
         Self { numbering: Some(Numbering::default()), ..self }
     }
@@ -69,7 +69,7 @@ impl Builder {
     /// Ends the current block for good, and goes on in `outer`. Returns the block that ended.
     pub fn leave(&mut self, outer: Block) -> Block {
         if let Some(numbering) = &mut self.numbering {
-            numbering.closed.resize(self.kernel.blocks.len(), false);
+            numbering.closed.resize(self.function.blocks.len(), false);
             numbering.closed[self.block.index()] = true;
         }
         std::mem::replace(&mut self.block, outer)
@@ -82,11 +82,11 @@ impl Builder {
         })
     }
 
-    pub fn finish(mut self) -> Kernel {
+    pub fn finish(mut self) -> Function {
         if let Some(numbering) = self.numbering {
-            self.kernel.blocks[self.kernel.body.index()].splice(..0, numbering.leaves);
+            self.function.blocks[self.function.body.index()].splice(..0, numbering.leaves);
         }
-        self.kernel
+        self.function
     }
 
     /// Appends an instruction with a result. It is folded where it can be, so an earlier value may come back.
@@ -115,12 +115,12 @@ impl Builder {
     }
 
     pub fn binary(&mut self, op: Binary, left: Value, right: Value) -> Value {
-        self.value(Op::Binary(op, left, right), self.kernel.type_of(left))
+        self.value(Op::Binary(op, left, right), self.function.type_of(left))
     }
 
     /// An operation whose right operand is a constant.
     pub fn binary_with(&mut self, op: Binary, left: Value, right: u128) -> Value {
-        let right = self.constant(right, self.kernel.type_of(left));
+        let right = self.constant(right, self.function.type_of(left));
         self.binary(op, left, right)
     }
 
@@ -137,16 +137,34 @@ impl Builder {
     }
 
     pub fn select(&mut self, condition: Value, then: Value, otherwise: Value) -> Value {
-        self.value(Op::Select { condition, then, otherwise }, self.kernel.type_of(then))
+        self.value(Op::Select { condition, then, otherwise }, self.function.type_of(then))
     }
 
     pub fn get(&mut self, var: Var) -> Value {
-        self.value(Op::Get(var), self.kernel.vars[var.index()])
+        self.value(Op::Get(var), self.function.vars[var.index()])
     }
 
     pub fn new_var(&mut self, ty: Type) -> Var {
-        self.kernel.vars.push(ty);
-        Var(self.kernel.vars.len() as u32 - 1)
+        self.function.new_var(ty)
+    }
+
+    pub fn new_slot(&mut self, extent: Extent) -> Slot {
+        self.function.new_slot(extent)
+    }
+
+    /// The address that lies a constant number of bytes past another.
+    pub fn offset(&mut self, base: Value, bytes: u64) -> Value {
+        if bytes == 0 {
+            return base;
+        }
+        let index = self.constant(bytes.into(), Type::I64);
+        self.value(Op::Offset { base, index, stride: 1 }, Type::Ptr)
+    }
+
+    /// Appends a call, and gives its results. It is taken to have every effect until the callee's are known.
+    pub fn call(&mut self, callee: FunctionId, arguments: Vec<Value>, results: &[Type]) -> Vec<Value> {
+        let call = self.value(Op::Call { callee, arguments, effects: Effects::all() }, Type::Bool);
+        (0..).zip(results).map(|(index, &ty)| self.value(Op::Output(call, index), ty)).collect()
     }
 
     /// Appends an instruction with no result.
@@ -156,28 +174,27 @@ impl Builder {
 
     /// A block that no instruction owns yet.
     pub fn new_block(&mut self) -> Block {
-        self.kernel.blocks.push(Vec::new());
-        Block(self.kernel.blocks.len() as u32 - 1)
+        self.function.new_block()
     }
 
     /// The bits of a value that is a constant.
     pub fn known(&self, value: Value) -> Option<u128> {
-        self.kernel.known(value)
+        self.function.known(value)
     }
 
     fn append(&mut self, op: Op, ty: Option<Type>) -> Value {
-        let value = Value(self.kernel.instructions.len() as u32);
+        let is_leaf = self.numbering.is_some() && op.is_leaf();
+        let value = self.function.new_instruction(op, ty, self.position);
         match &mut self.numbering {
-            Some(numbering) if op.is_leaf() => {
-                numbering.homes.push(self.kernel.body);
+            Some(numbering) if is_leaf => {
+                numbering.homes.push(self.function.body);
                 numbering.leaves.push(value);
             }
             numbering => {
                 numbering.iter_mut().for_each(|numbering| numbering.homes.push(self.block));
-                self.kernel.blocks[self.block.index()].push(value);
+                self.function.blocks[self.block.index()].push(value);
             }
         }
-        self.kernel.instructions.push(Instruction { op, ty, position: self.position });
         value
     }
 }

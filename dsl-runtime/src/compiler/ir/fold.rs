@@ -1,6 +1,6 @@
 //! Constant folding and identities, applied as instructions are built.
 
-use super::{Binary, Builder, Cast, Compare, Op, Overflow, Param, Type, Value, evaluate};
+use super::{Binary, Builder, Cast, Compare, Op, Overflow, Root, Space, Type, Value, evaluate};
 use crate::tree::Primitive;
 
 impl Compare {
@@ -28,7 +28,7 @@ impl Builder {
             Op::Binary(op @ (Add | Mul | And | Or | Xor), a, b) if is_known(a) => Op::Binary(op, b, a),
             Op::Compare(op @ (Compare::Eq | Compare::Ne), a, b) if is_known(a) => Op::Compare(op, b, a),
             Op::Overflows(op @ (UAdd | SAdd | UMul | SMul), a, b) if is_known(a) => Op::Overflows(op, b, a),
-            Op::Binary(op, a, b) if self.relaxed && self.kernel.type_of(a).is_float() => {
+            Op::Binary(op, a, b) if self.relaxed && self.function.type_of(a).is_float() => {
                 Op::Relaxed(op, a, b)
             }
             op => op,
@@ -55,7 +55,7 @@ impl Builder {
     }
 
     fn evaluate(&self, op: &Op, ty: Type) -> Option<u128> {
-        let type_of = |value| self.kernel.type_of(value);
+        let type_of = |value| self.function.type_of(value);
         match *op {
             Op::Binary(op, a, b) | Op::Relaxed(op, a, b) => {
                 evaluate::binary(op, self.known(a)?, self.known(b)?, ty)
@@ -71,25 +71,24 @@ impl Builder {
                 _ => None,
             },
             Op::Cast(cast, a) => Some(evaluate::cast(cast, self.known(a)?, type_of(a), ty)),
-            Op::Primitive(space @ (Primitive::IsShared | Primitive::IsGlobal), ref operands) => {
-                let found = match self.kernel[self.kernel.root(operands[0])].op {
-                    Op::SharedAddress(_) | Op::Primitive(Primitive::DynamicShared(_), _) => {
-                        Primitive::IsShared
-                    }
-                    Op::Param(index)
-                        if matches!(self.kernel.params[index as usize], Param::Address { .. }) =>
-                    {
-                        Primitive::IsGlobal
-                    }
-                    Op::Param(_) | Op::SlotAddress(_) => return Some(0),
-                    _ => return None,
-                };
-                Some((found == space).into())
-            }
+            Op::Primitive(Primitive::IsShared, ref operands) => self.is_in(Space::Shared, operands[0]),
+            Op::Primitive(Primitive::IsGlobal, ref operands) => self.is_in(Space::Global, operands[0]),
             Op::Primitive(primitive, ref operands) if operands.len() == 1 => {
                 evaluate::unary(primitive, self.known(operands[0])?, ty)
             }
             _ => None,
+        }
+    }
+
+    /// A function that is still being built cannot be analysed, so this sees only through offsets.
+    fn is_in(&self, space: Space, mut address: Value) -> Option<u128> {
+        while let Op::Offset { base, .. } = self.function[address].op {
+            address = base;
+        }
+        match self.function.allocation(address)? {
+            // A GPU keeps constants in global memory.
+            Root::Constant(_) | Root::Record => None,
+            root => Some((self.function.space_of(root) == space).into()),
         }
     }
 
@@ -104,7 +103,7 @@ impl Builder {
             (URem, _) if b.is_power_of_two() => return Some(self.binary_with(And, a, b - 1)),
             _ => {}
         }
-        match (op, &self.kernel[a].op) {
+        match (op, &self.function[a].op) {
             (Xor, &Op::Compare(compare, x, y)) => {
                 let (compare, x, y) = compare.negated(x, y)?;
                 Some(self.compare(compare, x, y))
@@ -124,7 +123,7 @@ impl Builder {
     }
 
     fn fold_binary(&mut self, op: Binary, a: Value, b: Value, ty: Type) -> Option<Value> {
-        match (op, &self.kernel[a].op) {
+        match (op, &self.function[a].op) {
             (Binary::And | Binary::Or, _) if a == b => Some(a),
             (Binary::Sub | Binary::Xor, _) if a == b => Some(self.constant(0, ty)),
             (Binary::Sub, &Op::Binary(Binary::Add, x, y)) if x == b => Some(y),
@@ -135,7 +134,7 @@ impl Builder {
 
     fn fold_compare(&mut self, op: Compare, a: Value, b: Value) -> Option<Value> {
         use Compare::{Eq, Ne, SLe, SLt, ULe, ULt};
-        let ty = self.kernel.type_of(a);
+        let ty = self.function.type_of(a);
         let result = match op {
             Eq | ULe | SLe if a == b => true,
             Ne | ULt | SLt if a == b => false,
@@ -149,9 +148,9 @@ impl Builder {
 
     /// Turns a test of a value that a condition chose, such as an enum's tag, into that condition.
     fn fold_equality(&mut self, a: Value, b: u128, equal: bool) -> Option<Value> {
-        let (condition, then, otherwise) = match self.kernel[a].op {
-            _ if self.kernel.type_of(a) == Type::Bool => (a, 1, 0),
-            Op::Cast(Cast::ZeroExtend, x) if self.kernel.type_of(x) == Type::Bool => (x, 1, 0),
+        let (condition, then, otherwise) = match self.function[a].op {
+            _ if self.function.type_of(a) == Type::Bool => (a, 1, 0),
+            Op::Cast(Cast::ZeroExtend, x) if self.function.type_of(x) == Type::Bool => (x, 1, 0),
             Op::Select { condition, then, otherwise } => {
                 (condition, self.known(then)?, self.known(otherwise)?)
             }
@@ -166,14 +165,14 @@ impl Builder {
 
     fn fold_cast(&mut self, cast: Cast, value: Value, ty: Type) -> Option<Value> {
         use Cast::{Bits, SignExtend, Truncate, ZeroExtend};
-        if self.kernel.type_of(value) == ty {
+        if self.function.type_of(value) == ty {
             return Some(value);
         }
-        match (cast, &self.kernel[value].op) {
-            (Bits, &Op::Cast(Bits, x)) if self.kernel.type_of(x) == ty => Some(x),
+        match (cast, &self.function[value].op) {
+            (Bits, &Op::Cast(Bits, x)) if self.function.type_of(x) == ty => Some(x),
             (ZeroExtend | SignExtend, &Op::Cast(ZeroExtend, x)) => Some(self.cast(ZeroExtend, x, ty)),
             (Truncate, &Op::Cast(inner @ (Truncate | ZeroExtend | SignExtend), x)) => {
-                let cast = if self.kernel.type_of(x).bits() > ty.bits() { Truncate } else { inner };
+                let cast = if self.function.type_of(x).bits() > ty.bits() { Truncate } else { inner };
                 Some(self.cast(cast, x, ty))
             }
             (Truncate | ZeroExtend | SignExtend, &Op::Select { condition, then, otherwise }) => {
@@ -212,7 +211,7 @@ impl Builder {
         if stride == 0 {
             return Some(base);
         }
-        let (root, before) = self.kernel.split_address(base);
+        let (root, before) = self.function.split_address(base);
         let bytes = before.wrapping_add((self.known(index)? as u64).wrapping_mul(stride));
         if bytes == 0 {
             return Some(root);
@@ -224,9 +223,9 @@ impl Builder {
     }
 
     fn fold_load(&mut self, address: Value, ty: Type) -> Option<Value> {
-        let (root, start) = self.kernel.split_address(address);
-        let Op::ConstantAddress(constant) = self.kernel[root].op else { return None };
-        let data = &self.kernel.constants[constant.index()];
+        let (root, start) = self.function.split_address(address);
+        let Op::ConstantAddress(constant) = self.function[root].op else { return None };
+        let data = &self.function.globals.constants[constant.index()];
         let end = start.checked_add(ty.bytes())?;
         let bytes = data.bytes.get(start as usize..end as usize)?;
         let first = data.addresses.partition_point(|&(offset, _)| offset + 8 <= start);

@@ -1,6 +1,6 @@
 //! The IR as text, for dumps and tests.
 
-use super::{Block, Kernel, Op, Type, Value};
+use super::{Block, Function, Module, Op, Overlay, Role, Type, Value};
 use std::fmt::{self, Display, Formatter};
 
 /// Deeper blocks are not indented further, so that the text stays linear in the kernel's size.
@@ -12,16 +12,35 @@ impl Display for Value {
     }
 }
 
-impl Display for Kernel {
+impl Display for Module {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let mode = if self.fast_math { " fast_math" } else { "" };
-        writeln!(f, "kernel {}{mode} {:?} {{", self.name, self.params)?;
+        let mut overlays: Vec<_> = self.shared_overlays.iter().collect();
+        overlays.sort_by_key(|&(shared, _)| shared);
+        for (shared, Overlay { arena, offset }) in overlays {
+            writeln!(f, "{shared:?} lies at {offset} in {arena:?}")?;
+        }
+        for (index, function) in self.functions.iter().enumerate() {
+            if function.role != Role::Kernel {
+                write!(f, "\nf{index}: ")?;
+            }
+            write!(f, "{function}")?;
+        }
+        Ok(())
+    }
+}
+
+impl Display for Function {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        match self.role {
+            Role::Kernel => writeln!(f, "kernel {} {:?} {{", self.name, self.globals.params)?,
+            _ => writeln!(f, "function {} {:?} -> {:?} {{", self.name, self.arguments, self.results)?,
+        }
         self.print_block(f, self.body, 1)?;
         writeln!(f, "}}")
     }
 }
 
-impl Kernel {
+impl Function {
     fn print_block(&self, f: &mut Formatter<'_>, block: Block, depth: usize) -> fmt::Result {
         let indent = "  ".repeat(depth.min(DEEPEST_INDENT));
         for &value in self[block].iter().filter(|&&value| self.known(value).is_none()) {
@@ -60,9 +79,19 @@ impl Kernel {
 
     fn mnemonic(&self, op: &Op) -> String {
         match op {
-            Op::Const(_) | Op::Param(_) | Op::Exit | Op::Poll | Op::Yield { .. } => format!("{op:?}"),
-            Op::SlotAddress(slot) => format!("{slot:?} of {} bytes", self.slots[slot.index()].bytes),
-            Op::SharedAddress(shared) => format!("{shared:?} of {} bytes", self.shared[shared.index()].bytes),
+            Op::Const(_) | Op::Param(_) | Op::Argument(_) | Op::Exit | Op::Poll | Op::Yield { .. } => {
+                format!("{op:?}")
+            }
+            Op::SlotAddress(slot) => {
+                let text = format!("{slot:?} of {} bytes", self.slots[slot.index()].bytes);
+                match self.overlays.get(slot) {
+                    Some(Overlay { arena, offset }) => format!("{text}, at {offset} in {arena:?}"),
+                    None => text,
+                }
+            }
+            Op::SharedAddress(shared) => {
+                format!("{shared:?} of {} bytes", self.globals.shared[shared.index()].bytes)
+            }
             Op::ConstantAddress(constant) => format!("{constant:?}"),
             Op::Binary(op, ..) => format!("{op:?}"),
             Op::Relaxed(op, ..) => format!("Relaxed({op:?})"),
@@ -76,6 +105,12 @@ impl Kernel {
             Op::Load { align, .. } => format!("Load(align {align})"),
             Op::Store { align, .. } => format!("Store(align {align})"),
             Op::Copy { bytes, align, .. } => format!("Copy({bytes} bytes, align {align})"),
+            Op::LifetimeStart(_) => "LifetimeStart".into(),
+            Op::Call { callee, .. } => format!("Call f{}", callee.0),
+            Op::Output(_, index) => format!("Output({index})"),
+            Op::Return(_) => "Return".into(),
+            Op::Assembly(assembly, _) => format!("Assembly({:?})", assembly.template),
+            Op::Outside { name, .. } => format!("Outside({name})"),
             Op::Get(var) => format!("Get {var:?}"),
             Op::Set(var, _) => format!("Set {var:?}"),
             Op::If { .. } => "If".into(),

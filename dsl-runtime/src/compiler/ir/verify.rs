@@ -1,35 +1,35 @@
-//! Checks that a kernel is well formed: visibility, nesting and types.
+//! Checks that a module is well formed: visibility, nesting and types.
 
-use super::{Binary, Block, Cast, Compare, Kernel, Op, Type, Value};
+use super::{Binary, Block, Cast, Compare, Function, Module, Op, Role, Type, Value};
 use crate::error::{Error, ErrorKind, Result};
 use crate::tree::{Atomic, AtomicOp, Primitive, Warp};
 
-impl Kernel {
-    /// `stage` names what made the kernel. A failure is a bug there.
+impl Module {
+    /// `stage` names what made the module. A failure is a bug there.
     pub fn verify(&self, stage: &str) -> Result<()> {
-        let mut verifier = Verifier {
-            kernel: self,
-            visible: vec![false; self.instructions.len()],
-            seen: vec![false; self.blocks.len()],
-            breakable: vec![false; self.blocks.len()],
-        };
-        verifier.block(self.body).map_err(|(value, problem)| {
-            let instruction = &self[value];
-            let mut types = Vec::new();
-            instruction
-                .op
-                .each_operand(|operand| types.push(self.instructions.get(operand.index()).map(|i| i.ty)));
-            let message = format!(
-                "a bug in Terrane: after {stage}, {value} of `{}` {problem}: {instruction:?} on {types:?}",
-                self.name
-            );
-            Error::new(ErrorKind::Internal, message)
-        })
+        for function in &self.functions {
+            let mut verifier = Verifier {
+                module: self,
+                function,
+                visible: vec![false; function.instructions.len()],
+                seen: vec![false; function.blocks.len()],
+                breakable: vec![false; function.blocks.len()],
+            };
+            if let Err((value, problem)) = verifier.block(function.body) {
+                let message = format!(
+                    "a bug in Terrane: after {stage}, {value} of `{}` {problem}: {:?}",
+                    function.name, function[value]
+                );
+                return Err(Error::new(ErrorKind::Internal, message));
+            }
+        }
+        Ok(())
     }
 }
 
 struct Verifier<'a> {
-    kernel: &'a Kernel,
+    module: &'a Module,
+    function: &'a Function,
     visible: Vec<bool>,
     seen: Vec<bool>,
     breakable: Vec<bool>,
@@ -39,21 +39,24 @@ type Verdict = std::result::Result<(), (Value, &'static str)>;
 
 impl Verifier<'_> {
     fn block(&mut self, block: Block) -> Verdict {
-        for &value in &self.kernel[block] {
+        for &value in &self.function[block] {
             self.instruction(value)?;
-            self.visible[value.index()] = self.kernel[value].ty.is_some();
+            self.visible[value.index()] = self.function[value].ty.is_some();
         }
-        self.kernel[block].iter().for_each(|value| self.visible[value.index()] = false);
+        self.function[block].iter().for_each(|value| self.visible[value.index()] = false);
         Ok(())
     }
 
     fn instruction(&mut self, value: Value) -> Verdict {
-        let op = &self.kernel[value].op;
+        let op = &self.function[value].op;
         if op.any_operand(|operand| self.visible.get(operand.index()) != Some(&true)) {
             return Err((value, "uses a value that is not visible"));
         }
-        if !self.is_well_typed(op, self.kernel[value].ty) {
+        if !self.is_well_typed(op, self.function[value].ty) {
             return Err((value, "has a wrong type or handle"));
+        }
+        if matches!(op, Op::Return(_)) && self.function[self.function.body].last() != Some(&value) {
+            return Err((value, "does not end its function"));
         }
         let mut blocks = Vec::new();
         op.each_block(|block| blocks.push(block));
@@ -70,61 +73,80 @@ impl Verifier<'_> {
 
     fn is_well_typed(&self, op: &Op, result: Option<Type>) -> bool {
         use Type::{Bool, I64, Ptr};
-        let kernel = self.kernel;
-        let of = |value| kernel.type_of(value);
-        if let Op::Primitive(primitive, operands) = op {
-            let operands: Vec<_> = operands.iter().map(|&operand| of(operand)).collect();
-            return is_valid_primitive(*primitive, &operands, result);
-        }
-        let Some(ty) = result else { return self.is_well_typed_effect(op) };
+        let function = self.function;
+        let globals = &function.globals;
+        let of = |value| function.type_of(value);
+        let all_of = |values: &[Value]| values.iter().map(|&value| of(value)).collect::<Vec<_>>();
+        let gives = |ty| result == Some(ty);
+        let is_effect = result.is_none();
         match *op {
-            Op::Const(bits) => bits <= ty.mask(),
-            Op::Param(index) => kernel.params.get(index as usize).is_some_and(|param| param.ty() == ty),
-            Op::SlotAddress(slot) => ty == Ptr && slot.index() < kernel.slots.len(),
-            Op::SharedAddress(shared) => ty == Ptr && shared.index() < kernel.shared.len(),
-            Op::ConstantAddress(constant) => ty == Ptr && constant.index() < kernel.constants.len(),
+            Op::Const(bits) => result.is_some_and(|ty| bits <= ty.mask()),
+            Op::Param(index) => globals.params.get(index as usize).is_some_and(|param| gives(param.ty())),
+            Op::Argument(index) => function.arguments.get(index as usize).is_some_and(|&ty| gives(ty)),
+            Op::SlotAddress(slot) => gives(Ptr) && slot.index() < function.slots.len(),
+            Op::SharedAddress(shared) => gives(Ptr) && shared.index() < globals.shared.len(),
+            Op::ConstantAddress(constant) => gives(Ptr) && constant.index() < globals.constants.len(),
             Op::Binary(op, a, b) | Op::Relaxed(op, a, b) => {
                 let on_floats = matches!(op, Binary::FAdd | Binary::FSub | Binary::FMul | Binary::FDiv);
-                of(a) == ty && of(b) == ty && if on_floats { ty.is_float() } else { ty.is_integer() }
+                let suits = if on_floats { of(a).is_float() } else { of(a).is_integer() };
+                suits && gives(of(a)) && gives(of(b))
             }
-            Op::FNeg(a) => ty.is_float() && of(a) == ty,
+            Op::FNeg(a) => of(a).is_float() && gives(of(a)),
             Op::Compare(op, a, b) => {
                 let on_floats = matches!(op, Compare::FEq | Compare::FNe | Compare::FLt | Compare::FLe);
-                ty == Bool && of(a) == of(b) && of(a).is_float() == on_floats
+                gives(Bool) && of(a) == of(b) && of(a).is_float() == on_floats
             }
-            Op::Overflows(_, a, b) => ty == Bool && of(a) == of(b) && of(a).is_integer(),
-            Op::Cast(cast, a) => is_valid_cast(cast, of(a), ty),
+            Op::Overflows(_, a, b) => gives(Bool) && of(a) == of(b) && of(a).is_integer(),
+            Op::Cast(cast, a) => result.is_some_and(|ty| is_valid_cast(cast, of(a), ty)),
             Op::Select { condition, then, otherwise } => {
-                of(condition) == Bool && of(then) == ty && of(otherwise) == ty
+                of(condition) == Bool && gives(of(then)) && gives(of(otherwise))
             }
-            Op::Offset { base, index, .. } => ty == Ptr && of(base) == Ptr && of(index) == I64,
-            Op::Load { address, align } => of(address) == Ptr && align.is_power_of_two(),
-            Op::Get(var) => kernel.vars.get(var.index()) == Some(&ty),
+            Op::Primitive(primitive, ref operands) => {
+                is_valid_primitive(primitive, &all_of(operands), result)
+            }
+            Op::Offset { base, index, .. } => gives(Ptr) && of(base) == Ptr && of(index) == I64,
+            Op::Load { address, align } => !is_effect && of(address) == Ptr && align.is_power_of_two(),
+            Op::Store { address, align, .. } => is_effect && of(address) == Ptr && align.is_power_of_two(),
+            Op::Copy { to, from, align, .. } => {
+                is_effect && of(to) == Ptr && of(from) == Ptr && align.is_power_of_two()
+            }
+            Op::LifetimeStart(address) => is_effect && of(address) == Ptr,
+            Op::Get(var) => function.vars.get(var.index()).is_some_and(|&ty| gives(ty)),
+            Op::Set(var, value) => is_effect && function.vars.get(var.index()) == Some(&of(value)),
+            Op::If { condition, .. } | Op::Assume(condition) | Op::Audit(condition, _) => {
+                is_effect && of(condition) == Bool
+            }
+            Op::Scope(_) | Op::Loop(..) | Op::EachThread(_) | Op::Exit | Op::Poll | Op::Yield { .. } => {
+                is_effect
+            }
+            Op::Break(target) => is_effect && self.breakable.get(target.index()) == Some(&true),
+            Op::Call { callee, ref arguments, .. } => {
+                let callee = self.module.functions.get(callee.index());
+                gives(Bool)
+                    && callee.is_some_and(|it| it.role != Role::Kernel && it.arguments == all_of(arguments))
+            }
+            Op::Output(whole, index) => self.outputs(whole).get(index as usize).is_some_and(|&ty| gives(ty)),
+            Op::Return(ref values) => function.role != Role::Kernel && function.results == all_of(values),
+            Op::Assembly(ref assembly, ref inputs) => !is_effect && assembly.inputs.len() == inputs.len(),
+            // LLVM compares the types with the declaration.
+            Op::Outside { .. } => true,
+            Op::Check { holds, site, ref values } => {
+                let is_site = site.index() < self.module.sites.len();
+                is_effect && is_site && of(holds) == Bool && values.iter().all(|&value| of(value) == I64)
+            }
             Op::BeginFault { site, bytes } | Op::BeginPrint { site, bytes } => {
-                ty == Ptr && of(bytes) == I64 && site.index() < kernel.sites.len()
+                gives(Ptr) && of(bytes) == I64 && site.index() < self.module.sites.len()
             }
-            _ => false,
+            Op::Printf { format, arguments } => is_effect && of(format) == Ptr && of(arguments) == Ptr,
         }
     }
 
-    fn is_well_typed_effect(&self, op: &Op) -> bool {
-        use Type::{Bool, I64, Ptr};
-        let kernel = self.kernel;
-        let of = |value| kernel.type_of(value);
-        match *op {
-            Op::Store { address, align, .. } => of(address) == Ptr && align.is_power_of_two(),
-            Op::Copy { to, from, align, .. } => of(to) == Ptr && of(from) == Ptr && align.is_power_of_two(),
-            Op::Set(var, value) => kernel.vars.get(var.index()) == Some(&of(value)),
-            Op::If { condition, .. } | Op::Assume(condition) | Op::Audit(condition, _) => {
-                of(condition) == Bool
-            }
-            Op::Break(target) => self.breakable.get(target.index()) == Some(&true),
-            Op::Check { holds, site, ref values } => {
-                of(holds) == Bool && site.index() < kernel.sites.len() && values.iter().all(|&a| of(a) == I64)
-            }
-            Op::Printf { format, arguments } => of(format) == Ptr && of(arguments) == Ptr,
-            Op::Scope(_) | Op::Loop(..) | Op::EachThread(_) | Op::Exit | Op::Poll | Op::Yield { .. } => true,
-            _ => false,
+    /// The types that an [`Op::Output`] can take from an instruction.
+    fn outputs(&self, whole: Value) -> &[Type] {
+        match &self.function[whole].op {
+            Op::Call { callee, .. } => &self.module[*callee].results,
+            Op::Assembly(assembly, _) => &assembly.outputs,
+            _ => &[],
         }
     }
 }
@@ -160,8 +182,6 @@ fn is_valid_primitive(primitive: Primitive, operands: &[Type], result: Option<Ty
         P::Atomic(Atomic { op, .. }) => return is(&[Ptr, ty, ty][..=op.values()], Some(ty)),
         P::IsAligned(_) | P::IsShared | P::IsGlobal => return is(&[Ptr], Some(Bool)),
         P::Contain | P::Survive | P::HasFaulted => return is(&[], Some(Bool)),
-        P::Ptx { .. } | P::Outside { .. } => return true,
-        P::PtxOutput(_) => return is(&[Bool], Some(ty)),
         P::DynamicShared(_) => (0, ty == Ptr),
         P::DynamicSharedBytes => (0, ty == I64),
         P::Sqrt | P::Abs | P::Floor | P::Ceil | P::Trunc | P::RoundTiesEven => (1, ty.is_float()),

@@ -1,7 +1,6 @@
 //! Questions about instructions, and walks over them.
 
-use super::{Binary, Block, Cast, Compare, Kernel, Op, Param, Type, Value};
-use crate::compiler::abi::Header;
+use super::{Binary, Block, Cast, Compare, Effects, Function, Op, Type, Value};
 use crate::tree::Primitive;
 
 /// Calls `$visit` with a reference to each operand, shared or mutable as `$op` is.
@@ -10,6 +9,7 @@ macro_rules! each_operand {
         match $op {
             Op::Const(_)
             | Op::Param(_)
+            | Op::Argument(_)
             | Op::SlotAddress(_)
             | Op::SharedAddress(_)
             | Op::ConstantAddress(_)
@@ -25,6 +25,8 @@ macro_rules! each_operand {
             | Op::Cast(_, a)
             | Op::Load { address: a, .. }
             | Op::Set(_, a)
+            | Op::LifetimeStart(a)
+            | Op::Output(a, _)
             | Op::If { condition: a, .. }
             | Op::BeginFault { bytes: a, .. }
             | Op::BeginPrint { bytes: a, .. }
@@ -46,7 +48,11 @@ macro_rules! each_operand {
                 $visit(then);
                 $visit(otherwise);
             }
-            Op::Primitive(_, values) => values.into_iter().for_each($visit),
+            Op::Primitive(_, values)
+            | Op::Call { arguments: values, .. }
+            | Op::Return(values)
+            | Op::Assembly(_, values)
+            | Op::Outside { arguments: values, .. } => values.into_iter().for_each($visit),
             Op::Check { holds, values, .. } => {
                 $visit(holds);
                 values.into_iter().for_each($visit);
@@ -75,6 +81,11 @@ impl Op {
         op
     }
 
+    /// Whether nothing can follow it in its block.
+    pub fn ends_block(&self) -> bool {
+        matches!(self, Self::Break(_) | Self::Return(_) | Self::Exit)
+    }
+
     /// Calls `visit` with each block that the instruction owns.
     pub fn each_block(&self, mut visit: impl FnMut(Block)) {
         match *self {
@@ -96,65 +107,9 @@ impl Op {
         }
         self
     }
-
-    /// Whether the thread waits here for others of its block.
-    pub fn waits(&self) -> bool {
-        use Primitive::{Barrier, BarrierCount, GridBarrier};
-        matches!(self, Self::Primitive(Barrier | BarrierCount | GridBarrier, _))
-    }
-
-    /// Whether the thread waits here for others of its warp.
-    pub fn waits_for_warp(&self) -> bool {
-        matches!(self, Self::Primitive(Primitive::Warp(_), _))
-    }
-
-    /// Whether it matters which threads run it together, so that it is copied only under uniform conditions.
-    pub fn is_convergent(&self) -> bool {
-        self.waits()
-            || self.waits_for_warp()
-            || matches!(self, Self::Primitive(Primitive::Ptx { is_pure: false, .. }, _))
-            || matches!(self, Self::Primitive(Primitive::Outside { on_gpu: true, .. }, _))
-    }
-
-    /// Whether other threads may run, on the CPU, before this one goes on.
-    pub fn suspends(&self) -> bool {
-        self.is_convergent() || matches!(self, Self::Yield { .. })
-    }
-
-    /// Whether it has no effect, and within one thread its result depends on its operands alone.
-    pub fn is_pure(&self) -> bool {
-        match self {
-            Self::Primitive(Primitive::Atomic(_) | Primitive::Fence(..) | Primitive::Outside { .. }, _) => {
-                false
-            }
-            Self::Primitive(Primitive::Contain | Primitive::Survive | Primitive::HasFaulted, _) => false,
-            // It may read a register that differs between threads. LLVM merges what is pure.
-            Self::Primitive(Primitive::Ptx { .. } | Primitive::PtxOutput(_), _) => false,
-            Self::Primitive(..) => !self.is_convergent(),
-            Self::Const(_)
-            | Self::Param(_)
-            | Self::SlotAddress(_)
-            | Self::SharedAddress(_)
-            | Self::ConstantAddress(_)
-            | Self::Binary(..)
-            | Self::Relaxed(..)
-            | Self::FNeg(_)
-            | Self::Compare(..)
-            | Self::Overflows(..)
-            | Self::Cast(..)
-            | Self::Select { .. }
-            | Self::Offset { .. } => true,
-            _ => false,
-        }
-    }
-
-    /// Whether it is pure and has no operands.
-    pub fn is_leaf(&self) -> bool {
-        self.is_pure() && !self.any_operand(|_| true)
-    }
 }
 
-impl Kernel {
+impl Function {
     /// The type of an instruction's result. One with no result, which no operand is, reads as `Bool`.
     pub fn type_of(&self, value: Value) -> Type {
         self[value].ty.unwrap_or(Type::Bool)
@@ -189,8 +144,11 @@ impl Kernel {
         found
     }
 
-    pub fn has_grid_barrier(&self) -> bool {
-        self.holds(self.body, |op| matches!(op, Op::Primitive(Primitive::GridBarrier, _)))
+    /// Those of all the instructions in the block, at any depth.
+    pub fn effects(&self, block: Block) -> Effects {
+        let mut effects = Effects::empty();
+        self.walk(block, &mut |_, op| effects |= op.effects());
+        effects
     }
 
     /// The arm within which a fault does not end the thread, if the operation has one.
@@ -265,59 +223,5 @@ impl Kernel {
         let Op::Select { condition, then, otherwise } = self[value].op else { return None };
         matches!(self[condition].op, Op::Compare(Compare::ULt | Compare::ULe, a, b) if (a, b) == (then, otherwise))
             .then_some([then, otherwise])
-    }
-
-    /// Whether the block takes an offset into a slot that is not a constant.
-    pub fn indexes_slots(&self, block: Block) -> bool {
-        self.holds(block, |op| {
-            matches!(*op, Op::Offset { base, index, .. }
-                if self.known(index).is_none() && matches!(self[self.root(base)].op, Op::SlotAddress(_)))
-        })
-    }
-
-    /// The address that a chain of offsets starts from.
-    pub fn root(&self, mut address: Value) -> Value {
-        while let Op::Offset { base, .. } = self[address].op {
-            address = base;
-        }
-        address
-    }
-
-    /// Splits an address into a base and a constant number of bytes.
-    pub fn split_address(&self, mut address: Value) -> (Value, u64) {
-        let mut bytes = 0u64;
-        while let Op::Offset { base, index, stride } = self[address].op
-            && let Some(index) = self.known(index)
-        {
-            bytes = bytes.wrapping_add((index as u64).wrapping_mul(stride));
-            address = base;
-        }
-        (address, bytes)
-    }
-
-    /// Whether the address surely points at memory that nothing writes during the launch.
-    pub fn is_read_only(&self, address: Value) -> bool {
-        match self[self.root(address)].op {
-            Op::ConstantAddress(_) => true,
-            Op::Param(index) => {
-                matches!(
-                    self.params[index as usize],
-                    Param::Bytes(_) | Param::Address { writable: false, .. }
-                )
-            }
-            _ => false,
-        }
-    }
-
-    /// Where each parameter starts in the parameter block, and where the block ends.
-    pub fn parameter_layout(&self) -> (Vec<u64>, u64) {
-        let mut end = size_of::<Header>() as u64;
-        let place = |param: &Param| {
-            let extent = param.extent();
-            let start = end.checked_next_multiple_of(extent.align).unwrap_or(u64::MAX);
-            end = start.saturating_add(extent.bytes);
-            start
-        };
-        (self.params.iter().map(place).collect(), end)
     }
 }

@@ -232,6 +232,27 @@ impl Layout {
         }
     }
 
+    /// The types of its elements, of its fields in every variant, or of what it points at.
+    pub fn parts(&self) -> Vec<&Ty> {
+        match &self.kind {
+            Kind::Pointer { to: part, .. } | Kind::Array(part, _) | Kind::Slice(part) => vec![part],
+            Kind::Record(_, fields) => fields.iter().map(|field| &field.ty).collect(),
+            Kind::Enum { variants, .. } => {
+                variants.iter().flat_map(|it| &it.fields).map(|field| &field.ty).collect()
+            }
+            Kind::Bool | Kind::Char | Kind::Int { .. } | Kind::Float => Vec::new(),
+        }
+    }
+
+    /// The most references and pointers that can be followed, one after another, from a value of this type.
+    pub fn pointer_depth(&self) -> usize {
+        if self.portable {
+            return 0;
+        }
+        let deepest = self.parts().into_iter().map(|part| part.pointer_depth()).fold(0, usize::max);
+        deepest + usize::from(matches!(self.kind, Kind::Pointer { .. }))
+    }
+
     /// Whether a value of one type is a value of the other. Mutability and rawness make no difference.
     pub fn same(&self, other: &Self) -> bool {
         let same_fields = |variant: usize| {

@@ -8,7 +8,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::value::{Address, Data, Origin, Val};
 use super::{Flow, Lowering};
-use crate::compiler::ir::{Kernel, Op, Param, Value};
+use crate::compiler::analysis::Addresses;
+use crate::compiler::ir::{Constant, Function, Op, Root, Space, Type, Value};
 use crate::compiler::layout::Ty;
 use crate::tree::{Datum, Evaluated};
 
@@ -31,47 +32,32 @@ impl Home {
 #[derive(Default)]
 pub(super) struct Homes {
     /// Those of constants and statics, by their addresses on the host and their values.
-    statics: FxHashMap<(usize, Datum), Address>,
-    starts: FxHashSet<Value>,
-    /// The pointers that the kernel compares, or makes numbers of.
+    statics: FxHashMap<(usize, Datum), Constant>,
+    pub in_function: FunctionHomes,
+    /// Whether any function so far sees the address of one.
+    pub is_any_seen: bool,
+}
+
+#[derive(Default)]
+pub(super) struct FunctionHomes {
+    roots: FxHashSet<Root>,
+    /// The pointers that the function compares, or makes numbers of.
     pub seen: Vec<Value>,
 }
 
 impl Homes {
-    /// Whether the kernel may see the address of a variable, and not only those of buffers and shared memory.
-    pub fn may_see_variable(&self, kernel: &Kernel) -> bool {
-        self.seen_roots(kernel).into_iter().any(|root| match kernel[root].op {
-            Op::Param(index) => !matches!(kernel.params[index as usize], Param::Address { .. }),
-            Op::SharedAddress(_) | Op::Primitive(..) => false,
-            _ => kernel.known(root).is_none(),
-        })
-    }
-
-    pub fn is_any_seen(&self, kernel: &Kernel) -> bool {
-        self.seen_roots(kernel).iter().any(|root| self.starts.contains(root))
-    }
-
-    /// What the seen pointers are computed from, through offsets and the joins of branches.
-    fn seen_roots(&self, kernel: &Kernel) -> Vec<Value> {
-        if self.seen.is_empty() {
-            return Vec::new();
+    /// Returns whether a finished function may see the address of a variable, and not only those of buffers and
+    /// shared memory.
+    pub fn survey(&mut self, function: &Function) -> bool {
+        let FunctionHomes { roots: homes, seen } = &self.in_function;
+        if seen.is_empty() {
+            return false;
         }
-        let mut assigned: FxHashMap<usize, Vec<Value>> = FxHashMap::default();
-        for instruction in &kernel.instructions {
-            if let Op::Set(var, value) = instruction.op {
-                assigned.entry(var.index()).or_default().push(value);
-            }
-        }
-        let mut open = self.seen.clone();
-        let mut roots = Vec::new();
-        while let Some(pointer) = open.pop() {
-            match kernel[pointer].op {
-                Op::Offset { base, .. } => open.push(base),
-                Op::Get(var) => open.extend(assigned.remove(&var.index()).unwrap_or_default()),
-                _ => roots.push(pointer),
-            }
-        }
-        roots
+        let addresses = Addresses::of(function);
+        let pointers = seen.iter().filter(|&&pointer| function.known(pointer).is_none());
+        let roots: Vec<Root> = pointers.flat_map(|&pointer| addresses.roots(pointer)).copied().collect();
+        self.is_any_seen |= roots.iter().any(|root| homes.contains(root));
+        roots.iter().any(|&root| !matches!(function.space_of(root), Space::Global | Space::Shared))
     }
 }
 
@@ -101,7 +87,7 @@ impl Lowering {
             return place;
         }
         let start = self.new_slot(place.ty.size, place.ty.align);
-        self.homes.starts.insert(start.pointer);
+        self.homes.in_function.roots.extend(self.b.function.allocation(start.pointer));
         Val { home: Some(Home { start, offset: 0, is_static: false }), ..place }
     }
 
@@ -120,16 +106,16 @@ impl Lowering {
             return self.constant(ty, &value);
         }
         let key = (address, value.clone());
-        let start = match self.homes.statics.get(&key) {
-            Some(&start) => start,
+        let constant = match self.homes.statics.get(&key) {
+            Some(&constant) => constant,
             None => {
-                let number = self.homes.statics.len();
-                let start = self.in_prologue(|this| this.stored_apart(ty, &value, number))?;
-                self.homes.statics.insert(key, start);
-                self.homes.starts.insert(start.pointer);
-                start
+                let constant = self.stored_apart(ty, &value, self.homes.statics.len())?;
+                *self.homes.statics.entry(key).or_insert(constant)
             }
         };
+        self.homes.in_function.roots.insert(Root::Constant(constant));
+        let pointer = self.in_prologue(|this| this.b.value(Op::ConstantAddress(constant), Type::Ptr));
+        let start = Address { pointer, align: ty.align, len: None };
         if ty.leaves.is_none() {
             return Ok(Val::memory(ty.clone(), start, Origin::Fixed));
         }

@@ -140,7 +140,7 @@ impl Lowering {
             match (op, overflow(op, signed)) {
                 (BinaryOp::Div | BinaryOp::Rem, _) => self.check_divisor(op, [a, b], signed)?,
                 (BinaryOp::Shl | BinaryOp::Shr, _) => {
-                    b = self.shift_amount(op, b, self.b.kernel.type_of(a), checked)?
+                    b = self.shift_amount(op, b, self.b.function.type_of(a), checked)?
                 }
                 (_, Some((test, message))) if checked => self.check_overflow(test, [a, b], message)?,
                 _ => {}
@@ -171,7 +171,7 @@ impl Lowering {
                 "attempt to calculate the remainder with overflow",
             ),
         };
-        let ty = self.b.kernel.type_of(a);
+        let ty = self.b.function.type_of(a);
         let mut differs = |value: Value, bits: u128| {
             let constant = self.b.constant(bits, ty);
             self.b.compare(Compare::Ne, value, constant)
@@ -187,7 +187,7 @@ impl Lowering {
     /// The amount to shift a `ty` by, modulo its width.
     fn shift_amount(&mut self, op: BinaryOp, amount: Value, ty: Type, checked: bool) -> Flow<Value> {
         if checked {
-            let width = self.b.constant(ty.bits().into(), self.b.kernel.type_of(amount));
+            let width = self.b.constant(ty.bits().into(), self.b.function.type_of(amount));
             let fits = self.b.compare(Compare::ULt, amount, width);
             let left = op == BinaryOp::Shl;
             self.check(
@@ -231,7 +231,7 @@ impl Lowering {
         use Compare::{Eq, FEq, FLe, FLt, FNe, Ne, SLe, SLt, ULe, ULt};
         let [a, b] = [a, b].map(|value| match ty.kind {
             Kind::Pointer { .. } => {
-                self.homes.seen.push(value);
+                self.homes.in_function.seen.push(value);
                 self.b.cast(Cast::Bits, value, Type::I64)
             }
             Kind::Bool => self.resize(value, false, Type::I8),
@@ -276,12 +276,12 @@ impl Lowering {
     }
 
     fn convert(&mut self, value: Value, from_signed: bool, to: Type, to_signed: bool) -> Value {
-        let from = self.b.kernel.type_of(value);
+        let from = self.b.function.type_of(value);
         let cast = match (from, to) {
             _ if from == to => return value,
             (Type::Ptr, _) => {
                 if self.shows_addresses() {
-                    self.homes.seen.push(value);
+                    self.homes.in_function.seen.push(value);
                 }
                 let address = self.b.cast(Cast::Bits, value, Type::I64);
                 return self.resize(address, false, to);

@@ -1,12 +1,9 @@
-//! Inlines calls.
+//! Calls, and how one is inlined.
 
 use super::value::Val;
 use super::{Flow, Frame, Local, Lowering};
 use crate::compiler::layout::{Kind, Staged, Ty};
 use crate::tree::{Access, Body, Fact, FactId, LocalId, Node, NodeId, Param};
-
-/// Recursion that a constant ends is inlined, up to this depth.
-const MOST_FRAMES: usize = 500;
 
 /// What a call runs: a function, or a closure within one.
 pub(super) struct Callable {
@@ -100,27 +97,33 @@ impl Lowering {
         if self.stack.is_low() {
             return self.on_new_stack(|this| this.call(callable, args));
         }
-        let Callable { body, params, result, root, locals, captures, staged } = callable;
-        if self.calls() >= MOST_FRAMES {
-            return self.refuse(self.cycle());
-        }
-        let tree = body.tree;
-        let args = params.iter().zip(args).map(|(param, arg)| match param.ty {
+        let body = callable.body;
+        let args = callable.params.iter().zip(args).map(|(param, arg)| match param.ty {
             Some(ty) => self.type_in(body, ty).and_then(|ty| self.coerce(arg, &ty)),
             None => Ok(arg),
         });
         let args = args.collect::<Flow<Vec<_>>>()?;
+        let is_function = callable.root == body.tree.root && !self.frames.is_empty();
+        if is_function && !matches!(body.tree.nodes[callable.root as usize], Node::Intrinsic(_)) {
+            return self.call_function(body, args);
+        }
+        self.inline(callable, args)
+    }
+
+    /// Walks the callee's tree here.
+    pub(super) fn inline(&mut self, callable: Callable, args: Vec<Val>) -> Flow<Val> {
+        let Callable { body, params, result, root, locals, captures, staged } = callable;
+        let tree = body.tree;
         // A user's closure reports its own faults, even within a function that tracks its caller.
         let tracks_caller = tree.track_caller && (root == tree.root || tree.is_library());
         let frame = Frame {
             body,
+            is_function: root == tree.root,
             locals,
             labels: vec![(0, 0); tree.labels as usize],
             exit: 0,
             result: None,
-            overflow_checks: tree
-                .overflow_checks
-                .unwrap_or_else(|| self.frames.get(self.current).is_some_and(|f| f.overflow_checks)),
+            overflow_checks: self.checks_overflow_in(body),
             caller: tracks_caller.then_some(self.b.position),
             staged,
             calls: self.calls() + usize::from(staged.is_none()),
@@ -130,6 +133,12 @@ impl Lowering {
         let value = self.within(frame, |this| this.run(params, args, result, root));
         self.loans.end_call(self.frames.len(), loans, captures);
         value
+    }
+
+    /// The library's functions follow their caller.
+    pub(super) fn checks_overflow_in(&self, callee: Body) -> bool {
+        let inherited = || self.frames.get(self.current).is_some_and(|frame| frame.overflow_checks);
+        callee.tree.overflow_checks.unwrap_or_else(inherited)
     }
 
     pub(super) fn calls(&self) -> usize {
@@ -166,24 +175,6 @@ impl Lowering {
             Some(ty) => self.coerce(value, &ty),
             None => Ok(value),
         }
-    }
-
-    /// Says which of the user's functions call each other without end.
-    fn cycle(&self) -> String {
-        let mut calls: Vec<Body> =
-            self.frames.iter().map(|frame| frame.body).filter(|body| !body.tree.is_library()).collect();
-        calls.dedup_by_key(|body| body.id);
-        let again = (0..calls.len())
-            .find_map(|end| Some((calls[..end].iter().position(|body| body.id == calls[end].id)?, end)));
-        let names: Vec<&str> = match (again, calls.last()) {
-            (Some((start, end)), _) => calls[start..=end].iter().map(Body::name).collect(),
-            (None, last) => last.map(|body| [body.name(); 2]).into_iter().flatten().collect(),
-        };
-        format!(
-            "the recursion {} does not end within {MOST_FRAMES} calls on constants alone; every call is inlined, so write a \
-             loop, with an array for a stack if it needs one",
-            names.join(" -> ")
-        )
     }
 }
 

@@ -67,7 +67,7 @@ impl Lowering {
 
     /// A scalar's bits, as an integer of its size.
     pub(super) fn bits_of(&mut self, value: Value) -> Value {
-        let ty = self.b.kernel.type_of(value);
+        let ty = self.b.function.type_of(value);
         let bits = integer(ty.bytes()).unwrap_or(ty);
         if ty.is_integer() { self.resize(value, false, bits) } else { self.b.cast(Cast::Bits, value, bits) }
     }
@@ -99,7 +99,7 @@ impl Lowering {
     }
 
     pub(super) fn unpack_cells(&mut self, cells: &[Cell], words: &[Value]) -> Vec<Value> {
-        let place = |(index, &word)| (index as u64 * self.b.kernel.type_of(word).bytes(), word);
+        let place = |(index, &word)| (index as u64 * self.b.function.type_of(word).bytes(), word);
         let pieces: Vec<_> = words.iter().enumerate().map(place).collect();
         let cell = |&(offset, ty): &Cell| {
             let bits = self.window(&pieces, offset, integer(ty.bytes()).unwrap_or(ty));
@@ -112,7 +112,7 @@ impl Lowering {
     fn window(&mut self, pieces: &[(u64, Value)], start: u64, ty: Type) -> Value {
         let mut whole = self.b.constant(0, ty);
         for &(offset, piece) in pieces {
-            if offset < start + ty.bytes() && start < offset + self.b.kernel.type_of(piece).bytes() {
+            if offset < start + ty.bytes() && start < offset + self.b.function.type_of(piece).bytes() {
                 let piece =
                     self.b.binary_with(Binary::LShr, piece, (8 * start.saturating_sub(offset)).into());
                 let piece = self.resize(piece, false, ty);

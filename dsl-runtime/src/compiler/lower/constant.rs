@@ -100,16 +100,11 @@ impl Lowering {
     }
 
     /// A sized value as read-only data that it shares with no value of another `number`.
-    pub(super) fn stored_apart(&mut self, ty: &Layout, datum: &Datum, number: usize) -> Flow<Address> {
+    pub(super) fn stored_apart(&mut self, ty: &Layout, datum: &Datum, number: usize) -> Flow<Constant> {
         let (shared, _) = self.image(ty, datum)?;
-        let mut data = self.b.kernel.constants[shared.index()].clone();
+        let mut data = self.b.function.globals.constants[shared.index()].clone();
         data.bytes.extend(number.to_le_bytes());
-        let constant = self.intern(data);
-        Ok(Address {
-            pointer: self.b.value(Op::ConstantAddress(constant), Type::Ptr),
-            align: ty.align,
-            len: None,
-        })
+        Ok(self.intern(data))
     }
 
     /// A value as read-only data, and its length if it is a slice.
@@ -157,8 +152,8 @@ impl Lowering {
         Ok(())
     }
 
-    fn intern(&mut self, data: ConstantData) -> Constant {
-        let constants = &mut self.b.kernel.constants;
+    pub(super) fn intern(&mut self, data: ConstantData) -> Constant {
+        let constants = &mut self.b.globals_mut().constants;
         *self.constants.entry(data).or_insert_with_key(|data| {
             constants.push(data.clone());
             Constant(constants.len() as u32 - 1)

@@ -6,7 +6,7 @@ use crate::compiler::ir::{Compare, Value};
 use crate::compiler::layout::{Identity, Kind, Layout};
 use crate::tree::{Body, Fact, FactId, LocalId, Node, NodeId, VariantName};
 
-/// Each call is inlined, so a small program can ask for a vast kernel.
+/// Calls are inlined, so a small program can ask for a vast kernel.
 const MOST_STEPS: usize = 2_000_000;
 
 /// Arrays this short are filled with no loop.
@@ -45,8 +45,8 @@ impl Lowering {
         self.at(id);
         self.steps += 1;
         if self.steps > MOST_STEPS {
-            return self
-                .refuse(format!("with every call inlined, it has more than {MOST_STEPS} expressions"));
+            self.stop_inlining_recursion()?;
+            return self.refuse(format!("with its calls inlined, it has more than {MOST_STEPS} expressions"));
         }
         let place = match self.node(id) {
             Node::Local(_) | Node::ResolvedLocal(_) => self.variable(id),
@@ -220,17 +220,24 @@ impl Lowering {
             return Ok(table);
         }
         let array = Val::memory(ty.clone(), self.new_slot(ty.size, ty.align), Origin::Temporary);
+        let mut elements = Vec::new();
         for (index, item) in (0..).zip(items) {
-            let index = self.index_constant(index);
-            self.element(&array, index).and_then(|element| self.set(&element, item))?;
+            let position = self.index_constant(index);
+            let element = self.element(&array, position)?;
+            let item = self.coerce(item, &element.ty)?;
+            self.set(&element, item.clone())?;
+            elements.push((index * element.ty.size, item));
         }
+        self.note_literal(&array, elements);
         Ok(array)
     }
 
     fn repeated(&mut self, ty: FactId, item: NodeId) -> Flow<Val> {
         let (item, ty) = (self.value(item)?, self.ty(ty)?);
-        let Kind::Array(_, len) = ty.kind else { return self.bug("a repeat is no array") };
+        let Kind::Array(ref element, len) = ty.kind else { return self.bug("a repeat is no array") };
+        let item = self.coerce(item, element)?;
         let array = Val::memory(ty.clone(), self.new_slot(ty.size, ty.align), Origin::Temporary);
+        self.note_literal(&array, (0..len).map(|index| (index * element.size, item.clone())));
         let fill = |this: &mut Self, index| {
             this.element(&array, index).and_then(|element| this.set(&element, item.clone()))
         };

@@ -7,6 +7,7 @@ use super::value::{Origin, Val, coerces};
 use super::{Flow, Lowering, Stop};
 use crate::compiler::ir::{Binary, Block, Compare, Op, Type, Unroll, Value};
 use crate::compiler::layout::{Layout, Ty};
+use crate::tree::Primitive;
 
 /// The end of a block, and the value that it brings.
 pub(super) struct End {
@@ -44,7 +45,11 @@ impl Lowering {
         }
         let (first, second) = (self.b.new_block(), self.b.new_block());
         self.b.effect(Op::If { condition, then: first, otherwise: second });
-        let Some(first) = self.inside(first, then)? else { return otherwise(self) };
+        let was_contained = self.is_contained;
+        self.is_contained |= matches!(self.b.function[condition].op, Op::Primitive(Primitive::Contain, _));
+        let first = self.inside(first, then);
+        self.is_contained = was_contained;
+        let Some(first) = first? else { return otherwise(self) };
         let second = self.inside(second, otherwise)?;
         self.join([first].into_iter().chain(second).collect(), None)
     }
@@ -72,7 +77,7 @@ impl Lowering {
 
     /// Runs `body`, which gets a target that it can [`leave`](Self::leave) for.
     pub(super) fn scope(&mut self, body: impl FnOnce(&mut Self, usize) -> Flow<Val>) -> Flow<Val> {
-        let (outer, start) = (self.b.block, self.b.kernel[self.b.block].len());
+        let (outer, start) = (self.b.block, self.b.function[self.b.block].len());
         self.targets.push(Vec::new());
         let last = settle(body(self, self.targets.len() - 1));
         let mut ends = self.targets.pop().unwrap_or_default();
@@ -82,7 +87,7 @@ impl Lowering {
         }
         // Most bodies are left only at their end, so the `Scope` is made only now.
         let inner = self.b.new_block();
-        self.b.kernel.blocks[inner.index()] = self.b.kernel.blocks[outer.index()].split_off(start);
+        self.b.function.blocks[inner.index()] = self.b.function.blocks[outer.index()].split_off(start);
         let latest = self.targets.iter_mut().filter_map(|ends| ends.last_mut());
         ends.iter_mut().chain(latest).filter(|end| end.block == outer).for_each(|end| end.block = inner);
         self.b.effect(Op::Scope(inner));
@@ -97,6 +102,7 @@ impl Lowering {
     ) -> Flow<Val> {
         let (block, target) = (self.b.new_block(), self.targets.len());
         self.b.effect(Op::Loop(block, unroll));
+        self.inlining.loops += 1;
         self.targets.push(Vec::new());
         self.loans.open_loops.push(self.steps);
         let round = self.inside(block, |this| body(this, target));
@@ -143,8 +149,11 @@ impl Lowering {
             return Err(Stop::Diverged);
         };
         let vars: Vec<_> = ty.leaves.iter().flatten().map(|&(_, scalar)| self.b.new_var(scalar)).collect();
-        let memory = ty.leaves.is_none().then(|| self.new_slot(ty.size, ty.align));
         let outer = self.b.block;
+        // The slot's life starts before the construct whose blocks fill it.
+        let construct = self.b.function[outer].pop();
+        let memory = ty.leaves.is_none().then(|| self.new_slot(ty.size, ty.align));
+        self.b.function[outer].extend(construct);
         for End { block, value } in ends {
             self.b.block = block;
             let value = self.coerce(value, &ty)?;

@@ -19,6 +19,7 @@ impl Lowering {
                 return self.cast(value, &ty);
             }
             (Intrinsic::Transmute, [value]) => return self.transmute(value, ty),
+            (Intrinsic::Swap, [a, b]) => return self.swap(a, b),
             (Intrinsic::Discriminant, [reference]) => {
                 let place = self.deref(reference)?;
                 vec![self.discriminant(&place, Type::I128)?]
@@ -37,14 +38,12 @@ impl Lowering {
             }
             (Intrinsic::Shared, []) => {
                 let Some(contents) = ty.referent() else { return self.bug("shared memory is no reference") };
-                let shared = Shared(self.b.kernel.shared.len() as u32);
-                self.b.kernel.shared.push(Extent { bytes: contents.size.max(1), align: contents.align });
-                vec![self.b.value(Op::SharedAddress(shared), Type::Ptr)]
+                vec![self.new_shared(contents.size, contents.align)?]
             }
             (Intrinsic::SharedSlice, [len]) => self.shared_slice(&ty, len)?,
             (Intrinsic::CallOutside, [name, arguments]) => return self.call_outside(name, arguments, ty),
             (Intrinsic::OverflowChecks, []) => return Ok(self.boolean(self.frame().overflow_checks)),
-            (Intrinsic::FastMath, []) => return Ok(self.boolean(self.b.kernel.fast_math)),
+            (Intrinsic::FastMath, []) => return Ok(self.boolean(self.fast_math)),
             _ => return self.bug(format!("{intrinsic:?} has the wrong arguments")),
         };
         Ok(Val::parts(ty, parts))
@@ -59,14 +58,24 @@ impl Lowering {
                  `#[comptime]` parameters and constants, with no `mut` variable",
             );
         };
-        let shared = Shared(self.b.kernel.shared.len() as u32);
-        let bytes = element.size.saturating_mul(count as u64).max(1);
-        self.b.kernel.shared.push(Extent { bytes, align: element.align });
-        Ok(vec![self.b.value(Op::SharedAddress(shared), Type::Ptr), len])
+        Ok(vec![self.new_shared(element.size.saturating_mul(count as u64), element.align)?, len])
+    }
+
+    fn new_shared(&mut self, bytes: u64, align: u64) -> Flow<Value> {
+        self.require_inlining("takes shared memory")?;
+        let allocations = &mut self.b.globals_mut().shared;
+        allocations.push(Extent { bytes: bytes.max(1), align });
+        let shared = Shared(allocations.len() as u32 - 1);
+        Ok(self.b.value(Op::SharedAddress(shared), Type::Ptr))
     }
 
     fn primitive(&mut self, primitive: Primitive, args: &[Val], ty: Ty) -> Flow<Val> {
         let op = Op::Primitive(primitive, args.iter().map(|arg| self.scalar(arg)).collect::<Flow<_>>()?);
+        let looks_at_faults = matches!(primitive, Primitive::Contain | Primitive::HasFaulted);
+        if op.waits() || looks_at_faults || op.is_convergent() && self.options.is_checked {
+            self.prefer_inlining()?;
+        }
+        self.inlining.has_barrier |= op.waits();
         let result = match ty.leaves.as_deref() {
             Some([]) => {
                 self.b.effect(op);
@@ -97,12 +106,26 @@ impl Lowering {
                 value.ty
             ));
         }
-        if is_pointer(&value.ty) {
-            let pointer = self.scalar(value)?;
-            self.homes.seen.push(pointer);
-        }
+        // An address becomes a number, or is made of one, by a cast. The analyses would lose it in memory.
         let address = self.new_slot(ty.size, ty.align.max(value.ty.align));
-        self.write(address, value);
-        Ok(self.read(Val::memory(ty, address, Origin::Temporary)))
+        if is_pointer(&value.ty) {
+            let parts = self.leaves(value);
+            self.homes.in_function.seen.push(parts[0]);
+            for (offset, part) in (0..).step_by(8).zip(parts) {
+                let bits = self.bits_of(part);
+                self.store(address, offset, bits);
+            }
+        } else {
+            self.write(address, value);
+        }
+        let Some(leaves) = ty.leaves.as_ref().filter(|_| is_pointer(&ty)) else {
+            return Ok(self.read(Val::memory(ty, address, Origin::Temporary)));
+        };
+        let mut parts = Vec::new();
+        for &(offset, leaf) in leaves {
+            let bits = self.load(address, offset, Type::I64);
+            parts.push(self.with_bits(bits, leaf));
+        }
+        Ok(Val::parts(ty, parts))
     }
 }

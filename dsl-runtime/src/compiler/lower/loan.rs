@@ -70,7 +70,7 @@ struct Redirect {
 pub(super) struct Loans {
     all: Vec<Loan>,
     /// By the address of the variable.
-    of_variable: FxHashMap<Value, Vec<LoanId>>,
+    pub of_variable: FxHashMap<Value, Vec<LoanId>>,
     /// Those of the closures that are being called.
     pub running: Vec<LoanId>,
     /// The step at which each open loop began.
@@ -81,6 +81,10 @@ pub(super) struct Loans {
 impl Loans {
     pub fn count(&self) -> usize {
         self.all.len()
+    }
+
+    pub fn is_redirected(&self, id: LoanId) -> bool {
+        self.all[id.0].redirect.is_some()
     }
 
     /// Notes that the call in `frame` has returned, which began when there were `count` loans. What a closure has

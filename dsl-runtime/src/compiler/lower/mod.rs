@@ -1,6 +1,6 @@
 //! Walks trees and facts, and builds the IR.
 //!
-//! Every call is inlined. Types flow only forwards: a value carries its layout, facts give the types that
+//! A call is inlined unless `outline` says otherwise. Types flow only forwards: a value carries its layout, facts give the types that
 //! rustc had to infer, and the lowering applies auto-deref, coercions and binding modes itself.
 
 mod address;
@@ -12,17 +12,21 @@ mod constant;
 mod control;
 mod expr;
 mod flow;
+mod inlining;
 mod intrinsic;
 mod loan;
+mod outline;
 mod outside;
 mod params;
 mod pattern;
 mod place;
+mod promoted;
 mod ptx;
 mod quote;
 mod report;
 mod simt;
 mod stack;
+mod swap;
 mod value;
 
 use std::any::TypeId;
@@ -30,7 +34,8 @@ use std::any::TypeId;
 use rustc_hash::FxHashMap;
 
 use super::Source;
-use super::ir::{self, Block, Builder, Constant, ConstantData, Unroll};
+use super::abi::site::Site;
+use super::ir::{Block, Builder, Constant, ConstantData, Demands, Module, Unroll};
 use super::layout::{Staged, Ty, Types};
 use crate::error::{Error, ErrorKind, Result};
 use crate::tree::{Body, DeviceType, Fact, FactId, NodeId, Position};
@@ -40,13 +45,29 @@ use value::Val;
 enum Stop {
     /// Control does not get past it, and the current block has ended.
     Diverged,
+    /// The walk has found recursion that no constant ends, and must start again.
+    Restart,
     Failed(Error),
 }
 
 type Flow<T> = std::result::Result<T, Stop>;
 
 struct Lowering {
+    /// The kernel's.
+    name: String,
+    fast_math: bool,
+    options: Options,
+    demands: Demands,
+    sites: Vec<Site>,
+    callees: outline::Callees,
+    inlining: inlining::Statistics,
+    /// The function being written.
     b: Builder,
+    purpose: outline::Purpose,
+    /// Whether a fault here would be contained.
+    is_contained: bool,
+    /// Present in a called function that may hand out a reference.
+    literals: Option<promoted::Literals>,
     /// Instructions that go first, so that their values are visible everywhere.
     prologue: Block,
     types: Types,
@@ -82,10 +103,11 @@ struct Hindsight {
     sees_addresses: bool,
     /// The captures that cannot be plain references to their variables.
     captures: FxHashMap<loan::CaptureSite, loan::Remedy>,
+    calls: inlining::Decisions,
 }
 
 pub(crate) struct Lowered {
-    pub kernel: ir::Kernel,
+    pub module: Module,
     /// Whether its result depends on a home or on a redirected loan. Code with a version-1 fingerprint has neither.
     pub needs_hindsight: bool,
 }
@@ -93,6 +115,8 @@ pub(crate) struct Lowered {
 /// One call of a function or closure.
 struct Frame {
     body: Body,
+    /// Whether it runs `body` itself, and not a closure or a quote.
+    is_function: bool,
     locals: Vec<Local>,
     /// For each label, the targets of `break` and of `continue`.
     labels: Vec<(usize, usize)>,
@@ -144,33 +168,42 @@ impl Options {
 }
 
 pub(crate) fn lower(source: &Source, options: Options) -> Result<Lowered> {
-    let target = options.target;
     let mut hindsight = Hindsight::default();
     loop {
-        let mut lowering = walk(source, target, hindsight.clone())?;
-        lowering.hindsight.sees_addresses |= lowering.homes.may_see_variable(&lowering.b.kernel);
-        if lowering.hindsight != hindsight {
-            hindsight = lowering.hindsight;
-            continue;
+        let mut lowering = start(source, options, hindsight.clone())?;
+        match lowering.kernel(source) {
+            Err(Stop::Failed(error)) => return Err(error),
+            Err(Stop::Restart) => {}
+            Ok(_) | Err(Stop::Diverged) => {
+                lowering.finish_function();
+                lowering.review_calls();
+            }
         }
-        let mut kernel = lowering.b.kernel;
-        let prologue = std::mem::take(&mut kernel.blocks[lowering.prologue.index()]);
-        kernel.blocks[kernel.body.index()].splice(..0, prologue);
-        let needs_hindsight = lowering.homes.is_any_seen(&kernel) || lowering.loans.is_any_redirected;
-        return Ok(Lowered { kernel, needs_hindsight });
+        if lowering.hindsight == hindsight {
+            return Ok(lowering.finish());
+        }
+        hindsight = lowering.hindsight;
     }
 }
 
-fn walk(source: &Source, target: Option<super::Target>, hindsight: Hindsight) -> Result<Lowering> {
+fn start(source: &Source, options: Options, hindsight: Hindsight) -> Result<Lowering> {
     let tree = source.body.tree;
     let mut b = Builder::new(source.name(), tree.position(tree.root));
-    b.kernel.fast_math = source.options().fast_math;
-    b.kernel.demands.bounds = source.options().bounds;
     let mut types = Types::default();
     let mut builtin =
         |describe| types.resolve(describe).map_err(|cause| Error::new(ErrorKind::Internal, cause));
     let (unit, bool) = (builtin(<()>::__describe)?, builtin(bool::__describe)?);
-    let mut lowering = Lowering {
+    Ok(Lowering {
+        name: source.name().to_owned(),
+        fast_math: source.options().fast_math,
+        options,
+        demands: Demands { bounds: source.options().bounds, ..Demands::default() },
+        sites: Vec::new(),
+        callees: outline::Callees::default(),
+        inlining: inlining::Statistics::default(),
+        purpose: outline::Purpose::Kernel,
+        is_contained: false,
+        literals: None,
         prologue: b.new_block(),
         b,
         types,
@@ -184,20 +217,33 @@ fn walk(source: &Source, target: Option<super::Target>, hindsight: Hindsight) ->
         steps: 0,
         staging: quote::Staging::default(),
         stack: stack::Stack::here(),
-        simt: simt::State { target, ..Default::default() },
+        simt: simt::State { target: options.target, ..Default::default() },
         hindsight,
         homes: address::Homes::default(),
         captures: Vec::new(),
         loans: loan::Loans::default(),
         variants: FxHashMap::default(),
-    };
-    match lowering.kernel(source) {
-        Err(Stop::Failed(error)) => Err(error),
-        _ => Ok(lowering),
-    }
+    })
 }
 
 impl Lowering {
+    /// Puts the current function's prologue in place, and looks at what it does with addresses.
+    fn finish_function(&mut self) {
+        let function = &mut self.b.function;
+        let prologue = std::mem::take(&mut function[self.prologue]);
+        let body = function.body;
+        function[body].splice(..0, prologue);
+        self.hindsight.sees_addresses |= self.homes.survey(function);
+    }
+
+    fn finish(self) -> Lowered {
+        let globals = self.b.function.globals.clone();
+        let mut module = Module { demands: self.demands, sites: self.sites, ..Module::new(self.b.function) };
+        module.functions.extend(self.callees.functions);
+        module.set_globals(globals);
+        Lowered { module, needs_hindsight: self.homes.is_any_seen || self.loans.is_any_redirected }
+    }
+
     fn frame(&self) -> &Frame {
         &self.frames[self.current]
     }
@@ -228,7 +274,7 @@ impl Lowering {
 
     /// Makes the instructions and errors that follow belong to `node`.
     fn at(&mut self, node: NodeId) {
-        let (frame, fast_math) = (self.frame(), self.b.kernel.fast_math);
+        let (frame, fast_math) = (self.frame(), self.fast_math);
         let tree = frame.body.tree;
         // The library's maths depends on each rounding.
         (self.b.position, self.b.relaxed) =
@@ -237,16 +283,14 @@ impl Lowering {
 
     /// The user's code does something that no kernel can.
     fn refuse<T>(&self, cause: impl std::fmt::Display) -> Flow<T> {
-        let message = format!("{}: cannot compile `{}`: {cause}", self.b.position, self.b.kernel.name);
+        let message = format!("{}: cannot compile `{}`: {cause}", self.b.position, self.name);
         Err(Stop::Failed(Error::new(ErrorKind::Compile, message)))
     }
 
     /// rustc accepted something that the lowering does not expect.
     fn bug<T>(&self, cause: impl std::fmt::Display) -> Flow<T> {
-        let message = format!(
-            "{}: a bug in Terrane stops `{}` from compiling: {cause}",
-            self.b.position, self.b.kernel.name
-        );
+        let message =
+            format!("{}: a bug in Terrane stops `{}` from compiling: {cause}", self.b.position, self.name);
         Err(Stop::Failed(Error::new(ErrorKind::Internal, message)))
     }
 }

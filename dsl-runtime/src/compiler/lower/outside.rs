@@ -4,7 +4,6 @@ use super::value::Val;
 use super::{Flow, Lowering};
 use crate::compiler::ir::{Op, Type};
 use crate::compiler::layout::{Kind, Layout, Ty};
-use crate::tree::Primitive;
 
 /// The one register that holds a value of this type.
 fn register(ty: &Layout) -> Option<Type> {
@@ -41,15 +40,12 @@ impl Lowering {
             self.scalar(&argument)
         });
         let operands = operands.collect::<Flow<_>>()?;
-        let names = &mut self.b.kernel.demands.outside;
-        let index = names.iter().position(|known| *known == name).unwrap_or_else(|| {
-            names.push(name);
-            names.len() - 1
-        });
-        let call = Op::Primitive(
-            Primitive::Outside { index: index as u32, on_gpu: self.simt.target.is_some() },
-            operands,
-        );
+        // An intrinsic may need an argument to be constant.
+        self.prefer_inlining()?;
+        if !self.demands.outside.contains(&name) {
+            self.demands.outside.push(name.clone());
+        }
+        let call = Op::Outside { name: name.into(), on_gpu: self.simt.target.is_some(), arguments: operands };
         let Some(ty) = register(&result) else {
             self.b.effect(call);
             return Ok(self.unit());

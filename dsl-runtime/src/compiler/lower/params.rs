@@ -24,8 +24,8 @@ impl Lowering {
     }
 
     fn declare(&mut self, param: Param, ty: Type) -> Value {
-        let index = self.b.kernel.params.len() as u32;
-        self.b.kernel.params.push(param);
+        let index = self.b.function.globals.params.len() as u32;
+        self.b.globals_mut().params.push(param);
         self.in_prologue(|this| this.b.value(Op::Param(index), ty))
     }
 

@@ -134,7 +134,7 @@ impl Lowering {
         let (value, Some(bits)) = (self.scalar(place)?, datum.bits()) else {
             return self.bug("a limit is no scalar");
         };
-        let limit = self.b.constant(bits, self.b.kernel.type_of(value));
+        let limit = self.b.constant(bits, self.b.function.type_of(value));
         Ok(self.compare_scalars(op, &place.ty, value, limit))
     }
 

@@ -114,7 +114,7 @@ impl Lowering {
 
     /// An integer or `bool` at another width.
     pub(super) fn resize(&mut self, value: Value, signed: bool, to: Type) -> Value {
-        let cast = match self.b.kernel.type_of(value).bits().cmp(&to.bits()) {
+        let cast = match self.b.function.type_of(value).bits().cmp(&to.bits()) {
             std::cmp::Ordering::Equal => return value,
             std::cmp::Ordering::Greater => Cast::Truncate,
             std::cmp::Ordering::Less if signed => Cast::SignExtend,
@@ -161,11 +161,14 @@ impl Lowering {
         let Some(leaves) = &ty.leaves else {
             let address = self.new_slot(ty.size, ty.align);
             tag.inspect(|&tag| self.store(address, 0, tag));
-            for (field, value) in fields {
-                let to = self.offset(address, field.offset);
-                self.write(to, &value);
+            let fields: Vec<_> = fields.map(|(field, value)| (field.offset, value)).collect();
+            for (offset, value) in &fields {
+                let to = self.offset(address, *offset);
+                self.write(to, value);
             }
-            return Val::memory(ty.clone(), address, Origin::Temporary);
+            let whole = Val::memory(ty.clone(), address, Origin::Temporary);
+            self.note_tagged_literal(&whole, tag, fields);
+            return whole;
         };
         let mut parts = vec![None; leaves.len()];
         parts.iter_mut().take(1).for_each(|first| *first = tag);

@@ -5,7 +5,8 @@ use super::value::{Address, Val};
 use super::{Flow, Lowering};
 use crate::compiler::ir::{Assembly, Input, Op, Type, Value};
 use crate::compiler::layout::{Kind, Ty};
-use crate::tree::{Primitive, PtxStep};
+use crate::tree::PtxStep;
+use std::sync::Arc;
 
 pub(super) enum Operand {
     /// Goes into the template as it is.
@@ -49,8 +50,9 @@ impl Lowering {
     /// A string that is known now.
     pub(super) fn known_text(&mut self, text: &Val) -> Option<String> {
         let [start, len] = self.leaves(text)[..] else { return None };
-        let Op::ConstantAddress(constant) = self.b.kernel[start].op else { return None };
-        let bytes = self.b.kernel.constants[constant.index()].bytes.get(..self.b.known(len)? as usize)?;
+        let Op::ConstantAddress(constant) = self.b.function[start].op else { return None };
+        let bytes =
+            self.b.function.globals.constants[constant.index()].bytes.get(..self.b.known(len)? as usize)?;
         String::from_utf8(bytes.to_vec()).ok()
     }
 
@@ -78,7 +80,7 @@ impl Lowering {
             }
             Some(_) => {}
             None => {
-                let demands = &mut self.b.kernel.demands;
+                let demands = &mut self.demands;
                 (demands.ptx, demands.specific) =
                     (demands.ptx.max(version), demands.specific || specific != 0);
             }
@@ -124,31 +126,33 @@ impl Lowering {
     fn run_ptx(&mut self, template: &Val, flags: &[Val]) -> Flow<Val> {
         let (template, [is_pure, touches_memory, needs_warp]) = self.literals(template, flags)?;
         let operands = std::mem::take(&mut self.simt.operands);
-        let (assembly, inputs) = assemble(&template, &operands, touches_memory != 0, needs_warp != 0);
-        let assemblies = &mut self.b.kernel.demands.assemblies;
-        let index = assemblies.iter().position(|known| *known == assembly).unwrap_or_else(|| {
-            assemblies.push(assembly);
-            assemblies.len() - 1
-        });
-        let ptx = Primitive::Ptx { index: index as u32, is_pure: is_pure != 0 };
-        if let [ty] = assemblies[index].outputs[..] {
-            let output = self.b.value(Op::Primitive(ptx, inputs), ty);
-            self.deliver(&operands, |_, _| output);
+        let (assembly, inputs) =
+            assemble(&template, &operands, [is_pure, touches_memory, needs_warp].map(|flag| flag != 0));
+        let is_unknown_immediate =
+            |(&input, &value)| input == Input::Immediate && self.b.known(value).is_none();
+        let needs_constants = assembly.inputs.iter().zip(&inputs).any(is_unknown_immediate);
+        if needs_constants || assembly.touches_memory || assembly.needs_warp {
+            self.prefer_inlining()?;
+        }
+        if let [ty] = assembly.outputs[..] {
+            let output = self.b.value(Op::Assembly(Arc::new(assembly), inputs), ty);
+            self.deliver(&operands, &[output]);
         } else {
-            let (whole, mut next) = (self.b.value(Op::Primitive(ptx, inputs), Type::Bool), 0..);
-            self.deliver(&operands, |this, ty| {
-                let output = Primitive::PtxOutput(next.next().unwrap_or(0));
-                this.b.value(Op::Primitive(output, vec![whole]), ty)
-            });
+            let types = assembly.outputs.clone();
+            let whole = self.b.value(Op::Assembly(Arc::new(assembly), inputs), Type::Bool);
+            let outputs: Vec<_> =
+                (0..).zip(types).map(|(index, ty)| self.b.value(Op::Output(whole, index), ty)).collect();
+            self.deliver(&operands, &outputs);
         }
         Ok(self.unit())
     }
 
-    /// Stores the outputs, which `next` gives in order.
-    fn deliver(&mut self, operands: &[Operand], mut next: impl FnMut(&mut Self, Type) -> Value) {
+    /// Stores the outputs, which are in the order of the operands.
+    fn deliver(&mut self, operands: &[Operand], outputs: &[Value]) {
+        let mut outputs = outputs.iter().copied();
         for operand in operands {
             let Operand::Registers { shape, output: Some(to), .. } = operand else { continue };
-            let mut values: Vec<_> = shape.types.iter().map(|&ty| next(self, ty)).collect();
+            let mut values: Vec<_> = outputs.by_ref().take(shape.types.len()).collect();
             if shape.is_packed {
                 values = self.unpack_cells(&shape.cells, &values);
             }
@@ -164,8 +168,7 @@ impl Lowering {
 fn assemble(
     template: &str,
     operands: &[Operand],
-    touches_memory: bool,
-    needs_warp: bool,
+    [is_pure, touches_memory, needs_warp]: [bool; 3],
 ) -> (Assembly, Vec<Value>) {
     let outputs = operands.iter().flat_map(|operand| match operand {
         Operand::Registers { shape, output: Some(_), .. } => &shape.types[..],
@@ -203,5 +206,17 @@ fn assemble(
     };
     let template = template.split("$$").map(fill).collect::<Vec<_>>().join("$$");
     let (inputs, values) = inputs.into_iter().unzip();
-    (Assembly { template, outputs, inputs, touches_memory, needs_warp }, values)
+    let assembly = Assembly {
+        outputs,
+        inputs,
+        is_pure,
+        touches_memory,
+        needs_warp,
+        // `ptx!` has no options for these, so they are read from the instructions, here and nowhere else.
+        synchronises: template.contains(".sync") || template.contains("barrier"),
+        is_for_warpgroup: template.starts_with("wgmma"),
+        reads_tensor_map: template.contains(".tensor."),
+        template,
+    };
+    (assembly, values)
 }

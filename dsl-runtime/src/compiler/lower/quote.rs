@@ -225,6 +225,7 @@ impl Lowering {
     fn quote_frame(&self, body: Body, at: Staged, exit: usize, result: Option<Ty>) -> Frame {
         Frame {
             body,
+            is_function: false,
             locals: vec![Local::Pending(None); body.tree.locals as usize],
             labels: vec![(0, 0); body.tree.labels as usize],
             exit,

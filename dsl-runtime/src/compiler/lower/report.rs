@@ -16,8 +16,7 @@ struct Cursor {
 
 impl Lowering {
     fn site(&mut self, site: Site) -> SiteId {
-        self.b.kernel.sites.push(site);
-        SiteId(self.b.kernel.sites.len() as u32 - 1)
+        SiteId::add(&mut self.sites, site)
     }
 
     /// Faults unless `holds`. Each value replaces a `{}` in the message.
@@ -134,12 +133,12 @@ impl Lowering {
         for &(arg, wide) in args {
             let arg = self.value(arg)?;
             let value = self.scalar(&arg)?;
-            let value = match self.b.kernel.type_of(value) {
+            let value = match self.b.function.type_of(value) {
                 Type::F32 => self.b.cast(Cast::FloatToFloat, value, Type::F64),
                 Type::F64 | Type::Ptr => value,
                 _ => self.resize(value, arg.ty.is_signed(), if wide { Type::I64 } else { Type::I32 }),
             };
-            let size = self.b.kernel.type_of(value).bytes();
+            let size = self.b.function.type_of(value).bytes();
             packed.push((end.next_multiple_of(size), value));
             end = end.next_multiple_of(size) + size;
         }

@@ -25,14 +25,17 @@ pub(super) struct State {
     pub target: Option<Target>,
     /// Where the dynamic region was taken.
     pub claim: Option<Position>,
-    /// The address of each variable, by its number.
-    pub variables: FxHashMap<u128, Value>,
+    /// The parameter for the address of each variable, by its number.
+    pub variables: FxHashMap<u128, u32>,
     /// Those of the `ptx!` being lowered.
     pub operands: Vec<ptx::Operand>,
 }
 
 impl Lowering {
     pub(super) fn simt(&mut self, intrinsic: Simt, args: &[Val], ty: Ty) -> Flow<Val> {
+        if self.options.is_checked && matches!(intrinsic, Simt::Shuffle(_) | Simt::MatchAny) {
+            self.prefer_inlining()?;
+        }
         let parts = match (intrinsic, args) {
             (Simt::Shuffle(mode), [mask, value, lane]) => return self.shuffle(mode, mask, value, lane),
             (Simt::MatchAny, [mask, value]) => vec![self.match_any(mask, value)?],
@@ -99,6 +102,9 @@ impl Lowering {
     /// The option that an enum names. The last serves for one that is known only at run time.
     fn choice<T: Copy>(&mut self, value: &Val, options: &[T]) -> Flow<T> {
         let tag = self.scalar(value)?;
+        if self.b.known(tag).is_none() {
+            self.prefer_inlining()?;
+        }
         Ok(options[self.b.known(tag).map_or(usize::MAX, |tag| tag as usize).min(options.len() - 1)])
     }
 
@@ -149,7 +155,7 @@ impl Lowering {
                 self.unit()
             }
             CompareExchange => {
-                let found = self.b.value(access, self.b.kernel.type_of(values[0]));
+                let found = self.b.value(access, self.b.function.type_of(values[0]));
                 let (stored, found) =
                     (self.b.compare(Compare::Eq, found, values[0]), self.with_bits(found, scalar));
                 let fields = vec![Val::parts(place.ty, vec![found]), self.truth(stored)];
@@ -160,6 +166,7 @@ impl Lowering {
     }
 
     fn claim_dynamic_shared(&mut self) -> Flow<Val> {
+        self.require_inlining("takes the dynamic shared memory")?;
         match self.simt.claim.replace(self.b.position) {
             None => Ok(self.unit()),
             Some(first) => self.refuse(format!(
@@ -187,13 +194,13 @@ impl Lowering {
         else {
             return self.refuse("call `get` on the `static` itself, and pass on the reference that it gives");
         };
-        if let Some(&address) = self.simt.variables.get(&number) {
-            return Ok(address);
+        if let Some(&index) = self.simt.variables.get(&number) {
+            return Ok(self.b.value(Op::Param(index), Type::Ptr));
         }
-        self.b.kernel.demands.variables.push(Variable { number: number as usize, writable: mutable });
+        self.demands.variables.push(Variable { number: number as usize, writable: mutable });
+        self.simt.variables.insert(number, self.b.function.globals.params.len() as u32);
         let slice = self.parameter(&Layout::pointer(Layout::sequence(to.clone(), None), mutable, false))?;
-        let address = self.scalar(&slice)?;
-        Ok(*self.simt.variables.entry(number).or_insert(address))
+        self.scalar(&slice)
     }
 
     /// Has `access` reach a place through words if its address allows, and otherwise through no words.

@@ -2,8 +2,11 @@
 
 use super::address::Home;
 use super::{Flow, Lowering};
-use crate::compiler::ir::{Extent, Op, Slot, Type, Value};
+use crate::compiler::ir::{Extent, Op, Type, Value};
 use crate::compiler::layout::{Kind, Layout, Ty};
+
+/// A smaller slot is not worth an instruction that says where its life starts.
+const LEAST_REUSED_BYTES: u64 = 32;
 
 /// A value, or a place that holds one.
 #[derive(Clone)]
@@ -87,14 +90,14 @@ impl Lowering {
         built
     }
 
+    /// New memory, which holds nothing each time that control gets here.
     pub(super) fn new_slot(&mut self, bytes: u64, align: u64) -> Address {
-        let slot = Slot(self.b.kernel.slots.len() as u32);
-        self.b.kernel.slots.push(Extent { bytes: bytes.max(1), align });
-        Address {
-            pointer: self.in_prologue(|this| this.b.value(Op::SlotAddress(slot), Type::Ptr)),
-            align,
-            len: None,
+        let slot = self.b.new_slot(Extent { bytes: bytes.max(1), align });
+        let pointer = self.in_prologue(|this| this.b.value(Op::SlotAddress(slot), Type::Ptr));
+        if bytes >= LEAST_REUSED_BYTES {
+            self.b.effect(Op::LifetimeStart(pointer));
         }
+        Address { pointer, align, len: None }
     }
 
     /// `bytes` past an address.
@@ -102,8 +105,7 @@ impl Lowering {
         if bytes == 0 {
             return Address { len: None, ..address };
         }
-        let index = self.index_constant(bytes);
-        let pointer = self.b.value(Op::Offset { base: address.pointer, index, stride: 1 }, Type::Ptr);
+        let pointer = self.b.offset(address.pointer, bytes);
         Address { pointer, align: address.align.min(1 << bytes.trailing_zeros()), len: None }
     }
 
@@ -206,7 +208,10 @@ impl Lowering {
     }
 
     pub(super) fn borrow(&mut self, place: &Val, mutable: bool) -> Flow<Val> {
-        let address = if mutable { self.address_mut(place)? } else { self.address(place) };
+        let address = match mutable {
+            true => self.address_mut(place)?,
+            false => self.promoted(place).unwrap_or_else(|| self.address(place)),
+        };
         Ok(Val::reference(place.ty.clone(), address, mutable))
     }
 

@@ -5,7 +5,7 @@
 //! tells it from the program's own faults.
 
 use crate::compiler::abi::site::Site;
-use crate::compiler::ir::{Basis, Builder, Instruction, Kernel, Op, SiteId, Value};
+use crate::compiler::ir::{Basis, Builder, Function, Instruction, Module, Op, SiteId, Value};
 
 /// Appends an audit, unless its condition is the constant true.
 pub(super) fn audit(new: &mut Builder, holds: Value, basis: Basis) {
@@ -15,30 +15,28 @@ pub(super) fn audit(new: &mut Builder, holds: Value, basis: Basis) {
 }
 
 /// Puts an audit before each [`Op::Assume`] that has none.
-pub(super) fn audit_assumptions(kernel: &mut Kernel, basis: Basis) {
-    for block in 0..kernel.blocks.len() {
+pub(super) fn audit_assumptions(function: &mut Function, basis: Basis) {
+    for block in 0..function.blocks.len() {
         let mut audited = Vec::new();
-        for value in std::mem::take(&mut kernel.blocks[block]) {
-            let Instruction { ref op, position, .. } = kernel[value];
-            let previous = audited.last().map(|&previous: &Value| &kernel[previous].op);
+        for value in std::mem::take(&mut function.blocks[block]) {
+            let Instruction { ref op, position, .. } = function[value];
+            let previous = audited.last().map(|&previous: &Value| &function[previous].op);
             if let Op::Assume(holds) = *op
                 && !matches!(previous, Some(&Op::Audit(condition, _)) if condition == holds)
             {
-                audited.push(Value(kernel.instructions.len() as u32));
-                kernel.instructions.push(Instruction { op: Op::Audit(holds, basis), ty: None, position });
+                audited.push(function.new_instruction(Op::Audit(holds, basis), None, position));
             }
             audited.push(value);
         }
-        kernel.blocks[block] = audited;
+        function.blocks[block] = audited;
     }
 }
 
 /// Turns each audit into a check.
-pub(super) fn enforce_audits(kernel: &mut Kernel) {
-    for instruction in &mut kernel.instructions {
+pub(super) fn enforce_audits(module: &mut Module) {
+    for instruction in module.functions.iter_mut().flat_map(|function| &mut function.instructions) {
         if let Op::Audit(holds, basis) = instruction.op {
-            let site = SiteId(kernel.sites.len() as u32);
-            kernel.sites.push(Site::fixed(instruction.position, message(basis)));
+            let site = SiteId::add(&mut module.sites, Site::fixed(instruction.position, message(basis)));
             instruction.op = Op::Check { holds, site, values: Vec::new() };
         }
     }
@@ -66,10 +64,10 @@ mod tests {
     const OWN_MESSAGE: &str = "the program's own";
 
     /// `assert!(t < 100); for i in 0..data[t] { data[i] = i; }`, where each check is for a different pass.
-    fn kernel() -> Kernel {
+    fn module() -> Module {
         let mut new = Builder::new("test", Position { file: "test.rs", line: 1, column: 1 });
-        new.kernel.params = vec![Param::Address { writable: true, align: 8, stride: 8 }, Param::Length];
-        new.kernel.sites.push(Site::fixed(new.position, OWN_MESSAGE));
+        new.globals_mut().params =
+            vec![Param::Address { writable: true, align: 8, stride: 8 }, Param::Length];
         let data = new.value(Op::Param(0), Type::Ptr);
         let len = new.value(Op::Param(1), Type::I64);
         let check_below = |new: &mut Builder, index, limit| {
@@ -102,17 +100,18 @@ mod tests {
         new.effect(Op::Set(counter, next));
         new.block = outer;
         new.effect(Op::Loop(body, Unroll::Auto));
-        new.kernel
+        Module { sites: vec![Site::fixed(new.position, OWN_MESSAGE)], ..Module::new(new.function) }
     }
 
     /// The messages of the checks that are left.
     fn messages(processor: Processor, modes: TestModes) -> BTreeSet<&'static str> {
         let variant = Variant { block: Some([8, 1, 1]), small: true, optimistic: true, ..Variant::default() };
-        let kernel = optimise(kernel(), variant, processor, modes).unwrap().kernel;
+        let module = optimise(module(), variant, processor, modes, &mut |_, _| {}).unwrap().module;
+        let function = module.kernel();
         let mut found = BTreeSet::new();
-        kernel.walk(kernel.body, &mut |_, op| {
+        function.walk(function.body, &mut |_, op| {
             if let Op::Check { site, .. } = op {
-                found.extend(kernel.sites[site.index()].template());
+                found.extend(module.sites[site.index()].template());
             }
         });
         found
@@ -123,7 +122,7 @@ mod tests {
         assert_eq!(messages(Processor::Gpu, TestModes::default()), [OWN_MESSAGE].into());
         let mut expected = BTreeSet::from([Basis::Ranges, Basis::LaunchGuard, Basis::LoopGuard].map(message));
         expected.insert(OWN_MESSAGE);
-        let audit = TestModes { audit: true, gpu_passes: false };
+        let audit = TestModes { audit: true, ..TestModes::default() };
         assert_eq!(messages(Processor::Cpu, audit), expected);
         expected.insert(message(Basis::Narrowing));
         assert_eq!(messages(Processor::Gpu, audit), expected);

@@ -1,35 +1,33 @@
 //! From the lowering's IR to the emitter's.
 //!
-//! LLVM does the general optimising. These passes do what it cannot: they use what is known of the
-//! launch, take bounds checks out of hot code, and map a block of threads onto a CPU.
+//! LLVM does the general optimising. These passes do what it cannot: they lay out memory, use what is known of
+//! the launch, take bounds checks out of hot code, and map a block of threads onto a CPU.
 
 mod audit;
-mod dead;
+mod calls;
+mod checks;
+mod cleanup;
+mod cpu;
+mod gpu;
 mod guard;
-mod hoist;
 pub(super) mod limits;
-mod narrow;
+mod memory;
 mod poll;
-mod promote;
-mod prove;
-mod regions;
 mod rewrite;
-mod simplify;
-mod threads;
-mod together;
-mod unroll;
-mod version;
-mod yields;
 
 pub(crate) use guard::Guard;
 
 use super::abi::Variant;
-use super::analysis::{Launch, Ranges};
+use super::analysis::{Analyses, Launch, Ranges};
 use super::input::settings::TestModes;
-use super::ir::{Basis, Kernel};
+use super::ir::{Basis, Function, FunctionId, Module};
 use crate::error::Result;
+use calls::{recursion, split, summarise};
+use checks::{hoist, version};
+use cleanup::{dead, promote, simplify};
+use gpu::{narrow, unroll, whole_warps};
 
-/// Each round can see through one more level of references to references.
+/// Each round of cleaning up can see through one more level of references to references.
 const MOST_ROUNDS: usize = 16;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -39,76 +37,176 @@ pub(super) enum Processor {
 }
 
 pub(super) struct Optimised {
-    pub kernel: Kernel,
+    pub module: Module,
     pub launch: Launch,
     pub guard: Guard,
     pub modes: TestModes,
 }
 
+/// Is shown the module after each pass, with the pass's name.
+pub(super) type Observer<'a> = &'a mut dyn FnMut(&str, &Module);
+
 pub(super) fn optimise(
-    kernel: Kernel,
+    module: Module,
     variant: Variant,
     processor: Processor,
     modes: TestModes,
+    observer: Observer,
 ) -> Result<Optimised> {
-    let mut launch = Launch { variant, small_params: Vec::new() };
-    let mut kernel = tidy(checked(kernel, "lowering")?, variant)?;
-    kernel = fold_ranges(&kernel, &launch, modes)?;
-    let mut guard = Guard::default();
-    if variant.optimistic {
-        guard = hoist::hoist_checks(&mut kernel, &mut launch);
-        if modes.audit {
-            audit::audit_assumptions(&mut kernel, Basis::LaunchGuard);
-        }
-        kernel = fold_ranges(&kernel, &launch, modes)?;
-    }
-    if !variant.checked
-        && let Some(mut versioned) = version::version_loops(&kernel, || Ranges::of(&kernel, &launch))
-    {
-        if modes.audit {
-            audit::audit_assumptions(&mut versioned, Basis::LoopGuard);
-        }
-        kernel = fold_ranges(&checked(versioned, "versioning")?, &launch, modes)?;
-    }
-    poll::insert_polls(&mut kernel);
+    let launch = Launch { variant, small_params: Vec::new() };
+    let mut passes = Passes { module, launch, modes, observer };
+    passes.finish("lower")?;
+    passes.clean_up()?;
+    passes.lay_out_memory()?;
+    let guard = passes.remove_checks()?;
+    passes.on_module("poll", poll::insert_polls)?;
     if processor == Processor::Gpu || modes.gpu_passes {
-        together::refuse_contained_waits(&kernel)?;
-        together::require_whole_warps(&mut kernel);
-        unroll::suggest_unrolling(&mut kernel);
-        kernel = narrow::narrow(&kernel, &Ranges::of(&kernel, &launch), modes.audit);
-        dead::remove_dead(&mut kernel, variant.checked);
+        passes.prepare_for_gpu()?;
     }
-    audit::enforce_audits(&mut kernel);
+    audit::enforce_audits(&mut passes.module);
+    limits::check_optimised(&passes.module)?;
+    if !variant.checked {
+        passes.on_module("split", |module| split::split_large_functions(module, modes.split))?;
+    }
     if processor == Processor::Cpu {
-        kernel = threads::loop_over_threads(kernel, variant.checked);
-        dead::remove_dead(&mut kernel, variant.checked);
+        passes.prepare_for_cpu()?;
     }
-    Ok(Optimised { kernel: checked(kernel, "the last pass")?, launch, guard, modes })
+    let Passes { mut module, launch, .. } = passes;
+    summarise::summarise_calls(&mut module);
+    module.verify("the last pass")?;
+    Ok(Optimised { module, launch, guard, modes })
 }
 
-fn checked(kernel: Kernel, stage: &str) -> Result<Kernel> {
-    if cfg!(debug_assertions) {
-        kernel.verify(stage)?;
-    }
-    Ok(kernel)
+struct Passes<'a> {
+    module: Module,
+    launch: Launch,
+    modes: TestModes,
+    observer: Observer<'a>,
 }
 
-/// Promotes and simplifies until that stops paying.
-fn tidy(mut kernel: Kernel, variant: Variant) -> Result<Kernel> {
-    promote::promote(&mut kernel, variant.checked);
-    let mut size = kernel.size(kernel.body);
-    for _ in 0..MOST_ROUNDS {
-        kernel = checked(simplify::simplify(&kernel, None, false), "simplifying")?;
-        dead::remove_dead(&mut kernel, variant.checked);
-        let before = std::mem::replace(&mut size, kernel.size(kernel.body));
-        if !promote::promote(&mut kernel, variant.checked) && size + size / 64 >= before {
-            break;
+impl Passes<'_> {
+    fn finish(&mut self, name: &str) -> Result<()> {
+        if cfg!(debug_assertions) {
+            self.module.verify(name)?;
+        }
+        (self.observer)(name, &self.module);
+        Ok(())
+    }
+
+    /// Runs a pass that relies on the effects of calls.
+    fn on_module(&mut self, name: &str, pass: impl FnOnce(&mut Module)) -> Result<()> {
+        summarise::summarise_calls(&mut self.module);
+        pass(&mut self.module);
+        self.finish(name)
+    }
+
+    fn on_functions(&mut self, name: &str, mut pass: impl FnMut(&mut Function, &Launch)) -> Result<()> {
+        for function in &mut self.module.functions {
+            pass(function, &self.launch);
+        }
+        self.finish(name)
+    }
+
+    /// Promotes, simplifies and removes dead code until that stops paying.
+    fn clean_up(&mut self) -> Result<()> {
+        let mut size = self.module.size();
+        self.promote()?;
+        for _ in 0..MOST_ROUNDS {
+            self.on_functions("simplify", |function, _| {
+                *function = simplify::simplify(function, None, false)
+            })?;
+            self.remove_dead()?;
+            let before = std::mem::replace(&mut size, self.module.size());
+            let has_shrunk = size + size / 64 < before;
+            if !self.promote()? && !has_shrunk {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// Returns whether anything was promoted.
+    fn promote(&mut self) -> Result<bool> {
+        let mut is_any = false;
+        self.on_functions("promote", |function, launch| {
+            is_any |= promote::promote(function, launch.variant.checked)
+        })?;
+        Ok(is_any)
+    }
+
+    fn remove_dead(&mut self) -> Result<()> {
+        self.on_functions("dead", |function, launch| dead::remove_dead(function, launch.variant.checked))
+    }
+
+    /// This comes before anything that depends on the launch, so that all launches need the same memory.
+    fn lay_out_memory(&mut self) -> Result<()> {
+        let is_checked = self.launch.variant.checked;
+        summarise::summarise_calls(&mut self.module);
+        if !is_checked {
+            self.on_functions("copies", |function, _| memory::copies::forward_copies(function))?;
+        }
+        self.on_functions("local", |function, _| memory::local::reuse_local_memory(function))?;
+        if recursion::remove_recursion(&mut self.module)? {
+            self.finish("recursion")?;
+            self.clean_up()?;
+        }
+        self.on_module("shared", |module| memory::shared::reuse_shared_memory(module, is_checked))
+    }
+
+    fn remove_checks(&mut self) -> Result<Guard> {
+        self.fold_ranges()?;
+        let mut guard = Guard::default();
+        if self.launch.variant.optimistic {
+            guard = hoist::hoist_checks(&mut self.module[FunctionId::KERNEL], &mut self.launch);
+            self.finish("hoist")?;
+            self.audit_assumptions(Basis::LaunchGuard);
+            self.fold_ranges()?;
+        }
+        if !self.launch.variant.checked {
+            let mut is_any = false;
+            self.on_functions("version", |function, launch| {
+                is_any |= version::version_loops(function, launch)
+            })?;
+            if is_any {
+                self.audit_assumptions(Basis::LoopGuard);
+                self.fold_ranges()?;
+            }
+        }
+        Ok(guard)
+    }
+
+    fn audit_assumptions(&mut self, basis: Basis) {
+        if self.modes.audit {
+            self.module.functions.iter_mut().for_each(|function| audit::audit_assumptions(function, basis));
         }
     }
-    Ok(kernel)
-}
 
-fn fold_ranges(kernel: &Kernel, launch: &Launch, modes: TestModes) -> Result<Kernel> {
-    let folded = simplify::simplify(kernel, Some(&Ranges::of(kernel, launch)), modes.audit);
-    tidy(checked(folded, "folding ranges")?, launch.variant)
+    fn fold_ranges(&mut self) -> Result<()> {
+        let audits = self.modes.audit;
+        self.on_functions("ranges", |function, launch| {
+            let ranges = Ranges::of(&Analyses::of(function), launch);
+            *function = simplify::simplify(function, Some(&ranges), audits);
+        })?;
+        self.clean_up()
+    }
+
+    fn prepare_for_gpu(&mut self) -> Result<()> {
+        let audits = self.modes.audit;
+        whole_warps::refuse_contained_waits(&self.module)?;
+        self.on_module("whole_warps", whole_warps::require_whole_warps)?;
+        self.on_functions("unroll", unroll::suggest_unrolling)?;
+        self.on_functions("narrow", |function, launch| {
+            let ranges = Ranges::of(&Analyses::of(function), launch);
+            *function = narrow::narrow(function, &ranges, audits);
+        })?;
+        self.remove_dead()
+    }
+
+    fn prepare_for_cpu(&mut self) -> Result<()> {
+        let is_checked = self.launch.variant.checked;
+        self.on_module("yields", |module| cpu::yields::insert_yields(module, is_checked))?;
+        summarise::summarise_calls(&mut self.module);
+        self.on_functions("threads", |function, _| cpu::threads::loop_over_threads(function, is_checked))?;
+        self.remove_dead()
+    }
 }

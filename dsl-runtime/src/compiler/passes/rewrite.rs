@@ -1,10 +1,10 @@
-//! Builds a new kernel from an old one, instruction by instruction.
+//! Builds a new function from an old one, instruction by instruction.
 
-use crate::compiler::ir::{Block, Builder, Kernel, Op, Value};
+use crate::compiler::ir::{Block, Builder, Function, Op, Value};
 use crate::tree::Position;
 
 pub(super) struct Rewriter<'a> {
-    pub old: &'a Kernel,
+    pub old: &'a Function,
     pub new: Builder,
     /// The latest copy of each old value and block.
     values: Vec<Value>,
@@ -13,15 +13,20 @@ pub(super) struct Rewriter<'a> {
 
 impl<'a> Rewriter<'a> {
     /// A rewriter that reuses equal values.
-    pub fn new(old: &'a Kernel) -> Self {
+    pub fn new(old: &'a Function) -> Self {
         let plain = Self::plain(old);
         Self { new: plain.new.numbered(), ..plain }
     }
 
-    pub fn plain(old: &'a Kernel) -> Self {
+    pub fn plain(old: &'a Function) -> Self {
+        Self::into(old, Builder::like(old, Position { file: "", line: 0, column: 0 }))
+    }
+
+    /// A rewriter that appends to a function with variables and slots of its own.
+    pub fn into(old: &'a Function, new: Builder) -> Self {
         Self {
             old,
-            new: Builder::like(old, Position { file: "", line: 0, column: 0 }),
+            new,
             values: vec![Value(u32::MAX); old.instructions.len()],
             blocks: vec![Block(u32::MAX); old.blocks.len()],
         }
@@ -80,7 +85,7 @@ impl<'a> Rewriter<'a> {
     }
 }
 
-/// A rewrite that keeps the kernel's structure unless it says otherwise.
+/// A rewrite that keeps the function's structure unless it says otherwise.
 pub(super) trait Pass<'a>: Sized {
     fn rewriter(&mut self) -> &mut Rewriter<'a>;
 

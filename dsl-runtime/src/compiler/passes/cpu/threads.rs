@@ -4,50 +4,52 @@
 //! otherwise kept in a slot, of which each thread has its own.
 
 use super::regions::{Place, Plan};
-use super::rewrite::{Pass, Rewriter};
-use crate::compiler::analysis::{Uniformity, initialisers};
-use crate::compiler::ir::{Block, Extent, Instruction, Kernel, Op, Slot, Type, Value, Var};
+use crate::compiler::analysis::{Analyses, Liveness, Uniformity};
+use crate::compiler::ir::{Block, Extent, Function, Op, Role, Slot, Type, Value, Var};
+use crate::compiler::passes::rewrite::{Pass, Rewriter};
 
 /// A value that takes more instructions than this to compute again is kept instead.
 const MOST_RECOMPUTED: u32 = 24;
 
-pub(super) fn loop_over_threads(mut kernel: Kernel, is_checked: bool) -> Kernel {
-    super::yields::insert_yields(&mut kernel, is_checked);
-    if kernel.holds(kernel.body, Op::suspends) {
-        return split(&kernel, is_checked);
+/// A called function runs within its caller's loop, so it only needs to keep what it carries past a suspension.
+pub(crate) fn loop_over_threads(function: &mut Function, is_checked: bool) {
+    if function.holds(function.body, Op::suspends) {
+        *function = split(function, is_checked);
+    } else if function.role == Role::Kernel
+        && let Some(position) = function.instructions.first().map(|first| first.position)
+    {
+        let each = function.new_instruction(Op::EachThread(function.body), None, position);
+        let body = function.new_block();
+        function[body].push(each);
+        function.body = body;
     }
-    let position = kernel.instructions.first().map(|first| first.position);
-    if let Some(position) = position {
-        let (inner, each) = (kernel.body, Value(kernel.instructions.len() as u32));
-        kernel.instructions.push(Instruction { op: Op::EachThread(inner), ty: None, position });
-        kernel.body = Block(kernel.blocks.len() as u32);
-        kernel.blocks.push(vec![each]);
-    }
-    kernel
 }
 
-fn split(old: &Kernel, is_checked: bool) -> Kernel {
-    let uniformity = Uniformity::of(old);
+fn split(old: &Function, is_checked: bool) -> Function {
+    let analyses = Analyses::of(old);
+    let uniformity = Uniformity::of(old, &analyses.addresses);
     let mut pass = Threads {
         rewriter: Rewriter::plain(old),
         plan: Plan::of(old, &uniformity, is_checked),
-        homes: vec![None; old.instructions.len()],
+        spills: vec![None; old.instructions.len()],
         var_slots: vec![None; old.vars.len()],
     };
-    pass.house_values(&uniformity);
-    pass.house_vars();
+    pass.spill_values(&uniformity);
+    pass.spill_vars(&analyses.liveness);
     if pass.plan.is_split {
         pass.collective(old.body);
-    } else {
+    } else if old.role == Role::Kernel {
         let body = pass.nested(old.body);
         pass.rewriter.new.effect(Op::EachThread(body));
+    } else {
+        pass.inline(old.body);
     }
     pass.rewriter.new.finish()
 }
 
 /// Where a value waits for its uses in other stretches.
 #[derive(Clone, Copy)]
-enum Home {
+enum Spill {
     /// All threads agree on it.
     Common(Var),
     Own(Slot),
@@ -56,7 +58,7 @@ enum Home {
 struct Threads<'a> {
     rewriter: Rewriter<'a>,
     plan: Plan,
-    homes: Vec<Option<Home>>,
+    spills: Vec<Option<Spill>>,
     var_slots: Vec<Option<Slot>>,
 }
 
@@ -66,27 +68,27 @@ impl Threads<'_> {
     }
 
     fn new_slot(&mut self, ty: Type) -> Slot {
-        let slots = &mut self.rewriter.new.kernel.slots;
-        slots.push(Extent { bytes: ty.bytes(), align: ty.bytes() });
-        Slot(slots.len() as u32 - 1)
+        self.rewriter.new.new_slot(Extent { bytes: ty.bytes(), align: ty.bytes() })
     }
 
-    fn house_values(&mut self, uniformity: &Uniformity) {
+    fn spill_values(&mut self, uniformity: &Uniformity) {
         let old = self.rewriter.old;
         let mut costs = vec![0u32; old.instructions.len()];
         old.walk(old.body, &mut |value, op| {
             // An index that was checked in one stretch must be the same in the next.
-            let mut cost = if old.is_reproducible(value) { 1 } else { u32::MAX };
+            // A call that resumes passes no arguments.
+            let can_repeat = old.is_reproducible(value) && !matches!(op, Op::Argument(_));
+            let mut cost = if can_repeat { 1 } else { u32::MAX };
             op.each_operand(|operand| {
                 let own = costs[operand.index()];
                 cost = cost.saturating_add(own);
                 let crosses = self.place(operand) != self.place(value);
-                if crosses && own > MOST_RECOMPUTED && self.homes[operand.index()].is_none() {
+                if crosses && own > MOST_RECOMPUTED && self.spills[operand.index()].is_none() {
                     let ty = old.type_of(operand);
-                    self.homes[operand.index()] =
+                    self.spills[operand.index()] =
                         Some(match self.plan.is_split && !uniformity.varies(operand) {
-                            true => Home::Common(self.rewriter.new.new_var(ty)),
-                            false => Home::Own(self.new_slot(ty)),
+                            true => Spill::Common(self.rewriter.new.new_var(ty)),
+                            false => Spill::Own(self.new_slot(ty)),
                         });
                 }
             });
@@ -95,20 +97,23 @@ impl Threads<'_> {
     }
 
     /// A variable needs a slot unless each thread is done with it before the next thread runs.
-    fn house_vars(&mut self) {
+    fn spill_vars(&mut self, liveness: &Liveness) {
         let old = self.rewriter.old;
-        let initialisers = initialisers(old);
-        let mut seen = vec![None; old.vars.len()];
-        old.walk(old.body, &mut |value, op| {
-            let (&Op::Get(var) | &Op::Set(var, _)) = op else { return };
-            let Place::Stretch(stretch) = self.place(value) else { return };
-            let index = var.index();
-            let is_carried = self.plan.repeats[stretch as usize] && initialisers[index].is_none();
-            let crosses = *seen[index].get_or_insert(stretch) != stretch;
-            if (is_carried || crosses) && !self.plan.common[index] && self.var_slots[index].is_none() {
-                self.var_slots[index] = Some(self.new_slot(old.vars[index]));
+        let mut stretch_starts = Vec::new();
+        let mut last = Place::Collective;
+        old.walk(old.body, &mut |value, _| {
+            if self.place(value) != Place::Collective && self.place(value) != last {
+                last = self.place(value);
+                stretch_starts.push(liveness.span(value).start);
             }
         });
+        for (index, &ty) in old.vars.iter().enumerate() {
+            let Some(range) = liveness.var(Var(index as u32)) else { continue };
+            let next = stretch_starts.partition_point(|&start| start <= range.start);
+            if stretch_starts.get(next).is_some_and(|&start| start <= range.end) && !self.plan.common[index] {
+                self.var_slots[index] = Some(self.new_slot(ty));
+            }
+        }
     }
 
     fn load(&mut self, slot: Slot, ty: Type) -> Value {
@@ -119,7 +124,7 @@ impl Threads<'_> {
     fn store(&mut self, slot: Slot, value: Value) {
         let new = &mut self.rewriter.new;
         let address = new.value(Op::SlotAddress(slot), Type::Ptr);
-        new.effect(Op::Store { address, value, align: new.kernel.type_of(value).bytes() });
+        new.effect(Op::Store { address, value, align: new.function.type_of(value).bytes() });
     }
 
     /// An old value, for use at `place`.
@@ -128,9 +133,9 @@ impl Threads<'_> {
             return self.rewriter.value(value);
         }
         let old = self.rewriter.old;
-        match self.homes[value.index()] {
-            Some(Home::Common(var)) => self.rewriter.new.get(var),
-            Some(Home::Own(slot)) => self.load(slot, old.type_of(value)),
+        match self.spills[value.index()] {
+            Some(Spill::Common(var)) => self.rewriter.new.get(var),
+            Some(Spill::Own(slot)) => self.load(slot, old.type_of(value)),
             None => {
                 let op = old[value].op.map_operands(|operand| self.fetch(operand, place));
                 self.rewriter.new.value(op, old.type_of(value))
@@ -185,9 +190,9 @@ impl<'a> Pass<'a> for Threads<'a> {
             op if place == Place::Collective => self.steer(value, op),
             op => self.keep_as(value, op),
         }
-        match self.homes[value.index()] {
-            Some(Home::Common(var)) => self.rewriter.new.effect(Op::Set(var, self.rewriter.value(value))),
-            Some(Home::Own(slot)) => self.store(slot, self.rewriter.value(value)),
+        match self.spills[value.index()] {
+            Some(Spill::Common(var)) => self.rewriter.new.effect(Op::Set(var, self.rewriter.value(value))),
+            Some(Spill::Own(slot)) => self.store(slot, self.rewriter.value(value)),
             None => {}
         }
     }

@@ -4,36 +4,38 @@
 //! each time that a thread enters the loop, and holds until it leaves: that is what its values are fixed over.
 
 use super::prove::{GuardPoint, Knowledge, Prover};
-use super::rewrite::{Pass, Rewriter};
-use crate::compiler::analysis::{Counters, Dominating, LoopContents, Ranges, Uniformity, initialisers};
-use crate::compiler::ir::{Binary, Block, Builder, Kernel, Op, Type, Unroll, Value, Var};
+use crate::compiler::analysis::{Analyses, Counters, Dominating, Launch, LoopContents, Ranges, Uniformity};
+use crate::compiler::ir::{Binary, Block, Builder, Function, Op, Type, Unroll, Value, Var};
+use crate::compiler::passes::rewrite::{Pass, Rewriter};
 use rustc_hash::FxHashSet;
 
-/// Versioning may add this many times the kernel's size, or this many instructions if that is more.
+/// Versioning may add this many times the function's size, or this many instructions if that is more.
 const GROWTH: usize = 3;
 const LEAST_BUDGET: usize = 2000;
 
-/// Gives `None` if no loop holds a check.
-pub(super) fn version_loops(old: &Kernel, ranges: impl FnOnce() -> Ranges) -> Option<Kernel> {
-    let mut any = false;
-    old.walk(old.body, &mut |_, op| {
-        any = any || matches!(*op, Op::Loop(body, _) if old.holds(body, is_check))
-    });
-    let ranges = any.then(ranges)?;
-    let counters = Counters::of(old, &ranges);
+/// Returns whether any loop holds a check.
+pub(crate) fn version_loops(function: &mut Function, launch: &Launch) -> bool {
+    let old = &*function;
+    if !old.holds(old.body, |op| matches!(*op, Op::Loop(body, _) if old.holds(body, is_check))) {
+        return false;
+    }
+    let analyses = Analyses::of(old);
+    let ranges = Ranges::of(&analyses, launch);
+    let counters = Counters::of(&analyses, &ranges);
     let mut pass = Versioner {
         rewriter: Rewriter::new(old),
-        known: Knowledge { kernel: old, ranges: &ranges, counters: &counters },
-        uniformity: Uniformity::of(old),
+        known: Knowledge { function: old, ranges: &ranges, counters: &counters },
+        uniformity: Uniformity::of(old, &analyses.addresses),
         facts: Dominating::default(),
         proved: FxHashSet::default(),
-        initialisers: initialisers(old),
+        analyses: &analyses,
         vars: (0..old.vars.len() as u32).map(Var).collect(),
         is_fallback: false,
         budget: LEAST_BUDGET.max(GROWTH * old.size(old.body)),
     };
     pass.inline(old.body);
-    Some(pass.rewriter.new.finish())
+    *function = pass.rewriter.new.finish();
+    true
 }
 
 fn is_check(op: &Op) -> bool {
@@ -47,7 +49,7 @@ struct Versioner<'a> {
     facts: Dominating,
     /// The checks that the enclosing guards have proved.
     proved: FxHashSet<Value>,
-    initialisers: Vec<Option<Value>>,
+    analyses: &'a Analyses<'a>,
     /// Each copy of a loop has its own inner variables, so that they are analysed apart.
     vars: Vec<Var>,
     /// Whether this is the copy that runs when a guard fails.
@@ -125,7 +127,7 @@ impl Versioner<'_> {
         proved.iter().for_each(|check| _ = self.proved.remove(check));
         // Unrolling the fallback would cost registers and time. But arrays stay in registers only if every
         // loop over them is unrolled.
-        let has_slots = self.rewriter.old.indexes_slots(body);
+        let has_slots = self.analyses.addresses.indexes_slots(body);
         let was_fallback = std::mem::replace(&mut self.is_fallback, true);
         let otherwise = self.copy(value, Op::Loop(body, if has_slots { unroll } else { Unroll::By(1) }));
         self.is_fallback = was_fallback;
@@ -168,7 +170,7 @@ impl<'a> Pass<'a> for Versioner<'a> {
             }
             Op::Get(var) => self.rewriter.emit(value, Op::Get(self.vars[var.index()])),
             Op::Set(var, content) => {
-                if self.initialisers[var.index()] == Some(value) {
+                if self.analyses.liveness.initialiser(var) == Some(value) {
                     self.vars[var.index()] = self.rewriter.new.new_var(old.vars[var.index()]);
                 }
                 self.rewriter.emit(value, Op::Set(self.vars[var.index()], self.rewriter.value(content)));

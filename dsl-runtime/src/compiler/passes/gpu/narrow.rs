@@ -6,16 +6,16 @@
 //! A low half is right whether or not its value fits or wraps. It stands for the whole value only if the ranges say
 //! that this fits: a result's range holds wherever it is visible, and an operand's only at that instruction.
 
-use super::audit::audit;
-use super::rewrite::{Pass, Rewriter};
 use crate::compiler::analysis::{Interval, Ranges, SMALL};
-use crate::compiler::ir::{Basis, Binary, Cast, Compare, Kernel, Op, Type, Value, Var};
+use crate::compiler::ir::{Basis, Binary, Cast, Compare, Function, Op, Type, Value, Var};
+use crate::compiler::passes::audit::audit;
+use crate::compiler::passes::rewrite::{Pass, Rewriter};
 
 /// If it `audits`, each range that it may rely on leaves an [`Op::Audit`].
-pub(super) fn narrow(old: &Kernel, ranges: &Ranges, audits: bool) -> Kernel {
+pub(crate) fn narrow(old: &Function, ranges: &Ranges, audits: bool) -> Function {
     let lows = vec![None; old.instructions.len()];
     let mut pass = Narrower { rewriter: Rewriter::new(old), ranges, audits, lows, loops: 0 };
-    for (index, ty) in pass.rewriter.new.kernel.vars.iter_mut().enumerate() {
+    for (index, ty) in pass.rewriter.new.function.vars.iter_mut().enumerate() {
         if *ty == Type::I64 && fits(ranges.var(Var(index as u32))) {
             *ty = Type::I32;
         }
@@ -49,7 +49,7 @@ impl Narrower<'_> {
     }
 
     fn is_narrow(&self, var: Var) -> bool {
-        self.rewriter.new.kernel.vars[var.index()] != self.rewriter.old.vars[var.index()]
+        self.rewriter.new.function.vars[var.index()] != self.rewriter.old.vars[var.index()]
     }
 
     /// The low half of a 64-bit instruction's result, if the operands' low halves give it.

@@ -15,7 +15,7 @@ impl<P: GuardPoint> Prover<'_, P> {
         let mut subjects = vec![(value, 0)];
         // From `value + offset <= limit` follows `value <= limit - offset`, if the sum does not wrap.
         if side == Greatest {
-            let is_exact = |sum| self.known.ranges.exact(self.known.kernel, sum).is_some();
+            let is_exact = |sum| self.known.ranges.exact(self.known.function, sum).is_some();
             subjects.extend(facts.offsets(value).iter().filter(|&&(sum, _)| is_exact(sum)));
         }
         let mut tightest = None;
@@ -65,7 +65,7 @@ impl<P: GuardPoint> Prover<'_, P> {
     /// A value is not negative if its range says so, or if it is at least one whose range does.
     fn is_non_negative(&self, facts: &Dominating, value: Value) -> bool {
         let by_range =
-            |value| self.known.ranges.result(value).is_non_negative(self.known.kernel.type_of(value));
+            |value| self.known.ranges.result(value).is_non_negative(self.known.function.type_of(value));
         let is_above =
             |&(op, less, _): &Relation| matches!(op, Compare::SLt | Compare::SLe) && by_range(less);
         by_range(value) || facts.relations(value).iter().any(is_above)

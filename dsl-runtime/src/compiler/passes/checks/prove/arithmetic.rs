@@ -8,8 +8,8 @@ use crate::tree::Primitive;
 
 impl<P: GuardPoint> Prover<'_, P> {
     pub(super) fn derived(&mut self, facts: &mut Dominating, value: Value, side: Side) -> Option<Value> {
-        let kernel = self.known.kernel;
-        match kernel[value].op {
+        let function = self.known.function;
+        match function[value].op {
             Op::Primitive(Primitive::ThreadIdx(axis), _) if side == Greatest => {
                 Some(self.last_index(Primitive::BlockDim(axis)))
             }
@@ -34,7 +34,7 @@ impl<P: GuardPoint> Prover<'_, P> {
             }
             // Masking gives no more than either operand.
             Op::Binary(Binary::And, a, b) if side == Greatest => self.fixed(b).or_else(|| self.fixed(a)),
-            Op::Cast(cast, a) => self.converted(facts, (cast, a), kernel.type_of(value), side),
+            Op::Cast(cast, a) => self.converted(facts, (cast, a), function.type_of(value), side),
             Op::Select { condition, then, otherwise } => {
                 let then = self.where_chosen(facts, then, (condition, true), side);
                 let otherwise = self.where_chosen(facts, otherwise, (condition, false), side);
@@ -59,14 +59,14 @@ impl<P: GuardPoint> Prover<'_, P> {
         (op, a, b): (Binary, Value, Value),
         side: Side,
     ) -> Option<Value> {
-        let kernel = self.known.kernel;
-        if side == Least && self.known.ranges.exact(kernel, value).is_none() {
+        let function = self.known.function;
+        if side == Least && self.known.ranges.exact(function, value).is_none() {
             self.rising(facts, value, (op, a, b), Greatest)?;
         }
         let left = self.bound(facts, a, side)?;
         let (op, right) = if op == Binary::Shl {
-            let ty = kernel.type_of(value);
-            let amount = kernel.known(b).filter(|&amount| amount < ty.bits().into())?;
+            let ty = function.type_of(value);
+            let amount = function.known(b).filter(|&amount| amount < ty.bits().into())?;
             (Binary::Mul, self.point.builder().constant(1 << amount, ty))
         } else {
             (op, self.bound(facts, b, side)?)
@@ -102,7 +102,7 @@ impl<P: GuardPoint> Prover<'_, P> {
             matches!(op, Compare::ULt | Compare::ULe) && less == a && more == b
         };
         facts.relations(b).iter().any(says_so)
-            || self.known.kernel.minimum(a).is_some_and(|of| of.contains(&b))
+            || self.known.function.minimum(a).is_some_and(|of| of.contains(&b))
     }
 
     /// A cast keeps the order of the numbers that it leaves as they are: all of them if it extends with zeros,
@@ -114,7 +114,7 @@ impl<P: GuardPoint> Prover<'_, P> {
         to: Type,
         side: Side,
     ) -> Option<Value> {
-        let from = self.known.kernel.type_of(a);
+        let from = self.known.function.type_of(a);
         let bound = match cast {
             Cast::ZeroExtend if from == Type::Bool => {
                 return Some(self.point.builder().constant((side == Greatest).into(), to));
@@ -144,7 +144,7 @@ impl<P: GuardPoint> Prover<'_, P> {
         side: Side,
     ) -> Option<Value> {
         let before = facts.mark();
-        facts.assume(self.known.kernel, condition, truth);
+        facts.assume(self.known.function, condition, truth);
         let bound = self.bound(facts, arm, side);
         facts.rewind(before);
         bound

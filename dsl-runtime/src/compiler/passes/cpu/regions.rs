@@ -5,7 +5,7 @@
 //! any other way or are checked, they take turns: each is suspended where it waits, and resumed later.
 
 use crate::compiler::analysis::Uniformity;
-use crate::compiler::ir::{Block, Kernel, Op, Value, Var};
+use crate::compiler::ir::{Block, Function, Op, Role, Value, Var};
 use crate::tree::Primitive;
 
 /// Where an instruction runs.
@@ -19,8 +19,7 @@ pub(super) enum Place {
 
 pub(super) struct Plan {
     pub places: Vec<Place>,
-    /// For each stretch, whether a thread can run it more than once.
-    pub repeats: Vec<bool>,
+    stretches: u32,
     /// The variables that the block's threads have in common.
     pub common: Vec<bool>,
     /// Whether the kernel is split at its barriers.
@@ -28,58 +27,61 @@ pub(super) struct Plan {
 }
 
 impl Plan {
-    pub fn of(kernel: &Kernel, uniformity: &Uniformity, is_checked: bool) -> Self {
+    pub fn of(function: &Function, uniformity: &Uniformity, is_checked: bool) -> Self {
         let blank = |is_split| Self {
-            places: vec![Place::Collective; kernel.instructions.len()],
-            repeats: Vec::new(),
-            common: vec![false; kernel.vars.len()],
+            places: vec![Place::Collective; function.instructions.len()],
+            stretches: 0,
+            common: vec![false; function.vars.len()],
             is_split,
         };
         let mut fission = Fission {
-            kernel,
+            function,
             uniformity,
             plan: blank(true),
-            steering: vec![false; kernel.instructions.len()],
+            steering: vec![false; function.instructions.len()],
         };
         let needs_turns = |op: &Op| op.suspends() && !matches!(op, Op::Primitive(Primitive::Barrier, _));
-        let takes_turns = is_checked || kernel.holds(kernel.body, needs_turns);
+        let takes_turns =
+            is_checked || function.role != Role::Kernel || function.holds(function.body, needs_turns);
         if !takes_turns && uniformity.barriers_are_uniform && fission.split() {
             return fission.plan;
         }
         let mut plan = blank(false);
-        plan.new_stretch(false);
-        plan.suspend(kernel, kernel.body, false);
+        plan.new_stretch();
+        plan.suspend(function, function.body);
         plan
     }
 
-    fn new_stretch(&mut self, repeats: bool) -> Place {
-        self.repeats.push(repeats);
+    fn new_stretch(&mut self) -> Place {
+        self.stretches += 1;
         self.last_stretch()
     }
 
     fn last_stretch(&self) -> Place {
-        Place::Stretch(self.repeats.len() as u32 - 1)
+        Place::Stretch(self.stretches - 1)
     }
 
     /// A new stretch starts after each suspension, and at both ends of a loop that holds one.
-    fn suspend(&mut self, kernel: &Kernel, block: Block, repeats: bool) {
-        for &value in &kernel[block] {
+    fn suspend(&mut self, function: &Function, block: Block) {
+        for &value in &function[block] {
             self.places[value.index()] = self.last_stretch();
-            match kernel[value].op {
-                Op::Loop(body, _) if kernel.holds(body, Op::suspends) => {
-                    self.new_stretch(true);
-                    self.suspend(kernel, body, true);
-                    self.new_stretch(repeats);
+            match function[value].op {
+                Op::Loop(body, _) if function.holds(body, Op::suspends) => {
+                    self.new_stretch();
+                    self.suspend(function, body);
+                    self.new_stretch();
                 }
-                ref op if op.suspends() => _ = self.new_stretch(repeats),
-                ref op => op.each_block(|inner| self.suspend(kernel, inner, repeats)),
+                // A call's results arrive as it ends, wherever the thread was suspended.
+                Op::Output(whole, _) => self.places[value.index()] = self.places[whole.index()],
+                ref op if op.suspends() => _ = self.new_stretch(),
+                ref op => op.each_block(|inner| self.suspend(function, inner)),
             }
         }
     }
 }
 
 struct Fission<'a> {
-    kernel: &'a Kernel,
+    function: &'a Function,
     uniformity: &'a Uniformity,
     plan: Plan,
     /// Barriers, and the control flow that leads the whole block to or past them.
@@ -89,24 +91,24 @@ struct Fission<'a> {
 impl Fission<'_> {
     /// Returns whether the kernel can be split.
     fn split(&mut self) -> bool {
-        let kernel = self.kernel;
+        let function = self.function;
         for (index, common) in self.plan.common.iter_mut().enumerate() {
             *common = !self.uniformity.var_varies(Var(index as u32));
         }
-        let possible = self.find_steering(kernel.body);
+        let possible = self.find_steering(function.body);
         if possible {
-            self.assign(kernel.body, false);
+            self.assign(function.body);
         }
         possible
     }
 
     /// `block` runs once for all threads. A thread may leave it alone only by jumping to its end.
     fn find_steering(&mut self, block: Block) -> bool {
-        let kernel = self.kernel;
-        kernel[block].iter().all(|&value| {
+        let function = self.function;
+        function[block].iter().all(|&value| {
             let (mut steers, mut strays, mut sets) = (false, false, Vec::new());
             let mut inner = rustc_hash::FxHashSet::default();
-            kernel.walk_from(value, &mut |part, op| {
+            function.walk_from(value, &mut |part, op| {
                 op.each_block(|owned| _ = inner.insert(owned));
                 match *op {
                     Op::Break(target) if inner.contains(&target) => {}
@@ -122,33 +124,33 @@ impl Fission<'_> {
                 return !strays;
             }
             let mut possible = true;
-            kernel[value].op.each_block(|owned| possible &= self.find_steering(owned));
+            function[value].op.each_block(|owned| possible &= self.find_steering(owned));
             possible
         })
     }
 
-    fn assign(&mut self, block: Block, repeats: bool) {
-        let kernel = self.kernel;
+    fn assign(&mut self, block: Block) {
+        let function = self.function;
         let mut open = None;
-        for &value in &kernel[block] {
-            let op = &kernel[value].op;
+        for &value in &function[block] {
+            let op = &function[value].op;
             if self.steering[value.index()] || matches!(op, Op::Set(var, _) if self.plan.common[var.index()])
             {
                 open = None;
-                op.each_block(|inner| self.assign(inner, repeats || matches!(op, Op::Loop(..))));
+                op.each_block(|inner| self.assign(inner));
             } else if !self.can_hoist(value) {
-                let place = *open.get_or_insert_with(|| self.plan.new_stretch(repeats));
-                kernel.walk_from(value, &mut |part, _| self.plan.places[part.index()] = place);
+                let place = *open.get_or_insert_with(|| self.plan.new_stretch());
+                function.walk_from(value, &mut |part, _| self.plan.places[part.index()] = place);
             }
         }
     }
 
     /// Whether the instruction can run once, ahead of the stretch that it stands in.
     fn can_hoist(&self, value: Value) -> bool {
-        match self.kernel[value].op {
+        match self.function[value].op {
             Op::Get(var) => self.plan.common[var.index()],
             ref op => {
-                self.kernel.is_speculatable(value)
+                self.function.is_speculatable(value)
                     && !self.uniformity.varies(value)
                     && !op.any_operand(|operand| self.plan.places[operand.index()] != Place::Collective)
             }

@@ -6,10 +6,10 @@
 //! What the ranges say of an instruction is true only where it stands. So a result that they shaped may be wrong in
 //! an arm that is speculated, but only when the arm is not chosen. No such fact outlives the pass.
 
-use super::audit::audit;
-use super::rewrite::Rewriter;
 use crate::compiler::analysis::{Interval, Ranges};
-use crate::compiler::ir::{Basis, Binary, Block, Cast, Compare, Kernel, Op, Type, Value, Var};
+use crate::compiler::ir::{Basis, Binary, Block, Cast, Compare, Function, Op, Type, Value, Var};
+use crate::compiler::passes::audit::audit;
+use crate::compiler::passes::rewrite::Rewriter;
 use rustc_hash::FxHashMap;
 
 /// An `If` becomes `Select`s only if each arm is at most this long.
@@ -20,7 +20,7 @@ const MOST_ABSORBED: usize = 128;
 const KERNEL_END: Block = Block(u32::MAX - 1);
 
 /// If it `audits`, each fact that it takes from the ranges leaves an [`Op::Audit`].
-pub(super) fn simplify(old: &Kernel, ranges: Option<&Ranges>, audits: bool) -> Kernel {
+pub(crate) fn simplify(old: &Function, ranges: Option<&Ranges>, audits: bool) -> Function {
     let mut broken = vec![false; old.blocks.len()];
     old.walk(old.body, &mut |_, op| {
         if let Op::Break(target) = op {
@@ -144,7 +144,7 @@ impl Simplifier<'_> {
     fn without_sign(&self, value: Value) -> Op {
         let op = self.rewriter.mapped(value);
         let Some([left, right]) = self.ranges.map(|ranges| ranges.operands(value)) else { return op };
-        let of = |operand| self.rewriter.new.kernel.type_of(operand);
+        let of = |operand| self.rewriter.new.function.type_of(operand);
         match op {
             Op::Binary(op, a, b) => Op::Binary(Interval::as_unsigned(op, left, right, of(a)), a, b),
             Op::Compare(op, a, b) => Op::Compare(Interval::as_unsigned_compare(op, left, right, of(a)), a, b),
@@ -427,7 +427,7 @@ impl Simplifier<'_> {
         }
         let new = &mut self.rewriter.new;
         op.each_operand(|operand| {
-            let zero = new.constant(0, new.kernel.type_of(operand));
+            let zero = new.constant(0, new.function.type_of(operand));
             let is_non_negative = new.compare(Compare::SLe, zero, operand);
             audit(new, is_non_negative, Basis::Ranges);
         });

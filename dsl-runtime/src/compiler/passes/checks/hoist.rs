@@ -3,57 +3,58 @@
 //! The region is the whole launch, so a fixed value is the same for every thread and at every time. Those are the
 //! constants, the parameters and the grid's dimensions, and the integers that follow from them.
 
-use super::guard::{Guard, Step};
 use super::prove::{GuardPoint, Knowledge, Prover};
-use crate::compiler::analysis::{Counters, Dominating, Interval, Launch, Ranges, SMALL};
-use crate::compiler::ir::{Binary, Builder, Compare, Kernel, Op, Param, Type, Value};
+use crate::compiler::analysis::{Analyses, Counters, Dominating, Interval, Launch, Ranges, SMALL};
+use crate::compiler::ir::{Binary, Builder, Compare, Function, Op, Param, Type, Value};
+use crate::compiler::passes::guard::{Guard, Step};
 use crate::tree::Primitive;
 use rustc_hash::FxHashMap;
 
 /// Turns the checks that the guard proves into assumptions. A size or an offset that the guard compares
 /// must be small too, if the launch is, which is added to `launch`.
-pub(super) fn hoist_checks(kernel: &mut Kernel, launch: &mut Launch) -> Guard {
-    let Some(first) = kernel.instructions.first() else { return Guard::default() };
-    let ranges = Ranges::of(kernel, launch);
-    let counters = Counters::of(kernel, &ranges);
+pub(crate) fn hoist_checks(function: &mut Function, launch: &mut Launch) -> Guard {
+    let Some(first) = function.instructions.first() else { return Guard::default() };
+    let analyses = Analyses::of(function);
+    let ranges = Ranges::of(&analyses, launch);
+    let counters = Counters::of(&analyses, &ranges);
     let host = Host {
-        old: kernel,
+        old: function,
         new: Builder::new("guard", first.position).numbered(),
-        offsets: kernel.parameter_layout().0,
+        offsets: function.globals.parameter_layout().0,
         block: launch.variant.block,
     };
-    let mut prover = Prover::new(Knowledge { kernel, ranges: &ranges, counters: &counters }, host);
+    let mut prover = Prover::new(Knowledge { function, ranges: &ranges, counters: &counters }, host);
     let (mut program, mut proved) = (Program::default(), Vec::new());
-    Dominating::default().each_check(kernel, kernel.body, &mut |facts, check, holds| {
+    Dominating::default().each_check(function, function.body, &mut |facts, check, holds| {
         if let Some(condition) = prover.condition(facts, holds)
-            && program.require(&prover.point.new.kernel, condition)
+            && program.require(&prover.point.new.function, condition)
         {
             proved.push((check, holds));
         }
     });
     let mut host = prover.point;
-    for param in sizes(kernel, &proved).into_iter().filter(|_| launch.variant.small) {
+    for param in sizes(function, &proved).into_iter().filter(|_| launch.variant.small) {
         let (size, limit) =
             (host.read(host.offsets[param as usize], Type::I64), host.new.constant(SMALL.into(), Type::I64));
         let is_small = host.new.compare(Compare::ULe, size, limit);
-        if program.require(&host.new.kernel, is_small) {
+        if program.require(&host.new.function, is_small) {
             launch.small_params.push(param);
         }
     }
     for (check, holds) in proved {
-        kernel.instructions[check.index()].op = Op::Assume(holds);
+        function.instructions[check.index()].op = Op::Assume(holds);
     }
     program.guard
 }
 
 /// The 64-bit scalar parameters that are terms of a proved index, or that are compared with one.
-fn sizes(kernel: &Kernel, proved: &[(Value, Value)]) -> Vec<u32> {
-    let mut is_term = vec![false; kernel.instructions.len()];
+fn sizes(function: &Function, proved: &[(Value, Value)]) -> Vec<u32> {
+    let mut is_term = vec![false; function.instructions.len()];
     let mark = |is_term: &mut [bool], mut pending: Vec<Value>| {
         while let Some(value) = pending.pop() {
             if !std::mem::replace(&mut is_term[value.index()], true)
                 && let Op::Binary(Binary::Add | Binary::Sub | Binary::Mul, a, b)
-                | Op::Compare(Compare::ULt, a, b) = kernel[value].op
+                | Op::Compare(Compare::ULt, a, b) = function[value].op
             {
                 pending.extend([a, b]);
             }
@@ -61,18 +62,20 @@ fn sizes(kernel: &Kernel, proved: &[(Value, Value)]) -> Vec<u32> {
     };
     mark(&mut is_term, proved.iter().map(|&(_, holds)| holds).collect());
     let mut limits = Vec::new();
-    kernel.walk(kernel.body, &mut |_, op| match *op {
+    function.walk(function.body, &mut |_, op| match *op {
         Op::Compare(Compare::ULt, term, limit) | Op::Compare(Compare::ULe, limit, term)
-            if is_term[term.index()] && kernel.known(term).is_none() =>
+            if is_term[term.index()] && function.known(term).is_none() =>
         {
             limits.push(limit);
         }
         _ => {}
     });
     mark(&mut is_term, limits);
-    let params = kernel[kernel.body].iter().filter(|value| is_term[value.index()]);
-    let size = |&value: &Value| match kernel[value].op {
-        Op::Param(index) if kernel.params[index as usize] == Param::Scalar(Type::I64) => Some(index),
+    let params = function[function.body].iter().filter(|value| is_term[value.index()]);
+    let size = |&value: &Value| match function[value].op {
+        Op::Param(index) if function.globals.params[index as usize] == Param::Scalar(Type::I64) => {
+            Some(index)
+        }
         _ => None,
     };
     params.filter_map(size).collect()
@@ -80,7 +83,7 @@ fn sizes(kernel: &Kernel, proved: &[(Value, Value)]) -> Vec<u32> {
 
 /// The host, just before a launch. In its builder, [`Op::Param`] holds an offset into the parameter block.
 struct Host<'a> {
-    old: &'a Kernel,
+    old: &'a Function,
     new: Builder,
     offsets: Vec<u64>,
     block: Option<[u32; 3]>,
@@ -95,7 +98,7 @@ impl Host<'_> {
     fn field(&self, address: Value, ty: Type) -> Option<u64> {
         let (base, start) = self.old.split_address(address);
         let Op::Param(index) = self.old[base].op else { return None };
-        let Param::Bytes(extent) = self.old.params[index as usize] else { return None };
+        let Param::Bytes(extent) = self.old.globals.params[index as usize] else { return None };
         (start.checked_add(ty.bytes())? <= extent.bytes).then(|| self.offsets[index as usize] + start)
     }
 }
@@ -145,10 +148,10 @@ struct Program {
 
 impl Program {
     /// Adds a condition to the guard. Returns false, and adds nothing, if there is no room.
-    fn require(&mut self, kernel: &Kernel, condition: Value) -> bool {
+    fn require(&mut self, function: &Function, condition: Value) -> bool {
         let before = self.guard.steps.len();
-        let added = kernel.known(condition) == Some(1)
-            || self.step(kernel, condition).and_then(|step| self.push(Step::Require(step))).is_some();
+        let added = function.known(condition) == Some(1)
+            || self.step(function, condition).and_then(|step| self.push(Step::Require(step))).is_some();
         if !added {
             self.guard.steps.truncate(before);
             self.steps.retain(|_, step| usize::from(*step) < before);
@@ -164,20 +167,20 @@ impl Program {
         })
     }
 
-    fn step(&mut self, kernel: &Kernel, value: Value) -> Option<u8> {
+    fn step(&mut self, function: &Function, value: Value) -> Option<u8> {
         if let Some(&step) = self.steps.get(&value) {
             return Some(step);
         }
-        let (ty, mut of) = (kernel.type_of(value), |operand| self.step(kernel, operand));
-        let step = match kernel[value].op {
+        let (ty, mut of) = (function.type_of(value), |operand| self.step(function, operand));
+        let step = match function[value].op {
             Op::Const(bits) => Step::Constant(bits as u64),
             Op::Param(offset) => Step::Read(offset as usize, ty),
             Op::Primitive(Primitive::GridDim(axis), _) => Step::Blocks(axis as usize),
             Op::Primitive(Primitive::BlockDim(axis), _) => Step::Threads(axis as usize),
             Op::Binary(op, a, b) => Step::Binary(op, of(a)?, of(b)?, ty),
-            Op::Compare(op, a, b) => Step::Compare(op, of(a)?, of(b)?, kernel.type_of(a)),
-            Op::Overflows(op, a, b) => Step::Overflows(op, of(a)?, of(b)?, kernel.type_of(a)),
-            Op::Cast(cast, a) => Step::Cast(cast, of(a)?, kernel.type_of(a), ty),
+            Op::Compare(op, a, b) => Step::Compare(op, of(a)?, of(b)?, function.type_of(a)),
+            Op::Overflows(op, a, b) => Step::Overflows(op, of(a)?, of(b)?, function.type_of(a)),
+            Op::Cast(cast, a) => Step::Cast(cast, of(a)?, function.type_of(a), ty),
             Op::Select { condition, then, otherwise } => {
                 Step::Select(of(condition)?, of(then)?, of(otherwise)?)
             }

@@ -21,7 +21,7 @@ mod conditions;
 mod counters;
 
 use crate::compiler::analysis::{Counters, Dominating, Interval, Ranges};
-use crate::compiler::ir::{Binary, Builder, Compare, Kernel, Op, Overflow, Type, Value};
+use crate::compiler::ir::{Binary, Builder, Compare, Function, Op, Overflow, Type, Value};
 use crate::tree::Primitive;
 use rustc_hash::FxHashMap;
 
@@ -50,7 +50,7 @@ pub(super) trait GuardPoint {
 /// What is known of the old kernel.
 #[derive(Clone, Copy)]
 pub(super) struct Knowledge<'a> {
-    pub kernel: &'a Kernel,
+    pub function: &'a Function,
     /// They take earlier checks to have held. That is sound, as the first check to fail has only such before it.
     pub ranges: &'a Ranges,
     pub counters: &'a Counters,
@@ -130,8 +130,8 @@ impl<'a, P: GuardPoint> Prover<'a, P> {
     /// An instruction is fixed if it can be repeated and its operands are fixed. One with no operands may still
     /// differ between threads, so only the guard's point can vouch for it.
     fn repeat(&mut self, value: Value) -> Option<Value> {
-        let kernel = self.known.kernel;
-        let op = &kernel[value].op;
+        let function = self.known.function;
+        let op = &function[value].op;
         if op.is_leaf()
             || !self.point.can_repeat(value)
             || op.any_operand(|operand| self.fixed(operand).is_none())
@@ -139,7 +139,7 @@ impl<'a, P: GuardPoint> Prover<'a, P> {
             return None;
         }
         let op = op.map_operands(|operand| self.fixed(operand).unwrap_or(operand));
-        Some(self.point.builder().value(op, kernel.type_of(value)))
+        Some(self.point.builder().value(op, function.type_of(value)))
     }
 
     fn need(&mut self, op: Compare, a: Value, b: Value) {
@@ -148,12 +148,12 @@ impl<'a, P: GuardPoint> Prover<'a, P> {
 
     fn need_at_most(&mut self, greatest: Value, limit: u128) {
         let new = self.point.builder();
-        let limit = new.constant(limit, new.kernel.type_of(greatest));
+        let limit = new.constant(limit, new.function.type_of(greatest));
         self.need(Compare::ULe, greatest, limit);
     }
 
     fn need_non_negative(&mut self, greatest: Value) {
-        let ty = self.point.builder().kernel.type_of(greatest);
+        let ty = self.point.builder().function.type_of(greatest);
         self.need_at_most(greatest, ty.mask() >> 1);
     }
 
@@ -178,21 +178,23 @@ impl<'a, P: GuardPoint> Prover<'a, P> {
 
     /// Adds needs under which a condition holds.
     fn require(&mut self, facts: &mut Dominating, holds: Value) -> Option<()> {
-        let kernel = self.known.kernel;
+        let function = self.known.function;
         self.fuel = self.fuel.checked_sub(1)?;
         if let Some(fixed) = self.fixed(holds) {
             self.needs.push(fixed);
             return Some(());
         }
-        match kernel[holds].op {
+        match function[holds].op {
             Op::Binary(Binary::And, a, b) => self.require(facts, a).and_then(|()| self.require(facts, b)),
             Op::Compare(op @ (Compare::ULt | Compare::ULe), a, b) => {
                 self.require_order(facts, op, a, b).map(drop)
             }
-            Op::Binary(Binary::Xor, negated, _) if kernel.is_negation(holds) => match kernel[negated].op {
-                Op::Overflows(op, a, b) => self.require_no_overflow(facts, op, a, b),
-                _ => None,
-            },
+            Op::Binary(Binary::Xor, negated, _) if function.is_negation(holds) => {
+                match function[negated].op {
+                    Op::Overflows(op, a, b) => self.require_no_overflow(facts, op, a, b),
+                    _ => None,
+                }
+            }
             _ => None,
         }
     }
@@ -238,7 +240,7 @@ impl<'a, P: GuardPoint> Prover<'a, P> {
 
     /// A bound on an old value. A least one is found whenever the type is tracked, if only from the value's range.
     fn bound(&mut self, facts: &mut Dominating, value: Value, side: Side) -> Option<Value> {
-        let ty = self.known.kernel.type_of(value);
+        let ty = self.known.function.type_of(value);
         if !Interval::tracks(ty) || ty == Type::Bool {
             return None;
         }

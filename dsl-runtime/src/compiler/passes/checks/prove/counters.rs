@@ -34,7 +34,7 @@ impl<P: GuardPoint> Prover<'_, P> {
     /// - `amount` is the same in every round of that loop, and is fixed, so that the guard can name it;
     /// - the bound does not wrap, for then no step has.
     fn after_rounds(&mut self, facts: &mut Dominating, get: Value, var: Var) -> Option<Value> {
-        let kernel = self.known.kernel;
+        let function = self.known.function;
         let counter = self.known.counters.get(var)?;
         let step = counter.step?;
         let body = step.body?;
@@ -46,9 +46,9 @@ impl<P: GuardPoint> Prover<'_, P> {
         if !heads.contains(&get) {
             return None;
         }
-        let ty = kernel.type_of(get);
+        let ty = function.type_of(get);
         let mut others =
-            heads.iter().filter(|&&head| head != get && kernel.type_of(head).bits() <= ty.bits());
+            heads.iter().filter(|&&head| head != get && function.type_of(head).bits() <= ty.bits());
         let rounds = others.find_map(|&head| self.attempt(|this| this.rounds(facts, head, body)))?;
         let rounds = self.point.builder().cast(Cast::ZeroExtend, rounds, ty);
         let start = self.bound(facts, counter.start, Greatest)?;
@@ -64,10 +64,10 @@ impl<P: GuardPoint> Prover<'_, P> {
     /// - the stride is a constant other than zero;
     /// - it only rises or only falls, so that it has not wrapped.
     fn rounds(&mut self, facts: &mut Dominating, head: Value, body: Block) -> Option<Value> {
-        let Op::Get(var) = self.known.kernel[head].op else { return None };
+        let Op::Get(var) = self.known.function[head].op else { return None };
         let counter = self.known.counters.get(var)?;
         let step = counter.step.filter(|step| step.every_round && step.body == Some(body))?;
-        let stride = self.known.kernel.known(step.amount).filter(|&stride| stride > 0)?;
+        let stride = self.known.function.known(step.amount).filter(|&stride| stride > 0)?;
         let [most, least] = if counter.rises {
             [self.stated(facts, head, Greatest)?, self.bound(facts, counter.start, Least)?]
         } else if counter.falls {
@@ -87,10 +87,10 @@ impl<P: GuardPoint> Prover<'_, P> {
     /// - its start is fixed, as a bound on the start does not tell its remainder;
     /// - it only rises, or the stride divides the type's range, so that wrapping keeps the remainder.
     pub(super) fn on_stride(&mut self, value: Value, greatest: Value) -> Option<Value> {
-        let Op::Get(var) = self.known.kernel[value].op else { return None };
+        let Op::Get(var) = self.known.function[value].op else { return None };
         let counter = self.known.counters.get(var)?;
         let step = counter.step.filter(|step| step.op == Binary::Add)?;
-        let stride = self.known.kernel.known(step.amount)?;
+        let stride = self.known.function.known(step.amount)?;
         let start = self.fixed(counter.start)?;
         if stride <= 1 || !(counter.rises || stride.is_power_of_two()) {
             return None;

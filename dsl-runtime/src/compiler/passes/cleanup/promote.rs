@@ -3,7 +3,7 @@
 //! A slot qualifies if its address is only ever loaded from, stored to or copied, at constant offsets.
 //! Each part of it that is always accessed whole, at one type, then becomes a variable.
 
-use crate::compiler::ir::{Kernel, Op, Slot, Type, Value, Var};
+use crate::compiler::ir::{Function, Op, Slot, Type, Value};
 
 struct Access {
     start: u64,
@@ -14,9 +14,9 @@ struct Access {
 }
 
 /// Returns whether anything was promoted. An access out of bounds stays in memory for the checker to see.
-pub(super) fn promote(kernel: &mut Kernel, is_checked: bool) -> bool {
-    let vars = kernel.vars.len();
-    for (accesses, slot) in accesses(kernel).into_iter().zip(kernel.slots.clone()) {
+pub(crate) fn promote(function: &mut Function, is_checked: bool) -> bool {
+    let vars = function.vars.len();
+    for (accesses, slot) in accesses(function).into_iter().zip(function.slots.clone()) {
         let strays = |all: &Vec<Access>| is_checked && all.iter().any(|access| access.end > slot.bytes);
         let Some(mut accesses) = accesses.filter(|all| !strays(all)) else { continue };
         accesses.sort_unstable_by_key(|access| access.start);
@@ -33,18 +33,17 @@ pub(super) fn promote(kernel: &mut Kernel, is_checked: bool) -> bool {
             if let Some(ty) = first.ty
                 && part.iter().all(|access| (access.start, access.ty) == (first.start, first.ty))
             {
-                replace(kernel, part, ty);
+                replace(function, part, ty);
             }
         }
     }
-    kernel.vars.len() > vars
+    function.vars.len() > vars
 }
 
-fn replace(kernel: &mut Kernel, part: &[Access], ty: Type) {
-    let var = Var(kernel.vars.len() as u32);
-    kernel.vars.push(ty);
+fn replace(function: &mut Function, part: &[Access], ty: Type) {
+    let var = function.new_var(ty);
     for access in part {
-        let op = &mut kernel.instructions[access.instruction.index()].op;
+        let op = &mut function.instructions[access.instruction.index()].op;
         *op = match *op {
             Op::Store { value, .. } => Op::Set(var, value),
             _ => Op::Get(var),
@@ -53,13 +52,13 @@ fn replace(kernel: &mut Kernel, part: &[Access], ty: Type) {
 }
 
 /// The accesses to each slot, or `None` for one whose address escapes.
-fn accesses(kernel: &Kernel) -> Vec<Option<Vec<Access>>> {
-    let mut slots: Vec<_> = kernel.slots.iter().map(|_| Some(Vec::new())).collect();
+fn accesses(function: &Function) -> Vec<Option<Vec<Access>>> {
+    let mut slots: Vec<_> = function.slots.iter().map(|_| Some(Vec::new())).collect();
     let place = |address: Value| -> Option<(Slot, u64)> {
-        let (root, offset) = kernel.split_address(address);
-        if let Op::SlotAddress(slot) = kernel[root].op { Some((slot, offset)) } else { None }
+        let (root, offset) = function.split_address(address);
+        if let Op::SlotAddress(slot) = function[root].op { Some((slot, offset)) } else { None }
     };
-    kernel.walk(kernel.body, &mut |instruction, op| {
+    function.walk(function.body, &mut |instruction, op| {
         let mut record = |address, bytes: u64, ty| {
             if let Some((slot, start)) = place(address)
                 && let Some(accesses) = &mut slots[slot.index()]
@@ -70,16 +69,17 @@ fn accesses(kernel: &Kernel) -> Vec<Option<Vec<Access>>> {
         let mut escaping = Vec::new();
         match *op {
             Op::Load { address, .. } => {
-                record(address, kernel.type_of(instruction).bytes(), kernel[instruction].ty)
+                record(address, function.type_of(instruction).bytes(), function[instruction].ty)
             }
             Op::Store { address, value, .. } => {
-                record(address, kernel.type_of(value).bytes(), kernel[value].ty);
+                record(address, function.type_of(value).bytes(), function[value].ty);
                 escaping.extend(place(value));
             }
             Op::Copy { to, from, bytes, .. } => {
                 [to, from].into_iter().for_each(|end| record(end, bytes, None))
             }
-            Op::Offset { index, .. } if kernel.known(index).is_some() => {}
+            Op::Offset { index, .. } if function.known(index).is_some() => {}
+            Op::LifetimeStart(_) => {}
             _ => op.each_operand(|operand| escaping.extend(place(operand))),
         }
         for (slot, _) in escaping {

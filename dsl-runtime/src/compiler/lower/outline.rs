@@ -1,0 +1,259 @@
+//! Lowers a function once, as a function of the IR, and calls it.
+//!
+//! A value with leaves is passed as those. Any other is passed by its address, and such a result is written to
+//! memory whose address is the last argument.
+
+use super::address::FunctionHomes;
+use super::call::Callable;
+use super::closure::Capture;
+use super::loan::LoanId;
+use super::promoted::Literals;
+use super::value::{Address, Origin, Val};
+use super::{Flow, Lowering, Stop, flow};
+use crate::compiler::ir::{Block, Builder, Function, FunctionId, Op, Role, Type, Unroll, Value};
+use crate::compiler::layout::{Identity, Kind, Layout, Ty};
+use crate::tree::{BindMode, Body, Pattern, Position};
+use rustc_hash::FxHashMap;
+use std::any::TypeId;
+use std::mem::{replace, take};
+
+/// A function, with all that its code depends on besides its arguments.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) struct Instance {
+    pub body: TypeId,
+    pub overflow_checks: bool,
+    /// Where it reports its faults, if it tracks its caller. Without this, such a function may report none.
+    pub caller: Option<Position>,
+    pub role: Role,
+}
+
+/// Why the function being written is one of its own.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Purpose {
+    Kernel,
+    /// It is inlined instead if it cannot be called.
+    Trial,
+    /// With its name.
+    Recursion(&'static str),
+}
+
+#[derive(Default)]
+pub(super) struct Callees {
+    /// In the order of their numbers, which start after the kernel's. One that is being written is still empty.
+    pub functions: Vec<Function>,
+    /// How many calls there have been of functions that report faults at their caller.
+    positioned_calls: usize,
+    known: FxHashMap<Instance, Callee>,
+}
+
+#[derive(Clone, Copy)]
+struct Callee {
+    id: FunctionId,
+    may_return: bool,
+}
+
+/// All that refers to the values and blocks of the caller, while the callee is written.
+struct Suspended {
+    builder: Builder,
+    prologue: Block,
+    purpose: Purpose,
+    literals: Option<Literals>,
+    targets: Vec<Vec<flow::End>>,
+    unroll: Unroll,
+    homes: FunctionHomes,
+    loans: FxHashMap<Value, Vec<LoanId>>,
+    loops: usize,
+}
+
+fn passed_types(ty: &Layout) -> Vec<Type> {
+    ty.leaves.as_ref().map_or(vec![Type::Ptr], |leaves| leaves.iter().map(|&(_, leaf)| leaf).collect())
+}
+
+/// Whether a parameter is a `mut` variable, for which the callee may use the caller's memory.
+fn is_taken_over(body: Body, index: usize) -> bool {
+    let pattern = body.tree.patterns[body.tree.params[index].pattern as usize];
+    matches!(pattern, Pattern::Bind { mode: BindMode::Mut, inner: None, .. })
+}
+
+impl Lowering {
+    pub(super) fn call_outlined(
+        &mut self,
+        body: Body,
+        instance: Instance,
+        args: &[Val],
+        purpose: Purpose,
+    ) -> Flow<Val> {
+        let result = self.passable_result(body, args)?;
+        let callee = match self.callees.known.get(&instance) {
+            Some(&callee) => callee,
+            None => self.define(body, instance, args, &result, purpose)?,
+        };
+        self.callees.positioned_calls += usize::from(instance.caller.is_some());
+        let mut arguments = Vec::new();
+        for (index, arg) in args.iter().enumerate() {
+            match arg.ty.leaves {
+                Some(_) => arguments.extend(self.leaves(arg)),
+                None if is_taken_over(body, index) && arg.origin != Origin::Temporary => {
+                    arguments.push(self.spill(arg).pointer);
+                }
+                None => arguments.push(self.address(arg).pointer),
+            }
+        }
+        let value = if result.leaves.is_some() {
+            Val::parts(result.clone(), self.b.call(callee.id, arguments, &passed_types(&result)))
+        } else {
+            let address = self.new_slot(result.size, result.align);
+            arguments.push(address.pointer);
+            self.b.call(callee.id, arguments, &[]);
+            Val::memory(result, address, Origin::Temporary)
+        };
+        if callee.may_return { Ok(value) } else { self.exit() }
+    }
+
+    /// Grows with each instruction that can report its position.
+    pub(super) fn reports_so_far(&self) -> usize {
+        self.sites.len() + self.callees.positioned_calls
+    }
+
+    /// The function's result type, if it and the arguments can pass between functions. Only recursion can fail here.
+    fn passable_result(&mut self, body: Body, args: &[Val]) -> Flow<Ty> {
+        let result =
+            body.tree.result.and_then(|ty| self.type_in(body, ty).ok()).filter(|ty| !ty.has_closures);
+        let problem = match result {
+            Some(result) if args.iter().all(|arg| self.can_pass(&arg.ty)) => return Ok(result),
+            Some(_) => "take this closure: pass one that is written in the same kernel or device function",
+            None => "return a closure or an `impl Trait`",
+        };
+        self.refuse(format!(
+            "`{}` recurses to a depth that is not constant, so it cannot {problem}",
+            body.name()
+        ))
+    }
+
+    /// Whether each closure in a type needs nothing of its maker but the values that it holds.
+    fn can_pass(&self, ty: &Layout) -> bool {
+        let is_plain = |capture: &Capture| match *capture {
+            Capture::Moved | Capture::Copied(None) | Capture::Borrowed(None) => true,
+            Capture::Copied(Some(_)) => false,
+            Capture::Borrowed(Some(loan)) => !self.loans.is_redirected(loan),
+        };
+        let is_own_plain = match &ty.kind {
+            _ if !ty.has_closures => return true,
+            Kind::Record(Identity::Closure { instance, staged, .. }, _) => {
+                staged.is_none() && self.captures[*instance].iter().all(is_plain)
+            }
+            Kind::Record(Identity::LoopBody { .. }, _) => false,
+            _ => true,
+        };
+        is_own_plain && ty.parts().into_iter().all(|part| self.can_pass(part))
+    }
+
+    fn define(
+        &mut self,
+        body: Body,
+        instance: Instance,
+        args: &[Val],
+        result: &Ty,
+        purpose: Purpose,
+    ) -> Flow<Callee> {
+        let mut function = Function::new(body.name(), instance.role, Default::default());
+        function.arguments = args.iter().flat_map(|arg| passed_types(&arg.ty)).collect();
+        match result.leaves {
+            Some(_) => function.results = passed_types(result),
+            None => function.arguments.push(Type::Ptr),
+        }
+        self.callees.functions.push(function.clone());
+        let number = self.callees.functions.len();
+        let mut callee = Callee { id: FunctionId(number as u32), may_return: true };
+        self.callees.known.insert(instance, callee);
+
+        let takes_closures = args.iter().any(|arg| arg.ty.has_closures);
+        let hands_out_references =
+            takes_closures || result.pointer_depth() > 0 || args.iter().any(|arg| arg.ty.pointer_depth() > 1);
+        let reports_before = self.reports_so_far();
+        let caller = self.enter(function, purpose, hands_out_references);
+        let mut outcome = self.write_body(body, args, result);
+        self.finish_function();
+        self.callees.functions[number - 1] = self.resume(caller);
+
+        if body.tree.track_caller
+            && instance.caller.is_none()
+            && self.reports_so_far() > reports_before
+            && !matches!(outcome, Err(Stop::Restart))
+        {
+            outcome = self.refuse("this function reports its faults at each caller");
+        }
+        // Each call of a closure tells its loans something, so the next outermost call walks the function again.
+        if takes_closures || matches!(outcome, Err(Stop::Failed(_))) {
+            self.callees.known.remove(&instance);
+        }
+        match outcome {
+            Err(Stop::Diverged) => callee.may_return = false,
+            other => other?,
+        }
+        self.callees.known.entry(instance).and_modify(|known| *known = callee);
+        Ok(callee)
+    }
+
+    fn write_body(&mut self, body: Body, args: &[Val], result: &Ty) -> Flow<()> {
+        let types = self.b.function.arguments.clone();
+        let received: Vec<_> = self.in_prologue(|this| {
+            (0..).zip(types).map(|(index, ty)| this.b.value(Op::Argument(index), ty)).collect()
+        });
+        let mut rest = &received[..];
+        let mut params = Vec::new();
+        for (index, Val { ty, .. }) in args.iter().enumerate() {
+            let own;
+            (own, rest) = rest.split_at(passed_types(ty).len());
+            let origin = if is_taken_over(body, index) { Origin::Temporary } else { Origin::Fixed };
+            params.push(match ty.leaves {
+                Some(_) => Val::parts(ty.clone(), own.to_vec()),
+                None => {
+                    Val::memory(ty.clone(), Address { pointer: own[0], align: ty.align, len: None }, origin)
+                }
+            });
+        }
+        let value = self.inline(Callable::function(body), params)?;
+        let results = match *rest {
+            [pointer] => {
+                self.write(Address { pointer, align: result.align, len: None }, &value);
+                Vec::new()
+            }
+            _ => self.leaves(&value),
+        };
+        self.b.effect(Op::Return(results));
+        Ok(())
+    }
+
+    fn enter(&mut self, mut function: Function, purpose: Purpose, hands_out_references: bool) -> Suspended {
+        function.globals = take(&mut self.b.function.globals);
+        let mut builder = Builder::within(function, self.b.position);
+        Suspended {
+            prologue: replace(&mut self.prologue, builder.new_block()),
+            builder: replace(&mut self.b, builder),
+            purpose: replace(&mut self.purpose, purpose),
+            literals: replace(&mut self.literals, hands_out_references.then(Literals::default)),
+            targets: take(&mut self.targets),
+            unroll: replace(&mut self.unroll, Unroll::Auto),
+            homes: take(&mut self.homes.in_function),
+            loans: take(&mut self.loans.of_variable),
+            loops: self.inlining.loops,
+        }
+    }
+
+    /// Gives the callee.
+    fn resume(&mut self, caller: Suspended) -> Function {
+        let mut callee = replace(&mut self.b, caller.builder).function;
+        self.b.function.globals = take(&mut callee.globals);
+        self.prologue = caller.prologue;
+        self.purpose = caller.purpose;
+        self.literals = caller.literals;
+        self.targets = caller.targets;
+        self.unroll = caller.unroll;
+        self.homes.in_function = caller.homes;
+        self.loans.of_variable = caller.loans;
+        self.inlining.loops = caller.loops;
+        self.simt.operands.clear();
+        callee
+    }
+}

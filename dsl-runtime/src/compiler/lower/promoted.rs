@@ -1,0 +1,120 @@
+//! Borrowed constants, such as `&[1, 2]`, which Rust promotes to statics.
+//!
+//! Elsewhere the lowering puts them in slots, like any temporary. But a slot ends with the call of its function. So
+//! in a called function that may hand out a reference, whatever is borrowed and wholly known is read-only data.
+
+use super::Lowering;
+use super::value::{Address, Data, Origin, Val};
+use crate::compiler::ir::{Constant, ConstantData, Op, Type, Value};
+use rustc_hash::FxHashMap;
+
+/// A larger literal fits no thread's memory, so its kernel will be refused.
+const MOST_BYTES: u64 = 1 << 20;
+
+/// The contents of the slots that were filled with constants, by their addresses.
+pub(super) type Literals = FxHashMap<Value, ConstantData>;
+
+impl Lowering {
+    /// Notes what a new array or record in memory holds: some values, each at its offset.
+    pub(super) fn note_literal(&mut self, whole: &Val, parts: impl IntoIterator<Item = (u64, Val)>) {
+        self.note_tagged_literal(whole, None, parts);
+    }
+
+    pub(super) fn note_tagged_literal(
+        &mut self,
+        whole: &Val,
+        tag: Option<Value>,
+        parts: impl IntoIterator<Item = (u64, Val)>,
+    ) -> Option<()> {
+        let Data::Memory(address) = whole.data else { return None };
+        self.literals.as_ref().filter(|_| whole.ty.size <= MOST_BYTES)?;
+        let mut data = blank(whole);
+        if let Some(tag) = tag {
+            self.put_scalar(&mut data, 0, tag)?;
+        }
+        for (offset, part) in parts {
+            self.put_value(&mut data, offset, &part)?;
+        }
+        self.literals.as_mut()?.insert(address.pointer, data);
+        Some(())
+    }
+
+    /// The address of read-only data with the value of a place, if that is needed and the value is known.
+    pub(super) fn promoted(&mut self, place: &Val) -> Option<Address> {
+        let literals = self.literals.as_ref()?;
+        // A kernel that looks at addresses must find each variable at its own.
+        if place.origin == Origin::Variable || self.keeps_addresses() && place.origin != Origin::Temporary {
+            return None;
+        }
+        let (data, offset, len) = match place.data {
+            Data::Memory(address) => {
+                let (start, offset) = self.b.function.split_address(address.pointer);
+                (literals.get(&start)?.clone(), offset, address.len)
+            }
+            Data::Parts(_) => {
+                let mut data = blank(place);
+                self.put_value(&mut data, 0, place)?;
+                (data, 0, None)
+            }
+        };
+        let constant = self.intern_sorted(data);
+        let start = self.b.value(Op::ConstantAddress(constant), Type::Ptr);
+        Some(Address { pointer: self.b.offset(start, offset), align: place.ty.align, len })
+    }
+
+    fn intern_sorted(&mut self, mut data: ConstantData) -> Constant {
+        data.addresses.sort_unstable();
+        self.intern(data)
+    }
+
+    fn put_value(&mut self, data: &mut ConstantData, at: u64, value: &Val) -> Option<()> {
+        match &value.data {
+            Data::Parts(parts) => {
+                let mut leaves = value.ty.leaves.as_ref()?.iter().zip(parts);
+                leaves.try_for_each(|(&(offset, _), &part)| self.put_scalar(data, at + offset, part))
+            }
+            Data::Memory(_) if value.origin == Origin::Variable => None,
+            Data::Memory(address) => {
+                let (start, offset) = self.b.function.split_address(address.pointer);
+                let source = match self.b.function[start].op {
+                    Op::ConstantAddress(constant) => &self.b.function.globals.constants[constant.index()],
+                    _ => self.literals.as_ref()?.get(&start)?,
+                };
+                copy_part(data, at, source, offset, value.ty.size)
+            }
+        }
+    }
+
+    fn put_scalar(&mut self, data: &mut ConstantData, at: u64, value: Value) -> Option<()> {
+        let bytes = self.b.function.type_of(value).bytes() as usize;
+        if let Some(bits) = self.b.known(value) {
+            data.bytes[at as usize..][..bytes].copy_from_slice(&bits.to_le_bytes()[..bytes]);
+            return Some(());
+        }
+        let (start, offset) = self.b.function.split_address(value);
+        let Op::ConstantAddress(mut target) = self.b.function[start].op else { return None };
+        // Read-only data can point only at the start of other data, so the rest of that is copied.
+        if offset > 0 {
+            let source = &self.b.function.globals.constants[target.index()];
+            let rest = (source.bytes.len() as u64).checked_sub(offset)?;
+            let mut tail =
+                ConstantData { bytes: vec![0; rest as usize], align: source.align, addresses: Vec::new() };
+            copy_part(&mut tail, 0, source, offset, rest)?;
+            target = self.intern_sorted(tail);
+        }
+        data.addresses.push((at, target));
+        Some(())
+    }
+}
+
+fn blank(value: &Val) -> ConstantData {
+    ConstantData { bytes: vec![0; value.ty.size as usize], align: value.ty.align, addresses: Vec::new() }
+}
+
+fn copy_part(data: &mut ConstantData, at: u64, source: &ConstantData, from: u64, bytes: u64) -> Option<()> {
+    let part = source.bytes.get(from as usize..)?.get(..bytes as usize)?;
+    data.bytes[at as usize..][..part.len()].copy_from_slice(part);
+    let within = source.addresses.iter().filter(|&&(offset, _)| (from..from + bytes).contains(&offset));
+    data.addresses.extend(within.map(|&(offset, target)| (offset - from + at, target)));
+    Some(())
+}

@@ -1,0 +1,5 @@
+//! The passes for a GPU.
+
+pub(super) mod narrow;
+pub(super) mod unroll;
+pub(super) mod whole_warps;

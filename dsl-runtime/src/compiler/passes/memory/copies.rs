@@ -1,0 +1,76 @@
+//! Removes the temporary from a copy of a large value.
+//!
+//! The lowering reads `b` into a new slot before it assigns `a = b`. If that slot is used for nothing else, nothing
+//! writes `b` in between, and the two cannot overlap, then `b` is copied straight to `a`.
+
+use crate::compiler::analysis::Addresses;
+use crate::compiler::ir::{Function, Op, Value};
+
+/// LLVM keeps smaller temporaries in registers.
+const LEAST_BYTES: u64 = 256;
+
+/// How many instructions may lie between the two copies.
+const MOST_BETWEEN: usize = 64;
+
+pub(crate) fn forward_copies(function: &mut Function) {
+    if !function.holds(function.body, |op| matches!(op, Op::Copy { bytes: LEAST_BYTES.., .. })) {
+        return;
+    }
+    let addresses = Addresses::of(function);
+    let mut uses = vec![0; function.instructions.len()];
+    function.walk(function.body, &mut |_, op| {
+        if !matches!(op, Op::LifetimeStart(_)) {
+            op.each_operand(|operand| uses[operand.index()] += 1);
+        }
+    });
+    let mut is_taken = vec![false; function.instructions.len()];
+    let mut forwarded = Vec::new();
+    for block in &function.blocks {
+        for (place, &first) in block.iter().enumerate() {
+            let Op::Copy { to: temporary, bytes: LEAST_BYTES.., .. } = function[first].op else { continue };
+            let is_temporary =
+                matches!(function[temporary].op, Op::SlotAddress(_)) && uses[temporary.index()] == 2;
+            if is_temporary
+                && !is_taken[first.index()]
+                && let Some((second, direct)) = direct_copy(function, &addresses, first, &block[place + 1..])
+            {
+                is_taken[second.index()] = true;
+                forwarded.push((first, temporary, second, direct));
+            }
+        }
+    }
+    for (first, temporary, second, direct) in forwarded {
+        // The temporary is never read now, which is all that this says.
+        function[first].op = Op::LifetimeStart(temporary);
+        function[second].op = direct;
+    }
+}
+
+/// The copy out of the temporary among the instructions that follow `first`, and what can replace both.
+fn direct_copy(
+    function: &Function,
+    addresses: &Addresses,
+    first: Value,
+    rest: &[Value],
+) -> Option<(Value, Op)> {
+    let Op::Copy { to: temporary, from: source, bytes, align } = function[first].op else { return None };
+    for &value in rest.iter().take(MOST_BETWEEN) {
+        let op = &function[value].op;
+        match *op {
+            Op::Copy { to, from, bytes: second_bytes, align: second_align } if from == temporary => {
+                let direct = Op::Copy { to, from: source, bytes, align: align.min(second_align) };
+                return (second_bytes == bytes && !addresses.may_alias(to, source))
+                    .then_some((value, direct));
+            }
+            Op::Store { address, .. } | Op::Copy { to: address, .. } | Op::LifetimeStart(address) => {
+                if addresses.may_alias(address, source) {
+                    return None;
+                }
+            }
+            Op::Check { .. } | Op::Get(_) | Op::Set(..) | Op::Load { .. } => {}
+            _ if op.is_pure() => {}
+            _ => return None,
+        }
+    }
+    None
+}

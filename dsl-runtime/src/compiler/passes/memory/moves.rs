@@ -1,0 +1,148 @@
+//! Lets a value stay where it is when it is moved: the source and the destination of the copy get one address.
+//!
+//! That is sound if the source is dead after the copy, and the destination's bytes hold nothing before it. For
+//! the second, all earlier accesses to its slot must be to other bytes, and no loop may carry its contents.
+
+use super::pack::Item;
+use crate::compiler::analysis::{Analyses, Point};
+use crate::compiler::ir::{Block, Op, Root, Slot, Value};
+use rustc_hash::FxHashMap;
+use std::ops::Range;
+
+/// A slot with more accesses than this before a move into it keeps its own memory.
+const MOST_EARLIER_ACCESSES: usize = 64;
+
+/// Slots that lie at fixed distances from each other.
+pub(super) struct Group {
+    pub item: Item,
+    pub members: Vec<(Slot, u64)>,
+}
+
+/// Sorts the slots into groups. Only a move into a slot that `is_wanted` joins two.
+pub(super) fn coalesce(analyses: &Analyses, slots: &[(Slot, Item)], is_wanted: &[bool]) -> Vec<Group> {
+    let mut coalescer = Coalescer {
+        analyses,
+        is_wanted,
+        groups: slots.iter().map(|&(slot, item)| Group { item, members: vec![(slot, 0)] }).collect(),
+        places: slots.iter().enumerate().map(|(group, &(slot, _))| (slot, (group, 0))).collect(),
+        accessed: FxHashMap::default(),
+    };
+    coalescer.block(analyses.function.body, None);
+    coalescer.groups.retain(|group| !group.members.is_empty());
+    coalescer.groups
+}
+
+struct Coalescer<'a> {
+    analyses: &'a Analyses<'a>,
+    is_wanted: &'a [bool],
+    groups: Vec<Group>,
+    /// Each slot's group, and its offset there.
+    places: FxHashMap<Slot, (usize, u64)>,
+    /// The bytes of each slot that have been accessed so far.
+    accessed: FxHashMap<Slot, Vec<Range<u64>>>,
+}
+
+impl Coalescer<'_> {
+    /// `loop_start` is where the innermost loop starts.
+    fn block(&mut self, block: Block, loop_start: Option<Point>) {
+        let function = self.analyses.function;
+        for &value in &function[block] {
+            let op = &function[value].op;
+            let point = self.analyses.liveness.span(value).start;
+            match *op {
+                Op::Copy { to, from, bytes, .. } => {
+                    self.try_move(to, from, bytes, point, loop_start);
+                    self.note(to, bytes);
+                    self.note(from, bytes);
+                }
+                Op::Store { address, value, .. } => self.note(address, function.type_of(value).bytes()),
+                Op::Loop(body, _) => self.block(body, Some(point)),
+                _ if op.accesses_memory() => {
+                    op.each_operand(|operand| self.note(operand, u64::MAX));
+                }
+                _ => op.each_block(|inner| self.block(inner, loop_start)),
+            }
+        }
+    }
+
+    /// The slot that an address lies in, at a constant offset.
+    fn place(&self, address: Value) -> Option<(Slot, u64)> {
+        let (base, offset) = self.analyses.function.split_address(address);
+        let Op::SlotAddress(slot) = self.analyses.function[base].op else { return None };
+        Some((slot, offset))
+    }
+
+    fn note(&mut self, address: Value, bytes: u64) {
+        let known = self.place(address).map(|(_, offset)| offset..offset.saturating_add(bytes));
+        for &root in self.analyses.addresses.roots(address) {
+            let Root::Slot(slot) = root else { continue };
+            let accessed = self.accessed.entry(slot).or_default();
+            if accessed.len() == MOST_EARLIER_ACCESSES {
+                accessed[0] = 0..u64::MAX;
+            } else {
+                accessed.push(known.clone().unwrap_or(0..u64::MAX));
+            }
+        }
+    }
+
+    fn holds_nothing(&self, slot: Slot, bytes: Range<u64>, loop_start: Option<Point>) -> bool {
+        let root = Root::Slot(slot);
+        let is_carried =
+            self.analyses.liveness.memory(root).is_none_or(|range| Some(range.start) <= loop_start);
+        let mut earlier = self.accessed.get(&slot).into_iter().flatten();
+        !is_carried
+            && !self.analyses.addresses.escapes(root)
+            && earlier.all(|earlier| earlier.end <= bytes.start || bytes.end <= earlier.start)
+    }
+
+    fn try_move(
+        &mut self,
+        to: Value,
+        from: Value,
+        bytes: u64,
+        point: Point,
+        loop_start: Option<Point>,
+    ) -> Option<()> {
+        let (destination, to_offset) = self.place(to)?;
+        let (source, from_offset) = self.place(from)?;
+        let &(to_group, to_start) = self.places.get(&destination)?;
+        let &(from_group, from_start) = self.places.get(&source)?;
+        let is_move = self.is_wanted[destination.index()]
+            && to_group != from_group
+            && self.groups[from_group].item.range.end == point
+            && self.holds_nothing(destination, to_offset..to_offset.checked_add(bytes)?, loop_start);
+        if !is_move {
+            return None;
+        }
+        let to_offset = to_offset.checked_add(to_start)?;
+        let from_offset = from_offset.checked_add(from_start)?;
+        if from_offset == 0 && self.groups[from_group].item.extent.bytes == bytes {
+            self.nest(from_group, to_group, to_offset)
+        } else if to_offset == 0 && self.groups[to_group].item.extent.bytes == bytes {
+            self.nest(to_group, from_group, from_offset)
+        } else {
+            None
+        }
+    }
+
+    /// Puts one group within another, if it fits there.
+    fn nest(&mut self, mut inner: usize, mut outer: usize, offset: u64) -> Option<()> {
+        let Item { extent, range } = self.groups[inner].item;
+        let mut whole = self.groups[outer].item;
+        if !offset.is_multiple_of(extent.align) || offset.checked_add(extent.bytes)? > whole.extent.bytes {
+            return None;
+        }
+        whole.extent.align = whole.extent.align.max(extent.align);
+        whole.range = whole.range.union(range);
+        // Relabelling the smaller group keeps a long chain of moves from taking quadratic time.
+        if offset == 0 && self.groups[inner].members.len() > self.groups[outer].members.len() {
+            std::mem::swap(&mut inner, &mut outer);
+        }
+        for (slot, within) in std::mem::take(&mut self.groups[inner].members) {
+            self.groups[outer].members.push((slot, offset + within));
+            self.places.insert(slot, (outer, offset + within));
+        }
+        self.groups[outer].item = whole;
+        Some(())
+    }
+}
