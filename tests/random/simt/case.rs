@@ -24,6 +24,10 @@ pub struct Case {
     lengths: [usize; 4],
 }
 
+fn number_of(slice: Array) -> usize {
+    slice.slice_number().expect("a case has only the slices' lengths")
+}
+
 impl Case {
     /// With slices that are long enough for most programs.
     pub fn roomy(rng: &mut Rng, is_wild: bool) -> Self {
@@ -34,7 +38,7 @@ impl Case {
     }
 
     pub fn len(&self, slice: Array) -> usize {
-        self.lengths[slice as usize]
+        self.lengths[number_of(slice)]
     }
 
     /// An element of a read-only slice.
@@ -53,8 +57,8 @@ impl Case {
     pub fn cuts(&self, program: &Program) -> Vec<Self> {
         let roomy = interpret::run(program, self);
         let mut snug = Self { lengths: roomy.reached, ..self.clone() };
-        for slice in Array::SLICES {
-            snug.lengths[slice as usize] = snug.shortest(program, slice, roomy.panicked());
+        for (number, slice) in Array::SLICES.into_iter().enumerate() {
+            snug.lengths[number] = snug.shortest(program, slice, roomy.panicked());
         }
         let shorter = Array::SLICES.into_iter().filter_map(|slice| {
             let len = snug.len(slice).checked_sub(1)?;
@@ -89,7 +93,7 @@ impl Case {
 
     fn with_len(&self, slice: Array, len: usize) -> Self {
         let mut case = self.clone();
-        case.lengths[slice as usize] = len;
+        case.lengths[number_of(slice)] = len;
         case
     }
 }

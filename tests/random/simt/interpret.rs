@@ -4,9 +4,10 @@
 
 use crate::case::Case;
 use crate::integers::{self, Panic};
+use crate::library::{self, BOUND, COUNT_MODULUS};
 use crate::program::{
-    Array, Atomic, Builtin, Condition, Exchange, Header, LOCAL_LEN, Loop, Order, Program, Statement, Value,
-    Vote,
+    Array, Atomic, Builtin, Condition, Exchange, Function, Header, LOCAL_LEN, Loop, Order, Phase, Program,
+    Statement, Transfer, Value, Vote,
 };
 
 const WARP: usize = 32;
@@ -51,7 +52,9 @@ pub fn run(program: &Program, case: &Case) -> Outcome {
             number,
             variables: vec![vec![0; size]; program.variables.len()],
             locals: vec![[0; LOCAL_LEN]; size],
+            scratch: vec![vec![Vec::new(); program.scratch_sizes.len()]; size],
             tile: vec![0; size],
+            shared: vec![Vec::new(); program.shared_lens.len()],
             live: all,
             returned: None,
         };
@@ -68,7 +71,10 @@ struct Block<'a> {
     /// By variable, and then by thread.
     variables: Vec<Vec<usize>>,
     locals: Vec<[usize; LOCAL_LEN]>,
+    /// By thread, and then by number.
+    scratch: Vec<Vec<Vec<usize>>>,
     tile: Vec<usize>,
+    shared: Vec<Vec<usize>>,
     /// The threads that have not ended.
     live: Mask,
     /// The threads that have returned from the innermost closure, if there is one.
@@ -87,6 +93,15 @@ fn group(thread: usize, width: usize) -> Mask {
 /// As a mask of lanes, for a mask of threads of one warp.
 fn lanes(mask: Mask) -> usize {
     threads(mask).map(|thread| 1 << (thread % WARP)).sum()
+}
+
+fn ramp(first: usize, len: usize) -> Vec<usize> {
+    (0..len).map(|index| first.wrapping_add(index)).collect()
+}
+
+/// The indices that the library's loops over a slice visit.
+fn run_of(start: usize, count: usize) -> impl Iterator<Item = usize> {
+    (0..count % COUNT_MODULUS).map(move |offset| start.wrapping_add(offset))
 }
 
 /// Each method that takes the `active` threads gives those that reach its end.
@@ -114,11 +129,35 @@ impl Block<'_> {
                     *entry = entry.wrapping_mul(31).wrapping_add(values[thread]);
                 }
             }
-            Statement::Write { array, value, index } => {
+            Statement::Write { array, value, index, .. } => {
                 let values = self.values(value, active);
                 let indices = self.values(index, active);
                 self.each(active, |this, thread| this.write(thread, *array, indices[thread], values[thread]));
             }
+            Statement::UpdateRun(operands) => {
+                let [values, starts, counts] =
+                    operands.each_ref().map(|operand| self.values(operand, active));
+                self.each(active, |this, thread| {
+                    run_of(starts[thread], counts[thread])
+                        .try_for_each(|index| this.write(thread, Array::Totals, index, values[thread]))
+                });
+            }
+            Statement::Scratch { number, first, body } => {
+                let firsts = self.values(first, active);
+                let len = self.len(Array::Scratch(*number));
+                threads(active).for_each(|thread| self.scratch[thread][*number] = ramp(firsts[thread], len));
+                return self.statements(body, active & self.live);
+            }
+            Statement::Transfer(kind, [to, from]) => {
+                for thread in threads(active) {
+                    let arrays = &mut self.scratch[thread];
+                    match kind {
+                        Transfer::Copy => arrays[*to] = arrays[*from].clone(),
+                        Transfer::Swap => arrays.swap(*to, *from),
+                    }
+                }
+            }
+            Statement::Phases(phases) => phases.iter().for_each(|phase| self.phase(phase, active)),
             Statement::Publish(value) => {
                 let values = self.values(value, active);
                 self.meet(active, Mask::MAX);
@@ -159,6 +198,17 @@ impl Block<'_> {
             }
         }
         active & self.live
+    }
+
+    fn phase(&mut self, phase: &Phase, active: Mask) {
+        let firsts = self.values(&phase.first, active);
+        let Some(any) = threads(self.meet(active, Mask::MAX)).next() else { return };
+        self.shared[phase.number] = ramp(firsts[any], self.len(Array::Shared(phase.number)));
+        if let Some(own) = &phase.own {
+            let values = self.values(own, active);
+            threads(self.live).for_each(|thread| self.shared[phase.number][thread] = values[thread]);
+        }
+        self.statements(&phase.body, self.live);
     }
 
     fn repetition(&mut self, each: &Loop, entered: Mask) -> Mask {
@@ -281,13 +331,19 @@ impl Block<'_> {
             Value::Builtin(Builtin::Place) => self.place(thread),
             Value::Builtin(Builtin::Threads) => self.program.threads(),
             Value::Len(array) => self.len(*array),
-            Value::Load(array, index) => {
+            Value::Load(array, _, index) => {
                 let index = self.value(thread, index)?;
-                self.check(thread, *array, index)?;
-                match array {
-                    Array::Sizes | Array::Table => self.case.element(*array, index),
-                    _ => *self.element(thread, *array, index),
-                }
+                self.load(thread, *array, index)?
+            }
+            Value::Digest(array) => {
+                let elements: Vec<_> =
+                    (0..self.len(*array)).map(|index| *self.element(thread, *array, index)).collect();
+                library::digest(&elements)
+            }
+            Value::Call(function, arguments) => {
+                let a = self.value(thread, &arguments[0])?;
+                let b = self.value(thread, &arguments[1])?;
+                self.call(thread, *function, a, b)?
             }
             Value::Binary(operator, width, operands) => {
                 let left = self.value(thread, &operands[0])?;
@@ -297,6 +353,26 @@ impl Block<'_> {
                 let holds = self.condition(thread, condition)?;
                 self.value(thread, &values[usize::from(!holds)])?
             }
+        })
+    }
+
+    fn call(&mut self, thread: usize, function: Function, a: usize, b: usize) -> Result<usize, Panic> {
+        match function {
+            Function::Bounded if a < BOUND => Ok(a.min(b)),
+            Function::Bounded => Err(format!("{a} is past the bound")),
+            Function::LaneOffset => Ok((a ^ b).wrapping_add(thread % WARP)),
+            Function::Shuffled => Ok(library::shuffled(a, b)),
+            Function::WindowSum => run_of(a, b).try_fold(0usize, |sum, index| {
+                Ok(sum.wrapping_add(self.load(thread, Array::Table, index)?))
+            }),
+        }
+    }
+
+    fn load(&mut self, thread: usize, array: Array, index: usize) -> Result<usize, Panic> {
+        self.check(thread, array, index)?;
+        Ok(match array {
+            Array::Sizes | Array::Table => self.case.element(array, index),
+            _ => *self.element(thread, array, index),
         })
     }
 
@@ -332,6 +408,8 @@ impl Block<'_> {
         match array {
             Array::Tile => self.tile.len(),
             Array::Local => LOCAL_LEN,
+            Array::Scratch(number) => self.program.scratch_sizes[number] as usize,
+            Array::Shared(number) => self.program.shared_lens[number],
             slice => self.case.len(slice),
         }
     }
@@ -341,7 +419,8 @@ impl Block<'_> {
         if index >= len {
             return Err(format!("index out of bounds: the len is {len} but the index is {index}"));
         }
-        if let Some(reached) = self.outcome.reached.get_mut(array as usize) {
+        if let Some(number) = array.slice_number() {
+            let reached = &mut self.outcome.reached[number];
             *reached = (index + 1).max(*reached);
         }
         self.outcome.races |= array == Array::Cells && index % self.program.threads() != self.place(thread);
@@ -355,6 +434,8 @@ impl Block<'_> {
             Array::Totals => &mut self.outcome.totals[index],
             Array::Tile => &mut self.tile[index],
             Array::Local => &mut self.locals[thread][index],
+            Array::Scratch(number) => &mut self.scratch[thread][number][index],
+            Array::Shared(number) => &mut self.shared[number][index],
         }
     }
 }
@@ -368,7 +449,17 @@ fn exchange(kind: Exchange, thread: usize, warp: Mask, values: &[usize], source:
         Exchange::ShuffleUp => from(thread.wrapping_sub(source)),
         Exchange::ShuffleDown => from(thread + source),
         Exchange::ShuffleXor => from(thread ^ source),
-        Exchange::Sum => sum(warp),
+        Exchange::Sum | Exchange::CalledSum => sum(warp),
+        Exchange::SumsInLoop => {
+            let mut own = values[thread];
+            let mut total = sum(warp);
+            for _ in 0..source % COUNT_MODULUS {
+                own = own.wrapping_add(total);
+                // Each live lane has added the total.
+                total = total.wrapping_mul(warp.count_ones() as usize + 1);
+            }
+            own
+        }
         Exchange::Max => threads(warp).map(|other| values[other] as u32 as usize).fold(0, usize::max),
         Exchange::InclusiveSum => sum(Mask::MAX >> (Mask::BITS as usize - 1 - thread)),
         Exchange::GroupSum => sum(group(thread, 8)),

@@ -5,6 +5,7 @@ mod compare;
 mod generate;
 mod integers;
 mod interpret;
+mod library;
 mod print;
 mod program;
 mod stage;

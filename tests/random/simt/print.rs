@@ -2,7 +2,9 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use crate::program::{Comparison, Condition, Header, Loop, Order, Program, Statement, Value, Width};
+use crate::program::{
+    Array, Comparison, Condition, Header, Loop, Order, Phase, Program, Route, Statement, Value, Width,
+};
 
 impl Display for Program {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
@@ -29,8 +31,26 @@ impl Program {
             }
             Statement::Assign(variable, value) => return writeln!(f, "v{variable} = {value};"),
             Statement::Log(value) => return writeln!(f, "log({value});"),
-            Statement::Write { array, value, index } => {
-                return writeln!(f, "write({array:?}[{index}], {value});");
+            Statement::Write { array, route, value, index } => {
+                return writeln!(f, "write({}, {value});", element(*array, *route, index));
+            }
+            Statement::UpdateRun([value, start, count]) => {
+                return writeln!(f, "update_run({value}, {start}, {count});");
+            }
+            Statement::Transfer(kind, [to, from]) => {
+                return writeln!(f, "{kind:?}(Scratch({to}), Scratch({from}));");
+            }
+            Statement::Scratch { number, first, body } => {
+                writeln!(
+                    f,
+                    "with Scratch({number}) = ramp::<{}>({first}) {{",
+                    self.scratch_sizes[*number] as usize
+                )?;
+                self.statements(f, body, depth + 1)?;
+            }
+            Statement::Phases(phases) => {
+                writeln!(f, "phases {{")?;
+                phases.iter().try_for_each(|phase| self.phase(f, phase, depth + 1))?;
             }
             Statement::Publish(value) => return writeln!(f, "publish({value});"),
             Statement::Return => return writeln!(f, "return;"),
@@ -58,6 +78,20 @@ impl Program {
         writeln!(f, "{indent}}}")
     }
 
+    fn phase(&self, f: &mut Formatter<'_>, phase: &Phase, depth: usize) -> fmt::Result {
+        let Phase { number, first, own, body, ends_with_barrier } = phase;
+        let indent = "    ".repeat(depth);
+        writeln!(f, "{indent}with Shared({number}) = ramp::<{}>({first}) {{", self.shared_lens[*number])?;
+        if let Some(own) = own {
+            writeln!(f, "{indent}    publish_to(Shared({number}), {own});")?;
+        }
+        self.statements(f, body, depth + 1)?;
+        if *ends_with_barrier {
+            self.statement(f, &Statement::Barrier, depth + 1)?;
+        }
+        writeln!(f, "{indent}}}")
+    }
+
     fn repetition(&self, f: &mut Formatter<'_>, each: &Loop, depth: usize) -> fmt::Result {
         match &each.header {
             Header::While(condition) => writeln!(f, "while {condition} {{")?,
@@ -81,6 +115,13 @@ impl Program {
     }
 }
 
+fn element(array: Array, route: Route, index: &Value) -> String {
+    match route {
+        Route::Direct => format!("{array:?}[{index}]"),
+        Route::Called => format!("called({array:?}[{index}])"),
+    }
+}
+
 /// Names a width, unless it is the usual one.
 fn suffix(width: Width) -> String {
     if width == Width::Usize { String::new() } else { format!("::<{width:?}>") }
@@ -94,7 +135,9 @@ impl Display for Value {
             Self::Variable(variable) => write!(f, "v{variable}"),
             Self::Builtin(name) => write!(f, "{name:?}"),
             Self::Len(array) => write!(f, "{array:?}.len()"),
-            Self::Load(array, index) => write!(f, "{array:?}[{index}]"),
+            Self::Load(array, route, index) => f.write_str(&element(*array, *route, index)),
+            Self::Digest(array) => write!(f, "digest({array:?})"),
+            Self::Call(function, arguments) => write!(f, "{function:?}({}, {})", arguments[0], arguments[1]),
             Self::Binary(operator, width, operands) => {
                 write!(f, "{operator:?}{}({}, {})", suffix(*width), operands[0], operands[1])
             }

@@ -14,6 +14,10 @@ pub struct Program {
     pub has_tile: bool,
     /// The type of each variable.
     pub variables: Vec<Width>,
+    /// The size of each [`Array::Scratch`].
+    pub scratch_sizes: Vec<ScratchSize>,
+    /// The length of each [`Array::Shared`]. It is at least the size of a block.
+    pub shared_lens: Vec<usize>,
     pub body: Vec<Statement>,
 }
 
@@ -42,11 +46,57 @@ pub enum Array {
     Tile,
     /// An array of the thread's own.
     Local,
+    /// The array of the [`Statement::Scratch`] with this number.
+    Scratch(usize),
+    /// The array of the [`Phase`] with this number. It is read-only in its scope.
+    Shared(usize),
 }
 
 impl Array {
     /// Those whose lengths a launch chooses.
     pub const SLICES: [Self; 4] = [Self::Sizes, Self::Table, Self::Cells, Self::Totals];
+
+    /// Its place among the [`Self::SLICES`].
+    pub fn slice_number(self) -> Option<usize> {
+        Self::SLICES.iter().position(|&slice| slice == self)
+    }
+
+    pub fn scratch_number(self) -> Option<usize> {
+        if let Self::Scratch(number) = self { Some(number) } else { None }
+    }
+}
+
+/// The length of an [`Array::Scratch`]. Only the last is more than 1 KiB.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum ScratchSize {
+    Short = 8,
+    Medium = 40,
+    Long = 200,
+}
+
+/// How the kernel reaches an element. It changes no result.
+#[derive(Clone, Copy, Debug)]
+pub enum Route {
+    Direct,
+    /// Through a function of the [library](crate::library), which takes the array as a slice.
+    Called,
+}
+
+/// A function of the [library](crate::library) that gives a number for two.
+#[derive(Clone, Copy, Debug)]
+pub enum Function {
+    Bounded,
+    LaneOffset,
+    Shuffled,
+    /// Of [`Array::Table`].
+    WindowSum,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Transfer {
+    /// To the first array from the second.
+    Copy,
+    Swap,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -99,7 +149,10 @@ pub enum Value {
     Variable(Variable),
     Builtin(Builtin),
     Len(Array),
-    Load(Array, Box<Value>),
+    Load(Array, Route, Box<Value>),
+    /// A hash of all the elements of a short-lived array.
+    Digest(Array),
+    Call(Function, Box<[Value; 2]>),
     Binary(Operator, Width, Box<[Value; 2]>),
     /// The first value if the condition holds, and else the second.
     Select(Box<Condition>, Box<[Value; 2]>),
@@ -128,9 +181,23 @@ pub enum Statement {
     /// A store, or an atomic update of `Totals` or `Tile`. The value is computed before the index.
     Write {
         array: Array,
+        route: Route,
         value: Value,
         index: Value,
     },
+    /// Updates a few elements of `Totals` in a row. The operands are the value, the start and the count.
+    UpdateRun([Value; 3]),
+    /// A block with a local array, whose elements count up from `first`.
+    Scratch {
+        number: usize,
+        first: Value,
+        body: Vec<Statement>,
+    },
+    /// Moves the contents of the `Scratch` arrays with these numbers.
+    Transfer(Transfer, [usize; 2]),
+    /// At least two, none of which holds a `Return`. So in a loop, the barrier of one lies between the reads of
+    /// another and the next round's writes.
+    Phases(Vec<Phase>),
     /// Stores to the thread's element of `Tile`.
     Publish(Value),
     If(Condition, Vec<Statement>, Vec<Statement>),
@@ -143,6 +210,19 @@ pub enum Statement {
     Vote(Variable, Vote, Condition),
     /// The same for an exchange within a warp. The second value is a shuffle's lane or distance.
     Exchange(Variable, Exchange, [Value; 2]),
+}
+
+/// A block with a shared array. No barrier comes before the array's first write.
+pub struct Phase {
+    pub number: usize,
+    /// The elements count up from this. Every thread stores all of them, atomically, as some may have ended.
+    pub first: Value,
+    /// What each thread then stores to its own element, after a barrier.
+    pub own: Option<Value>,
+    /// It starts after a barrier.
+    pub body: Vec<Statement>,
+    /// Without this barrier, the next phase's array cannot have the same memory.
+    pub ends_with_barrier: bool,
 }
 
 /// A round runs `first`, then perhaps jumps, and then runs `second`.
@@ -192,6 +272,10 @@ pub enum Exchange {
     /// Within groups of eight lanes.
     GroupSum,
     MatchAny,
+    /// `Sum`, in a function of the library.
+    CalledSum,
+    /// The library's loop of sums. The warp agrees on the second value, which counts its rounds.
+    SumsInLoop,
 }
 
 impl Program {
@@ -214,10 +298,13 @@ impl Program {
 fn communicates(statements: &[Statement], in_loop: bool) -> bool {
     statements.iter().any(|statement| match statement {
         Statement::Let(..) | Statement::Assign(..) | Statement::Log(_) | Statement::Return => false,
+        Statement::Transfer(..) => false,
+        Statement::UpdateRun(_) | Statement::Exchange(_, Exchange::SumsInLoop, _) => true,
+        Statement::Phases(phases) => in_loop || phases.iter().any(|phase| communicates(&phase.body, false)),
         Statement::Write { array, .. } => in_loop && matches!(array, Array::Totals | Array::Tile),
         Statement::Publish(_) | Statement::Barrier | Statement::Vote(..) | Statement::Exchange(..) => in_loop,
         Statement::If(_, then, otherwise) => communicates(then, in_loop) || communicates(otherwise, in_loop),
         Statement::Loop(each) => communicates(&each.first, true) || communicates(&each.second, true),
-        Statement::Call(body) => communicates(body, in_loop),
+        Statement::Call(body) | Statement::Scratch { body, .. } => communicates(body, in_loop),
     })
 }

@@ -3,13 +3,14 @@
 //! Each value, and each point of the program, has a [`Level`]. A barrier is written only where the whole block
 //! arrives together, and a warp operation where the whole warp does. Each loop has few rounds by its form.
 
+mod arrays;
 mod loops;
 mod statements;
 mod values;
 
 use fastrand::Rng;
 
-use crate::program::{Atomic, Program, Variable, Width};
+use crate::program::{Array, Atomic, Program, Route, ScratchSize, Variable, Width};
 
 /// Which live threads agree on a value, or reach a point together.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -49,14 +50,22 @@ struct Generator<'a> {
     has_tile: bool,
     /// Whether it has votes and warp operations, which make threads take turns on the CPU.
     has_votes: bool,
+    /// Whether it calls the functions of the library for its values and accesses.
+    has_calls: bool,
+    has_scratch: bool,
+    has_phases: bool,
     /// How many in a hundred of its sums, differences and products wrap.
     wrapping: u32,
     variables: Vec<Width>,
+    scratch_sizes: Vec<ScratchSize>,
+    shared_lens: Vec<usize>,
     scope: Vec<Binding>,
+    /// The short-lived arrays in scope.
+    arrays: Vec<Array>,
     /// Which threads reach the present point together.
     control: Level,
-    /// Which threads must agree on a `return`.
-    returns: Level,
+    /// Which threads must agree on a `return`, if one may be written.
+    returns: Option<Level>,
     /// How many loops enclose the present point.
     loops: usize,
     /// How many more statements may be written before blocks stop growing.
@@ -71,11 +80,17 @@ pub fn program(rng: &mut Rng) -> Program {
         has_barriers,
         has_tile: has_barriers && rng.u8(..3) == 0,
         has_votes: rng.u8(..3) == 0,
+        has_calls: rng.bool(),
+        has_scratch: rng.u8(..3) == 0,
+        has_phases: has_barriers && rng.u8(..3) == 0,
         wrapping: [0, 30, 100, 100][rng.usize(..4)],
         variables: Vec::new(),
+        scratch_sizes: Vec::new(),
+        shared_lens: Vec::new(),
         scope: Vec::new(),
+        arrays: Vec::new(),
         control: Level::Block,
-        returns: Level::Thread,
+        returns: Some(Level::Thread),
         loops: 0,
         fuel: rng.i32(if is_nest { 3..6 } else { 2..8 }),
         rng,
@@ -90,6 +105,8 @@ pub fn program(rng: &mut Rng) -> Program {
         atomic: generator.pick(&[Atomic::Add, Atomic::Add, Atomic::Max, Atomic::Xor]),
         has_tile: generator.has_tile,
         variables: generator.variables,
+        scratch_sizes: generator.scratch_sizes,
+        shared_lens: generator.shared_lens,
         body,
     }
 }
@@ -101,6 +118,10 @@ impl Generator<'_> {
 
     fn pick<T: Copy>(&mut self, from: &[T]) -> T {
         from[self.rng.usize(..from.len())]
+    }
+
+    fn route(&mut self) -> Route {
+        if self.has_calls && self.chance(35) { Route::Called } else { Route::Direct }
     }
 
     /// A level for a branch or a loop here. It is mostly the present one, so that barriers can nest deeply.
@@ -142,10 +163,12 @@ impl Generator<'_> {
     /// Runs `write` in a scope of its own, which the threads of a `control` level enter together.
     fn nested<T>(&mut self, control: Level, write: impl FnOnce(&mut Self) -> T) -> T {
         let declared = self.scope.len();
+        let arrays = self.arrays.len();
         let outer = std::mem::replace(&mut self.control, control);
         let written = write(self);
         self.control = outer;
         self.scope.truncate(declared);
+        self.arrays.truncate(arrays);
         written
     }
 }

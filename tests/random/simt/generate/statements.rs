@@ -20,7 +20,10 @@ impl Generator<'_> {
             return self.repetition(into);
         }
         let written = loop {
-            let attempt = match self.rng.u8(..24) {
+            let attempt = match self.rng.u8(..26) {
+                _ if self.has_phases && self.fuel > -3 && self.chance(25) => self.phases(),
+                _ if self.has_scratch && self.fuel > -3 && self.chance(25) => self.scratch(),
+                _ if self.has_calls && self.has_votes && self.chance(25) => self.exchange(),
                 _ if self.is_nest && self.chance(50) => Some(self.access()),
                 0..7 => Some(self.access()),
                 7..9 => Some(self.declaration()),
@@ -31,6 +34,8 @@ impl Generator<'_> {
                 16 => self.barrier(),
                 17..19 => self.tile_write(),
                 19..21 => self.vote(),
+                21 => self.update_run(),
+                22 => self.transfer(),
                 _ => self.exchange(),
             };
             if let Some(written) = attempt {
@@ -48,16 +53,35 @@ impl Generator<'_> {
     pub(super) fn access(&mut self) -> Statement {
         use Array::{Cells, Local, Table, Totals};
         let array = self.pick(&[Table, Table, Table, Totals, Totals, Totals, Cells, Cells, Local]);
+        match self.find_array(|_| true) {
+            Some(short_lived) if self.chance(40) => self.access_to(short_lived),
+            _ => self.access_to(array),
+        }
+    }
+
+    /// Logs an element of an array that is read-only, and writes one of any other.
+    pub(super) fn access_to(&mut self, array: Array) -> Statement {
         let index = self.subscript(array, Level::Thread);
+        let route = self.route();
         let access = match array {
-            Table => Statement::Log(Value::Load(array, Box::new(index.clone()))),
-            _ => Statement::Write { array, value: self.data(Level::Thread), index: index.clone() },
+            Array::Table | Array::Shared(_) => {
+                Statement::Log(Value::Load(array, route, Box::new(index.clone())))
+            }
+            _ => Statement::Write { array, route, value: self.data(Level::Thread), index: index.clone() },
         };
         if self.chance(93) {
             return access;
         }
         let is_within = Condition::Compare(Comparison::Less, Width::Usize, [index, Value::Len(array)]);
         Statement::If(is_within, vec![access], Vec::new())
+    }
+
+    fn update_run(&mut self) -> Option<Statement> {
+        self.has_calls.then(|| {
+            let value = self.data(Level::Thread);
+            let start = self.subscript(Array::Totals, Level::Thread);
+            Statement::UpdateRun([value, start, self.term(Level::Thread)])
+        })
     }
 
     fn declaration(&mut self) -> Statement {
@@ -81,7 +105,7 @@ impl Generator<'_> {
         let level = if self.chance(80) { Level::Block } else { level };
         let amount = match self.rng.u8(..10) {
             0..2 => self.constant(),
-            2..6 => Value::Load(Array::Sizes, Box::new(self.round(level))),
+            2..6 => Value::Load(Array::Sizes, self.route(), Box::new(self.round(level))),
             6..8 => self.term(level),
             _ => self.index(level),
         };
@@ -110,14 +134,14 @@ impl Generator<'_> {
 
     /// Any thread may leave the kernel alone, as it then holds up no other.
     fn early_return(&mut self) -> Option<Statement> {
-        let level = self.returns;
+        let level = self.returns?;
         (self.control <= level)
             .then(|| Statement::If(self.condition(level), vec![Statement::Return], Vec::new()))
     }
 
     fn call(&mut self) -> Statement {
         let level = self.control_level();
-        let outer = std::mem::replace(&mut self.returns, level);
+        let outer = self.returns.replace(level);
         let body = self.nested(level, |this| {
             let mut body = Vec::from_iter(this.early_return());
             this.statements(&mut body);
@@ -141,6 +165,7 @@ impl Generator<'_> {
         }
         Some(Statement::Write {
             array: Array::Tile,
+            route: self.route(),
             value,
             index: self.subscript(Array::Tile, Level::Thread),
         })
@@ -164,23 +189,29 @@ impl Generator<'_> {
 
     fn exchange(&mut self) -> Option<Statement> {
         use Exchange::{
-            GroupSum, InclusiveSum, MatchAny, Max, Shuffle, ShuffleDown, ShuffleUp, ShuffleXor, Sum,
+            CalledSum, GroupSum, InclusiveSum, MatchAny, Max, Shuffle, ShuffleDown, ShuffleUp, ShuffleXor,
+            Sum, SumsInLoop,
         };
         if !self.has_votes || self.control > Level::Warp {
             return None;
         }
         // Reductions and scans are long, and so are slow to compile.
         let exchange = match self.chance(80) {
+            _ if self.has_calls && self.chance(50) => self.pick(&[CalledSum, SumsInLoop]),
             true => self.pick(&[Shuffle, ShuffleUp, ShuffleDown, ShuffleXor, MatchAny]),
             false => self.pick(&[Sum, Max, InclusiveSum, GroupSum]),
         };
         let (level, role) = match exchange {
             Shuffle | ShuffleUp | ShuffleDown | ShuffleXor => (Level::Thread, Role::Index),
-            Sum => (Level::Warp, Role::Data),
+            Sum | CalledSum => (Level::Warp, Role::Data),
             Max => (Level::Warp, Role::Index),
-            InclusiveSum | GroupSum | MatchAny => (Level::Thread, Role::Data),
+            InclusiveSum | GroupSum | MatchAny | SumsInLoop => (Level::Thread, Role::Data),
         };
-        let source = if self.chance(60) { self.constant() } else { self.term(Level::Thread) };
+        let source = match exchange {
+            SumsInLoop => self.term(Level::Warp),
+            _ if self.chance(60) => self.constant(),
+            _ => self.term(Level::Thread),
+        };
         let operands = [self.index(Level::Thread), source];
         Some(Statement::Exchange(self.declare(Width::Usize, level, role), exchange, operands))
     }

@@ -2,7 +2,7 @@
 //! look so. Each is the same for all the threads of the level that is asked for.
 
 use super::{Generator, Level, Role};
-use crate::program::{Array, Builtin, Comparison, Condition, LOCAL_LEN, Operator, Value, Width};
+use crate::program::{Array, Builtin, Comparison, Condition, Function, LOCAL_LEN, Operator, Value, Width};
 
 pub(super) fn binary(operator: Operator, left: Value, right: Value) -> Value {
     Value::Binary(operator, Width::Usize, Box::new([left, right]))
@@ -54,7 +54,7 @@ impl Generator<'_> {
             12..14 => self.builtin(level),
             14..17 => Value::Argument(self.rng.usize(..3)),
             17 | 18 => self.constant(),
-            _ => Value::Load(Array::Sizes, Box::new(self.term(level))),
+            _ => Value::Load(Array::Sizes, self.route(), Box::new(self.term(level))),
         }
     }
 
@@ -92,6 +92,13 @@ impl Generator<'_> {
         };
         let Some(depth) = depth.checked_sub(1) else { return self.term(level) };
         let left = self.index_of_depth(level, depth);
+        if self.has_calls && self.chance(12) {
+            let function = match self.pick(&[Function::Bounded, Function::LaneOffset, Function::Shuffled]) {
+                Function::LaneOffset if level < Level::Thread => Function::Bounded,
+                function => function,
+            };
+            return Value::Call(function, Box::new([left, self.term(level)]));
+        }
         let (operator, right) = match self.rng.u8(..24) {
             0..8 => (Add, self.index_of_depth(level, depth / 2)),
             8..10 => (Add, self.constant()),
@@ -143,13 +150,23 @@ impl Generator<'_> {
             }
             Array::Tile if self.chance(70) => binary(Operator::Rem, index, Value::Len(array)),
             Array::Local if self.chance(80) => binary(Operator::Rem, index, Value::Constant(LOCAL_LEN)),
+            Array::Scratch(_) | Array::Shared(_) if self.chance(90) => {
+                binary(Operator::Rem, index, Value::Len(array))
+            }
             _ => index,
         }
     }
 
     /// A value of any size, which is mostly read from memory.
     pub(super) fn data(&mut self, level: Level) -> Value {
+        if self.has_calls && self.chance(15) {
+            let start = self.subscript(Array::Table, level);
+            return Value::Call(Function::WindowSum, Box::new([start, self.term(level)]));
+        }
+        let short_lived =
+            self.find_array(|array| level == Level::Thread || matches!(array, Array::Shared(_)));
         let array = match self.rng.u8(..10) {
+            0..4 if let Some(array) = short_lived => array,
             0..3 if self.has_tile => Array::Tile,
             3 if level == Level::Thread => self.pick(&[Array::Cells, Array::Cells, Array::Local]),
             4..8 => match self.find(|binding| binding.level <= level) {
@@ -158,7 +175,11 @@ impl Generator<'_> {
             },
             _ => Array::Table,
         };
-        Value::Load(array, Box::new(self.subscript(array, level)))
+        self.load(array, level)
+    }
+
+    pub(super) fn load(&mut self, array: Array, level: Level) -> Value {
+        Value::Load(array, self.route(), Box::new(self.subscript(array, level)))
     }
 
     pub(super) fn condition(&mut self, level: Level) -> Condition {

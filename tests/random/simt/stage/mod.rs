@@ -1,12 +1,16 @@
 //! Turns a program into a kernel, through quotes.
 
+mod arrays;
+
 use terrane::prelude::*;
 use terrane::{BuiltKernel, KernelBuilder};
 
+use crate::library;
 use crate::program::{
-    Array, Atomic, Builtin, Comparison, Condition, Exchange, Header, LOCAL_LEN, Loop, Operator, Order,
-    Program, Statement, Value, Vote, Width,
+    Builtin, Comparison, Condition, Exchange, Function, Header, LOCAL_LEN, Loop, Operator, Order, Program,
+    Statement, Value, Vote, Width,
 };
+use arrays::ScratchSymbol;
 
 /// Evaluates `$code` with `$int` as the type of a [`Width`].
 macro_rules! at_width {
@@ -23,7 +27,7 @@ macro_rules! at_width {
     };
 }
 
-/// The kernel takes three `usize`s, the [`Array::SLICES`] and the log.
+/// The kernel takes three `usize`s, the [slices](crate::program::Array::SLICES) and the log.
 pub fn kernel(program: &Program) -> BuiltKernel {
     let mut builder = KernelBuilder::new("simt");
     let stager = Stager {
@@ -36,6 +40,8 @@ pub fn kernel(program: &Program) -> BuiltKernel {
         log: builder.slice_mut(),
         tile: Symbol::new("tile"),
         local: Symbol::new("local"),
+        scratch: program.scratch_sizes.iter().map(|&size| ScratchSymbol::new(size)).collect(),
+        shared: program.shared_lens.iter().map(|_| Symbol::new("a shared array")).collect(),
         wide: program.variables.iter().map(|_| Symbol::new("a variable")).collect(),
         narrow: program.variables.iter().map(|_| Symbol::new("a variable of 32 bits")).collect(),
     };
@@ -52,6 +58,8 @@ struct Stager<'a> {
     log: Symbol<&'static mut [usize]>,
     tile: Symbol<&'static mut [usize]>,
     local: Symbol<[usize; LOCAL_LEN]>,
+    scratch: Vec<ScratchSymbol>,
+    shared: Vec<Symbol<&'static mut [usize]>>,
     /// Each variable has a symbol of both types, and uses one.
     wide: Vec<Symbol<usize>>,
     narrow: Vec<Symbol<u32>>,
@@ -102,10 +110,16 @@ impl Stager<'_> {
                 let value = #(self.value(value));
                 #log[place_in_grid()] = #log[place_in_grid()].wrapping_mul(31).wrapping_add(value);
             },
-            Statement::Write { array, value, index } => {
+            Statement::Write { array, route, value, index } => {
                 let index = self.value(index);
-                self.value(value).bind(|value| index.bind(|index| self.write(*array, &index, &value)))
+                self.value(value).bind(|value| index.bind(|index| self.write(*array, *route, &index, &value)))
             }
+            Statement::UpdateRun(operands) => {
+                self.update_run(operands.each_ref().map(|each| self.value(each)))
+            }
+            Statement::Scratch { number, first, body } => self.scratch_block(*number, first, body),
+            Statement::Transfer(kind, numbers) => self.transfer(*kind, *numbers),
+            Statement::Phases(phases) => phases.iter().map(|phase| self.phase(phase)).collect(),
             Statement::Publish(value) => expr! {
                 let value = #(self.value(value));
                 sync_threads();
@@ -157,23 +171,6 @@ impl Stager<'_> {
         let wide = &self.wide[variable];
         let narrow = &self.narrow[variable];
         if self.is_narrow(variable) { expr!(#narrow = #value as u32;) } else { expr!(#wide = #value;) }
-    }
-
-    fn write(&self, array: Array, index: &Expr<usize>, value: &Expr<usize>) -> Expr<()> {
-        let Self { cells, totals, tile, local, .. } = self;
-        match (array, self.program.atomic) {
-            (Array::Sizes | Array::Table, _) => unreachable!("{array:?} is read-only"),
-            (Array::Cells, _) => expr!(#cells[#index] = #value;),
-            (Array::Local, _) => expr!(#local[#index] = #value;),
-            (Array::Totals, Atomic::Add) => expr!(atomic::add(&mut #totals[#index], #value);),
-            (Array::Totals, Atomic::Max) => expr!(atomic::max(&mut #totals[#index], #value);),
-            (Array::Totals, Atomic::Xor) => expr!(atomic::xor(&mut #totals[#index], #value);),
-            (Array::Tile, _) => expr! {
-                sync_threads();
-                atomic::add(&mut #tile[#index], #value);
-                sync_threads();
-            },
-        }
     }
 
     fn repetition(&self, each: &Loop) -> Expr<()> {
@@ -228,7 +225,14 @@ impl Stager<'_> {
             Value::Variable(variable) => self.wide[*variable].expr(),
             Value::Builtin(name) => builtin(*name),
             Value::Len(array) => self.len(*array),
-            Value::Load(array, index) => self.value(index).bind(|index| self.load(*array, &index)),
+            Value::Load(array, route, index) => {
+                self.value(index).bind(|index| self.load(*array, *route, &index))
+            }
+            Value::Digest(array) => self.digest(*array),
+            Value::Call(function, arguments) => {
+                let [a, b] = arguments.each_ref().map(|argument| self.value(argument));
+                self.call(*function, &a, &b)
+            }
             Value::Binary(operator, width, operands) => {
                 binary(*operator, *width, operands.each_ref().map(|operand| self.value(operand)))
             }
@@ -240,27 +244,13 @@ impl Stager<'_> {
         }
     }
 
-    fn len(&self, array: Array) -> Expr<usize> {
-        let Self { sizes, table, cells, totals, tile, .. } = self;
-        match array {
-            Array::Sizes => expr!(#sizes.len()),
-            Array::Table => expr!(#table.len()),
-            Array::Cells => expr!(#cells.len()),
-            Array::Totals => expr!(#totals.len()),
-            Array::Tile => expr!(#tile.len()),
-            Array::Local => expr!(LOCAL_LEN),
-        }
-    }
-
-    fn load(&self, array: Array, index: &Expr<usize>) -> Expr<usize> {
-        let Self { sizes, table, cells, tile, local, .. } = self;
-        match array {
-            Array::Sizes => expr!(#sizes[#index]),
-            Array::Table => expr!(#table[#index]),
-            Array::Cells => expr!(#cells[#index]),
-            Array::Totals => unreachable!("a load would race with the updates"),
-            Array::Tile => expr!(#tile[#index]),
-            Array::Local => expr!(#local[#index]),
+    fn call(&self, function: Function, a: &Expr<usize>, b: &Expr<usize>) -> Expr<usize> {
+        let Self { table, .. } = self;
+        match function {
+            Function::Bounded => expr!(library::bounded(#a, #b)),
+            Function::LaneOffset => expr!(library::lane_offset(#a, #b)),
+            Function::Shuffled => expr!(library::shuffled(#a, #b)),
+            Function::WindowSum => expr!(library::window_sum(#table, #a, #b)),
         }
     }
 
@@ -360,5 +350,7 @@ fn exchange(kind: Exchange, value: &Expr<usize>, source: &Expr<usize>) -> Expr<u
         Exchange::InclusiveSum => expr!(warp::inclusive_sum(#value)),
         Exchange::GroupSum => expr!(warp::group(8).sum(#value)),
         Exchange::MatchAny => expr!(warp::match_any(#value) as usize),
+        Exchange::CalledSum => expr!(library::warp_sum(#value)),
+        Exchange::SumsInLoop => expr!(library::add_warp_sums(#value, #source)),
     }
 }
