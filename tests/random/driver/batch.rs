@@ -16,7 +16,7 @@ const PREAMBLE: &str = "\
 extern crate self as terrane;
 pub use terrane_random::terrane::*;
 use std::result::Result;
-use terrane_random::{Entry, Level, Log, Mixed, Nest, Pair, Program, Record, Shape, TABLE};
+use terrane_random::{Entry, Level, Log, Mixed, Nest, Owned, Pair, Program, Record, Shape, TABLE, ramp};
 
 #[derive(DeviceType)]
 struct Seed<const N: u64>;

@@ -99,6 +99,16 @@ pub struct Record {
     pub shape: Shape,
 }
 
+/// It is not `Copy`, so what it holds is moved.
+#[derive(DeviceType)]
+pub struct Owned<T>(pub T);
+
+/// An array that counts from `first` in steps.
+#[device]
+pub fn ramp<T: Scalar, const N: usize>(first: usize, step: usize) -> [T; N] {
+    std::array::from_fn(|index| first.wrapping_add(index * step).cast())
+}
+
 pub const TABLE: [i32; 12] = [3, -1, 4, 1, -5, 9, 2, 6, 5, 3, i32::MAX, 0];
 
 pub const LOG_SLOTS: usize = 24;

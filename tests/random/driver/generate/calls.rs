@@ -12,7 +12,7 @@ pub struct Helper {
 }
 
 #[derive(Clone)]
-enum Parameter {
+pub enum Parameter {
     Value(Ty),
     Small,
     Reference(Ty, Access),
@@ -24,8 +24,24 @@ enum Parameter {
 impl Generator {
     /// The program's helpers. Each may call those before it.
     pub(super) fn helpers(&mut self) -> String {
-        let count = if self.theme == Theme::Calls { self.rng.u8(..3) } else { u8::from(self.chance(12)) };
-        (0..count).map(|_| self.helper()).collect()
+        let count = match self.theme {
+            Theme::Calls => self.rng.u8(..4),
+            Theme::Arrays | Theme::Data => u8::from(self.chance(55)),
+            _ => u8::from(self.chance(25)),
+        };
+        let mut written = String::new();
+        for _ in 0..count {
+            written +=
+                &if self.lenders.is_empty() && self.chance(30) { self.lender() } else { self.helper() };
+        }
+        written
+    }
+
+    /// The attributes of a helper, each on a line.
+    pub(super) fn attributes(&mut self) -> String {
+        let inline = if self.chance(70) { "#[inline(never)]\n" } else { "" };
+        let track = if self.chance(12) { "#[track_caller]\n" } else { "" };
+        format!("#[device]\n{inline}{track}")
     }
 
     fn result_type(&mut self) -> Ty {
@@ -39,19 +55,20 @@ impl Generator {
     fn helper(&mut self) -> String {
         let parameters: Vec<_> = (0..self.rng.u8(1..4)).map(|_| self.parameter()).collect();
         let (name, result) = (self.name("helper"), self.result_type());
+        let attributes = self.attributes();
         self.fuel = 3;
         let written = self.returning(Some(result.clone()), |this| {
             let declared: String =
                 parameters.iter().map(|parameter| this.declare_parameter(parameter) + ", ").collect();
             this.declare_reference("o", Ty::Bool, Role::Log, Access::Write);
             let body = this.block_with(|this| (this.statements(), Some(this.expr(&result))));
-            format!("#[device]\nfn {name}({declared}o: &mut Log) -> {result} {body}\n")
+            format!("{attributes}fn {name}({declared}o: &mut Log) -> {result} {body}\n")
         });
         self.helpers.push(Helper { name, parameters, result });
         written
     }
 
-    fn parameter(&mut self) -> Parameter {
+    pub(super) fn parameter(&mut self) -> Parameter {
         let ty = self.any_type();
         match self.rng.u8(..14) {
             0..3 => Parameter::Reference(ty, Access::Write),
@@ -64,7 +81,7 @@ impl Generator {
         }
     }
 
-    fn declare_parameter(&mut self, parameter: &Parameter) -> String {
+    pub(super) fn declare_parameter(&mut self, parameter: &Parameter) -> String {
         let name = self.name("b");
         match parameter.clone() {
             Parameter::Value(ty) => {
@@ -112,20 +129,30 @@ impl Generator {
         Some(if result == *ty { call } else { format!("{call}.unwrap_or({})", self.hinted(ty)) })
     }
 
-    /// Logs a call of the last helper, so that none goes unused.
-    pub(super) fn use_helper(&mut self) -> Option<String> {
-        let helper = self.helpers.last()?.clone();
-        let call = self.deeper(|this| this.call_helper(&helper))?;
+    /// Logs a call of each helper, so that none goes unused.
+    pub(super) fn use_helpers(&mut self) -> Vec<String> {
+        self.helpers.clone().iter().filter_map(|helper| self.log_call(helper)).collect()
+    }
+
+    fn log_call(&mut self, helper: &Helper) -> Option<String> {
+        let call = self.deeper(|this| this.call_helper(helper))?;
         self.log(|_| call)
     }
 
+    /// The log, which each helper takes, if a call may be written here.
+    pub(super) fn log_for_call(&mut self) -> Option<usize> {
+        self.find(Access::Write, |variable| variable.role == Role::Log).filter(|_| self.rounds <= 100)
+    }
+
     fn call_helper(&mut self, helper: &Helper) -> Option<String> {
-        let log =
-            self.find(Access::Write, |variable| variable.role == Role::Log).filter(|_| self.rounds <= 100)?;
-        self.limited(log, Access::None, |this| {
-            let arguments = helper.parameters.iter().map(|parameter| this.argument(parameter) + ", ");
-            Some(format!("{}({}o)", helper.name, arguments.collect::<String>()))
-        })
+        let log = self.log_for_call()?;
+        let arguments = self.limited(log, Access::None, |this| this.arguments(&helper.parameters));
+        Some(format!("{}({arguments}o)", helper.name))
+    }
+
+    /// Each is followed by a comma.
+    pub(super) fn arguments(&mut self, parameters: &[Parameter]) -> String {
+        parameters.iter().map(|parameter| self.argument(parameter) + ", ").collect()
     }
 
     /// What the argument borrows stays borrowed until the scope ends.

@@ -73,6 +73,9 @@ impl Generator {
     }
 
     fn construct(&mut self, ty: &Ty) -> String {
+        if ty.is_long_array() && self.depth > 0 && self.chance(75) {
+            return self.ramp(ty);
+        }
         if let Ty::Array(element, len) = ty {
             if *len > 5 || self.chance(40) {
                 return format!("[{}; {len}]", self.expr(element));

@@ -2,7 +2,7 @@
 //! that remove bounds checks expect; some only look so.
 
 use super::scope::{Access, Role, Variable};
-use super::types::Ty;
+use super::types::{LONG_ARRAY, Ty};
 use super::{Generator, operand};
 
 impl Generator {
@@ -29,6 +29,7 @@ impl Generator {
     pub(super) fn array_index(&mut self, len: usize) -> String {
         match self.rng.u8(..20) {
             0 => self.term(),
+            1..16 if len >= LONG_ARRAY => self.scattered_index(len),
             1..6 => format!("{} % {len}", self.term()),
             6..9 if self.depth > 0 => format!("{} % {len}", operand(self.expr(&Ty::USIZE))),
             _ => self.rng.usize(..len).to_string(),

@@ -165,8 +165,7 @@ impl Generator {
             _ => (start, up, None, Some(format!("{i} += {stride};")), role),
         };
         if self.chance(12) {
-            let result = self.result.clone();
-            test += &format!(" && {}", operand(self.returning(result, Self::test)));
+            test += &format!(" && {}", operand(self.without_labels(Self::test)));
         }
         self.declare(&i, ty.clone(), role, Access::Read);
         let (prefix, body) = if self.chance(20) {

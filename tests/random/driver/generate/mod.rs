@@ -1,10 +1,12 @@
 //! Writes a random program that is well typed, passes the borrow checker and ends.
 //!
-//! Every value is `Copy`, so borrows are all there is to track: see [`scope`].
+//! Every variable that it tracks is `Copy`, so borrows are all there is to track: see [`scope`].
 
+mod arrays;
 mod calls;
 mod expr;
 mod index;
+mod lenders;
 mod loops;
 mod methods;
 mod pattern;
@@ -16,6 +18,7 @@ mod types;
 use fastrand::Rng;
 
 use calls::Helper;
+use lenders::{Lender, Lending};
 use scope::{Access, Label, Role, Variable};
 use types::Ty;
 
@@ -30,6 +33,7 @@ enum Theme {
     Data,
     Calls,
     Loops,
+    Arrays,
 }
 
 struct Generator {
@@ -44,7 +48,10 @@ struct Generator {
     labels: Vec<Label>,
     /// What the innermost function or closure returns, if not `()`.
     result: Option<Ty>,
+    /// Set instead of `result` if that function returns a reference.
+    lending: Option<Lending>,
     helpers: Vec<Helper>,
+    lenders: Vec<Lender>,
     /// How many more statements may be written before blocks stop growing.
     fuel: i32,
     /// How many more levels the present expression may have.
@@ -68,10 +75,10 @@ pub fn has_barriers(seed: u64) -> bool {
 
 /// The source of a module that implements `Program` for `Seed<seed>`.
 pub fn program(seed: u64) -> String {
-    use Theme::{Arithmetic, Calls, Control, Data, Loops};
+    use Theme::{Arithmetic, Arrays, Calls, Control, Data, Loops};
     let mut rng = Rng::with_seed(seed);
     let mut generator = Generator {
-        theme: [Arithmetic, Control, Data, Calls, Loops, Loops][rng.usize(..6)],
+        theme: [Arithmetic, Control, Data, Calls, Calls, Loops, Loops, Arrays][rng.usize(..8)],
         rng,
         checks_overflow: checks_overflow(seed),
         may_wait: false,
@@ -79,7 +86,9 @@ pub fn program(seed: u64) -> String {
         variables: Vec::new(),
         labels: Vec::new(),
         result: None,
+        lending: None,
         helpers: Vec::new(),
+        lenders: Vec::new(),
         fuel: 0,
         depth: 2,
         rounds: 1,
@@ -134,7 +143,8 @@ impl Generator {
         self.fuel = if self.helpers.is_empty() { 7 } else { 4 };
         self.block_with(|this| {
             let mut lines = vec![this.plain_let()];
-            lines.extend(this.use_helper());
+            lines.extend(this.use_helpers());
+            lines.extend(this.borrow_from_lender());
             while this.fuel > 0 {
                 lines.push(this.statement());
             }

@@ -93,6 +93,11 @@ impl Generator {
         let range = self.limited(root, Access::Read, |this| match variable.role {
             Role::Rows => this.pick(&["t * w..][..w", "t * w..(t + 1) * w", "w * t..w * t + w"]).to_owned(),
             Role::Slice if this.chance(60) => this.index_range(),
+            // A loop over a slice counts on its having at most 100 elements.
+            _ if let Ty::Array(_, len @ 101..) = variable.ty => {
+                let start = this.rng.usize(..=len - 40);
+                format!("{start}..{}", start + 40)
+            }
             _ if this.chance(25) => this.pick_word("1.. ..2 ..=1 1..2").to_owned(),
             _ => "..".to_owned(),
         });

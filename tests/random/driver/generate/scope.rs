@@ -121,9 +121,19 @@ impl Generator {
 
     /// Writes the body of a function or closure, which no outer label reaches.
     pub(super) fn returning<T>(&mut self, result: Option<Ty>, write: impl FnOnce(&mut Self) -> T) -> T {
-        let outer = (std::mem::take(&mut self.labels), std::mem::replace(&mut self.result, result));
+        let outer_result = std::mem::replace(&mut self.result, result);
+        let outer_lending = self.lending.take();
+        let written = self.without_labels(write);
+        self.result = outer_result;
+        self.lending = outer_lending;
+        written
+    }
+
+    /// Writes something that no `break` or `continue` leaves.
+    pub(super) fn without_labels<T>(&mut self, write: impl FnOnce(&mut Self) -> T) -> T {
+        let outer = std::mem::take(&mut self.labels);
         let written = self.scoped(write);
-        (self.labels, self.result) = outer;
+        self.labels = outer;
         written
     }
 

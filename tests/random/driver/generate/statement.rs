@@ -36,6 +36,10 @@ impl Generator {
             (nested * self.favour(Theme::Loops, 1), |this, ()| this.borrow_slice()),
             (nested * self.favour(Theme::Calls, 2) * 2, |this, ()| Some(this.closure())),
             (nested * self.favour(Theme::Loops, 6), |this, ()| this.any_loop()),
+            (nested * 3, |this, ()| this.borrow_from_lender()),
+            (if self.theme == Theme::Arrays { nested * 45 } else { nested }, |this, ()| {
+                this.array_statement()
+            }),
         ];
         let depth = std::mem::replace(&mut self.depth, if self.fuel < -2 { 1 } else { 2 });
         let written = self.choose(&(), &choices);
@@ -114,7 +118,8 @@ impl Generator {
     }
 
     fn assertion(&mut self) -> Option<String> {
-        let ty = self.any_type();
+        // A fault's message has a limit on its length.
+        let ty = Some(self.any_type()).filter(|ty| !ty.holds_long_array())?;
         self.read_only(|this| {
             let [left, right] = [(); 2].map(|()| this.deeper(|this| this.expr(&ty)));
             Some(match this.rng.u8(..3) {
@@ -130,6 +135,9 @@ impl Generator {
     /// A `break`, `continue` or `return`.
     pub(super) fn jump(&mut self) -> String {
         if self.labels.is_empty() || self.chance(15) {
+            if let Some(lending) = self.lending.clone() {
+                return format!("return {}", self.deeper(|this| this.lend(&lending)));
+            }
             let value = self.result.clone().map(|ty| self.deeper(|this| this.expr(&ty)));
             return value.map_or("return".to_owned(), |value| format!("return {value}"));
         }

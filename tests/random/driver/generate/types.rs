@@ -7,6 +7,9 @@ use super::{Generator, Theme};
 
 const INTEGERS: &str = "u8 u16 u32 u64 u128 usize i8 i16 i32 i64 i128 isize";
 
+/// An array of this many numbers, or more, is long: it is mostly indexed by data.
+pub const LONG_ARRAY: usize = 8;
+
 #[derive(Clone, PartialEq)]
 pub enum Ty {
     Int(&'static str),
@@ -84,12 +87,16 @@ impl Ty {
         Self::compound(format!("Result{types}"), variants)
     }
 
-    fn array(self, len: usize) -> Self {
+    pub fn array(self, len: usize) -> Self {
         Self::Array(Rc::new(self), len)
     }
 
     pub fn pair() -> Self {
-        Self::compound("Pair<i32>", [Variant::numbered("Pair", &[Self::I32, Self::I32])])
+        Self::I32.paired()
+    }
+
+    fn paired(self) -> Self {
+        Self::compound(format!("Pair<{self}>"), [Variant::numbered("Pair", &[self.clone(), self])])
     }
 
     pub fn level() -> Self {
@@ -159,6 +166,15 @@ impl Ty {
         !matches!(self, Self::Array(..) | Self::Compound(..))
     }
 
+    pub fn is_long_array(&self) -> bool {
+        matches!(self, Self::Array(_, LONG_ARRAY..))
+    }
+
+    pub fn holds_long_array(&self) -> bool {
+        let mut fields = self.variants().iter().flat_map(|variant| &variant.fields);
+        self.is_long_array() || fields.any(|(_, field)| field.holds_long_array())
+    }
+
     pub fn is_int(&self) -> bool {
         matches!(self, Self::Int(_))
     }
@@ -220,10 +236,18 @@ impl Generator {
             Theme::Arithmetic | Theme::Loops => u32::from(self.chance(25)),
             Theme::Control | Theme::Calls => 1,
             Theme::Data => 3,
+            Theme::Arrays => 0,
         };
         for _ in 0..aggregates {
             let aggregate = self.pick(&Ty::aggregates());
             self.palette.push(aggregate);
+        }
+        if self.theme == Theme::Arrays {
+            let array = self.new_long_array_type();
+            let holders =
+                [array.clone().paired(), Ty::tuple(&[Ty::U8, array.clone()]), array.clone().option()];
+            let holder = self.pick(&holders);
+            self.palette.extend([array.clone(), array, holder]);
         }
     }
 
