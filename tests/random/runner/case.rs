@@ -120,7 +120,7 @@ impl fmt::Display for Case {
 
 impl Outputs {
     pub fn log_difference(&self, found: &Self, t: usize) -> Option<String> {
-        first(&format!("o[{t}]"), &self.o[t].0, &found.o[t].0)
+        first(&format!("o[{t}]"), &self.o[t].slots, &found.o[t].slots)
     }
 
     /// The first element in which the kernel's outputs differ from these.

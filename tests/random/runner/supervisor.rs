@@ -36,9 +36,18 @@ pub fn cores() -> usize {
     std::thread::available_parallelism().map_or(1, usize::from)
 }
 
-/// Pairs of seeds share a mode, as a scalar program's overflow checks follow the lowest bit.
+/// Pairs of seeds share a mode, as a scalar program's overflow checks follow the lowest bit. Every third pair
+/// adds `split`, which so meets each of the [`MODES`].
 fn mode(seed: u64) -> String {
-    std::env::var("TERRANE_TEST").unwrap_or_else(|_| MODES[(seed / 2) as usize % MODES.len()].into())
+    if let Ok(chosen) = std::env::var("TERRANE_TEST") {
+        return chosen;
+    }
+    let pair = (seed / 2) as usize;
+    match MODES[pair % MODES.len()] {
+        others if pair % 3 != 2 => others.into(),
+        "" => "split".into(),
+        others => format!("{others},split"),
+    }
 }
 
 /// Runs `jobs` workers at once, each with seeds added to its arguments. Prints each program that differs.

@@ -113,14 +113,26 @@ pub const TABLE: [i32; 12] = [3, -1, 4, 1, -5, 9, 2, 6, 5, 3, i32::MAX, 0];
 
 pub const LOG_SLOTS: usize = 24;
 
-/// Each slot is a hash of the values that went to it, in order. After one value it is that value's bits.
+/// How many calls of a thread's recursive helpers go on to call further.
+const MOST_RECURSIVE_CALLS: u64 = 40;
+
 #[derive(Clone, Copy, Default, DeviceType)]
-pub struct Log(pub(crate) [u64; LOG_SLOTS]);
+pub struct Log {
+    /// Each is a hash of the values that went to it, in order. After one value it is that value's bits.
+    pub(crate) slots: [u64; LOG_SLOTS],
+    recursive_calls: u64,
+}
 
 #[device]
 impl Log {
     pub fn put<T: Bits>(value: T, log: &mut Self, slot: usize) {
-        log.0[slot] = mix(log.0[slot], value.bits());
+        log.slots[slot] = mix(log.slots[slot], value.bits());
+    }
+
+    /// Counts a recursive call, and tells whether it may make others.
+    pub fn take_call(log: &mut Self) -> bool {
+        log.recursive_calls += 1;
+        log.recursive_calls <= MOST_RECURSIVE_CALLS
     }
 }
 

@@ -134,7 +134,7 @@ impl Block<'_> {
                 let indices = self.values(index, active);
                 self.each(active, |this, thread| this.write(thread, *array, indices[thread], values[thread]));
             }
-            Statement::UpdateRun(operands) => {
+            Statement::UpdateRun(_, operands) => {
                 let [values, starts, counts] =
                     operands.each_ref().map(|operand| self.values(operand, active));
                 self.each(active, |this, thread| {
@@ -362,6 +362,17 @@ impl Block<'_> {
             Function::Bounded => Err(format!("{a} is past the bound")),
             Function::LaneOffset => Ok((a ^ b).wrapping_add(thread % WARP)),
             Function::Shuffled => Ok(library::shuffled(a, b)),
+            Function::EvenStep => Ok(library::even_step(a, b)),
+            Function::Tree => Ok(library::tree(&mut [0], a, b % COUNT_MODULUS)),
+            Function::Follow => {
+                let mut index = a;
+                let mut sum = 0usize;
+                for _ in 0..b % COUNT_MODULUS {
+                    index = self.load(thread, Array::Sizes, index)?;
+                    sum = sum.wrapping_add(index);
+                }
+                Ok(sum)
+            }
             Function::WindowSum => run_of(a, b).try_fold(0usize, |sum, index| {
                 Ok(sum.wrapping_add(self.load(thread, Array::Table, index)?))
             }),
@@ -450,7 +461,7 @@ fn exchange(kind: Exchange, thread: usize, warp: Mask, values: &[usize], source:
         Exchange::ShuffleDown => from(thread + source),
         Exchange::ShuffleXor => from(thread ^ source),
         Exchange::Sum | Exchange::CalledSum => sum(warp),
-        Exchange::SumsInLoop => {
+        Exchange::RepeatedSums(_) => {
             let mut own = values[thread];
             let mut total = sum(warp);
             for _ in 0..source % COUNT_MODULUS {

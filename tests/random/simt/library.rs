@@ -1,10 +1,10 @@
-//! The functions that programs call. None is inlined.
+//! The functions that programs call. Each is marked `#[inline(never)]`, or is recursive.
 //!
 //! The interpreter calls those that only compute, and has a model of each of the others.
 
 use terrane::prelude::*;
 
-/// [`window_sum`] and [`update_run`] take their counts modulo this, and [`add_warp_sums`] its rounds.
+/// Counts of rounds and of levels are taken modulo this, so that they are small whatever the data.
 pub const COUNT_MODULUS: usize = 4;
 
 /// What [`bounded`] refuses.
@@ -116,4 +116,62 @@ pub fn add_warp_sums(mut value: usize, rounds: usize) -> usize {
         value = value.wrapping_add(warp_sum(value));
     }
     value
+}
+
+/// [`add_warp_sums`] by recursion.
+#[device]
+pub fn add_warp_sums_recursively(value: usize, rounds: usize) -> usize {
+    if rounds.is_multiple_of(COUNT_MODULUS) {
+        return value;
+    }
+    let before = add_warp_sums_recursively(value, rounds - 1);
+    before.wrapping_add(warp::sum(before))
+}
+
+/// Follows `steps` links from `index`, and gives the sum of the links.
+#[device]
+pub fn follow(links: &[usize], index: usize, steps: usize) -> usize {
+    if steps == 0 {
+        return 0;
+    }
+    let next = links[index];
+    follow(links, next, steps - 1).wrapping_add(next)
+}
+
+/// With [`odd_step`], a mutual recursion whose depth is at most 12.
+#[device]
+pub fn even_step(value: usize, depth: usize) -> usize {
+    match depth % 13 {
+        0 => value % 32,
+        left => odd_step(value / 2, left - 1) + left % 2,
+    }
+}
+
+#[device]
+fn odd_step(value: usize, depth: usize) -> usize {
+    if depth == 0 { value % 16 } else { even_step(value.wrapping_mul(3), depth - 1) ^ value & 3 }
+}
+
+/// A tree of calls, each of which lends an array of its own to its children and reads it afterwards.
+#[device]
+pub fn tree(parent: &mut [usize], key: usize, depth: usize) -> usize {
+    let mut own = ramp::<8>(key);
+    let mut sum = 0;
+    for child in 0..depth.min(2) {
+        if own[child] % 5 == 4 {
+            continue;
+        }
+        sum += tree(&mut own, key / 2 + child, depth - 1);
+    }
+    parent[key % parent.len()] ^= sum + 1;
+    (sum + digest(&own) % 16) % 32
+}
+
+/// [`update_run`] by recursion.
+#[device]
+pub fn update_run_recursively(start: usize, count: usize, update: &mut impl FnMut(usize)) {
+    if !count.is_multiple_of(COUNT_MODULUS) {
+        update(start);
+        update_run_recursively(start.wrapping_add(1), count - 1, update);
+    }
 }

@@ -34,8 +34,8 @@ impl Program {
             Statement::Write { array, route, value, index } => {
                 return writeln!(f, "write({}, {value});", element(*array, *route, index));
             }
-            Statement::UpdateRun([value, start, count]) => {
-                return writeln!(f, "update_run({value}, {start}, {count});");
+            Statement::UpdateRun(repetition, [value, start, count]) => {
+                return writeln!(f, "update_run({repetition:?}, {value}, {start}, {count});");
             }
             Statement::Transfer(kind, [to, from]) => {
                 return writeln!(f, "{kind:?}(Scratch({to}), Scratch({from}));");

@@ -74,6 +74,13 @@ pub enum ScratchSize {
     Long = 200,
 }
 
+/// How a function of the [library](crate::library) repeats its work. It changes no result.
+#[derive(Clone, Copy, Debug)]
+pub enum Repetition {
+    Loop,
+    Recursion,
+}
+
 /// How the kernel reaches an element. It changes no result.
 #[derive(Clone, Copy, Debug)]
 pub enum Route {
@@ -90,6 +97,10 @@ pub enum Function {
     Shuffled,
     /// Of [`Array::Table`].
     WindowSum,
+    /// Through [`Array::Sizes`].
+    Follow,
+    EvenStep,
+    Tree,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -186,7 +197,7 @@ pub enum Statement {
         index: Value,
     },
     /// Updates a few elements of `Totals` in a row. The operands are the value, the start and the count.
-    UpdateRun([Value; 3]),
+    UpdateRun(Repetition, [Value; 3]),
     /// A block with a local array, whose elements count up from `first`.
     Scratch {
         number: usize,
@@ -274,8 +285,8 @@ pub enum Exchange {
     MatchAny,
     /// `Sum`, in a function of the library.
     CalledSum,
-    /// The library's loop of sums. The warp agrees on the second value, which counts its rounds.
-    SumsInLoop,
+    /// The library's repeated sums. The warp agrees on the second value, which counts them.
+    RepeatedSums(Repetition),
 }
 
 impl Program {
@@ -299,7 +310,7 @@ fn communicates(statements: &[Statement], in_loop: bool) -> bool {
     statements.iter().any(|statement| match statement {
         Statement::Let(..) | Statement::Assign(..) | Statement::Log(_) | Statement::Return => false,
         Statement::Transfer(..) => false,
-        Statement::UpdateRun(_) | Statement::Exchange(_, Exchange::SumsInLoop, _) => true,
+        Statement::UpdateRun(..) | Statement::Exchange(_, Exchange::RepeatedSums(_), _) => true,
         Statement::Phases(phases) => in_loop || phases.iter().any(|phase| communicates(&phase.body, false)),
         Statement::Write { array, .. } => in_loop && matches!(array, Array::Totals | Array::Tile),
         Statement::Publish(_) | Statement::Barrier | Statement::Vote(..) | Statement::Exchange(..) => in_loop,

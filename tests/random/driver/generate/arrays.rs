@@ -55,7 +55,7 @@ impl Generator {
     }
 
     /// Declares an array, and changes one of its elements. Gives its variable, and the statements.
-    fn declare_array(&mut self, ty: &Ty) -> (usize, String) {
+    pub(super) fn declare_array(&mut self, ty: &Ty) -> (usize, String) {
         let name = self.name("v");
         let value = if self.chance(70) { self.ramp(ty) } else { self.expr(ty) };
         let variable = self.variables.len();

@@ -6,9 +6,9 @@ use super::{Generator, Theme};
 
 #[derive(Clone)]
 pub struct Helper {
-    name: String,
-    parameters: Vec<Parameter>,
-    result: Ty,
+    pub name: String,
+    pub parameters: Vec<Parameter>,
+    pub result: Ty,
 }
 
 #[derive(Clone)]
@@ -19,6 +19,10 @@ pub enum Parameter {
     Slice(Ty, Access),
     /// An `impl FnMut` from a type to itself.
     Function(Ty),
+    /// The same by `&mut`, for a recursive helper.
+    Visitor(Ty),
+    /// How many more levels a recursion may have.
+    Depth,
 }
 
 impl Generator {
@@ -34,6 +38,9 @@ impl Generator {
             written +=
                 &if self.lenders.is_empty() && self.chance(30) { self.lender() } else { self.helper() };
         }
+        if self.chance(self.favour(Theme::Calls, 8)) {
+            written += &self.recursive_helpers();
+        }
         written
     }
 
@@ -44,7 +51,7 @@ impl Generator {
         format!("#[device]\n{inline}{track}")
     }
 
-    fn result_type(&mut self) -> Ty {
+    pub(super) fn result_type(&mut self) -> Ty {
         match self.rng.u8(..10) {
             0..3 => self.scalar_type(Ty::is_int).option(),
             3 => Ty::I32.result(Ty::U8),
@@ -109,6 +116,15 @@ impl Generator {
                 );
                 format!("mut {name}: impl FnMut({ty}) -> {ty}")
             }
+            Parameter::Visitor(ty) => {
+                let role = Role::Closure(vec![ty.clone()], Access::Write);
+                self.declare_reference("callback", ty.clone(), role, Access::Write);
+                format!("callback: &mut impl FnMut({ty}) -> {ty}")
+            }
+            Parameter::Depth => {
+                self.declare("depth", Ty::USIZE, Role::Small, Access::Read);
+                "depth: usize".to_owned()
+            }
         }
     }
 
@@ -134,7 +150,7 @@ impl Generator {
         self.helpers.clone().iter().filter_map(|helper| self.log_call(helper)).collect()
     }
 
-    fn log_call(&mut self, helper: &Helper) -> Option<String> {
+    pub(super) fn log_call(&mut self, helper: &Helper) -> Option<String> {
         let call = self.deeper(|this| this.call_helper(helper))?;
         self.log(|_| call)
     }
@@ -144,8 +160,8 @@ impl Generator {
         self.find(Access::Write, |variable| variable.role == Role::Log).filter(|_| self.rounds <= 100)
     }
 
-    fn call_helper(&mut self, helper: &Helper) -> Option<String> {
-        let log = self.log_for_call()?;
+    pub(super) fn call_helper(&mut self, helper: &Helper) -> Option<String> {
+        let log = self.log_for_call().filter(|_| self.recursion_allows(helper))?;
         let arguments = self.limited(log, Access::None, |this| this.arguments(&helper.parameters));
         Some(format!("{}({arguments}o)", helper.name))
     }
@@ -175,6 +191,8 @@ impl Generator {
                 None => format!("{}[{}; 6]", access.borrow(), self.expr(ty)),
             },
             Parameter::Function(ty) => self.closure_value(std::slice::from_ref(ty), ty).0,
+            Parameter::Visitor(ty) => self.visitor_argument(ty),
+            Parameter::Depth => self.depth_argument(),
         }
     }
 
@@ -190,7 +208,7 @@ impl Generator {
     }
 
     /// A closure, and the access that a call needs. What it captures stays borrowed until the scope ends.
-    fn closure_value(&mut self, parameters: &[Ty], result: &Ty) -> (String, Access) {
+    pub(super) fn closure_value(&mut self, parameters: &[Ty], result: &Ty) -> (String, Access) {
         let (moves, most) = (self.chance(30), if self.chance(70) { Access::Write } else { Access::Read });
         let mut captures = Vec::new();
         for index in 0..self.variables.len() {

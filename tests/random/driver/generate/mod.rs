@@ -11,6 +11,7 @@ mod loops;
 mod methods;
 mod pattern;
 mod place;
+mod recursion;
 mod scope;
 mod statement;
 mod types;
@@ -52,6 +53,8 @@ struct Generator {
     lending: Option<Lending>,
     helpers: Vec<Helper>,
     lenders: Vec<Lender>,
+    /// Whether this is a recursive helper, past the test that ends the recursion.
+    is_in_recursion: bool,
     /// How many more statements may be written before blocks stop growing.
     fuel: i32,
     /// How many more levels the present expression may have.
@@ -89,6 +92,7 @@ pub fn program(seed: u64) -> String {
         lending: None,
         helpers: Vec::new(),
         lenders: Vec::new(),
+        is_in_recursion: false,
         fuel: 0,
         depth: 2,
         rounds: 1,

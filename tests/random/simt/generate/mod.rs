@@ -10,7 +10,7 @@ mod values;
 
 use fastrand::Rng;
 
-use crate::program::{Array, Atomic, Program, Route, ScratchSize, Variable, Width};
+use crate::program::{Array, Atomic, Program, Repetition, Route, ScratchSize, Variable, Width};
 
 /// Which live threads agree on a value, or reach a point together.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -52,6 +52,8 @@ struct Generator<'a> {
     has_votes: bool,
     /// Whether it calls the functions of the library for its values and accesses.
     has_calls: bool,
+    /// Whether some of those calls are recursive.
+    has_recursion: bool,
     has_scratch: bool,
     has_phases: bool,
     /// How many in a hundred of its sums, differences and products wrap.
@@ -81,6 +83,7 @@ pub fn program(rng: &mut Rng) -> Program {
         has_tile: has_barriers && rng.u8(..3) == 0,
         has_votes: rng.u8(..3) == 0,
         has_calls: rng.bool(),
+        has_recursion: rng.bool(),
         has_scratch: rng.u8(..3) == 0,
         has_phases: has_barriers && rng.u8(..3) == 0,
         wrapping: [0, 30, 100, 100][rng.usize(..4)],
@@ -122,6 +125,10 @@ impl Generator<'_> {
 
     fn route(&mut self) -> Route {
         if self.has_calls && self.chance(35) { Route::Called } else { Route::Direct }
+    }
+
+    fn loop_or_recursion(&mut self) -> Repetition {
+        if self.has_recursion && self.chance(70) { Repetition::Recursion } else { Repetition::Loop }
     }
 
     /// A level for a branch or a loop here. It is mostly the present one, so that barriers can nest deeply.

@@ -80,7 +80,7 @@ impl Generator<'_> {
         self.has_calls.then(|| {
             let value = self.data(Level::Thread);
             let start = self.subscript(Array::Totals, Level::Thread);
-            Statement::UpdateRun([value, start, self.term(Level::Thread)])
+            Statement::UpdateRun(self.loop_or_recursion(), [value, start, self.term(Level::Thread)])
         })
     }
 
@@ -189,15 +189,18 @@ impl Generator<'_> {
 
     fn exchange(&mut self) -> Option<Statement> {
         use Exchange::{
-            CalledSum, GroupSum, InclusiveSum, MatchAny, Max, Shuffle, ShuffleDown, ShuffleUp, ShuffleXor,
-            Sum, SumsInLoop,
+            CalledSum, GroupSum, InclusiveSum, MatchAny, Max, RepeatedSums, Shuffle, ShuffleDown, ShuffleUp,
+            ShuffleXor, Sum,
         };
         if !self.has_votes || self.control > Level::Warp {
             return None;
         }
         // Reductions and scans are long, and so are slow to compile.
         let exchange = match self.chance(80) {
-            _ if self.has_calls && self.chance(50) => self.pick(&[CalledSum, SumsInLoop]),
+            _ if self.has_calls && self.chance(50) => {
+                let repeated = RepeatedSums(self.loop_or_recursion());
+                self.pick(&[CalledSum, repeated, repeated])
+            }
             true => self.pick(&[Shuffle, ShuffleUp, ShuffleDown, ShuffleXor, MatchAny]),
             false => self.pick(&[Sum, Max, InclusiveSum, GroupSum]),
         };
@@ -205,10 +208,10 @@ impl Generator<'_> {
             Shuffle | ShuffleUp | ShuffleDown | ShuffleXor => (Level::Thread, Role::Index),
             Sum | CalledSum => (Level::Warp, Role::Data),
             Max => (Level::Warp, Role::Index),
-            InclusiveSum | GroupSum | MatchAny | SumsInLoop => (Level::Thread, Role::Data),
+            InclusiveSum | GroupSum | MatchAny | RepeatedSums(_) => (Level::Thread, Role::Data),
         };
         let source = match exchange {
-            SumsInLoop => self.term(Level::Warp),
+            RepeatedSums(_) => self.term(Level::Warp),
             _ if self.chance(60) => self.constant(),
             _ => self.term(Level::Thread),
         };

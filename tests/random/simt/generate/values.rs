@@ -94,6 +94,9 @@ impl Generator<'_> {
         let left = self.index_of_depth(level, depth);
         if self.has_calls && self.chance(12) {
             let function = match self.pick(&[Function::Bounded, Function::LaneOffset, Function::Shuffled]) {
+                _ if self.has_recursion && self.chance(70) => {
+                    self.pick(&[Function::Follow, Function::EvenStep, Function::Tree])
+                }
                 Function::LaneOffset if level < Level::Thread => Function::Bounded,
                 function => function,
             };

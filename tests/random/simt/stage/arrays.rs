@@ -4,7 +4,7 @@ use terrane::prelude::*;
 
 use super::{Stager, place_in_block};
 use crate::library;
-use crate::program::{Array, Atomic, Phase, Route, ScratchSize, Statement, Transfer, Value};
+use crate::program::{Array, Atomic, Phase, Repetition, Route, ScratchSize, Statement, Transfer, Value};
 
 /// An array's length is part of its symbol's type.
 pub enum ScratchSymbol {
@@ -99,11 +99,20 @@ impl Stager<'_> {
         }
     }
 
-    pub(super) fn update_run(&self, [value, start, count]: [Expr<usize>; 3]) -> Expr<()> {
+    pub(super) fn update_run(
+        &self,
+        repetition: Repetition,
+        [value, start, count]: [Expr<usize>; 3],
+    ) -> Expr<()> {
         let index = Symbol::<usize>::new("index");
         value.bind(|value| {
             let update = self.write(Array::Totals, Route::Called, &index, &value);
-            expr!(library::update_run(#start, #count, |#index| { #update; });)
+            match repetition {
+                Repetition::Loop => expr!(library::update_run(#start, #count, |#index| { #update; });),
+                Repetition::Recursion => {
+                    expr!(library::update_run_recursively(#start, #count, &mut |#index| { #update; });)
+                }
+            }
         })
     }
 

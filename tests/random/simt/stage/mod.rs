@@ -5,10 +5,10 @@ mod arrays;
 use terrane::prelude::*;
 use terrane::{BuiltKernel, KernelBuilder};
 
-use crate::library;
+use crate::library::{self, COUNT_MODULUS};
 use crate::program::{
     Builtin, Comparison, Condition, Exchange, Function, Header, LOCAL_LEN, Loop, Operator, Order, Program,
-    Statement, Value, Vote, Width,
+    Repetition, Statement, Value, Vote, Width,
 };
 use arrays::ScratchSymbol;
 
@@ -114,8 +114,8 @@ impl Stager<'_> {
                 let index = self.value(index);
                 self.value(value).bind(|value| index.bind(|index| self.write(*array, *route, &index, &value)))
             }
-            Statement::UpdateRun(operands) => {
-                self.update_run(operands.each_ref().map(|each| self.value(each)))
+            Statement::UpdateRun(repetition, operands) => {
+                self.update_run(*repetition, operands.each_ref().map(|each| self.value(each)))
             }
             Statement::Scratch { number, first, body } => self.scratch_block(*number, first, body),
             Statement::Transfer(kind, numbers) => self.transfer(*kind, *numbers),
@@ -245,11 +245,14 @@ impl Stager<'_> {
     }
 
     fn call(&self, function: Function, a: &Expr<usize>, b: &Expr<usize>) -> Expr<usize> {
-        let Self { table, .. } = self;
+        let Self { sizes, table, .. } = self;
         match function {
             Function::Bounded => expr!(library::bounded(#a, #b)),
             Function::LaneOffset => expr!(library::lane_offset(#a, #b)),
             Function::Shuffled => expr!(library::shuffled(#a, #b)),
+            Function::Follow => expr!(library::follow(#sizes, #a, #b % COUNT_MODULUS)),
+            Function::EvenStep => expr!(library::even_step(#a, #b)),
+            Function::Tree => expr!(library::tree(&mut [0], #a, #b % COUNT_MODULUS)),
             Function::WindowSum => expr!(library::window_sum(#table, #a, #b)),
         }
     }
@@ -351,6 +354,9 @@ fn exchange(kind: Exchange, value: &Expr<usize>, source: &Expr<usize>) -> Expr<u
         Exchange::GroupSum => expr!(warp::group(8).sum(#value)),
         Exchange::MatchAny => expr!(warp::match_any(#value) as usize),
         Exchange::CalledSum => expr!(library::warp_sum(#value)),
-        Exchange::SumsInLoop => expr!(library::add_warp_sums(#value, #source)),
+        Exchange::RepeatedSums(Repetition::Recursion) => {
+            expr!(library::add_warp_sums_recursively(#value, #source))
+        }
+        Exchange::RepeatedSums(Repetition::Loop) => expr!(library::add_warp_sums(#value, #source)),
     }
 }
