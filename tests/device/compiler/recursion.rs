@@ -15,6 +15,7 @@ pub fn tests() -> Vec<Test> {
         a_fault_deep_down_stops_every_level,
         the_checker_passes_correct_recursion,
         the_checker_finds_a_race_deep_down,
+        a_larger_stack_holds_500_levels,
         stack_overflow_is_a_fault,
         shared_memory_in_recursion_is_refused,
     ]
@@ -274,6 +275,20 @@ fn chain(depth: u64) -> u64 {
 fn chains(depths: &mut [u64]) {
     let t = thread_idx().x;
     depths[t] = chain(depths[t]);
+}
+
+#[kernel(stack_bytes = 131072)]
+fn long_chains(depths: &mut [u64]) {
+    let t = thread_idx().x;
+    depths[t] = chain(depths[t]);
+}
+
+fn a_larger_stack_holds_500_levels(device: &Device) -> Result<()> {
+    let depths = [500, 0, 499, 77];
+    let mut buffer = device.upload(&depths)?;
+    long_chains::launch(device, Grid::new(1, depths.len()), &mut buffer)?;
+    assert_eq!(buffer.to_vec()?, depths.map(chain));
+    Ok(())
 }
 
 fn stack_overflow_is_a_fault(device: &Device) -> Result<()> {
