@@ -9,7 +9,6 @@ use crate::harness::Test;
 
 pub fn tests() -> Vec<Test> {
     tests![
-        recursion,
         deref,
         drop_in_a_generic_type,
         an_unmarked_index_mut,
@@ -34,24 +33,6 @@ fn refused(code: terrane::Result<Code>, cause: &str) -> terrane::Result<()> {
         "{text}"
     );
     Ok(())
-}
-
-fn recursion(_: &Device) -> terrane::Result<()> {
-    #[device]
-    fn is_even(n: u32) -> bool {
-        n == 0 || is_odd(n - 1)
-    }
-
-    #[device]
-    fn is_odd(n: u32) -> bool {
-        n != 0 && (|| is_even(n - 1))()
-    }
-
-    #[kernel]
-    fn parity(n: u32, out: &mut [bool]) {
-        out[0] = is_even(n);
-    }
-    refused(parity::compile(Target::sm(90)), "is_even -> is_odd -> is_even")
 }
 
 #[derive(DeviceType)]
@@ -289,13 +270,21 @@ fn names_in_the_wrong_case(_: &Device) -> terrane::Result<()> {
 
 fn a_vast_kernel(_: &Device) -> terrane::Result<()> {
     #[device]
-    fn tree(depth: u32) -> u32 {
-        if depth == 0 { 1 } else { tree(depth - 1) ^ tree(depth - 1) }
+    fn sixteen_times(f: impl Fn() -> u32) -> u32 {
+        let four_times = || f() ^ f() ^ f() ^ f();
+        four_times() ^ four_times() ^ four_times() ^ four_times()
     }
 
     #[kernel]
     fn vast(out: &mut [u32]) {
-        out[0] = tree(60);
+        // Closures are always inlined, so each of these is sixteen times as large as the last.
+        let x = out[0];
+        let a = || sixteen_times(|| x);
+        let b = || sixteen_times(a);
+        let c = || sixteen_times(b);
+        let d = || sixteen_times(c);
+        let e = || sixteen_times(d);
+        out[0] = sixteen_times(e);
     }
     refused(vast::compile(Target::sm(90)), "expressions")
 }

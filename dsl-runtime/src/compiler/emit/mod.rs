@@ -47,6 +47,7 @@ use super::analysis::{Analyses, Probes, Ranges, Uniformity, call_graph};
 use super::ir::{Function, FunctionId, Module, Op, Role, Type, Value};
 use super::passes::Optimised;
 use crate::error::{Error, ErrorKind, Result};
+use rustc_hash::FxHashMap;
 use std::collections::BTreeSet;
 
 /// NVVM IR for a module that was optimised for a GPU.
@@ -168,6 +169,8 @@ struct Emitter<'a> {
     declared: BTreeSet<String>,
     /// The kernel's parameters that this function or its callees use.
     used_params: BTreeSet<u32>,
+    /// Of how many sums each value has been a term.
+    sums: FxHashMap<Value, usize>,
     /// The checks that have yet to be given their cold path.
     failed_checks: Vec<reports::FailedCheck>,
     /// How many loops enclose this point.
@@ -200,6 +203,7 @@ impl<'a> Emitter<'a> {
             counter: 0,
             declared: BTreeSet::new(),
             used_params: BTreeSet::new(),
+            sums: FxHashMap::default(),
             failed_checks: Vec::new(),
             loops: 0,
             exit: "done".into(),

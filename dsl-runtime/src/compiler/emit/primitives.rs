@@ -78,7 +78,7 @@ fn supply(primitive: Primitive) -> Supply {
 }
 
 /// Lets LLVM move, merge and drop a call.
-const PURE: &str = "nounwind willreturn memory(none)";
+pub(super) const PURE: &str = "nounwind willreturn memory(none)";
 
 impl Emitter<'_> {
     pub(super) fn primitive(

@@ -1,15 +1,38 @@
 //! Instructions with a result.
 
+use super::primitives::PURE;
+use super::ptx::register;
 use super::{Emitter, Machine, llvm_type, stored_type, suffix};
 use crate::compiler::ir::{Binary, Cast, Compare, Overflow, Param, Role, Type, Value, Var};
 
 /// These leave out `nnan` and `ninf`, which would make a NaN or an infinity undefined behaviour.
 const RELAXED: &str = "reassoc contract arcp afn nsz";
 
+/// How many sums share one copy of a term.
+const MOST_SUMS: usize = 48;
+
 impl Emitter<'_> {
     pub(super) fn binary(&mut self, value: Value, op: Binary, a: Value, b: Value) -> String {
         let flags = self.wrap_flags(value, self.function.type_of(value));
-        assign!(self, "{}{flags} {}, {}", mnemonic(op), self.typed(a), self.name(b))
+        let is_sum_of_two = op == Binary::Add && self.function.known(b).is_none();
+        let [a, b] =
+            [a, b].map(|term| if is_sum_of_two { self.addend(term) } else { self.name(term).to_owned() });
+        assign!(self, "{}{flags} {} {a}, {b}", mnemonic(op), llvm_type(self.function.type_of(value)))
+    }
+
+    /// For a GPU, LLVM compares every two sums that have a term in common. So a term of very many sums gets copies
+    /// that LLVM cannot see through. The assembler can.
+    fn addend(&mut self, term: Value) -> String {
+        let ty = self.function.type_of(term);
+        let sums = self.sums.entry(term).or_default();
+        *sums += 1;
+        let copy = *sums / MOST_SUMS;
+        if copy == 0 || self.machine == Machine::Cpu || !matches!(ty, Type::I32 | Type::I64) {
+            return self.name(term).to_owned();
+        }
+        let (bits, register) = (ty.bits(), register(ty));
+        let assembly = format!(r#"asm "mov.b{bits} $0, $1; /* {copy} */", "={register},{register}""#);
+        assign!(self, "call {} {assembly}({}) {PURE}", llvm_type(ty), self.typed(term))
     }
 
     pub(super) fn relaxed(&mut self, op: Binary, a: Value, b: Value) -> String {

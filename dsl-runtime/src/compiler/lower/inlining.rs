@@ -104,9 +104,9 @@ impl Lowering {
         let result = self.type_in(body, body.tree.result?).ok()?;
         let mut types = args.iter().map(|arg| &arg.ty).chain([&result]);
         // The checker holds an access to the bounds of its allocation, which a callee would not know.
-        types
-            .all(|ty| !ty.has_closures && !(self.options.is_checked && ty.pointer_depth() > 0))
-            .then_some(chosen)
+        let needs_inlining =
+            types.any(|ty| ty.has_closures || self.options.is_checked && ty.pointer_depth() > 0);
+        (!needs_inlining).then_some(chosen)
     }
 
     fn thresholds(&self) -> Thresholds {

@@ -10,6 +10,7 @@ mod cells;
 mod closure;
 mod constant;
 mod control;
+mod environment;
 mod expr;
 mod flow;
 mod inlining;
@@ -35,7 +36,7 @@ use rustc_hash::FxHashMap;
 
 use super::Source;
 use super::abi::site::Site;
-use super::ir::{Block, Builder, Constant, ConstantData, Demands, Module, Unroll};
+use super::ir::{Block, Builder, Constant, ConstantData, Demands, FunctionId, Module, Unroll, Value};
 use super::layout::{Staged, Ty, Types};
 use crate::error::{Error, ErrorKind, Result};
 use crate::tree::{Body, DeviceType, Fact, FactId, NodeId, Position};
@@ -63,7 +64,11 @@ struct Lowering {
     inlining: inlining::Statistics,
     /// The function being written.
     b: Builder,
+    function_id: FunctionId,
     purpose: outline::Purpose,
+    /// Present while a function that takes closures is written, as is its address there.
+    environment: Option<environment::Environment>,
+    environment_address: Option<Value>,
     /// Whether a fault here would be contained.
     is_contained: bool,
     /// Present in a called function that may hand out a reference.
@@ -201,7 +206,10 @@ fn start(source: &Source, options: Options, hindsight: Hindsight) -> Result<Lowe
         sites: Vec::new(),
         callees: outline::Callees::default(),
         inlining: inlining::Statistics::default(),
+        function_id: FunctionId::KERNEL,
         purpose: outline::Purpose::Kernel,
+        environment: None,
+        environment_address: None,
         is_contained: false,
         literals: None,
         prologue: b.new_block(),

@@ -1,11 +1,12 @@
 //! Lowers a function once, as a function of the IR, and calls it.
 //!
 //! A value with leaves is passed as those. Any other is passed by its address, and such a result is written to
-//! memory whose address is the last argument.
+//! memory whose address is the last argument. Before that comes the [`Environment`], if it takes closures.
 
 use super::address::FunctionHomes;
 use super::call::Callable;
 use super::closure::Capture;
+use super::environment::Environment;
 use super::loan::LoanId;
 use super::promoted::Literals;
 use super::value::{Address, Origin, Val};
@@ -56,6 +57,9 @@ struct Callee {
 struct Suspended {
     builder: Builder,
     prologue: Block,
+    id: FunctionId,
+    environment_address: Option<Value>,
+    spliced_constants: FxHashMap<usize, Val>,
     purpose: Purpose,
     literals: Option<Literals>,
     targets: Vec<Vec<flow::End>>,
@@ -67,6 +71,10 @@ struct Suspended {
 
 fn passed_types(ty: &Layout) -> Vec<Type> {
     ty.leaves.as_ref().map_or(vec![Type::Ptr], |leaves| leaves.iter().map(|&(_, leaf)| leaf).collect())
+}
+
+fn takes_closures(args: &[Val]) -> bool {
+    args.iter().any(|arg| arg.ty.has_closures)
 }
 
 /// Whether a parameter is a `mut` variable, for which the callee may use the caller's memory.
@@ -84,10 +92,16 @@ impl Lowering {
         purpose: Purpose,
     ) -> Flow<Val> {
         let result = self.passable_result(body, args)?;
+        let takes_closures = takes_closures(args);
+        let owns_environment = takes_closures && self.environment_address.is_none();
+        let fresh = owns_environment.then(|| Environment { owner: self.function_id, values: Vec::new() });
+        let outer_environment = fresh.map(|fresh| self.environment.replace(fresh));
         let callee = match self.callees.known.get(&instance) {
-            Some(&callee) => callee,
-            None => self.define(body, instance, args, &result, purpose)?,
+            Some(&callee) => Ok(callee),
+            None => self.define(body, instance, args, &result, purpose),
         };
+        let own_environment = outer_environment.and_then(|outer| replace(&mut self.environment, outer));
+        let callee = callee?;
         self.callees.positioned_calls += usize::from(instance.caller.is_some());
         let mut arguments = Vec::new();
         for (index, arg) in args.iter().enumerate() {
@@ -98,6 +112,10 @@ impl Lowering {
                 }
                 None => arguments.push(self.address(arg).pointer),
             }
+        }
+        match own_environment {
+            Some(environment) => arguments.push(self.fill_environment(&environment)),
+            None => arguments.extend(self.environment_address.filter(|_| takes_closures)),
         }
         let value = if result.leaves.is_some() {
             Val::parts(result.clone(), self.b.call(callee.id, arguments, &passed_types(&result)))
@@ -121,7 +139,9 @@ impl Lowering {
             body.tree.result.and_then(|ty| self.type_in(body, ty).ok()).filter(|ty| !ty.has_closures);
         let problem = match result {
             Some(result) if args.iter().all(|arg| self.can_pass(&arg.ty)) => return Ok(result),
-            Some(_) => "take this closure: pass one that is written in the same kernel or device function",
+            Some(_) => {
+                "take this closure, whose variables are reassigned or have their addresses compared: make it `move`"
+            }
             None => "return a closure or an `impl Trait`",
         };
         self.refuse(format!(
@@ -131,7 +151,7 @@ impl Lowering {
     }
 
     /// Whether each closure in a type needs nothing of its maker but the values that it holds.
-    fn can_pass(&self, ty: &Layout) -> bool {
+    pub(super) fn can_pass(&self, ty: &Layout) -> bool {
         let is_plain = |capture: &Capture| match *capture {
             Capture::Moved | Capture::Copied(None) | Capture::Borrowed(None) => true,
             Capture::Copied(Some(_)) => false,
@@ -139,8 +159,8 @@ impl Lowering {
         };
         let is_own_plain = match &ty.kind {
             _ if !ty.has_closures => return true,
-            Kind::Record(Identity::Closure { instance, staged, .. }, _) => {
-                staged.is_none() && self.captures[*instance].iter().all(is_plain)
+            Kind::Record(Identity::Closure { instance, .. }, _) => {
+                self.captures[*instance].iter().all(is_plain)
             }
             Kind::Record(Identity::LoopBody { .. }, _) => false,
             _ => true,
@@ -158,6 +178,8 @@ impl Lowering {
     ) -> Flow<Callee> {
         let mut function = Function::new(body.name(), instance.role, Default::default());
         function.arguments = args.iter().flat_map(|arg| passed_types(&arg.ty)).collect();
+        let takes_closures = takes_closures(args);
+        function.arguments.extend(takes_closures.then_some(Type::Ptr));
         match result.leaves {
             Some(_) => function.results = passed_types(result),
             None => function.arguments.push(Type::Ptr),
@@ -167,11 +189,10 @@ impl Lowering {
         let mut callee = Callee { id: FunctionId(number as u32), may_return: true };
         self.callees.known.insert(instance, callee);
 
-        let takes_closures = args.iter().any(|arg| arg.ty.has_closures);
         let hands_out_references =
             takes_closures || result.pointer_depth() > 0 || args.iter().any(|arg| arg.ty.pointer_depth() > 1);
         let reports_before = self.reports_so_far();
-        let caller = self.enter(function, purpose, hands_out_references);
+        let caller = self.enter(callee.id, function, purpose, hands_out_references);
         let mut outcome = self.write_body(body, args, result);
         self.finish_function();
         self.callees.functions[number - 1] = self.resume(caller);
@@ -213,6 +234,9 @@ impl Lowering {
                 }
             });
         }
+        if takes_closures(args) {
+            self.environment_address = rest.split_off_first().copied();
+        }
         let value = self.inline(Callable::function(body), params)?;
         let results = match *rest {
             [pointer] => {
@@ -225,12 +249,21 @@ impl Lowering {
         Ok(())
     }
 
-    fn enter(&mut self, mut function: Function, purpose: Purpose, hands_out_references: bool) -> Suspended {
+    fn enter(
+        &mut self,
+        id: FunctionId,
+        mut function: Function,
+        purpose: Purpose,
+        hands_out_references: bool,
+    ) -> Suspended {
         function.globals = take(&mut self.b.function.globals);
         let mut builder = Builder::within(function, self.b.position);
         Suspended {
             prologue: replace(&mut self.prologue, builder.new_block()),
             builder: replace(&mut self.b, builder),
+            id: replace(&mut self.function_id, id),
+            environment_address: self.environment_address.take(),
+            spliced_constants: take(&mut self.staging.constants),
             purpose: replace(&mut self.purpose, purpose),
             literals: replace(&mut self.literals, hands_out_references.then(Literals::default)),
             targets: take(&mut self.targets),
@@ -246,6 +279,9 @@ impl Lowering {
         let mut callee = replace(&mut self.b, caller.builder).function;
         self.b.function.globals = take(&mut callee.globals);
         self.prologue = caller.prologue;
+        self.function_id = caller.id;
+        self.environment_address = caller.environment_address;
+        self.staging.constants = caller.spliced_constants;
         self.purpose = caller.purpose;
         self.literals = caller.literals;
         self.targets = caller.targets;

@@ -10,12 +10,16 @@ use rustc_hash::FxHashMap;
 use super::value::{Origin, Val};
 use super::{Flow, Frame, Local, Lowering};
 use crate::compiler::input::Built;
+use crate::compiler::ir::FunctionId;
 use crate::compiler::layout::{Staged, Ty};
 use crate::tree::{Body, Form, Node, NodeId, Quote};
 
 /// What a quote may have, with each shared part written out wherever it is spliced.
 const MOST_EXPRESSIONS: u64 = 1_000_000;
 const MOST_DEPTH: u64 = 250_000;
+
+/// A symbol's variable, and the function that holds it.
+type Declared = (Val, FunctionId);
 
 #[derive(Default)]
 pub(super) struct Staging {
@@ -26,24 +30,24 @@ pub(super) struct Staging {
     /// The identities of the symbols in scope, oldest first.
     declared: Vec<usize>,
     /// The declarations of each of those, with their serial numbers.
-    variables: FxHashMap<usize, Vec<(usize, Val)>>,
+    variables: FxHashMap<usize, Vec<(usize, Declared)>>,
     /// The serial numbers at which each symbol's past declarations began and ended.
     ended: FxHashMap<usize, Vec<(usize, usize)>>,
-    /// The spliced constants, by their identities. A table may be spliced many times.
-    constants: FxHashMap<usize, Val>,
+    /// The current function's spliced constants, by their identities. A table may be spliced many times.
+    pub constants: FxHashMap<usize, Val>,
     serial: usize,
     /// Serial numbers that a call hides, and the entry with those that were hidden before.
     hidden: Vec<(Range<usize>, Option<usize>)>,
 }
 
 impl Staging {
-    fn declare(&mut self, symbol: &Quote, variable: Val) {
+    fn declare(&mut self, symbol: &Quote, variable: Declared) {
         self.declared.push(symbol.identity());
         self.variables.entry(symbol.identity()).or_default().push((self.serial, variable));
         self.serial += 1;
     }
 
-    fn find(&self, symbol: &Quote, at: Staged) -> Option<&Val> {
+    fn find(&self, symbol: &Quote, at: Staged) -> Option<&Declared> {
         let is_hidden = |serial: usize| {
             std::iter::successors(at.hidden, |&entry| self.hidden[entry].1)
                 .map(|entry| &self.hidden[entry].0)
@@ -104,7 +108,7 @@ impl Lowering {
         for (symbol, &describe) in symbols.iter().zip(&built.params) {
             let value = self.described(describe).and_then(|ty| self.parameter(&ty))?;
             let variable = self.fixed_variable(value);
-            self.staging.declare(symbol, variable);
+            self.staging.declare(symbol, (variable, self.function_id));
         }
         let at = self.root(&built.code)?;
         self.scope(|this, exit| {
@@ -166,7 +170,7 @@ impl Lowering {
         if variable.origin == Origin::Variable && variable.ty.holds_enum(|ty| ty.has_references) {
             return self.refuse("a `mut` symbol cannot hold an enum with references: hold an index instead");
         }
-        self.staging.declare(&symbol, variable);
+        self.staging.declare(&symbol, (variable, self.function_id));
         Ok(self.unit())
     }
 
@@ -186,10 +190,14 @@ impl Lowering {
                     self.staging.constants.entry(quote.identity()).or_insert(value).clone()
                 }
             },
-            Form::Input(..) => self.staging.inputs[at.root][&quote.identity()].clone(),
-            Form::Symbol(name) => match self.staging.find(quote, at) {
-                Some(variable) if variable.origin == Origin::Variable => return Ok(variable.clone()),
-                Some(variable) => variable.clone(),
+            Form::Input(..) => {
+                self.import(self.staging.inputs[at.root][&quote.identity()].clone(), FunctionId::KERNEL)?
+            }
+            Form::Symbol(name) => match self.staging.find(quote, at).cloned() {
+                Some((variable, owner)) if variable.origin == Origin::Variable => {
+                    return self.import(variable, owner);
+                }
+                Some((variable, owner)) => self.import(variable, owner)?,
                 None => return self.refuse(format!("the symbol \"{name}\" is used outside its scope")),
             },
         };

@@ -1,10 +1,9 @@
 //! What no kernel may exceed. A GPU sets the limits, and the CPU keeps them so that both refuse alike.
 
 use crate::compiler::analysis::call_graph;
-use crate::compiler::ir::{Extent, Function, FunctionId, Module, Op};
+use crate::compiler::ir::{Extent, Function, FunctionId, Module, Shared};
 use crate::error::{Error, ErrorKind, Result};
 use crate::tree::Bounds;
-use std::collections::BTreeSet;
 
 const SHARED_BYTES: u64 = 48 << 10;
 const LOCAL_BYTES: u64 = 511 << 10;
@@ -23,22 +22,16 @@ pub(crate) fn check_lowered(module: &Module) -> Result<()> {
     at_most(module, module.parameter_layout().1, PARAMETER_BYTES, "bytes of parameters")
 }
 
-/// Only the memory that the passes have left counts.
+/// Only the slots that the passes have left count.
 pub(super) fn check_optimised(module: &Module) -> Result<()> {
     at_most(module, shared_bytes(module), SHARED_BYTES, "bytes of static shared memory")?;
     at_most(module, local_bytes(module), LOCAL_BYTES, "bytes of local memory for each thread")
 }
 
 pub(crate) fn shared_bytes(module: &Module) -> u64 {
-    let mut arenas = BTreeSet::new();
-    for function in &module.functions {
-        function.walk(function.body, &mut |_, op| {
-            if let Op::SharedAddress(shared) = *op {
-                arenas.insert(module.shared_storage(shared).arena);
-            }
-        });
-    }
-    shared_total(module, arenas.iter().map(|arena| module.globals().shared[arena.index()]))
+    let allocations = (0..).map(Shared).zip(&module.globals().shared);
+    let arenas = allocations.filter(|(shared, _)| !module.shared_overlays.contains_key(shared));
+    shared_total(module, arenas.map(|(_, &extent)| extent))
 }
 
 pub(super) fn fits_shared_memory(module: &Module, allocations: impl Iterator<Item = Extent>) -> bool {

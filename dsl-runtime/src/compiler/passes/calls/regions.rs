@@ -51,24 +51,26 @@ impl Chooser<'_> {
         }
         let mut start = 0;
         let mut weight = 0;
-        for place in 0..=parts.len() {
-            let op = function[block].get(place).map(|&value| &function[value].op);
-            let can_join = op.is_some_and(|op| !op.ends_block() && parts[place].can_move);
-            let is_full = weight >= self.region_weight && !matches!(op, Some(Op::Output(..)));
-            if is_full || !can_join {
-                if weight >= self.region_weight / 2 {
-                    self.regions.insert(function[block][start], place - start);
-                    whole.weight -= weight - weight.min(CALL_WEIGHT);
-                }
-                start = place;
-                weight = 0;
+        let mut close = |start: usize, end: usize, weight: usize| {
+            if weight >= self.region_weight / 2 {
+                self.regions.insert(function[block][start], end - start);
+                whole.weight -= weight.saturating_sub(CALL_WEIGHT);
             }
-            if can_join {
-                weight += parts[place].weight;
-            } else {
+        };
+        for (place, (&value, part)) in function[block].iter().zip(&parts).enumerate() {
+            let op = &function[value].op;
+            if op.ends_block() || !part.can_move {
+                close(start, place, std::mem::take(&mut weight));
                 start = place + 1;
+                continue;
             }
+            if weight >= self.region_weight && !matches!(op, Op::Output(..)) {
+                close(start, place, std::mem::take(&mut weight));
+                start = place;
+            }
+            weight += part.weight;
         }
+        close(start, parts.len(), weight);
         whole
     }
 

@@ -336,7 +336,10 @@ impl Simplifier<'_> {
                 }
                 _ => None,
             };
-            self.remember(var, content);
+            // Otherwise every enclosing `If` would hear of it again, which is quadratic in a long `match`.
+            if content != self.contents[var.index()] {
+                self.remember(var, content);
+            }
         }
     }
 

@@ -45,7 +45,12 @@ pub(crate) fn reuse_shared_memory(module: &mut Module, is_checked: bool) {
     };
     let mut arenas = pack_from(&|it| it.barrier);
     let mut missing = BTreeSet::new();
-    let fits = limits::fits_shared_memory(module, arenas.iter().map(|arena| arena.extent));
+    let unused = (0..)
+        .map(Shared)
+        .zip(&module.globals().shared)
+        .filter(|(shared, _)| analyses.liveness.memory(Root::Shared(*shared)).is_none());
+    let extents = arenas.iter().map(|arena| arena.extent).chain(unused.map(|(_, &extent)| extent));
+    let fits = limits::fits_shared_memory(module, extents);
     if !fits && waits_only_at_barriers(&analyses) {
         arenas =
             pack_from(&|it| it.entry.map_or(it.barrier, |(_, value)| analyses.liveness.span(value).start));

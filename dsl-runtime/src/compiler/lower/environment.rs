@@ -1,0 +1,71 @@
+//! How a closure in a quote reaches its symbols from within a recursive function.
+//!
+//! Such a closure captures nothing: it names symbols and inputs where they are, which may be in a caller. So a
+//! function that takes closures also takes the address of an *environment*. As it is walked, it lists the caller's
+//! values that it needs. The outermost call stores those there.
+
+use super::value::{Address, Data, Val};
+use super::{Flow, Lowering};
+use crate::compiler::ir::{FunctionId, Type, Value};
+
+/// The room for each value, which is that of the largest.
+const ENTRY_BYTES: u64 = 16;
+
+pub(super) struct Environment {
+    /// The function that makes the outermost call, and whose values these are.
+    pub owner: FunctionId,
+    pub values: Vec<Value>,
+}
+
+impl Lowering {
+    /// Stores the values of an environment that the current function owns, and gives its address.
+    pub(super) fn fill_environment(&mut self, environment: &Environment) -> Value {
+        let address = self.new_slot(ENTRY_BYTES * environment.values.len() as u64, ENTRY_BYTES);
+        for (index, &value) in (0..).zip(&environment.values) {
+            self.store(address, index * ENTRY_BYTES, value);
+        }
+        address.pointer
+    }
+
+    /// A place or value of the function `owner`, as the current function can name it.
+    pub(super) fn import(&mut self, place: Val, owner: FunctionId) -> Flow<Val> {
+        if owner == self.function_id {
+            return Ok(place);
+        }
+        let is_reachable = self.environment.as_ref().is_some_and(|environment| environment.owner == owner);
+        let (Some(pointer), true) =
+            (self.environment_address, is_reachable && place.home.is_none() && self.can_pass(&place.ty))
+        else {
+            return self
+                .refuse("this symbol cannot be reached from within the recursion: copy it into a variable");
+        };
+        let start = Address { pointer, align: ENTRY_BYTES, len: None };
+        let data = match &place.data {
+            Data::Parts(parts) => {
+                let leaves = place.ty.leaves.iter().flatten();
+                Data::Parts(
+                    parts
+                        .iter()
+                        .zip(leaves)
+                        .map(|(&part, &(_, ty))| self.import_value(start, part, ty))
+                        .collect(),
+                )
+            }
+            Data::Memory(address) => Data::Memory(Address {
+                pointer: self.import_value(start, address.pointer, Type::Ptr),
+                align: address.align,
+                len: address.len.map(|len| self.import_value(start, len, Type::I64)),
+            }),
+        };
+        Ok(Val { data, ..place })
+    }
+
+    fn import_value(&mut self, start: Address, value: Value, ty: Type) -> Value {
+        let mut index = 0;
+        if let Some(Environment { values, .. }) = &mut self.environment {
+            index = values.iter().position(|&known| known == value).unwrap_or(values.len());
+            values.extend((index == values.len()).then_some(value));
+        }
+        self.load(start, index as u64 * ENTRY_BYTES, ty)
+    }
+}
