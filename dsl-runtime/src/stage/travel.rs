@@ -194,7 +194,11 @@ impl Writer {
                 fields
             }
             Datum::Opaque => return Err(refusal("holds a host address")),
-            Datum::Scalars { .. } => return Err(refusal("holds a print's record")),
+            Datum::Scalars { size, bytes } => {
+                self.bytes.extend([b's', *size]);
+                self.slice(bytes);
+                return Ok(());
+            }
         };
         self.number(parts.len());
         parts.iter().try_for_each(|part| self.datum(part))
@@ -266,6 +270,10 @@ impl<'a> Reader<'a> {
             [b'b'] => Datum::Bits(self.hash()?),
             [b'r'] => Datum::Reference(Box::new(self.datum()?)),
             [b'f'] => Datum::Fields(fields(self)?),
+            [b's'] => {
+                let [size] = self.take()?;
+                Datum::Scalars { size, bytes: self.slice()?.into() }
+            }
             [b'v'] => Datum::Variant(self.number()?, fields(self)?),
             _ => return None,
         })

@@ -12,6 +12,8 @@ macro_rules! scalars {
     ($($t:ty: $shape:expr, |$value:ident| $to_bits:expr, |$bits:ident| $from_bits:expr;)*) => {$(
         // SAFETY: the shape is the type's.
         unsafe impl DeviceType for $t {
+            const __IS_SCALAR: bool = true;
+
             fn __describe() -> Description {
                 Description::of::<Self>($shape)
             }
@@ -139,7 +141,12 @@ unsafe impl<T: DeviceType> DeviceType for [T] {
     }
 
     fn __encode(&self) -> Datum {
-        Datum::Fields(self.iter().map(T::__encode).collect())
+        if !T::__IS_SCALAR {
+            return Datum::Fields(self.iter().map(T::__encode).collect());
+        }
+        // SAFETY: scalars have no padding.
+        let bytes = unsafe { std::slice::from_raw_parts(self.as_ptr().cast::<u8>(), size_of_val(self)) };
+        Datum::Scalars { size: size_of::<T>() as u8, bytes: bytes.into() }
     }
 
     unsafe fn __decode(datum: &Datum, arena: &mut Arena) -> Option<*mut Self> {

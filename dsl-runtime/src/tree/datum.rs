@@ -1,5 +1,6 @@
 //! Values apart from any layout: constants on their way to a device, and printed values on their way back.
 
+use std::borrow::Cow;
 use std::mem::ManuallyDrop;
 
 use super::{DeviceCopy, DeviceType};
@@ -8,14 +9,14 @@ use super::{DeviceCopy, DeviceType};
 pub enum Datum {
     /// A scalar's bits, zero-extended.
     Bits(u128),
-    /// The fields of a struct or tuple, or the elements of an array, slice or string.
+    /// The fields of a struct or tuple, or the elements of an array or slice.
     Fields(Vec<Datum>),
     /// A variant's place in its enum, and its fields.
     Variant(usize, Vec<Datum>),
     Reference(Box<Datum>),
     /// A closure or a host address, which cannot cross.
     Opaque,
-    /// The elements of a printed array or slice of numbers, which may be long, as they lie in memory.
+    /// The elements of an array, slice or string of scalars, which may be long, as they lie in memory.
     Scalars {
         size: u8,
         bytes: Box<[u8]>,
@@ -25,7 +26,14 @@ pub enum Datum {
 impl Datum {
     /// The scalar that these bytes hold.
     pub(crate) fn scalar(bytes: &[u8]) -> Self {
-        Self::Bits(bytes.iter().rfold(0, |bits, &byte| bits << 8 | u128::from(byte)))
+        Self::Bits(little_endian(bytes))
+    }
+
+    /// The same value, with [`Self::Fields`] in place of [`Self::Scalars`].
+    pub(crate) fn unpacked(&self) -> Cow<'_, Self> {
+        let Self::Scalars { size, bytes } = self else { return Cow::Borrowed(self) };
+        let elements = bytes.chunks(usize::from(*size)).map(Self::scalar);
+        Cow::Owned(Self::Fields(elements.collect()))
     }
 
     pub fn bits(&self) -> Option<u128> {
@@ -45,13 +53,20 @@ impl Datum {
     }
 }
 
+/// The number that at most 16 bytes hold.
+pub(super) fn little_endian(bytes: &[u8]) -> u128 {
+    let mut padded = [0; size_of::<u128>()];
+    padded[..bytes.len()].copy_from_slice(bytes);
+    u128::from_le_bytes(padded)
+}
+
 /// Owns what decoded references point at. It frees memory and drops no values.
 #[derive(Default)]
 pub struct Arena {
-    blocks: Vec<Block>,
+    allocations: Vec<Allocation>,
 }
 
-struct Block {
+struct Allocation {
     start: *mut u8,
     len: usize,
     free: unsafe fn(*mut u8, usize),
@@ -69,7 +84,7 @@ impl Arena {
             drop(unsafe { Box::from_raw(values) });
         }
         let values = Box::into_raw(values.into_boxed_slice());
-        self.blocks.push(Block { start: values.cast(), len: values.len(), free: free::<T> });
+        self.allocations.push(Allocation { start: values.cast(), len: values.len(), free: free::<T> });
         values
     }
 
@@ -83,7 +98,7 @@ impl Arena {
     }
 }
 
-impl Drop for Block {
+impl Drop for Allocation {
     fn drop(&mut self) {
         // SAFETY: `keep_slice` made these parts together.
         unsafe { (self.free)(self.start, self.len) }

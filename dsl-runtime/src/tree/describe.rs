@@ -24,6 +24,10 @@ pub unsafe trait DeviceType {
     #[doc(hidden)]
     fn __describe() -> Description;
 
+    /// Whether it is a number, `bool` or `char`, which has no padding and the same bytes on a device.
+    #[doc(hidden)]
+    const __IS_SCALAR: bool = false;
+
     #[doc(hidden)]
     fn __encode(&self) -> Datum;
 

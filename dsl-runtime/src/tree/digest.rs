@@ -5,6 +5,7 @@ use std::hash::{Hash, Hasher};
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::Datum;
+use super::datum::little_endian;
 
 const STATE_BYTES: usize = size_of::<u128>();
 
@@ -46,16 +47,32 @@ impl Digest {
         value.hash(self);
     }
 
+    /// Adds a value in the form that a bundle's fingerprint has, which never changes.
     pub(crate) fn datum(&mut self, datum: &Datum) {
         match datum {
             Datum::Bits(bits) => self.bits(*bits),
             Datum::Reference(target) => self.datum(target),
-            _ => {
+            Datum::Opaque => self.aggregate(0, 0),
+            Datum::Fields(_) | Datum::Variant(..) => {
                 let (variant, parts) = datum.parts().unwrap_or_default();
-                self.bits((variant as u128) << 64 | parts.len() as u128);
-                parts.iter().for_each(|part| self.datum(part));
+                self.aggregate(variant, parts.len());
+                for part in parts {
+                    self.datum(part);
+                }
+            }
+            Datum::Scalars { size, bytes } => {
+                let elements = bytes.chunks(usize::from(*size));
+                self.aggregate(0, elements.len());
+                for element in elements {
+                    self.bits(little_endian(element));
+                }
             }
         }
+    }
+
+    /// Adds what comes before the parts of a struct, a variant, an array or a slice.
+    pub(crate) fn aggregate(&mut self, variant: usize, parts: usize) {
+        self.bits((variant as u128) << 64 | parts as u128);
     }
 
     #[inline]

@@ -100,7 +100,7 @@ impl Quote {
         Self::new(Form::Constant(T::__describe, value.__encode()), Parts::new(), |digest, form| {
             digest.add(typeid::of::<T>());
             if let Form::Constant(_, datum) = form {
-                digest.datum(datum);
+                digest.add(datum);
             }
         })
     }

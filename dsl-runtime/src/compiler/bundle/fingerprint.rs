@@ -112,7 +112,7 @@ impl Hashes {
                 Form::Input(ty, _) => digest.bits(self.ty(*ty)),
                 Form::Constant(ty, value) => {
                     digest.bits(self.ty(*ty));
-                    digest.datum(&self.portable(*ty, value.clone()));
+                    self.value(*ty, value, &mut digest);
                 }
             }
             digest.value()
@@ -162,7 +162,7 @@ impl Hashes {
         if matches!(callee.name(), "size_of" | "align_of" | "default") {
             for fact in callee.facts {
                 if let Fact::Constant(ty, evaluate) = *fact {
-                    digest.datum(&self.portable(ty, evaluate().value));
+                    self.value(ty, &evaluate().value, digest);
                 }
             }
         }
@@ -181,7 +181,7 @@ impl Hashes {
                 Fact::Type(ty) => digest.bits(self.ty(ty)),
                 Fact::Constant(ty, evaluate) => {
                     digest.bits(self.ty(ty));
-                    digest.datum(&self.portable(ty, evaluate().value));
+                    self.value(ty, &evaluate().value, digest);
                 }
                 Fact::Variant(probe) => {
                     let declared = probe.declared().unwrap_or(probe.written);
@@ -201,28 +201,41 @@ impl Hashes {
         }
     }
 
-    /// A value, with its device variables numbered as they are met.
-    fn portable(&mut self, describe: Describe, value: Datum) -> Datum {
-        let description = describe();
-        let mut each = |types: &mut dyn Iterator<Item = Describe>, parts: Vec<Datum>| {
-            types.zip(parts).map(|(ty, part)| self.portable(ty, part)).collect()
-        };
-        match (description.shape, value) {
-            (Shape::Model(fields), value) if fields.iter().map(|field| field.name).eq([VARIABLE_NUMBER]) => {
+    /// Adds a value, with its device variables numbered as they are met.
+    fn value(&mut self, describe: Describe, value: &Datum, digest: &mut Digest) {
+        match (describe().shape, value) {
+            (Shape::Model(fields), _) if fields.iter().map(|field| field.name).eq([VARIABLE_NUMBER]) => {
                 let count = self.variables.len();
-                Datum::Bits(*self.variables.entry(value).or_insert(count) as u128)
+                digest.bits(*self.variables.entry(value.clone()).or_insert(count) as u128);
             }
-            (Shape::Pointer { to, .. }, Datum::Reference(target)) => self.portable(to, *target),
+            (Shape::Pointer { to, .. }, Datum::Reference(target)) => self.value(to, target, digest),
             (Shape::Array(element, _) | Shape::Slice(element), Datum::Fields(parts)) => {
-                Datum::Fields(each(&mut std::iter::repeat(element), parts))
+                digest.aggregate(0, parts.len());
+                for part in parts {
+                    self.value(element, part, digest);
+                }
             }
             (Shape::Struct(fields) | Shape::Model(fields), Datum::Fields(parts)) => {
-                Datum::Fields(each(&mut fields.iter().map(|field| field.ty), parts))
+                self.field_values(0, &fields, parts, digest);
             }
             (Shape::Enum(_, variants), Datum::Variant(index, parts)) => {
-                Datum::Variant(index, each(&mut variants[index].fields.iter().map(|field| field.ty), parts))
+                self.field_values(*index, &variants[*index].fields, parts, digest);
             }
-            (_, value) => value,
+            _ => digest.datum(value),
+        }
+    }
+
+    fn field_values(
+        &mut self,
+        variant: usize,
+        fields: &[FieldDescription],
+        values: &[Datum],
+        digest: &mut Digest,
+    ) {
+        let pairs = fields.iter().zip(values);
+        digest.aggregate(variant, pairs.len());
+        for (field, value) in pairs {
+            self.value(field.ty, value, digest);
         }
     }
 

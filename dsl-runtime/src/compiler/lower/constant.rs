@@ -42,7 +42,8 @@ impl Lowering {
 
     pub(super) fn host_constant(&mut self, fact: FactId) -> Flow<Val> {
         let Fact::Constant(_, evaluate) = self.fact(fact) else { return self.bug("a fact is no constant") };
-        self.ty(fact).and_then(|ty| self.host_place(&ty, evaluate()))
+        let ty = self.ty(fact)?;
+        self.host_place(&ty, evaluate())
     }
 
     pub(super) fn constant(&mut self, ty: &Ty, datum: &Datum) -> Flow<Val> {
@@ -93,6 +94,13 @@ impl Lowering {
         )
     }
 
+    fn element_count(&self, datum: &Datum) -> Flow<usize> {
+        match datum {
+            Datum::Scalars { size, bytes } => Ok(bytes.len() / usize::from(*size)),
+            _ => self.parts_of(datum).map(|(_, elements)| elements.len()),
+        }
+    }
+
     fn stored(&mut self, ty: &Layout, datum: &Datum) -> Flow<Address> {
         let (constant, len) = self.image(ty, datum)?;
         let pointer = self.b.value(Op::ConstantAddress(constant), Type::Ptr);
@@ -110,33 +118,39 @@ impl Lowering {
     /// A value as read-only data, and its length if it is a slice.
     fn image(&mut self, ty: &Layout, datum: &Datum) -> Flow<(Constant, Option<u64>)> {
         let (size, len) = match &ty.kind {
-            Kind::Slice(element) => self
-                .parts_of(datum)
-                .map(|(_, items)| (element.size * items.len() as u64, Some(items.len() as u64)))?,
+            Kind::Slice(element) => {
+                let len = self.element_count(datum)? as u64;
+                (element.size * len, Some(len))
+            }
             _ => (ty.size, None),
         };
         // The extra byte lets `printf!` take any string.
         let mut data =
             ConstantData { bytes: vec![0; size as usize + 1], align: ty.align, addresses: Vec::new() };
-        self.paint(&mut data, 0, ty, datum)?;
+        self.write_image(&mut data, 0, ty, datum)?;
         data.addresses.sort_unstable();
         Ok((self.intern(data), len))
     }
 
-    fn paint(&mut self, data: &mut ConstantData, offset: u64, ty: &Layout, datum: &Datum) -> Flow<()> {
+    fn write_image(&mut self, data: &mut ConstantData, offset: u64, ty: &Layout, datum: &Datum) -> Flow<()> {
         let mut put = |at: u64, size: u64, bits: u128| {
             data.bytes[at as usize..][..size as usize].copy_from_slice(&bits.to_le_bytes()[..size as usize])
         };
         match (&ty.kind, datum) {
             (_, Datum::Bits(bits)) => put(offset, ty.size, *bits),
+            (_, Datum::Scalars { bytes, .. }) => {
+                data.bytes[offset as usize..][..bytes.len()].copy_from_slice(bytes);
+            }
             (Kind::Pointer { to, .. }, Datum::Reference(target)) => {
                 let (constant, len) = self.image(to, target)?;
-                len.inspect(|&len| put(offset + 8, 8, len.into()));
+                if let Some(len) = len {
+                    put(offset + 8, 8, len.into());
+                }
                 data.addresses.push((offset, constant));
             }
             (Kind::Array(element, _) | Kind::Slice(element), _) => {
                 for (index, item) in (0..).zip(self.parts_of(datum)?.1) {
-                    self.paint(data, offset + index * element.size, element, item)?;
+                    self.write_image(data, offset + index * element.size, element, item)?;
                 }
             }
             (kind, _) => {
@@ -145,7 +159,7 @@ impl Lowering {
                     put(offset, tag.bytes(), variants[variant].discriminant as u128);
                 }
                 for (field, item) in ty.fields(variant).iter().zip(items) {
-                    self.paint(data, offset + field.offset, &field.ty, item)?;
+                    self.write_image(data, offset + field.offset, &field.ty, item)?;
                 }
             }
         }

@@ -144,8 +144,9 @@ impl Lowering {
             return self.equals(place, target);
         }
         let place = self.peel(place.clone())?;
+        let datum = datum.unpacked();
         let Some((variant, items)) = datum.parts() else {
-            return self.compare_with(CompareOp::Eq, &place, datum);
+            return self.compare_with(CompareOp::Eq, &place, &datum);
         };
         let fits = if place.ty.element().is_some() {
             let (len, wanted) = (self.len(&place)?, self.index_constant(items.len() as u64));
