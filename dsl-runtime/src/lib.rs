@@ -36,6 +36,8 @@ mod symbol;
 
 mod sync;
 
+mod stack;
+
 mod output;
 
 mod tree;

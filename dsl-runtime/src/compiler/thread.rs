@@ -13,7 +13,7 @@ pub(super) fn on_big_stack<T: Send>(work: impl FnOnce() -> Result<T> + Send) -> 
     let (running, ended) = mpsc::channel::<()>();
     let work = move || {
         let _running = running;
-        work()
+        crate::stack::on_new_stack(work)?
     };
     let builder = std::thread::Builder::new().name("terrane-compiler".into()).stack_size(STACK_BYTES);
     // SAFETY: what `work` borrows outlives its use, as this returns only once the thread has ended or halted.

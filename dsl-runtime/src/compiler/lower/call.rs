@@ -1,8 +1,9 @@
 //! Calls, and how one is inlined.
 
 use super::value::Val;
-use super::{Flow, Frame, Local, Lowering};
+use super::{Flow, Frame, Local, Lowering, Stop};
 use crate::compiler::layout::{Kind, Staged, Ty};
+use crate::stack;
 use crate::tree::{Access, Body, Fact, FactId, LocalId, Node, NodeId, Param};
 
 /// What a call runs: a function, or a closure within one.
@@ -94,8 +95,8 @@ impl Lowering {
     }
 
     pub(super) fn call(&mut self, callable: Callable, args: Vec<Val>) -> Flow<Val> {
-        if self.stack.is_low() {
-            return self.on_new_stack(|this| this.call(callable, args));
+        if stack::is_low() {
+            return stack::on_new_stack(|| self.call(callable, args)).map_err(Stop::Failed)?;
         }
         let body = callable.body;
         let args = callable.params.iter().zip(args).map(|(param, arg)| match param.ty {

@@ -25,7 +25,6 @@ mod ptx;
 mod quote;
 mod report;
 mod simt;
-mod stack;
 mod swap;
 mod value;
 
@@ -85,7 +84,6 @@ struct Lowering {
     /// How many nodes have been walked.
     steps: usize,
     staging: quote::Staging,
-    stack: stack::Stack,
     simt: simt::State,
     hindsight: Hindsight,
     homes: address::Homes,
@@ -216,7 +214,6 @@ fn start(source: &Source, options: Options, hindsight: Hindsight) -> Result<Lowe
         unroll: Unroll::Auto,
         steps: 0,
         staging: quote::Staging::default(),
-        stack: stack::Stack::here(),
         simt: simt::State { target: options.target, ..Default::default() },
         hindsight,
         homes: address::Homes::default(),

@@ -8,9 +8,10 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 
 use super::value::{Origin, Val};
-use super::{Flow, Frame, Local, Lowering};
+use super::{Flow, Frame, Local, Lowering, Stop};
 use crate::compiler::input::Built;
 use crate::compiler::layout::{Staged, Ty};
+use crate::stack;
 use crate::tree::{Body, Form, Node, NodeId, Quote};
 
 /// What a quote may have, with each shared part written out wherever it is spliced.
@@ -172,8 +173,8 @@ impl Lowering {
 
     /// Only a symbol that was declared `mut` gives a place that can be changed.
     fn quoted(&mut self, quote: &Quote, at: Staged) -> Flow<Val> {
-        if self.stack.is_low() {
-            return self.on_new_stack(|this| this.quoted(quote, at));
+        if stack::is_low() {
+            return stack::on_new_stack(|| self.quoted(quote, at)).map_err(Stop::Failed)?;
         }
         let value = match quote.form() {
             Form::Code(body, _) => self.code(quote, *body, at)?,
