@@ -2,6 +2,8 @@
 
 use std::sync::atomic::Ordering;
 
+use nanoserde::{DeBin, SerBin};
+
 /// The threads with which an atomic operation or a fence must agree.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 #[non_exhaustive]
@@ -26,7 +28,7 @@ pub struct Atomic {
     pub scope: Scope,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, SerBin, DeBin)]
 pub enum AtomicOp {
     Load,
     Store,
@@ -63,7 +65,7 @@ impl AtomicOp {
 /// the calling lane too. They may arrive at different instructions of one kind.
 ///
 /// A warp is 32 threads in a row, counting along x first. Lanes past the block's end count as exited.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, SerBin, DeBin)]
 pub enum Warp {
     /// Gives another lane's second operand, which the third chooses. All have 32 bits. The result is
     /// unspecified if that lane has exited or is not in the mask.
@@ -79,7 +81,7 @@ pub enum Warp {
 }
 
 /// How a shuffle finds its source from the low five bits of an operand.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, SerBin, DeBin)]
 pub enum Shuffle {
     Index,
     /// A lane with no lane that far below it is its own source.

@@ -31,6 +31,13 @@ impl Digest {
         Self { block, used: STATE_BYTES }
     }
 
+    /// The hash of one value, by [`Self::add`].
+    pub(crate) fn of(value: impl Hash) -> u128 {
+        let mut digest = Self::default();
+        digest.add(value);
+        digest.value()
+    }
+
     #[inline]
     pub(crate) fn bits(&mut self, bits: u128) {
         self.write(&bits.to_le_bytes());

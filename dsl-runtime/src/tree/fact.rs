@@ -3,7 +3,7 @@
 use std::any::TypeId;
 use std::marker::PhantomData;
 
-use super::{Datum, Describe, Function, LocalId, Namesakes, VariantProbe};
+use super::{Datum, Describe, FactId, Function, LocalId, Namesakes, VariantProbe};
 
 #[derive(Clone, Copy)]
 pub enum Fact {
@@ -23,8 +23,28 @@ pub enum Fact {
     /// The twins of `Index::index` and `IndexMut::index_mut`.
     Index(fn() -> Body, fn() -> Option<Body>),
     Local(LocalId),
-    /// Formats a list of references, nested as `(a, (b, ()))`. Gives `None` if a value is not valid.
-    Format(fn(&Datum) -> Option<String>),
+    /// The type of a list of references, nested as `(a, (b, ()))`, and what formats them. That gives `None` if a
+    /// value is not valid.
+    Format(Describe, fn(&Datum) -> Option<String>),
+}
+
+impl Fact {
+    /// The functions that it names.
+    pub(crate) fn callees(&self) -> impl Iterator<Item = Body> + use<> {
+        let callees = match *self {
+            Self::Callee(body) | Self::NamedCallee(body, _) => [Some(body()), None],
+            Self::Index(shared, mutable) => [Some(shared()), mutable()],
+            _ => [None, None],
+        };
+        callees.into_iter().flatten()
+    }
+}
+
+/// Names one fact of one body, within a process.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct FactKey {
+    pub body: TypeId,
+    pub fact: FactId,
 }
 
 /// What the host makes of a constant or a static.

@@ -31,6 +31,7 @@ pub use describe::{
     field_is_valid, variant_offsets,
 };
 pub use digest::Digest;
+pub(crate) use fact::FactKey;
 pub use fact::{Body, Call, Callee, DeviceFunction, Evaluated, Fact, Twin, TwinOf, Unmarked, body_of};
 pub use intrinsic::Intrinsic;
 pub use namesake::Namesakes;

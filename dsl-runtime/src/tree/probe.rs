@@ -250,7 +250,7 @@ impl<A, B> Slot<(A, B)> {
         A: DeviceType,
         B: Fn(&mut dyn fmt::Write, A) -> fmt::Result,
     {
-        Fact::Format(|datum| {
+        Fact::Format(A::__describe, |datum| {
             let (mut arena, mut text) = (Arena::default(), String::new());
             // SAFETY: the arguments are used up before the arena goes.
             let args = unsafe { arena.take::<A>(datum) }?;

@@ -4,6 +4,7 @@
 //! its alignment. A value takes its Rust layout, and a zero-sized one takes nothing. A slice is two
 //! `u64`s, address then length. A struct of slices is its fields in order.
 
+pub(crate) mod payload;
 pub(crate) mod scheduler;
 pub(crate) mod site;
 

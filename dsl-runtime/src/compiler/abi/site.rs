@@ -1,20 +1,30 @@
 //! The places in a kernel that fault or print, and how their payloads become text.
 
-use crate::compiler::layout::{Reader, Ty};
-use crate::tree::{Datum, Position, Sink};
+use std::sync::Arc;
+
+use super::payload::{PayloadType, read_arguments};
+use crate::tree::{Datum, FactKey, Position, Sink};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Site {
     pub position: Position,
-    message: Message,
+    pub message: Message,
 }
 
 #[derive(Clone, Debug)]
-enum Message {
+pub(crate) enum Message {
     /// Each `u64` of the payload replaces a `{}`.
     Template(&'static str),
     /// The payload holds what a reference of each type refers to, which the host formats.
-    Formatted { to: Sink, types: Vec<Ty>, write: fn(&Datum) -> Option<String> },
+    Formatted { to: Sink, types: Arc<[PayloadType]>, formatter: Formatter },
+}
+
+/// The program's own code for one `println!` or `panic!`.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Formatter {
+    /// The [`Fact::Format`](crate::tree::Fact::Format) that holds `write`.
+    pub fact: FactKey,
+    pub write: fn(&Datum) -> Option<String>,
 }
 
 impl Site {
@@ -23,13 +33,8 @@ impl Site {
         Self { position, message: Message::Template(template) }
     }
 
-    pub fn formatted(
-        position: Position,
-        to: Sink,
-        types: Vec<Ty>,
-        write: fn(&Datum) -> Option<String>,
-    ) -> Self {
-        Self { position, message: Message::Formatted { to, types, write } }
+    pub fn formatted(position: Position, to: Sink, types: Arc<[PayloadType]>, formatter: Formatter) -> Self {
+        Self { position, message: Message::Formatted { to, types, formatter } }
     }
 
     /// The message of a site that the host does not format.
@@ -49,18 +54,11 @@ impl Site {
     /// Rust's own message, or the text of a print. `None` stands for a payload that did not fit.
     pub fn text(&self, payload: Option<&[u8]>) -> String {
         match (&self.message, payload) {
-            (Message::Template(template), _) => {
-                let values =
-                    payload.unwrap_or_default().as_chunks().0.iter().map(|&bytes| u64::from_le_bytes(bytes));
-                values.fold((*template).to_owned(), |text, value| text.replacen("{}", &value.to_string(), 1))
-            }
+            (Message::Template(template), _) => fill_template(template, payload.unwrap_or_default()),
             (Message::Formatted { .. }, None) => "a panic whose message is too large to report".to_owned(),
-            (Message::Formatted { to, types, write }, Some(payload)) => {
-                // `write` runs the user's `Display` and `Debug`, perhaps while a device is dropped.
-                let text = arguments(types, payload)
-                    .and_then(|list| std::panic::catch_unwind(|| write(&list)).ok()?);
-                let end = if *to == Sink::Panic { "" } else { "\n" };
-                text.unwrap_or_else(|| {
+            (Message::Formatted { to, types, formatter }, Some(payload)) => {
+                formatter.format(types, payload).unwrap_or_else(|| {
+                    let end = if *to == Sink::Panic { "" } else { "\n" };
                     format!("<a value at {} is not valid, or could not be formatted>{end}", self.position)
                 })
             }
@@ -68,13 +66,18 @@ impl Site {
     }
 }
 
-/// The values of a payload, as the nested references that a format's closure takes.
-fn arguments(types: &[Ty], payload: &[u8]) -> Option<Datum> {
-    let mut reader = Reader(payload);
-    let references = types.iter().map(|ty| reader.argument(ty)).collect::<Option<Vec<_>>>()?;
-    Some(
-        references
-            .into_iter()
-            .rfold(Datum::Fields(Vec::new()), |rest, first| Datum::Fields(vec![first, rest])),
-    )
+impl Formatter {
+    fn format(self, types: &[PayloadType], payload: &[u8]) -> Option<String> {
+        let arguments = read_arguments(types, payload)?;
+        // `write` runs the user's `Display` and `Debug`, perhaps while a device is dropped.
+        std::panic::catch_unwind(|| (self.write)(&arguments)).ok()?
+    }
+}
+
+fn fill_template(template: &str, payload: &[u8]) -> String {
+    let mut text = template.to_owned();
+    for &bytes in payload.as_chunks().0 {
+        text = text.replacen("{}", &u64::from_le_bytes(bytes).to_string(), 1);
+    }
+    text
 }

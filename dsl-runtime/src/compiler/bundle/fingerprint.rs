@@ -133,7 +133,7 @@ impl Hashes {
             if is_users {
                 self.own(body, &mut digest);
             }
-            for callee in body.facts.iter().flat_map(callees).flatten() {
+            for callee in body.facts.iter().flat_map(Fact::callees) {
                 let number = *seen.entry(callee.id).or_insert_with(|| {
                     open.push(callee);
                     count += u128::from(!callee.tree.is_library());
@@ -285,13 +285,5 @@ impl Hashes {
             digest.bits(self.ty(field.ty));
         }
         digest.value()
-    }
-}
-
-fn callees(fact: &Fact) -> [Option<Body>; 2] {
-    match *fact {
-        Fact::Callee(body) | Fact::NamedCallee(body, _) => [Some(body()), None],
-        Fact::Index(shared, mutable) => [Some(shared()), mutable()],
-        _ => [None, None],
     }
 }

@@ -1,5 +1,7 @@
 //! The operations of the IR.
 
+use nanoserde::{DeBin, SerBin};
+
 use super::{Assembly, Block, Constant, Effects, FunctionId, Shared, SiteId, Slot, Value, Var};
 use crate::tree::Primitive;
 use std::sync::Arc;
@@ -8,8 +10,8 @@ use std::sync::Arc;
 ///
 /// The lowering guards divisors and masks shift amounts first, so a pass must not move a division
 /// above the check that guards it. `And`, `Or` and `Xor` take `Bool` too.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Binary {
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, SerBin, DeBin)]
+pub enum Binary {
     Add,
     Sub,
     Mul,
@@ -30,8 +32,8 @@ pub(crate) enum Binary {
 }
 
 /// Of the float comparisons only `FNe` holds for NaN. "Greater" swaps the operands.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Compare {
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, SerBin, DeBin)]
+pub enum Compare {
     Eq,
     Ne,
     ULt,
@@ -44,8 +46,8 @@ pub(crate) enum Compare {
     FLe,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Overflow {
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, SerBin, DeBin)]
+pub enum Overflow {
     UAdd,
     SAdd,
     USub,
@@ -69,8 +71,8 @@ impl Overflow {
 }
 
 /// A conversion to the instruction's type, as Rust's `as`: floats saturate, and NaN becomes zero.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Cast {
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, SerBin, DeBin)]
+pub enum Cast {
     Truncate,
     ZeroExtend,
     SignExtend,

@@ -4,11 +4,9 @@
 //! in which an enum's variants do not overlap. A small type with no array or union in it is also a list
 //! of scalar *leaves*, which the lowering keeps in values instead of memory.
 
-mod read;
 mod resolve;
 mod scalar;
 
-pub(crate) use read::Reader;
 pub(crate) use resolve::Types;
 pub(crate) use scalar::{Extent, Type};
 

@@ -1,8 +1,10 @@
 //! The types that fit a register, and the size of anything in memory.
 
+use nanoserde::{DeBin, SerBin};
+
 /// Integers have no sign: the operations on them do.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Type {
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, SerBin, DeBin)]
+pub enum Type {
     /// One byte in memory. A load makes any byte but zero true.
     Bool,
     I8,
@@ -47,8 +49,8 @@ impl Type {
 }
 
 /// A size and an alignment.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Extent {
+#[derive(Clone, Copy, Debug, PartialEq, Eq, SerBin, DeBin)]
+pub struct Extent {
     pub bytes: u64,
     pub align: u64,
 }

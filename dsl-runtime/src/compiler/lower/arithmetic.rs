@@ -77,7 +77,7 @@ impl Lowering {
             UnaryOp::Neg if ty.is_float() => self.b.value(Op::FNeg(value), ty),
             UnaryOp::Neg => {
                 let zero = self.b.constant(0, ty);
-                if self.frame().overflow_checks {
+                if self.tests_overflow() {
                     self.check_overflow(Overflow::SSub, [zero, value], "attempt to negate with overflow")?;
                 }
                 self.b.binary(Binary::Sub, zero, value)
@@ -99,7 +99,7 @@ impl Lowering {
             return self.call_at(id, self.callee(callee)?, vec![left, right]);
         }
         let (left, right) = (self.peel(left)?, self.peel(right)?);
-        self.arithmetic(op, &left, &right, self.frame().overflow_checks)
+        self.arithmetic(op, &left, &right, self.tests_overflow())
     }
 
     /// `place op= value`. Between written primitives Rust evaluates the right side first, and otherwise the left.
@@ -129,11 +129,11 @@ impl Lowering {
             return self.call_at(id, callee, vec![place, value]);
         }
         let value = self.peel(value)?;
-        let result = self.arithmetic(op, &place, &value, self.frame().overflow_checks)?;
+        let result = self.arithmetic(op, &place, &value, self.tests_overflow())?;
         self.set(&place, result).map(|()| self.unit())
     }
 
-    /// An operation on two scalars, which faults on overflow if it is `checked`.
+    /// An operation on two scalars, which is tested for overflow if it is `checked`.
     pub(super) fn arithmetic(&mut self, op: BinaryOp, left: &Val, right: &Val, checked: bool) -> Flow<Val> {
         let (a, mut b) = (self.scalar(left)?, self.scalar(right)?);
         if let Kind::Int { signed } = left.ty.kind {
@@ -160,7 +160,17 @@ impl Lowering {
     fn check_overflow(&mut self, test: Overflow, [a, b]: [Value; 2], message: &'static str) -> Flow<()> {
         let overflows = self.b.value(Op::Overflows(test, a, b), Type::Bool);
         let fits = self.b.not(overflows);
-        self.check(fits, message, Vec::new())
+        self.require_no_overflow(fits, message)
+    }
+
+    /// With overflow checks off, operations are tested only until one is found that could overflow.
+    fn tests_overflow(&self) -> bool {
+        self.frame().overflow_checks || !self.dependencies.overflow_checks
+    }
+
+    fn require_no_overflow(&mut self, fits: Value, message: &'static str) -> Flow<()> {
+        self.dependencies.overflow_checks |= self.b.known(fits) != Some(1);
+        if self.frame().overflow_checks { self.check(fits, message, Vec::new()) } else { Ok(()) }
     }
 
     fn check_divisor(&mut self, op: BinaryOp, [a, b]: [Value; 2], signed: bool) -> Flow<()> {
@@ -189,16 +199,11 @@ impl Lowering {
         if checked {
             let width = self.b.constant(ty.bits().into(), self.b.function.type_of(amount));
             let fits = self.b.compare(Compare::ULt, amount, width);
-            let left = op == BinaryOp::Shl;
-            self.check(
-                fits,
-                if left {
-                    "attempt to shift left with overflow"
-                } else {
-                    "attempt to shift right with overflow"
-                },
-                Vec::new(),
-            )?;
+            let message = match op {
+                BinaryOp::Shl => "attempt to shift left with overflow",
+                _ => "attempt to shift right with overflow",
+            };
+            self.require_no_overflow(fits, message)?;
         }
         let amount = self.resize(amount, false, ty);
         Ok(self.b.binary_with(Binary::And, amount, (ty.bits() - 1).into()))

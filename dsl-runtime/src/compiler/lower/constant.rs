@@ -4,7 +4,7 @@ use super::value::{Address, Data, Origin, Val};
 use super::{Flow, Lowering};
 use crate::compiler::ir::{Constant, ConstantData, Op, Type, Value};
 use crate::compiler::layout::{Kind, Layout, Ty};
-use crate::tree::{Datum, Describe, DeviceType, Fact, FactId, Number};
+use crate::tree::{Datum, Describe, DeviceType, Evaluated, Fact, FactId, FactKey, Number};
 
 /// A literal array this long is a constant if its items are, as it may be indexed at run time.
 const SHORTEST_TABLE: usize = 5;
@@ -40,10 +40,19 @@ impl Lowering {
         self.number(number, ty)
     }
 
-    pub(super) fn host_constant(&mut self, fact: FactId) -> Flow<Val> {
+    /// Has the host compute a constant. Only this may, as the disk cache must know of each.
+    pub(super) fn evaluate(&mut self, fact: FactId) -> Flow<Evaluated> {
         let Fact::Constant(_, evaluate) = self.fact(fact) else { return self.bug("a fact is no constant") };
+        let evaluated = evaluate();
+        let key = FactKey { body: self.frame().body.id, fact };
+        self.dependencies.record_constant(key, &evaluated.value);
+        Ok(evaluated)
+    }
+
+    pub(super) fn host_constant(&mut self, fact: FactId) -> Flow<Val> {
         let ty = self.ty(fact)?;
-        self.host_place(&ty, evaluate())
+        let evaluated = self.evaluate(fact)?;
+        self.host_place(&ty, evaluated)
     }
 
     pub(super) fn constant(&mut self, ty: &Ty, datum: &Datum) -> Flow<Val> {

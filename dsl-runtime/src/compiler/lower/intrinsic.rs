@@ -42,7 +42,10 @@ impl Lowering {
             }
             (Intrinsic::SharedSlice, [len]) => self.shared_slice(&ty, len)?,
             (Intrinsic::CallOutside, [name, arguments]) => return self.call_outside(name, arguments, ty),
-            (Intrinsic::OverflowChecks, []) => return Ok(self.boolean(self.frame().overflow_checks)),
+            (Intrinsic::OverflowChecks, []) => {
+                self.dependencies.overflow_checks = true;
+                return Ok(self.boolean(self.frame().overflow_checks));
+            }
             (Intrinsic::FastMath, []) => return Ok(self.boolean(self.fast_math)),
             _ => return self.bug(format!("{intrinsic:?} has the wrong arguments")),
         };

@@ -10,6 +10,7 @@ mod cells;
 mod closure;
 mod constant;
 mod control;
+mod dependencies;
 mod expr;
 mod flow;
 mod inlining;
@@ -38,6 +39,7 @@ use super::ir::{Block, Builder, Constant, ConstantData, Demands, Module, Unroll}
 use super::layout::{Staged, Ty, Types};
 use crate::error::{Error, ErrorKind, Result};
 use crate::tree::{Body, DeviceType, Fact, FactId, NodeId, Position};
+pub(crate) use dependencies::Dependencies;
 use value::Val;
 
 /// Why an expression gave no value.
@@ -92,6 +94,7 @@ struct Lowering {
     loans: loan::Loans,
     /// The declared name of each variant that a fact has been asked for.
     variants: FxHashMap<(TypeId, FactId), &'static str>,
+    dependencies: Dependencies,
 }
 
 /// What the walk learns too late, and acts on when it walks the kernel again. Most kernels give it nothing.
@@ -108,6 +111,8 @@ pub(crate) struct Lowered {
     pub module: Module,
     /// Whether its result depends on a home or on a redirected loan. Code with a version-1 fingerprint has neither.
     pub needs_hindsight: bool,
+    /// Those of every walk.
+    pub dependencies: Dependencies,
 }
 
 /// One call of a function or closure.
@@ -167,8 +172,9 @@ impl Options {
 
 pub(crate) fn lower(source: &Source, options: Options) -> Result<Lowered> {
     let mut hindsight = Hindsight::default();
+    let mut dependencies = Dependencies::default();
     loop {
-        let mut lowering = start(source, options, hindsight.clone())?;
+        let mut lowering = start(source, options, hindsight.clone(), dependencies)?;
         match lowering.kernel(source) {
             Err(Stop::Failed(error)) => return Err(error),
             Err(Stop::Restart) => {}
@@ -181,10 +187,16 @@ pub(crate) fn lower(source: &Source, options: Options) -> Result<Lowered> {
             return Ok(lowering.finish());
         }
         hindsight = lowering.hindsight;
+        dependencies = lowering.dependencies;
     }
 }
 
-fn start(source: &Source, options: Options, hindsight: Hindsight) -> Result<Lowering> {
+fn start(
+    source: &Source,
+    options: Options,
+    hindsight: Hindsight,
+    dependencies: Dependencies,
+) -> Result<Lowering> {
     let tree = source.body.tree;
     let mut b = Builder::new(source.name(), tree.position(tree.root));
     let mut types = Types::default();
@@ -220,6 +232,7 @@ fn start(source: &Source, options: Options, hindsight: Hindsight) -> Result<Lowe
         captures: Vec::new(),
         loans: loan::Loans::default(),
         variants: FxHashMap::default(),
+        dependencies,
     })
 }
 
@@ -238,7 +251,8 @@ impl Lowering {
         let mut module = Module { demands: self.demands, sites: self.sites, ..Module::new(self.b.function) };
         module.functions.extend(self.callees.functions);
         module.set_globals(globals);
-        Lowered { module, needs_hindsight: self.homes.is_any_seen || self.loans.is_any_redirected }
+        let needs_hindsight = self.homes.is_any_seen || self.loans.is_any_redirected;
+        Lowered { module, needs_hindsight, dependencies: self.dependencies }
     }
 
     fn frame(&self) -> &Frame {

@@ -4,7 +4,7 @@ use super::value::{Address, Val};
 use super::{Flow, Local, Lowering};
 use crate::compiler::ir::{Binary, Compare, Type, Value};
 use crate::compiler::layout::{Kind, Layout};
-use crate::tree::{BindMode, CompareOp, Datum, Fact, LocalId, Pattern, PatternId, Term};
+use crate::tree::{BindMode, CompareOp, Datum, LocalId, Pattern, PatternId, Term};
 
 /// How the variables of a pattern get their values.
 #[derive(Clone, Copy)]
@@ -123,10 +123,7 @@ impl Lowering {
     fn term(&mut self, term: Term, ty: &Layout) -> Flow<Datum> {
         match term {
             Term::Number(number) => Ok(Datum::Bits(super::constant::bits(number, ty))),
-            Term::Constant(fact) => match self.fact(fact) {
-                Fact::Constant(_, evaluate) => Ok(evaluate().value),
-                _ => self.bug("a fact is no constant"),
-            },
+            Term::Constant(fact) => Ok(self.evaluate(fact)?.value),
         }
     }
 

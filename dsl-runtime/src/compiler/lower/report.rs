@@ -1,11 +1,12 @@
-//! Faults and prints. [`Reader`](crate::compiler::layout::Reader) reads the payloads that are written here.
+//! Faults and prints. [`payload`](crate::compiler::abi::payload) reads the payloads that are written here.
 
 use super::value::{Address, Val};
 use super::{Flow, Lowering};
-use crate::compiler::abi::site::Site;
+use crate::compiler::abi::payload::PayloadType;
+use crate::compiler::abi::site::{Formatter, Site};
 use crate::compiler::ir::{Binary, Cast, Compare, Op, SiteId, Type, Value, Var};
 use crate::compiler::layout::Kind;
-use crate::tree::{Fact, FactId, NodeId, Sink};
+use crate::tree::{Fact, FactId, FactKey, NodeId, Sink};
 
 /// Where the next image of a payload goes. With no `start`, the payload is only measured.
 #[derive(Clone, Copy)]
@@ -46,17 +47,14 @@ impl Lowering {
     }
 
     pub(super) fn report(&mut self, id: NodeId, to: Sink, format: FactId, args: &[NodeId]) -> Flow<Val> {
-        let Fact::Format(write) = self.fact(format) else { return self.bug("a fact is no format") };
+        let Fact::Format(_, write) = self.fact(format) else { return self.bug("a fact is no format") };
         let args =
             args.iter().map(|&arg| self.place(arg, false).and_then(|place| self.borrow(&place, false)));
         let args = args.collect::<Flow<Vec<_>>>()?;
         self.at(id);
-        let site = self.site(Site::formatted(
-            self.b.position,
-            to,
-            args.iter().map(|arg| arg.ty.clone()).collect(),
-            write,
-        ));
+        let formatter = Formatter { fact: FactKey { body: self.frame().body.id, fact: format }, write };
+        let types = args.iter().map(|arg| PayloadType::of(&arg.ty)).collect();
+        let site = self.site(Site::formatted(self.b.position, to, types, formatter));
         let bytes = self.payload(&args, None)?;
         let begin =
             if to == Sink::Panic { Op::BeginFault { site, bytes } } else { Op::BeginPrint { site, bytes } };

@@ -1,10 +1,12 @@
 //! A test, run on the host before each launch, that proves a kernel's checks from its arguments.
 
+use nanoserde::{DeBin, SerBin};
+
 use crate::compiler::ir::{Binary, Cast, Compare, Overflow, Type, evaluate};
 
 /// A step's operands are the results of earlier steps, and its type is that of the operands.
-#[derive(Clone, Copy, Debug)]
-pub(super) enum Step {
+#[derive(Clone, Copy, Debug, SerBin, DeBin)]
+pub enum Step {
     Constant(u64),
     /// An integer in the parameter block.
     Read(usize, Type),
@@ -20,8 +22,8 @@ pub(super) enum Step {
 }
 
 /// What a launch must meet to use an optimistic variant. The default lets any launch pass.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Guard {
+#[derive(Clone, Debug, Default, SerBin, DeBin)]
+pub struct Guard {
     pub(super) steps: Vec<Step>,
 }
 
