@@ -38,6 +38,8 @@ mod sync;
 
 mod stack;
 
+mod executable;
+
 mod output;
 
 mod tree;

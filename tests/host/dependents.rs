@@ -42,3 +42,26 @@ fn kernels_and_bundles_follow_rustcs_overflow_checks() {
     assert_eq!(run("-Coverflow-checks=y"), "[true, true] None\n");
     assert_eq!(run("-Cdebug-assertions=no"), "[false, true] Some([144])\n");
 }
+
+/// The file that holds Terrane stays the same here, and so does the type of each function.
+#[test]
+fn the_disk_cache_notices_a_rebuild_of_a_program_that_has_terrane_in_a_shared_library() {
+    let manifest = "edition = '2024'\n[dependencies]\nterrane.path = TERRANE\nshared.path = 'shared'\n";
+    let project = Project::new("dynamic", manifest);
+    project.write(
+        "shared/Cargo.toml",
+        "[package]\nname = 'shared'\nedition = '2024'\n[lib]\ncrate-type = ['dylib']\n[dependencies]\nterrane.path = TERRANE",
+    );
+    project.write("shared/src/lib.rs", "pub use terrane::Device;");
+    let cache = tempfile::tempdir().unwrap();
+    let run = |source: &str| {
+        project.write("src/main.rs", source);
+        let output = stdout_of(project.cargo(&["run"]).env("TERRANE_CACHE", cache.path()));
+        (output, cache.path().read_dir().unwrap().count())
+    };
+    let source = include_str!("downstream/dynamic.rs");
+    assert_eq!(run(source), ("11 at line 8\n".into(), 2));
+    // The LLVM IR is as it was, so only the first level gets an entry.
+    assert_eq!(run(&format!("\n{source}")), ("11 at line 9\n".into(), 3));
+    assert_eq!(run(&source.replace("^ 10", "^ 20")), ("21 at line 8\n".into(), 5));
+}

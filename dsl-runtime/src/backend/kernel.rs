@@ -2,7 +2,9 @@
 
 use super::Resources;
 use super::cuda::Function;
-use crate::compiler::{Guard, HostCode};
+use crate::compiler::abi::site::Site;
+use crate::compiler::ir::Variable;
+use crate::compiler::{Guard, HostCode, Metadata};
 use crate::error::Result;
 use crate::report::Sites;
 use crate::sync::lock;
@@ -33,13 +35,27 @@ pub(crate) struct Kernel {
     pub parameter_bytes: usize,
     /// Whether it needs a print buffer.
     pub prints: bool,
-    pub variables: Vec<crate::compiler::ir::Variable>,
+    pub variables: Vec<Variable>,
     pub is_cooperative: bool,
     pub guard: Guard,
     pub(super) code: Code,
 }
 
 impl Kernel {
+    pub(super) fn new(name: &str, metadata: Metadata, code: Code) -> Self {
+        Self {
+            number: Numbered::new(),
+            prints: metadata.calls_printf || metadata.sites.iter().any(Site::is_print),
+            sites: Arc::new(Sites { kernel: name.to_owned(), list: metadata.sites }),
+            shared_bytes: metadata.shared_bytes as usize,
+            parameter_bytes: metadata.parameter_bytes as usize,
+            variables: metadata.variables,
+            is_cooperative: metadata.is_cooperative,
+            guard: metadata.guard,
+            code,
+        }
+    }
+
     pub fn resources(&self, shape: Shape) -> Result<Resources> {
         match &self.code {
             Code::Gpu(function) => function.resources(shape, self.shared_bytes),

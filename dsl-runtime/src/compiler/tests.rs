@@ -6,7 +6,9 @@ use super::ir::{
     Binary, Builder, Cast, Compare, Extent, Module, Op, Overflow, Param, Shared, Type, Unroll, Value,
     evaluate,
 };
-use super::pipeline::{self, Reuse};
+use super::output::HostCode;
+use super::pipeline::gpu::GpuOptions;
+use super::pipeline::{Session, cpu, gpu};
 use crate::tree::{Axis, Position, Primitive};
 
 /// A kernel of one parameter, a slice of `u128`s, whose address is returned too.
@@ -21,14 +23,23 @@ fn element(new: &mut Builder, base: Value, index: Value) -> Value {
     new.value(Op::Offset { base, index, stride: 16 }, Type::Ptr)
 }
 
+fn ptx(kernel: Module, capability: u32) -> String {
+    let options =
+        GpuOptions { variant: Variant::default(), target: Target::sm(capability), line_info: false };
+    gpu::generate(&Session::new().unwrap(), kernel, options).unwrap().0.code.ptx
+}
+
+fn host_code(kernel: Module) -> HostCode {
+    cpu::generate(&Session::new().unwrap(), kernel, Variant::default()).and_then(cpu::load).unwrap().code
+}
+
 /// Runs one block on the CPU. The kernel must compile for a GPU too, and call no library there.
 fn run(kernel: Module, threads: usize, data: &mut [u128]) {
-    let (code, _) =
-        pipeline::gpu(kernel.clone(), Variant::default(), Target::sm(75), Reuse::Allowed).unwrap();
-    assert!(!code.ptx.contains(".extern"), "{}", code.ptx);
-    let code = pipeline::host(kernel, Variant::default()).unwrap();
+    let ptx = ptx(kernel.clone(), 75);
+    assert!(!ptx.contains(".extern"), "{ptx}");
+    let code = host_code(kernel);
     let params = [0, 1, data.as_mut_ptr() as u64, data.len() as u64];
-    let mut scratch = vec![0u128; code.scratch_bytes as usize / 16 + 1];
+    let mut scratch = vec![0u128; code.block.scratch_bytes as usize / 16 + 1];
     let context = BlockContext {
         block_idx: [0; 3],
         block_dim: [threads as u32, 1, 1],
@@ -168,12 +179,9 @@ fn only_uniform_barriers_are_split_and_aligned() {
     run(neighbour_sums(true), 8, &mut data);
     assert_eq!(data, [1, 0, 0, 0, 100, 301, 303, 103, 3]);
     for uniform in [true, false] {
-        let host = pipeline::host(neighbour_sums(uniform), Variant::default()).unwrap();
-        assert_eq!(host.map.is_none(), uniform);
-        let (code, _) =
-            pipeline::gpu(neighbour_sums(uniform), Variant::default(), Target::sm(90), Reuse::Allowed)
-                .unwrap();
-        assert_eq!((code.ptx.contains("bar.sync"), code.ptx.contains("barrier.sync")), (uniform, !uniform));
+        assert_eq!(host_code(neighbour_sums(uniform)).block.map.is_none(), uniform);
+        let ptx = ptx(neighbour_sums(uniform), 90);
+        assert_eq!((ptx.contains("bar.sync"), ptx.contains("barrier.sync")), (uniform, !uniform));
     }
 }
 

@@ -1,7 +1,6 @@
 //! Kernels that are built at run time, and tuning.
 
 mod built;
-mod executable;
 mod rehearsal;
 mod travel;
 mod tuner;

@@ -11,9 +11,9 @@ use std::sync::Mutex;
 use rustc_hash::{FxHashMap, FxHashSet};
 use xxhash_rust::xxh3::xxh3_128;
 
-use super::executable::Executable;
 use crate::compiler::names_variable;
 use crate::error::{Error, ErrorKind, Result};
+use crate::executable::Executable;
 use crate::quote::Expr;
 use crate::sync::lock;
 use crate::tree::{Body, Datum, Describe, Digest, Form, Input, Quote};
@@ -40,16 +40,8 @@ pub fn quote_to_bytes<T>(quote: &Expr<T>) -> Result<Vec<u8>> {
     let mut out = Writer { executable: executable()?, bytes: Vec::new(), places: FxHashMap::default() };
     out.hash(out.executable.identity);
     out.hash(type_hash::<T>());
-    // Each open node, and those of its parts that are still to be visited.
-    let mut open = vec![(&quote.quote, quote.quote.parts().iter())];
-    while let Some((node, parts)) = open.last_mut() {
-        match parts.find(|part| !out.places.contains_key(&part.identity())) {
-            Some(part) => open.push((part, part.parts().iter())),
-            None => {
-                out.node(node)?;
-                open.pop();
-            }
-        }
+    for node in quote.quote.nodes() {
+        out.node(node)?;
     }
     out.hash(xxh3_128(&out.bytes));
     Ok(out.bytes)

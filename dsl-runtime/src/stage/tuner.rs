@@ -2,7 +2,7 @@
 
 use super::rehearsal;
 use crate::backend::Properties;
-use crate::compiler::{Note, cache_dir};
+use crate::compiler::{Store, cache_dir};
 use crate::device::Stream;
 use crate::error::{Error, ErrorKind, Result};
 use crate::output::Destination;
@@ -54,12 +54,15 @@ pub struct Tuner<'a> {
 struct Contest(u128);
 
 impl Contest {
-    fn note(self, cache: Option<PathBuf>) -> Note {
-        Note::new(cache.map(|cache| cache.join(FOLDER)), self.0)
+    fn store(self, cache: Option<PathBuf>, winner: usize) {
+        if let Some(cache) = cache {
+            Store::new(cache.join(FOLDER)).write(self.0, &(winner as u64).to_le_bytes());
+        }
     }
 
     fn stored(self, cache: Option<PathBuf>, candidates: usize) -> Option<usize> {
-        let index = u64::from_le_bytes(self.note(cache).read()?.try_into().ok()?);
+        let bytes = Store::new(cache?.join(FOLDER)).read(self.0)?;
+        let index = u64::from_le_bytes(bytes.try_into().ok()?);
         Some(index as usize).filter(|&index| index < candidates)
     }
 }
@@ -94,7 +97,7 @@ impl<'a> Tuner<'a> {
                 return Ok(index);
             }
             let index = self.fastest(candidates, &self.measure(on, candidates, launch)?)?;
-            contest.note(cache_dir()?).write(&(index as u64).to_le_bytes());
+            contest.store(cache_dir()?, index);
             Ok(index)
         })?;
         Ok(&candidates[*winner])

@@ -6,7 +6,7 @@ use std::any::{Any, TypeId};
 use std::borrow::Cow;
 use std::sync::{Arc, OnceLock};
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 use super::{Body, Datum, Describe, DeviceType, Digest};
@@ -159,6 +159,49 @@ impl Quote {
         })
     }
 
+    /// Each distinct node, after its parts.
+    pub(crate) fn nodes(&self) -> Vec<&Self> {
+        let mut nodes = Vec::new();
+        let mut seen = FxHashSet::default();
+        // Each open node, and those of its parts that are still to be visited.
+        let mut open = vec![(self, self.parts().iter())];
+        while let Some((node, parts)) = open.last_mut() {
+            match parts.find(|part| seen.insert(part.identity())) {
+                Some(part) => open.push((part, part.parts().iter())),
+                None => {
+                    nodes.push(*node);
+                    open.pop();
+                }
+            }
+        }
+        nodes
+    }
+
+    /// A quote that compiles to the same code and holds no buffer. It cannot be launched.
+    pub(crate) fn without_buffers(&self) -> Self {
+        let is_buffer = |node: &Self| matches!(node.form(), Form::Input(_, Input::Buffer { .. }));
+        if !self.summary().inputs.iter().any(is_buffer) {
+            return self.clone();
+        }
+        let mut copies = FxHashMap::<usize, Self>::default();
+        for node in self.nodes() {
+            let copy_as = |form| {
+                let parts = node.parts().iter().map(|part| copies[&part.identity()].clone());
+                Self::outlined(form, parts.collect(), node.outline())
+            };
+            let copy = match *node.form() {
+                Form::Code(body, source) => copy_as(Form::Code(body, source)),
+                Form::List => copy_as(Form::List),
+                Form::Input(ty, _) => {
+                    copy_as(Form::Input(ty, Input::Value { bytes: SmallVec::new(), align: 1 }))
+                }
+                Form::Constant(..) | Form::Symbol(_) => node.clone(),
+            };
+            copies.insert(node.identity(), copy);
+        }
+        copies[&self.identity()].clone()
+    }
+
     /// A hash of the graph in which variables are numbered as they are met. `own` hashes one node, and sees
     /// each variable once. Where a node `is_whole`, that hash covers its parts too.
     pub(crate) fn hash_by(
@@ -166,7 +209,8 @@ impl Quote {
         is_whole: impl Fn(&Self) -> bool,
         mut own: impl FnMut(&Self) -> u128,
     ) -> u128 {
-        let (mut known, mut variables) = (FxHashMap::<usize, u128>::default(), 0);
+        let mut known = FxHashMap::<usize, u128>::default();
+        let mut variables = 0;
         // Each open node, its next part, and its hash so far.
         let mut open: SmallVec<[(&Self, usize, u128); 16]> = SmallVec::new();
         let mut next = self;

@@ -1,6 +1,7 @@
 //! What the compiler's passes and frames must keep true.
 
 mod barriers;
+mod cache;
 mod calls;
 mod chains;
 mod checks;
@@ -18,6 +19,7 @@ use terrane::{Device, Fault};
 pub fn tests() -> Vec<Test> {
     [
         barriers::tests(),
+        cache::tests(),
         calls::tests(),
         chains::tests(),
         checks::tests(),

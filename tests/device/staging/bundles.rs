@@ -8,10 +8,12 @@ use terrane::{Bundle, Code, Constant, ErrorKind, ParameterKind, Result};
 /// `scale` by 3.0, for sm_75 and sm_90. It is never made again: a new format or layout gets a new file.
 const VERSION_1: &[u8] = include_bytes!("version-1.bundle");
 
-/// The kernels of `stored_kernels.rs`, for each version of the fingerprint: with overflow checks, and without.
-const STORED: [[&[u8]; 2]; 2] = [
+/// The kernels of `stored_kernels.rs`, with overflow checks and without: in format 1 for each version of the
+/// fingerprint, and then in format 2.
+const STORED: [[&[u8]; 2]; 3] = [
     [include_bytes!("version-1-checked.bundle"), include_bytes!("version-1-unchecked.bundle")],
     [include_bytes!("version-2-checked.bundle"), include_bytes!("version-2-unchecked.bundle")],
+    [include_bytes!("format-2-checked.bundle"), include_bytes!("format-2-unchecked.bundle")],
 ];
 
 const PATH: &str = "DEVICE_SUITE_BUNDLE";
@@ -20,6 +22,8 @@ pub fn tests() -> Vec<Test> {
     tests![
         version_1_is_still_read,
         each_version_serves_only_its_own_overflow_checks,
+        a_bundle_holds_kernels_of_both_formats,
+        code_keeps_no_buffer_alive,
         what_an_import_changes_is_noticed,
         damage_and_other_versions_are_refused,
         other_source_is_noticed,
@@ -79,6 +83,30 @@ fn each_version_serves_only_its_own_overflow_checks(_: &Device) -> Result<()> {
         // These have no arithmetic that could overflow.
         assert_eq!(served_by(other)?, ["selections", "pointers", "reports", "built"]);
     }
+    Ok(())
+}
+
+fn a_bundle_holds_kernels_of_both_formats(_: &Device) -> Result<()> {
+    let codes = [scale::compile(Target::sm(75), 3.0)?, scale::compile(Target::sm(90), 3.0)?];
+    let mut bundle = read(VERSION_1)?;
+    bundle.add(&codes[0]);
+    let bundle = read(&bundle.to_bytes())?;
+    assert_eq!(format!("{bundle:?}"), "Bundle(scale for sm_90, scale for sm_75)");
+    assert!(codes.iter().all(|code| bundle.contains(code)));
+    for bytes in STORED.into_iter().flatten() {
+        assert!(read(bytes)?.to_bytes() == bytes);
+    }
+    Ok(())
+}
+
+fn code_keeps_no_buffer_alive(device: &Device) -> Result<()> {
+    let table = std::sync::Arc::new(device.upload(&[1u32])?);
+    let code = apply::compile(Target::sm(90), &expr!(|v: u32| #table[v as usize]))?;
+    assert_eq!(std::sync::Arc::strong_count(&table), 1);
+    assert_eq!(
+        code.parameters().iter().filter(|parameter| parameter.kind == ParameterKind::Slice).count(),
+        1
+    );
     Ok(())
 }
 

@@ -15,6 +15,7 @@ pub fn tests() -> Vec<Test> {
         exponential_expansion_is_refused,
         binding_makes_sharing_linear,
         too_many_arguments_are_refused,
+        long_tables_keep_every_element,
     ]
 }
 
@@ -72,5 +73,15 @@ fn binding_makes_sharing_linear(device: &Device) -> Result<()> {
 fn too_many_arguments_are_refused(device: &Device) -> Result<()> {
     let sum = (0..10_000).fold(expr!(0.0f64), |sum, _| expr!(#sum + #(Expr::argument(1.0f64))));
     assert_refused(evaluate(device, &sum), ErrorKind::Compile, "bytes of parameters");
+    Ok(())
+}
+
+fn long_tables_keep_every_element(device: &Device) -> Result<()> {
+    let words: Vec<u32> = (0..50_000u32).map(|i| i.wrapping_mul(2_654_435_761)).collect();
+    let rows: Vec<[i16; 3]> = (0..1000).map(|i| [i, -i, 7]).collect();
+    let f = expr!(|i: u32| #words[i as usize] ^ #rows[i as usize % 1000][1] as u32);
+    let indices = [0, 1, 999, 25_001, 49_999];
+    let expected = indices.map(|i| words[i as usize] ^ rows[i as usize % 1000][1] as u32);
+    assert_eq!(mapped(device, &f, &indices)?, expected);
     Ok(())
 }

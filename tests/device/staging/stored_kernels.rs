@@ -1,4 +1,4 @@
-//! The kernels in `version-N-checked.bundle` and `version-N-unchecked.bundle`, for sm_75. Those were made with
+//! The kernels in the files `*-checked.bundle` and `*-unchecked.bundle`, for sm_75. Those were made with
 //! overflow checks on and off, and are never made again. So no token of the device code here may change.
 #![allow(clippy::all)]
 

@@ -1,7 +1,8 @@
 //! The disk cache.
 
-use super::{answer, ask, compile, files, played_child, saxpy, start};
+use super::{answer, ask, compile, entries, files, played_child, saxpy, start};
 use std::fs::{self, File};
+use std::path::Path;
 use std::time::{Duration, SystemTime};
 use terrane::prelude::*;
 
@@ -13,7 +14,7 @@ fn a_hit_loads_no_llvm() {
     let home = tempfile::tempdir().unwrap();
     let settings: [(_, &dyn AsRef<_>); 2] = [("TERRANE_CACHE", &""), ("XDG_CACHE_HOME", &home.path())];
     assert_eq!([ask(&settings), ask(&settings)], ["compiled", "cached"]);
-    assert_eq!(files(home.path().join("terrane")).len(), 1);
+    assert_eq!(files(home.path().join("terrane")).len(), 2, "an entry for each level");
     assert_eq!(ask(&settings[1..]), "compiled", "the cache is off");
 }
 
@@ -25,20 +26,87 @@ fn a_damaged_or_foreign_entry_costs_a_recompile() {
     let folder = tempfile::tempdir().unwrap();
     let run = || ask(&[("TERRANE_CACHE", &folder.path())]);
     run();
-    let entry = files(&folder).remove(0);
-    let good = fs::read(&entry).unwrap();
-    let flipped = |at: usize| [&good[..at], &[good[at] ^ 1], &good[at + 1..]].concat();
-    // The version, the key and the code are each changed, and then the file is cut short.
-    for bad in
-        [flipped(14), flipped(20), flipped(good.len() - 9), good[..good.len() / 2].to_vec(), Vec::new()]
-    {
-        fs::write(&entry, bad).unwrap();
-        assert_eq!(run(), "compiled");
-        assert_eq!(fs::read(&entry).unwrap(), good);
+    let paths = files(&folder);
+    let contents = || paths.iter().map(|path| fs::read(path).unwrap()).collect::<Vec<_>>();
+    let good = contents();
+    fn flip(bytes: &mut [u8], at: usize) {
+        bytes[at] ^= 1;
     }
-    fs::remove_file(&entry).and_then(|()| fs::create_dir(&entry)).unwrap();
+    // The version, the key and the content are each changed, and then the file is cut short.
+    let damages: [fn(&mut Vec<u8>); 5] = [
+        |bytes| flip(bytes, 14),
+        |bytes| flip(bytes, 20),
+        |bytes| flip(bytes, 55),
+        |bytes| bytes.truncate(bytes.len() / 2),
+        Vec::clear,
+    ];
+    for damage in damages {
+        for (path, mut bytes) in paths.iter().zip(good.clone()) {
+            damage(&mut bytes);
+            fs::write(path, bytes).unwrap();
+        }
+        assert_eq!(run(), "compiled");
+        assert_eq!(contents(), good);
+    }
+    for path in &paths {
+        fs::remove_file(path).and_then(|()| fs::create_dir(path)).unwrap();
+    }
     assert_eq!(run(), "compiled");
-    assert_eq!(files(&folder), [entry], "no draft is left");
+    assert_eq!(files(&folder).len(), 2, "no draft is left");
+}
+
+#[test]
+fn either_level_serves_alone() {
+    if played_child(compile) {
+        return;
+    }
+    let folder = tempfile::tempdir().unwrap();
+    let run = || ask(&[("TERRANE_CACHE", &folder.path())]);
+    run();
+    let mut written_again = 0;
+    for path in files(&folder) {
+        let bytes = fs::read(&path).unwrap();
+        fs::remove_file(&path).unwrap();
+        assert_eq!(run(), "cached");
+        written_again += usize::from(path.exists());
+        fs::write(&path, bytes).unwrap();
+    }
+    assert_eq!(written_again, 1, "a hit on the whole kernel never gets as far as LLVM's entry");
+}
+
+#[test]
+fn exported_code_is_the_same_from_the_cache_and_follows_its_settings() {
+    let export = || {
+        let code = saxpy::compile(Target::sm(std::env::var("SM").unwrap().parse().unwrap()))?;
+        let mut bundle = terrane::Bundle::new();
+        bundle.add(&code);
+        Ok(format!("{} {:?} {:?}", code.nvvm_ir(), code.parameters(), bundle.to_bytes()))
+    };
+    if played_child(export) {
+        return;
+    }
+    let folder = tempfile::tempdir().unwrap();
+    let run = |sm: &str, line_info: &str| {
+        ask(&[("TERRANE_CACHE", &folder.path()), ("SM", &sm), ("TERRANE_LINE_INFO", &line_info)])
+    };
+    let all = || [run("90", "0"), run("75", "0"), run("90", "1")];
+    let compiled = all();
+    assert!(compiled[0] != compiled[1] && compiled[0] != compiled[2]);
+    let written = entries(&folder);
+    assert_eq!(all(), compiled);
+    assert_eq!(entries(&folder), written);
+}
+
+#[test]
+fn another_llvm_file_misses() {
+    if played_child(compile) {
+        return;
+    }
+    let folder = tempfile::tempdir().unwrap();
+    let link = folder.path().join("libLLVM.so");
+    std::os::unix::fs::symlink(terrane::llvm_path().unwrap(), &link).unwrap();
+    let run = |llvm| ask(&[("TERRANE_CACHE", &folder.path()), ("TERRANE_LLVM", &llvm)]);
+    assert_eq!([Path::new(""), &link, &link].map(run), ["compiled", "compiled", "cached"]);
 }
 
 #[test]
@@ -59,7 +127,7 @@ fn processes_can_share_a_folder() {
     let folder = tempfile::tempdir().unwrap();
     let children = [(); 6].map(|()| start(&[("TERRANE_CACHE", &folder.path().join("new"))]));
     assert!(children.map(answer).iter().all(|answer| answer == "compiled" || answer == "cached"));
-    assert_eq!(files(folder.path().join("new")).len(), 1);
+    assert_eq!(files(folder.path().join("new")).len(), 2);
     assert_eq!(ask(&[("TERRANE_CACHE", &folder.path().join("new"))]), "cached");
 }
 
@@ -100,7 +168,7 @@ fn machine_code_is_cached_too() {
     let folder = tempfile::tempdir().unwrap();
     let run = || {
         assert_eq!(ask(&[("TERRANE_CACHE", &folder.path())]), "[4.0, 8.0]");
-        std::os::unix::fs::MetadataExt::ino(&files(&folder)[0].metadata().unwrap())
+        entries(&folder)
     };
-    assert_eq!(run(), run(), "the entry was not written again");
+    assert_eq!(run(), run(), "no entry was written again");
 }

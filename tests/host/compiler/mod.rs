@@ -4,7 +4,9 @@ mod cache;
 mod code;
 mod process;
 
+use std::collections::BTreeSet;
 use std::ffi::OsStr;
+use std::os::unix::fs::MetadataExt;
 use std::process::{Child, Command, Stdio};
 use terrane::prelude::*;
 
@@ -58,4 +60,9 @@ fn compile() -> terrane::Result<String> {
 
 fn files(folder: impl AsRef<std::path::Path>) -> Vec<std::path::PathBuf> {
     folder.as_ref().read_dir().unwrap().map(|entry| entry.unwrap().path()).collect()
+}
+
+/// The files of a cache, with their inodes. Writing an entry again changes its inode.
+pub fn entries(folder: impl AsRef<std::path::Path>) -> BTreeSet<(u64, std::path::PathBuf)> {
+    files(folder).into_iter().map(|file| (file.metadata().unwrap().ino(), file)).collect()
 }

@@ -48,7 +48,7 @@ impl<'a> Launch<'a> {
         // SAFETY: the launch starts now, on this thread.
         let claim = unsafe { Claim::new(self.params) };
         // Blocks that meet must all have one worker.
-        let meets = self.code.map.as_ref().is_some_and(|map| map.has_grid_barrier);
+        let meets = self.code.block.map.as_ref().is_some_and(|map| map.has_grid_barrier);
         match (self.blocks() > 1 && !meets).then(helpers).flatten() {
             Some(pool) => {
                 self.workers = self.blocks().min(1 + pool.current_num_threads() as u64);
@@ -83,7 +83,7 @@ impl<'a> Launch<'a> {
     }
 
     fn work(&self) -> Result<()> {
-        let Some(map) = &self.code.map else { return self.run_whole_blocks() };
+        let Some(map) = &self.code.block.map else { return self.run_whole_blocks() };
         let stuck = |blocks: &[Block]| {
             lock(&self.deadlock).get_or_insert_with(|| findings::deadlock(map, blocks));
             self.abandon();
@@ -97,7 +97,7 @@ impl<'a> Launch<'a> {
         while let Some(Range { mut start, end }) = self.claim(run) {
             context.block_idx = self.coordinates(start);
             while start < end {
-                if self.code.takes_rows {
+                if self.code.block.takes_rows {
                     context.blocks = (self.shape.blocks[0] - context.block_idx[0]).min((end - start) as u32);
                 }
                 // SAFETY: `new`'s caller vouches for the parameters; the scratch has the size that the code
@@ -128,12 +128,12 @@ impl<'a> Launch<'a> {
     }
 
     pub fn align(&self) -> u64 {
-        self.code.scratch_align.max(DYNAMIC_SHARED_ALIGN)
+        self.code.block.scratch_align.max(DYNAMIC_SHARED_ALIGN)
     }
 
     /// Where dynamic shared memory lies in the scratch memory, which ends with it.
     pub fn dynamic_shared(&self) -> Range<u64> {
-        let start = (self.code.scratch_bytes + RED_ZONE).next_multiple_of(DYNAMIC_SHARED_ALIGN);
+        let start = (self.code.block.scratch_bytes + RED_ZONE).next_multiple_of(DYNAMIC_SHARED_ALIGN);
         start..start + u64::from(self.shape.dynamic_shared_bytes)
     }
 

@@ -9,14 +9,12 @@ mod stream;
 
 use super::kernel::Code;
 use super::{
-    ALIGN, Backend, Kernel, Numbered, Op, Properties, RawEvent, RawGraph, RawStream, Space, StoredOp,
-    out_of_memory,
+    ALIGN, Backend, Kernel, Op, Properties, RawEvent, RawGraph, RawStream, Space, StoredOp, out_of_memory,
 };
 use crate::compiler::abi::Variant;
-use crate::compiler::abi::site::Site;
 use crate::compiler::{self, Source};
 use crate::error::{Error, ErrorKind, Result};
-use crate::report::{Claim, Sites};
+use crate::report::Claim;
 use crate::sync::lock;
 use checker::Heap;
 use std::alloc::Layout;
@@ -135,21 +133,8 @@ impl Backend for Cpu {
     fn load(self: Arc<Self>, source: &Source, variant: Variant) -> Result<Kernel> {
         let checked = self.heap.is_some();
         let variant = Variant { checked, optimistic: variant.optimistic && !checked, ..variant };
-        let mut code = compiler::host(source, variant)?;
-        Ok(Kernel {
-            number: Numbered::new(),
-            prints: code.calls_printf || code.sites.iter().any(Site::is_print),
-            sites: Arc::new(Sites {
-                kernel: source.name().to_owned(),
-                list: std::mem::take(&mut code.sites),
-            }),
-            shared_bytes: code.shared_bytes as usize,
-            parameter_bytes: code.parameter_bytes as usize,
-            is_cooperative: code.is_cooperative,
-            variables: code.variables.clone(),
-            guard: std::mem::take(&mut code.guard),
-            code: Code::Host(code),
-        })
+        let compiled = compiler::for_cpu(source, variant)?;
+        Ok(Kernel::new(source.name(), compiled.metadata, Code::Host(compiled.code)))
     }
 
     fn create_stream(&self) -> Result<RawStream> {

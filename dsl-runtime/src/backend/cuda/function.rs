@@ -3,12 +3,10 @@
 use super::driver::call;
 use super::{Cuda, printf};
 use crate::backend::kernel::Code;
-use crate::backend::{Kernel, Numbered, Shape, most_dynamic_shared};
+use crate::backend::{Kernel, Shape, most_dynamic_shared};
 use crate::compiler::abi::Variant;
-use crate::compiler::abi::site::Site;
-use crate::compiler::{self, GpuCode, Source};
+use crate::compiler::{self, Compiled, GpuCode, Metadata, Source};
 use crate::error::{Error, ErrorKind, Result};
-use crate::report::Sites;
 use cudarc::driver::sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
 use cudarc::driver::sys::CUjit_option::{
     CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES, CU_JIT_GENERATE_LINE_INFO,
@@ -34,30 +32,21 @@ pub(in crate::backend) struct Function {
 
 pub(super) fn load(cuda: &Arc<Cuda>, source: &Source, variant: Variant) -> Result<Kernel> {
     cuda.context.check()?;
-    let mut code = compiler::gpu(source, variant, cuda.target)?;
-    let function = match Function::load(cuda, &code) {
-        Err(error) if code.cached && error.kind() == ErrorKind::Driver => {
-            code = compiler::gpu_afresh(source, variant, cuda.target)?;
-            Function::load(cuda, &code)
+    let mut compiled = compiler::for_gpu(source, variant, cuda.target)?;
+    let function = match Function::load(cuda, &compiled) {
+        Err(error) if compiled.is_cached && error.kind() == ErrorKind::Driver => {
+            compiled = compiler::for_gpu_uncached(source, variant, cuda.target)?;
+            Function::load(cuda, &compiled)?
         }
-        outcome => outcome,
+        outcome => outcome?,
     };
-    let function = function?;
-    Ok(Kernel {
-        prints: function.calls_printf || code.sites.iter().any(Site::is_print),
-        code: Code::Gpu(function),
-        number: Numbered::new(),
-        sites: Arc::new(Sites { kernel: source.name().to_owned(), list: code.sites }),
-        shared_bytes: code.shared_bytes as usize,
-        parameter_bytes: code.parameter_bytes as usize,
-        is_cooperative: code.is_cooperative,
-        variables: code.variables.clone(),
-        guard: code.guard,
-    })
+    let metadata = Metadata { calls_printf: function.calls_printf, ..compiled.metadata };
+    Ok(Kernel::new(source.name(), metadata, Code::Gpu(function)))
 }
 
 impl Function {
-    fn load(cuda: &Arc<Cuda>, code: &GpuCode) -> Result<Self> {
+    fn load(cuda: &Arc<Cuda>, compiled: &Compiled<GpuCode>) -> Result<Self> {
+        let code = &compiled.code;
         let context = &cuda.context;
         let c_string = |text: &str| {
             CString::new(text).map_err(|_| Error::new(ErrorKind::Internal, "the PTX holds a NUL"))
@@ -89,8 +78,10 @@ impl Function {
                 calls_printf,
             };
             let entry = call!(context, cuModuleGetFunction(out, module, name.as_ptr()))?;
-            let most =
-                most_dynamic_shared(code.shared_bytes as usize, context.properties.shared_bytes_per_block);
+            let most = most_dynamic_shared(
+                compiled.metadata.shared_bytes as usize,
+                context.properties.shared_bytes_per_block,
+            );
             let limit = CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
             call!(context, cuFuncSetAttribute(entry, limit, most as i32))?;
             function.entry = entry as usize;

@@ -5,6 +5,7 @@
 
 use crate::compiler::layout::Extent;
 use crate::tree::{Atomic, Position, Scope, Warp};
+use nanoserde::{DeBin, SerBin};
 use std::ops::Range;
 use std::sync::atomic::Ordering;
 
@@ -69,7 +70,8 @@ pub(crate) struct Map {
 }
 
 /// A slice among the parameters.
-pub(crate) struct Slice {
+#[derive(SerBin, DeBin)]
+pub struct Slice {
     /// Where its address lies in the parameter block.
     pub offset: usize,
     pub stride: u64,
@@ -77,7 +79,8 @@ pub(crate) struct Slice {
 }
 
 /// A place where a thread can stop, or that the checker is told of.
-pub(crate) struct Probe {
+#[derive(SerBin, DeBin)]
+pub struct Probe {
     pub position: Position,
     pub event: Event,
 }
@@ -105,15 +108,15 @@ pub(crate) enum Event {
     },
 }
 
-#[derive(Clone, Copy)]
-pub(crate) struct Access {
+#[derive(Clone, Copy, SerBin, DeBin)]
+pub struct Access {
     pub kind: AccessKind,
     pub extent: Extent,
     pub root: Root,
 }
 
-#[derive(Clone, Copy)]
-pub(crate) enum AccessKind {
+#[derive(Clone, Copy, SerBin, DeBin)]
+pub enum AccessKind {
     Read,
     /// Of a whole value, padding included.
     Copy,
@@ -122,8 +125,8 @@ pub(crate) enum AccessKind {
 }
 
 /// The memory that an address was derived from.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Root {
+#[derive(Clone, Copy, PartialEq, Eq, SerBin, DeBin)]
+pub enum Root {
     /// An index into [`Map::slices`].
     Slice(u32),
     Shared(u32),

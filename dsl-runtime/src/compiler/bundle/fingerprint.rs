@@ -8,16 +8,18 @@
 
 use std::any::TypeId;
 
+use nanoserde::{DeBin, SerBin};
 use rustc_hash::FxHashMap;
 
-use crate::compiler::Source;
+use super::type_hashes::TypeHashes;
+use crate::compiler::input::Source;
 use crate::tree::{
-    Body, Bounds, Datum, Describe, Digest, Fact, FieldDescription, Form, KernelOptions, Quote, Repr, Shape,
+    Body, Bounds, Datum, Describe, Digest, Fact, FieldDescription, Form, KernelOptions, Quote, Shape,
     VARIABLE_NUMBER,
 };
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Fingerprint {
+#[derive(Clone, Copy, Debug, PartialEq, Eq, SerBin, DeBin)]
+pub struct Fingerprint {
     /// Of the parameters' types and the `#[comptime]` values.
     pub signature: u128,
     /// Of those, and of all the code.
@@ -25,32 +27,37 @@ pub(crate) struct Fingerprint {
 }
 
 /// What a kernel's fingerprints are made of.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Fingerprints {
+pub(super) struct Fingerprints {
     pub version_1: Fingerprint,
     additions: u128,
     overflow_checks: u128,
     /// Code with a version-1 fingerprint has the variant of the written name.
     pub renames_variant: bool,
+    /// The number that this process gave each device variable, in the order in which the hashing met them.
+    pub variables: Vec<usize>,
 }
 
 /// The modules that have a function with the name of one in another.
 const MODULES_WITH_NAMESAKES: [&str; 6] = ["atomic", "cluster", "fast", "warp", "warpgroup", "wide"];
 
 #[derive(Default)]
-struct Hashes {
-    types: FxHashMap<TypeId, u128>,
+struct SourceHasher {
+    types: TypeHashes,
     bodies: FxHashMap<TypeId, u128>,
-    /// For the number that this process gave a device variable, how many others were met before it.
-    variables: FxHashMap<Datum, usize>,
+    variables: Vec<usize>,
     additions: Digest,
     overflow_checks: Digest,
     renames_variant: bool,
 }
 
 impl Fingerprints {
-    /// The overflow checks count only for code that has some.
-    pub fn version_2(self, checks_overflow: bool) -> Fingerprint {
+    /// Whether `stored` is one of this source's, of any version.
+    pub fn includes(&self, stored: Fingerprint) -> bool {
+        [self.version_1, self.version_2(false), self.version_2(true)].contains(&stored)
+    }
+
+    /// The overflow checks count only for code that depends on them.
+    pub fn version_2(&self, checks_overflow: bool) -> Fingerprint {
         let mut digest = Digest::after(self.version_1.whole);
         digest.bits(self.additions);
         digest.bits(if checks_overflow { self.overflow_checks } else { 0 });
@@ -58,23 +65,27 @@ impl Fingerprints {
     }
 
     pub fn of(source: &Source) -> Self {
-        let (mut hashes, mut digest, body) = (Hashes::default(), Digest::after(0), source.body);
+        let mut hashes = SourceHasher::default();
+        let mut digest = Digest::default();
+        let body = source.body;
         digest.text(source.name());
         let written = body.tree.params.iter().filter_map(|param| match body.facts[param.ty? as usize] {
             Fact::Type(describe) => Some(describe),
             _ => None,
         });
-        for describe in written.chain(source.built.iter().flat_map(|built| built.params.iter().copied())) {
-            digest.bits(hashes.ty(describe));
+        for describe in written.chain(source.built_params().iter().copied()) {
+            digest.bits(hashes.types.hash(describe));
         }
-        let quotes =
-            source.shaping.iter().map(|(_, quote)| quote).chain(source.built.iter().map(|b| &b.code));
         let (values, code): (Vec<_>, Vec<_>) =
-            quotes.partition(|quote| matches!(quote.form(), Form::Constant(..)));
-        values.into_iter().for_each(|value| digest.bits(hashes.quote(value)));
+            source.quotes().partition(|quote| matches!(quote.form(), Form::Constant(..)));
+        for value in values {
+            digest.bits(hashes.quote(value));
+        }
         let signature = digest.value();
 
-        code.into_iter().for_each(|quote| digest.bits(hashes.quote(quote)));
+        for quote in code {
+            digest.bits(hashes.quote(quote));
+        }
         digest.bits(hashes.body(body));
         let KernelOptions { fast_math, bounds } = *source.options();
         let Bounds { max_threads, min_blocks, max_registers, stack_bytes } = bounds;
@@ -90,18 +101,19 @@ impl Fingerprints {
             additions: hashes.additions.value(),
             overflow_checks: hashes.overflow_checks.value(),
             renames_variant: hashes.renames_variant,
+            variables: hashes.variables,
         }
     }
 }
 
 /// Whether this code, or any that it calls, names a `Constant` or a `Global`.
 pub(crate) fn names_variable(body: Body) -> bool {
-    let mut hashes = Hashes::default();
+    let mut hashes = SourceHasher::default();
     hashes.body(body);
     !hashes.variables.is_empty()
 }
 
-impl Hashes {
+impl SourceHasher {
     fn quote(&mut self, quote: &Quote) -> u128 {
         let own = |node: &Quote| {
             let mut digest = Digest::after(node.parts().len() as u128);
@@ -109,9 +121,9 @@ impl Hashes {
                 Form::Code(body, _) => digest.bits(self.body(*body)),
                 Form::List => digest.text("list"),
                 Form::Symbol(_) => digest.text("symbol"),
-                Form::Input(ty, _) => digest.bits(self.ty(*ty)),
+                Form::Input(ty, _) => digest.bits(self.types.hash(*ty)),
                 Form::Constant(ty, value) => {
-                    digest.bits(self.ty(*ty));
+                    digest.bits(self.types.hash(*ty));
                     self.value(*ty, value, &mut digest);
                 }
             }
@@ -125,9 +137,11 @@ impl Hashes {
         if let Some(&known) = self.bodies.get(&root.id) {
             return known;
         }
-        let (mut digest, mut open) = (Digest::after(0), vec![root]);
+        let mut digest = Digest::default();
+        let mut open = vec![root];
         // The user's functions are numbered as they are met.
-        let (mut seen, mut count) = (FxHashMap::from_iter([(root.id, 0)]), 0);
+        let mut seen = FxHashMap::from_iter([(root.id, 0)]);
+        let mut count = 0;
         while let Some(body) = open.pop() {
             let is_users = !body.tree.is_library();
             if is_users {
@@ -156,7 +170,7 @@ impl Hashes {
         if let Some(Fact::Type(result)) = callee.tree.result.map(|id| callee.facts[id as usize])
             && !result().name.starts_with("terrane::")
         {
-            digest.bits(self.ty(result));
+            digest.bits(self.types.hash(result));
         }
         // The host computes these from the type.
         if matches!(callee.name(), "size_of" | "align_of" | "default") {
@@ -178,9 +192,9 @@ impl Hashes {
         self.overflow_checks.bits((body.tree.overflow_checks == Some(true)).into());
         for fact in body.facts {
             match *fact {
-                Fact::Type(ty) => digest.bits(self.ty(ty)),
+                Fact::Type(ty) => digest.bits(self.types.hash(ty)),
                 Fact::Constant(ty, evaluate) => {
-                    digest.bits(self.ty(ty));
+                    digest.bits(self.types.hash(ty));
                     self.value(ty, &evaluate().value, digest);
                 }
                 Fact::Variant(probe) => {
@@ -204,9 +218,11 @@ impl Hashes {
     /// Adds a value, with its device variables numbered as they are met.
     fn value(&mut self, describe: Describe, value: &Datum, digest: &mut Digest) {
         match (describe().shape, value) {
-            (Shape::Model(fields), _) if fields.iter().map(|field| field.name).eq([VARIABLE_NUMBER]) => {
-                let count = self.variables.len();
-                digest.bits(*self.variables.entry(value.clone()).or_insert(count) as u128);
+            (Shape::Model(fields), Datum::Fields(parts))
+                if fields.iter().map(|field| field.name).eq([VARIABLE_NUMBER])
+                    && let [Datum::Bits(number)] = parts[..] =>
+            {
+                digest.bits(self.variable_index(number as usize) as u128);
             }
             (Shape::Pointer { to, .. }, Datum::Reference(target)) => self.value(to, target, digest),
             (Shape::Array(element, _) | Shape::Slice(element), Datum::Fields(parts)) => {
@@ -225,6 +241,13 @@ impl Hashes {
         }
     }
 
+    fn variable_index(&mut self, number: usize) -> usize {
+        self.variables.iter().position(|&known| known == number).unwrap_or_else(|| {
+            self.variables.push(number);
+            self.variables.len() - 1
+        })
+    }
+
     fn field_values(
         &mut self,
         variant: usize,
@@ -237,53 +260,5 @@ impl Hashes {
         for (field, value) in pairs {
             self.value(field.ty, value, digest);
         }
-    }
-
-    /// By its structure, as rustc does not promise to keep a type's name.
-    fn ty(&mut self, describe: Describe) -> u128 {
-        let description = describe();
-        if let Some(&known) = self.types.get(&description.id) {
-            return known;
-        }
-        // A type may refer to itself.
-        self.types.insert(description.id, 0);
-        let (size, align) = (description.layout.size() as u128, description.layout.align() as u128);
-        let numbers = match &description.shape {
-            Shape::Opaque => vec![0],
-            Shape::Bool => vec![1],
-            Shape::Char => vec![2],
-            Shape::Int { signed } => vec![3, size, (*signed).into()],
-            Shape::Float => vec![4, size],
-            Shape::Pointer { to, mutable, raw } => vec![5, self.ty(*to), (*mutable).into(), (*raw).into()],
-            Shape::Array(element, len) => vec![6, self.ty(*element), *len as u128],
-            Shape::Slice(element) => vec![7, self.ty(*element)],
-            Shape::Struct(fields) => vec![8, size, align, self.fields("", fields)],
-            Shape::Model(fields) => vec![9, self.fields("", fields)],
-            Shape::Enum(repr, variants) => {
-                let tag = match *repr {
-                    Repr::Rust => 0,
-                    Repr::Int(bytes) => bytes as u128,
-                    Repr::C(bytes) => 256 + bytes as u128,
-                };
-                let each =
-                    variants.iter().flat_map(|v| [v.discriminant as u128, self.fields(v.name, &v.fields)]);
-                [10, size, align, tag].into_iter().chain(each).collect()
-            }
-        };
-        let mut digest = Digest::after(0);
-        numbers.into_iter().for_each(|number| digest.bits(number));
-        self.types.insert(description.id, digest.value());
-        digest.value()
-    }
-
-    fn fields(&mut self, owner: &str, fields: &[FieldDescription]) -> u128 {
-        let mut digest = Digest::after(0);
-        digest.text(owner);
-        for field in fields {
-            digest.text(field.name);
-            digest.bits(field.offset as u128);
-            digest.bits(self.ty(field.ty));
-        }
-        digest.value()
     }
 }

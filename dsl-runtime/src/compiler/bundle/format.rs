@@ -1,133 +1,81 @@
 //! A bundle as bytes.
 //!
-//! The magic text, the format's version and [`LAYOUT_VERSION`] come first in every version. Then come the
-//! entries, and a checksum of all before it. Numbers are little-endian; text follows its length.
+//! The magic text, the format's version and [`LAYOUT_VERSION`] come first in every format. Then come the kernels,
+//! and a checksum of all before it. Each kernel is a [`KernelHeader`], and then in format 1 its [`PositionalSite`]s,
+//! and in format 2 its [`References`].
+//!
+//! Those are in `nanoserde`'s binary form: fields in order, numbers little-endian, a `u64` length before a text or a
+//! list, and a `u16` index before a variant's fields. So no stored type may change its fields or reorder its variants.
 
+use nanoserde::{DeBin, SerBin};
 use xxhash_rust::xxh3::xxh3_128;
 
-use super::{Entry, Fingerprint, StoredSite};
+use super::kernel::{BundledKernel, KernelHeader, References};
+use super::positional::PositionalSite;
 use crate::compiler::abi::{LAYOUT_VERSION, OLDEST_LAYOUT_VERSION};
 use crate::error::{Error, Result};
 
 const MAGIC: &[u8] = b"terrane bundle\n\0";
-const VERSION: u32 = 1;
+const OLDEST_VERSION: u32 = 1;
+const VERSION: u32 = 2;
 
-pub(super) fn write(entries: &[Entry]) -> Vec<u8> {
-    let layout = entries.iter().map(|entry| entry.layout).max().unwrap_or(LAYOUT_VERSION);
-    let mut out = Writer([MAGIC, &VERSION.to_le_bytes(), &layout.to_le_bytes()].concat());
-    out.number(entries.len() as u64);
-    entries.iter().for_each(|entry| out.entry(entry));
-    out.hash(xxh3_128(&out.0));
-    out.0
-}
-
-pub(super) fn read(bytes: &[u8]) -> Result<Vec<Entry>> {
-    let rest =
-        bytes.strip_prefix(MAGIC).ok_or_else(|| Error::invalid("these bytes are not a Terrane bundle"))?;
-    let (mut input, damaged) = (Reader(rest), || Error::invalid("the bundle is damaged or cut short"));
-    let mut version = |what: &str, oldest: u32, ours: u32| {
-        let theirs = input.take().map(u32::from_le_bytes).ok_or_else(damaged)?;
-        if !(oldest..=ours).contains(&theirs) {
-            return Err(Error::invalid(format!(
-                "the bundle's {what} has version {theirs}, but this Terrane reads version {ours}: make the bundle again"
-            )));
-        }
-        Ok(theirs)
-    };
-    version("format", VERSION, VERSION)?;
-    let layout = version("layout of parameters and fault records", OLDEST_LAYOUT_VERSION, LAYOUT_VERSION)?;
-    let is_whole = bytes.split_last_chunk().is_some_and(|(all, sum)| xxh3_128(all).to_le_bytes() == *sum);
-    is_whole.then(|| input.list(|input| input.entry(layout))).flatten().ok_or_else(damaged)
-}
-
-struct Writer(Vec<u8>);
-
-impl Writer {
-    fn number(&mut self, number: impl Into<u64>) {
-        self.0.extend(number.into().to_le_bytes());
-    }
-
-    fn hash(&mut self, hash: u128) {
-        self.0.extend(hash.to_le_bytes());
-    }
-
-    fn text(&mut self, text: &str) {
-        self.number(text.len() as u64);
-        self.0.extend(text.as_bytes());
-    }
-
-    fn entry(&mut self, entry: &Entry) {
-        self.text(&entry.name);
-        self.hash(entry.fingerprint.signature);
-        self.hash(entry.fingerprint.whole);
-        self.number(entry.capability);
-        self.number(entry.is_specific);
-        self.number(entry.ptx_version);
-        self.text(&entry.entry);
-        self.text(&entry.ptx);
-        self.number(entry.shared_bytes);
-        self.number(entry.parameter_bytes);
-        self.number(entry.calls_printf);
-        self.number(entry.is_cooperative);
-        self.number(entry.sites.len() as u64);
-        for site in &entry.sites {
-            self.text(&site.file);
-            self.number(site.line);
-            self.number(site.column);
-            self.number(site.template.is_some());
-            self.text(site.template.as_deref().unwrap_or_default());
+/// Writes the oldest format that holds these kernels, so that a bundle that was only read keeps its bytes.
+pub(super) fn write(kernels: &[BundledKernel]) -> Vec<u8> {
+    let is_positional = |kernel: &BundledKernel| matches!(kernel.references, References::Positional(_));
+    let version = if kernels.iter().all(is_positional) { OLDEST_VERSION } else { VERSION };
+    let layout = kernels.iter().map(|kernel| kernel.layout).max().unwrap_or(LAYOUT_VERSION);
+    let mut bytes = MAGIC.to_vec();
+    (version, layout, kernels.len()).ser_bin(&mut bytes);
+    for kernel in kernels {
+        kernel.header.ser_bin(&mut bytes);
+        match &kernel.references {
+            References::Positional(sites) if version == OLDEST_VERSION => sites.ser_bin(&mut bytes),
+            references => references.ser_bin(&mut bytes),
         }
     }
+    xxh3_128(&bytes).ser_bin(&mut bytes);
+    bytes
 }
 
-struct Reader<'a>(&'a [u8]);
-
-impl Reader<'_> {
-    fn take<const N: usize>(&mut self) -> Option<[u8; N]> {
-        self.0.split_off(..N)?.try_into().ok()
+pub(super) fn read(bytes: &[u8]) -> Result<Vec<BundledKernel>> {
+    if !bytes.starts_with(MAGIC) {
+        return Err(Error::invalid("these bytes are not a Terrane bundle"));
     }
-
-    fn number<T: TryFrom<u64>>(&mut self) -> Option<T> {
-        u64::from_le_bytes(self.take()?).try_into().ok()
+    let mut offset = MAGIC.len();
+    let version = next(bytes, &mut offset)?;
+    require_known("format", version, OLDEST_VERSION, VERSION)?;
+    let layout = next(bytes, &mut offset)?;
+    require_known("layout of parameters and fault records", layout, OLDEST_LAYOUT_VERSION, LAYOUT_VERSION)?;
+    // No length is believed before this.
+    let (content, checksum) = bytes.split_last_chunk().ok_or_else(damaged)?;
+    if xxh3_128(content).to_le_bytes() != *checksum {
+        return Err(damaged());
     }
-
-    fn flag(&mut self) -> Option<bool> {
-        self.number().map(|number: u64| number != 0)
+    let mut kernels = Vec::new();
+    for _ in 0..next::<u64>(content, &mut offset)? {
+        let header: KernelHeader = next(content, &mut offset)?;
+        let references = match version {
+            OLDEST_VERSION => References::Positional(next::<Vec<PositionalSite>>(content, &mut offset)?),
+            _ => next(content, &mut offset)?,
+        };
+        kernels.push(BundledKernel { header, references, layout });
     }
+    Ok(kernels)
+}
 
-    fn hash(&mut self) -> Option<u128> {
-        self.take().map(u128::from_le_bytes)
-    }
+fn next<T: DeBin>(bytes: &[u8], offset: &mut usize) -> Result<T> {
+    T::de_bin(offset, bytes).map_err(|_| damaged())
+}
 
-    fn text(&mut self) -> Option<String> {
-        let len = self.number()?;
-        String::from_utf8(self.0.split_off(..len)?.to_vec()).ok()
-    }
+fn damaged() -> Error {
+    Error::invalid("the bundle is damaged or cut short")
+}
 
-    fn list<T>(&mut self, item: impl Fn(&mut Self) -> Option<T>) -> Option<Vec<T>> {
-        (0..self.number::<u64>()?).map(|_| item(self)).collect()
+fn require_known(what: &str, version: u32, oldest: u32, newest: u32) -> Result<()> {
+    if (oldest..=newest).contains(&version) {
+        return Ok(());
     }
-
-    fn entry(&mut self, layout: u32) -> Option<Entry> {
-        Some(Entry {
-            name: self.text()?,
-            fingerprint: Fingerprint { signature: self.hash()?, whole: self.hash()? },
-            capability: self.number()?,
-            is_specific: self.flag()?,
-            ptx_version: self.number()?,
-            layout,
-            entry: self.text()?,
-            ptx: self.text()?,
-            shared_bytes: self.number()?,
-            parameter_bytes: self.number()?,
-            calls_printf: self.flag()?,
-            is_cooperative: self.flag()?,
-            sites: self.list(Self::site)?,
-        })
-    }
-
-    fn site(&mut self) -> Option<StoredSite> {
-        let (file, line, column) = (self.text()?, self.number()?, self.number()?);
-        Some(StoredSite { file, line, column, template: self.flag()?.then_some(self.text()?) })
-    }
+    Err(Error::invalid(format!(
+        "the bundle's {what} has version {version}, but this Terrane reads version {newest}: make the bundle again"
+    )))
 }

@@ -1,24 +1,24 @@
 //! Finds a launch's kernel among the bundles that the process has installed.
 
-use super::{Entry, Fingerprints, Wanted};
-use crate::compiler::abi::site::Site;
-use crate::compiler::{GpuCode, Guard, Source, Target, lower};
+use super::fingerprint::Fingerprints;
+use super::kernel::BundledKernel;
+use crate::compiler::input::{Source, Target};
+use crate::compiler::output::{Compiled, GpuCode};
 use crate::error::{Error, ErrorKind, Result};
 use crate::output::warn;
 use crate::sync::lock;
-use crate::tree::Position;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
-/// They are never freed, as loaded kernels borrow their text. `None` until a bundle is installed.
-static ENTRIES: Mutex<Option<Vec<&'static Entry>>> = Mutex::new(None);
-/// The kernels that a warning has named.
+/// `None` until a bundle is installed.
+static KERNELS: Mutex<Option<Vec<Arc<BundledKernel>>>> = Mutex::new(None);
+/// The warnings that have been given.
 static WARNED: Mutex<Vec<String>> = Mutex::new(Vec::new());
 
-pub(super) fn add(entries: Vec<Entry>) {
-    lock(&ENTRIES).get_or_insert_default().extend(&*entries.leak());
+pub(super) fn add(kernels: Vec<BundledKernel>) {
+    lock(&KERNELS).get_or_insert_default().extend(kernels.into_iter().map(Arc::new));
 }
 
-/// Why no entry will do.
+/// Why no bundled kernel will do.
 enum Miss {
     Name,
     Signature,
@@ -27,32 +27,38 @@ enum Miss {
     Target(Vec<String>),
 }
 
+impl Miss {
+    fn explain(&self, name: &str, target: Target) -> String {
+        match self {
+            Self::Name => format!("the bundle has no kernel `{name}`"),
+            Self::Signature => {
+                format!("the bundle has `{name}` only for other types or `#[comptime]` values")
+            }
+            Self::Source => format!(
+                "the bundle's `{name}` was made from other source, quotes, const generics or overflow checks"
+            ),
+            Self::Target(targets) => format!(
+                "the bundle has `{name}` only for {}, which this sm_{} GPU or its driver cannot run",
+                targets.join(" and "),
+                target.capability()
+            ),
+        }
+    }
+}
+
 /// The bundled code for a kernel, or else what `compile` makes.
-pub(crate) fn or_compile(
+pub(crate) fn find_or_compile(
     source: &Source,
     target: Target,
-    compile: impl FnOnce() -> Result<GpuCode>,
-) -> Result<GpuCode> {
-    let Some(mut entries) = lock(&ENTRIES).clone() else { return compile() };
-    let name = source.name();
-    entries.retain(|entry| entry.name == name);
-    let miss = match find(entries, source, target) {
-        Ok(code) => return Ok(code),
+    compile: impl FnOnce() -> Result<Compiled<GpuCode>>,
+) -> Result<Compiled<GpuCode>> {
+    let Some(installed) = lock(&KERNELS).clone() else { return compile() };
+    let miss = match find(installed, source, target) {
+        Ok(compiled) => return Ok(compiled),
         Err(miss) => miss,
     };
-    let cause = match &miss {
-        Miss::Name => format!("the bundle has no kernel `{name}`"),
-        Miss::Signature => format!("the bundle has `{name}` only for other types or `#[comptime]` values"),
-        Miss::Source => format!(
-            "the bundle's `{name}` was made from other source, quotes, const generics or overflow checks"
-        ),
-        Miss::Target(targets) => format!(
-            "the bundle has `{name}` only for {}, which this sm_{} GPU or its driver cannot run",
-            targets.join(" and "),
-            target.capability()
-        ),
-    };
-    let code = compile().map_err(|error| match error.kind() {
+    let cause = miss.explain(source.name(), target);
+    let compiled = compile().map_err(|error| match error.kind() {
         ErrorKind::NoLlvm => {
             Error::new(ErrorKind::NoLlvm, format!("{cause}, and it cannot be compiled: {error}"))
         }
@@ -64,58 +70,33 @@ pub(crate) fn or_compile(
         warn(&format!("{cause}, so it was compiled again"));
         warned.push(cause);
     }
-    Ok(code)
+    Ok(compiled)
 }
 
-/// Of the entries with the kernel's name, the code of the one for the newest target that will run.
-fn find(mut entries: Vec<&'static Entry>, source: &Source, target: Target) -> Result<GpuCode, Miss> {
-    if entries.is_empty() {
+/// The kernel of this source for the newest target that will run.
+fn find(
+    mut kernels: Vec<Arc<BundledKernel>>,
+    source: &Source,
+    target: Target,
+) -> Result<Compiled<GpuCode>, Miss> {
+    kernels.retain(|kernel| kernel.header.name == source.name());
+    if kernels.is_empty() {
         return Err(Miss::Name);
     }
     let fingerprints = Fingerprints::of(source);
-    if entries.iter().all(|entry| entry.fingerprint.signature != fingerprints.version_1.signature) {
+    kernels.retain(|kernel| kernel.header.fingerprint.signature == fingerprints.version_1.signature);
+    if kernels.is_empty() {
         return Err(Miss::Signature);
     }
-    let possible = [fingerprints.version_1, fingerprints.version_2(false), fingerprints.version_2(true)];
-    entries.retain(|entry| possible.contains(&entry.fingerprint));
-    if entries.is_empty() {
+    kernels.retain(|kernel| fingerprints.includes(kernel.header.fingerprint));
+    if kernels.is_empty() {
         return Err(Miss::Source);
     }
-    let targets = entries.iter().map(|entry| format!("sm_{}", entry.capability)).collect();
-    entries.retain(|entry| target.lacks(entry.capability, entry.is_specific, entry.ptx_version).is_none());
-    if entries.is_empty() {
+    let targets = kernels.iter().map(|kernel| format!("sm_{}", kernel.header.capability)).collect();
+    kernels.retain(|kernel| kernel.runs_on(target));
+    if kernels.is_empty() {
         return Err(Miss::Target(targets));
     }
-    entries.sort_by_key(|entry| entry.capability);
-    entries.into_iter().rev().find_map(|entry| load(entry, source, fingerprints)).ok_or(Miss::Source)
-}
-
-/// Only the program knows its device variables, and can format a message with values in it. So those come from
-/// lowering its source, which takes no LLVM. Gives `None` if they or the overflow checks are not the entry's.
-fn load(entry: &'static Entry, source: &Source, fingerprints: Fingerprints) -> Option<GpuCode> {
-    let lowered = lower::lower(source, lower::Options::new(Some(Target::sm(entry.capability)))).ok();
-    let lowered = lowered.filter(|lowered| Wanted::new(fingerprints, lowered).is_met_by(entry))?.module;
-    if lowered.parameter_layout().1 != entry.parameter_bytes {
-        return None;
-    }
-    let mut formatted = lowered.sites.into_iter().filter(|site| site.template().is_none());
-    let sites = entry.sites.iter().map(|site| match &site.template {
-        Some(text) => {
-            Some(Site::fixed(Position { file: &site.file, line: site.line, column: site.column }, text))
-        }
-        None => formatted.next(),
-    });
-    let sites = sites.collect::<Option<_>>().filter(|_| formatted.next().is_none())?;
-    Some(GpuCode {
-        ptx: crate::compiler::patch::stored(&entry.ptx),
-        entry: entry.entry.clone(),
-        sites,
-        shared_bytes: entry.shared_bytes,
-        parameter_bytes: entry.parameter_bytes,
-        calls_printf: entry.calls_printf,
-        is_cooperative: entry.is_cooperative,
-        variables: lowered.demands.variables,
-        cached: false,
-        guard: Guard::default(),
-    })
+    kernels.sort_by_key(|kernel| kernel.header.capability);
+    kernels.iter().rev().find_map(|kernel| kernel.load(source, &fingerprints)).ok_or(Miss::Source)
 }

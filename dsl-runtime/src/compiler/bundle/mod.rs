@@ -1,19 +1,22 @@
 //! Kernels that were compiled ahead of time, for programs that run with no LLVM.
 
+mod code;
 mod fingerprint;
 mod format;
 mod installed;
-mod wanted;
+mod kernel;
+mod named;
+mod positional;
+#[cfg(test)]
+mod tests;
+mod type_hashes;
 
-pub(super) use fingerprint::Fingerprints;
+pub use code::Code;
 pub(crate) use fingerprint::names_variable;
-pub(super) use installed::or_compile;
-pub(super) use wanted::Wanted;
+pub(super) use installed::find_or_compile;
 
-use super::abi::LAYOUT_VERSION;
-use super::{Code, GpuCode, Source};
 use crate::error::Result;
-use fingerprint::Fingerprint;
+use kernel::BundledKernel;
 use std::fmt;
 
 /// Kernels that were compiled ahead of time. A program that installs one needs only the driver to run them.
@@ -41,73 +44,7 @@ use std::fmt;
 /// ```
 #[derive(Clone, Default)]
 pub struct Bundle {
-    entries: Vec<Entry>,
-}
-
-/// One kernel for one target.
-#[derive(Clone, Debug)]
-pub(super) struct Entry {
-    name: String,
-    fingerprint: Fingerprint,
-    capability: u32,
-    /// Whether it runs on that capability alone.
-    is_specific: bool,
-    ptx_version: u32,
-    /// The version of `abi.rs` that it was made for, or a later one.
-    layout: u32,
-    pub entry: String,
-    pub ptx: String,
-    pub shared_bytes: u64,
-    parameter_bytes: u64,
-    calls_printf: bool,
-    pub is_cooperative: bool,
-    sites: Vec<StoredSite>,
-}
-
-#[derive(Clone, Debug)]
-struct StoredSite {
-    file: String,
-    line: u32,
-    column: u32,
-    /// Absent if the program's own code formats the message.
-    template: Option<String>,
-}
-
-impl Entry {
-    pub fn new(source: &Source, wanted: &Wanted, code: GpuCode) -> Self {
-        let GpuCode {
-            ptx, entry, sites, shared_bytes, parameter_bytes, calls_printf, is_cooperative, ..
-        } = code;
-        let directive = |name: &str| ptx.lines().find_map(|line| line.strip_prefix(name)).unwrap_or_default();
-        let number =
-            |text: &str| text.replace(|letter: char| !letter.is_ascii_digit(), "").parse().unwrap_or(0);
-        let target = directive(".target ").split(',').next().unwrap_or_default().trim();
-        let sites = sites.iter().map(|site| StoredSite {
-            file: site.position.file.to_owned(),
-            line: site.position.line,
-            column: site.position.column,
-            template: site.template().map(str::to_owned),
-        });
-        Self {
-            name: source.name().to_owned(),
-            fingerprint: wanted.fingerprint,
-            capability: number(target),
-            is_specific: target.ends_with('a'),
-            ptx_version: number(directive(".version ")),
-            layout: LAYOUT_VERSION,
-            entry,
-            ptx,
-            shared_bytes,
-            parameter_bytes,
-            calls_printf,
-            is_cooperative,
-            sites: sites.collect(),
-        }
-    }
-
-    fn is_for(&self, code: &Code) -> bool {
-        self.capability == code.entry.capability && code.wanted.is_met_by(self)
-    }
+    kernels: Vec<BundledKernel>,
 }
 
 impl Bundle {
@@ -118,19 +55,19 @@ impl Bundle {
 
     /// Adds a kernel, in place of the same one for the same target. It fits any launch.
     pub fn add(&mut self, code: &Code) {
-        self.entries.retain(|entry| !entry.is_for(code));
-        self.entries.push(code.entry.clone());
+        self.kernels.retain(|kernel| !code.is_same_as(kernel));
+        self.kernels.push(code.bundled.clone());
     }
 
     /// Whether it holds this kernel for this target, made from the same source with the same overflow checks.
     /// A test can check a stored bundle so.
     pub fn contains(&self, code: &Code) -> bool {
-        self.entries.iter().any(|entry| entry.is_for(code))
+        self.kernels.iter().any(|kernel| code.is_same_as(kernel))
     }
 
     /// The bundle in its stored format.
     pub fn to_bytes(&self) -> Vec<u8> {
-        format::write(&self.entries)
+        format::write(&self.kernels)
     }
 
     /// Reads a bundle. Bytes that are damaged, or of another version, are an error.
@@ -138,18 +75,21 @@ impl Bundle {
     /// # Safety
     /// A bundle is code that will run. The bytes were not forged to pass for the result of [`Self::to_bytes`].
     pub unsafe fn from_bytes(bytes: &[u8]) -> Result<Self> {
-        format::read(bytes).map(|entries| Self { entries })
+        format::read(bytes).map(|kernels| Self { kernels })
     }
 
     /// Has every GPU in this process take these kernels instead of compiling them, from now on.
     pub fn install(self) {
-        installed::add(self.entries);
+        installed::add(self.kernels);
     }
 }
 
 impl fmt::Debug for Bundle {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let each = self.entries.iter().map(|entry| format!("{} for sm_{}", entry.name, entry.capability));
+        let each = self
+            .kernels
+            .iter()
+            .map(|kernel| format!("{} for sm_{}", kernel.header.name, kernel.header.capability));
         write!(f, "Bundle({})", each.collect::<Vec<_>>().join(", "))
     }
 }

@@ -54,7 +54,7 @@ pub(crate) fn line_info() -> Result<bool> {
 }
 
 /// Ways to compile that test the compiler. They change no result of a right one.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Hash)]
 pub(crate) struct TestModes {
     /// A kernel still tests what the passes took to be true.
     pub audit: bool,
@@ -89,7 +89,7 @@ pub(crate) struct Dump {
 }
 
 impl Dump {
-    pub fn wanted() -> Result<Option<Self>> {
+    pub fn from_settings() -> Result<Option<Self>> {
         let Some(folder) = setting("TERRANE_DUMP") else { return Ok(None) };
         std::fs::create_dir_all(&folder).map_err(|error| unwritable(&folder, &error))?;
         Ok(Some(Self { folder }))

@@ -31,6 +31,29 @@ impl Source {
         self.built.as_ref().map_or(self.body.name(), |built| &built.name)
     }
 
+    /// Each quote that the kernel takes, or is made of.
+    pub fn quotes(&self) -> impl Iterator<Item = &Quote> {
+        let shaping = self.shaping.iter().map(|(_, quote)| quote);
+        shaping.chain(self.built.iter().map(|built| &built.code))
+    }
+
+    /// The types of the parameters, if it was built at run time.
+    pub fn built_params(&self) -> &[Describe] {
+        self.built.as_ref().map_or(&[], |built| &built.params)
+    }
+
+    /// A source that compiles to the same code, and keeps no buffer alive.
+    pub fn without_buffers(&self) -> Self {
+        let shaping = self.shaping.iter().map(|(index, quote)| (*index, quote.without_buffers()));
+        let built = self.built.as_ref().map(|built| Built {
+            name: built.name.clone(),
+            options: KernelOptions { ..built.options },
+            params: built.params.clone(),
+            code: built.code.without_buffers(),
+        });
+        Self { body: self.body, shaping: shaping.collect(), built: built.map(Arc::new) }
+    }
+
     pub fn options(&self) -> &KernelOptions {
         self.built.as_ref().map_or(&self.body.tree.options, |built| &built.options)
     }

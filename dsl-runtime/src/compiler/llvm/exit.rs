@@ -16,7 +16,7 @@ use std::time::{Duration, Instant};
 
 /// A thread at a closed gate expects the process to end. If exit is waiting for that very thread, it
 /// gets an error after this long.
-pub(in crate::compiler) const PATIENCE: Duration = Duration::from_secs(5);
+pub(super) const PATIENCE: Duration = Duration::from_secs(5);
 
 /// A compiling thread that is not once found in LLVM's code for this long is blocked, and is halted where it is.
 const BLOCKED_AFTER: Duration = Duration::from_millis(250);
@@ -67,7 +67,7 @@ impl Drop for Permit {
 }
 
 /// The error for a thread that needs LLVM once the gate is closed. It comes late: see [`PATIENCE`].
-pub(in crate::compiler) fn refusal() -> Error {
+pub(super) fn refusal() -> Error {
     let is_exiting_thread = lock(&GATE).closer == Some(this_thread());
     if !is_exiting_thread {
         std::thread::sleep(PATIENCE);
@@ -93,7 +93,7 @@ pub(super) fn compiling<T>(work: impl FnOnce() -> T) -> T {
 }
 
 /// Whether exit has halted this thread, which then never runs again.
-pub(in crate::compiler) fn has_halted(thread: libc::pthread_t) -> bool {
+pub(super) fn has_halted(thread: libc::pthread_t) -> bool {
     let gate = lock(&GATE);
     gate.compiling.contains(&thread) && gate.compiling.len() == halt::count()
 }

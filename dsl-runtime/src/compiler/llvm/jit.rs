@@ -1,7 +1,9 @@
 //! Links an object file into this process, with ORC.
 
+use super::codegen::bug;
 use super::exit::Permit;
-use super::{Library, Llvm, bug, symbols};
+use super::library::{Llvm, LlvmLibrary};
+use super::symbols;
 use crate::compiler::abi::BlockEntry;
 use crate::error::Result;
 use llvm_sys::orc2::lljit::LLVMOrcLLJITRef;
@@ -13,28 +15,28 @@ use std::ptr::null_mut;
 const FUNCTION: u8 = 1 | 4;
 
 /// Owns a kernel's machine code.
-pub(crate) struct Loaded {
-    library: &'static Library,
+pub(crate) struct JitModule {
+    library: &'static LlvmLibrary,
     jit: LLVMOrcLLJITRef,
 }
 
 // SAFETY: after loading, the JIT is only ever disposed of, which any thread may do.
-unsafe impl Send for Loaded {}
+unsafe impl Send for JitModule {}
 // SAFETY: a shared reference gives no access to the JIT.
-unsafe impl Sync for Loaded {}
+unsafe impl Sync for JitModule {}
 
 impl Llvm {
-    /// Gives the function named `entry`, which is valid for as long as the [`Loaded`] lives.
+    /// Gives the function named `entry`, which is valid for as long as the [`JitModule`] lives.
     ///
     /// # Safety
     /// The object came from [`Self::object`] on this kind of CPU, and `entry` is its [`BlockEntry`].
-    pub unsafe fn load(&self, object: &[u8], entry: &str) -> Result<(Loaded, BlockEntry)> {
+    pub unsafe fn load(&self, object: &[u8], entry: &str) -> Result<(JitModule, BlockEntry)> {
         let (api, entry) = (&self.library.api, CString::new(entry).unwrap_or_default());
-        // SAFETY: the JIT takes over the symbols and the buffer, and `Loaded` takes over the JIT.
+        // SAFETY: the JIT takes over the symbols and the buffer, and `JitModule` takes over the JIT.
         unsafe {
             let (mut jit, mut address) = (null_mut(), 0);
             api.check((api.create_jit)(&mut jit, null_mut())).map_err(bug)?;
-            let (loaded, main) = (Loaded { library: self.library, jit }, (api.main_library)(jit));
+            let (loaded, main) = (JitModule { library: self.library, jit }, (api.main_library)(jit));
             let pair = |(name, address): (&std::ffi::CStr, *const ())| LLVMOrcCSymbolMapPair {
                 Name: (api.intern)(jit, name.as_ptr()),
                 Sym: LLVMJITEvaluatedSymbol {
@@ -52,7 +54,7 @@ impl Llvm {
     }
 }
 
-impl Drop for Loaded {
+impl Drop for JitModule {
     fn drop(&mut self) {
         if let Some(_permit) = Permit::try_take() {
             let api = &self.library.api;

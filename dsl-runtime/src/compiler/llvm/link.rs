@@ -1,7 +1,9 @@
 //! Joins outside modules to a kernel's.
 
 use super::api::Api;
-use super::{Input, Job, Llvm, Output, isolate, symbols};
+use super::codegen::{Codegen, CodegenInput, CodegenOutput, TargetSpec};
+use super::library::Llvm;
+use super::{isolate, symbols};
 use crate::compiler::emit::GPU_TRIPLE;
 use crate::error::{Error, ErrorKind};
 use llvm_sys::LLVMLinkage::{LLVMExternalLinkage, LLVMLinkOnceODRLinkage};
@@ -9,20 +11,20 @@ use llvm_sys::prelude::{LLVMContextRef, LLVMModuleRef, LLVMValueRef};
 use std::ffi::{CStr, CString};
 
 /// A function that a module defines for others, or needs from them.
-pub(crate) struct Symbol {
+pub(super) struct LinkSymbol {
     pub name: String,
     pub is_defined: bool,
 }
 
 impl Llvm {
     /// Checks a module of IR or bitcode, and lists its functions.
-    pub fn symbols(&self, module: &[u8]) -> Result<Vec<Symbol>, String> {
+    pub(super) fn symbols(&self, module: &[u8]) -> Result<Vec<LinkSymbol>, String> {
         let api = &self.library.api;
-        let job = Job::new(api, true, false);
-        // SAFETY: the context owns the module, and is dropped after their last use and before the job.
+        let codegen = Codegen::new(api, true);
+        // SAFETY: the context owns the module, and is dropped after their last use and before `codegen`.
         let listing = isolate::run(api, || unsafe {
-            let context = job.context();
-            let public = functions(api, job.parse(context.raw, module)?).filter(|&f| is_public(api, f));
+            let context = codegen.context();
+            let public = functions(api, codegen.parse(context.raw, module)?).filter(|&f| is_public(api, f));
             let line = |function| {
                 [&[(api.is_declaration)(function) as u8 + 1], name(api, function).to_bytes_with_nul()]
                     .concat()
@@ -31,28 +33,37 @@ impl Llvm {
         })?;
         let lines = listing.split(|&byte| byte == 0).filter_map(<[u8]>::split_first);
         Ok(lines
-            .map(|(&kind, name)| Symbol { name: String::from_utf8_lossy(name).into(), is_defined: kind == 1 })
+            .map(|(&kind, name)| LinkSymbol {
+                name: String::from_utf8_lossy(name).into(),
+                is_defined: kind == 1,
+            })
             .collect())
     }
 }
 
-impl Job<'_> {
-    /// Runs the job in another process. Whatever goes wrong there is taken for the outside code's doing.
-    pub(super) fn run_apart(&self, input: &Input, target: [&str; 3]) -> crate::error::Result<Output> {
+impl Codegen<'_> {
+    /// Compiles in another process. Whatever goes wrong there is taken for the outside code's doing.
+    pub(super) fn run_apart(
+        &self,
+        input: &CodegenInput,
+        target: TargetSpec,
+    ) -> crate::error::Result<CodegenOutput> {
         let reply = isolate::run(self.api, || {
-            let Output { code, optimised } = self.run(input, target)?;
-            Ok([optimised.unwrap_or_default().as_bytes(), &[0], &code].concat())
+            let CodegenOutput { code, optimised_ir } = self.run(input, target)?;
+            Ok([optimised_ir.unwrap_or_default().as_bytes(), &[0], &code].concat())
         });
         let reply = reply.map_err(|cause| {
-            let (name, processor, cause) = (input.name, target[1], cause.trim_end());
-            Error::new(
-                ErrorKind::Compile,
-                format!("cannot compile the LLVM calls of `{name}` for {processor}: {cause}"),
-            )
+            let message = format!(
+                "cannot compile the LLVM calls of `{}` for {}: {}",
+                input.name,
+                target.processor,
+                cause.trim_end()
+            );
+            Error::new(ErrorKind::Compile, message)
         })?;
         let mut parts = reply.splitn(2, |&byte| byte == 0);
-        let optimised = parts.next().map(|text| String::from_utf8_lossy(text).into_owned());
-        Ok(Output { optimised, code: parts.next().unwrap_or_default().to_vec() })
+        let optimised_ir = parts.next().map(|text| String::from_utf8_lossy(text).into_owned());
+        Ok(CodegenOutput { optimised_ir, code: parts.next().unwrap_or_default().to_vec() })
     }
 
     /// Brings in what `kernel` needs of each module.
@@ -102,7 +113,8 @@ impl Job<'_> {
     /// # Safety
     /// The module is alive.
     pub(super) unsafe fn require_complete(&self, module: LLVMModuleRef) -> Result<(), String> {
-        let (api, on_cpu) = (self.api, symbols::all());
+        let api = self.api;
+        let on_cpu = symbols::all();
         let is_supplied = |name: &CStr| match self.is_gpu {
             true => name == c"vprintf",
             false => on_cpu.iter().any(|(supplied, _)| *supplied == name),

@@ -4,6 +4,8 @@ use crate::error::{Error, ErrorKind, Result};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+pub(super) const OLDEST: u32 = 19;
+
 const SETTING: &str = "TERRANE_LLVM";
 const SYSTEM_FOLDERS: [&str; 5] =
     ["/usr/lib/x86_64-linux-gnu", "/usr/lib/aarch64-linux-gnu", "/usr/lib64", "/usr/lib", "/usr/local/lib"];
@@ -11,25 +13,30 @@ const SYSTEM_FOLDERS: [&str; 5] =
 /// A smaller file is a linker script.
 const LEAST_BYTES: u64 = 4096;
 
-pub(super) enum Place {
+pub(super) enum SearchPath {
     /// Named by the user, so that no other place is tried.
     Setting(PathBuf),
     Folder(PathBuf),
 }
 
 /// In the order in which they are tried.
-pub(super) fn places() -> Vec<Place> {
+pub(super) fn places() -> Vec<SearchPath> {
     if let Some(file) = std::env::var_os(SETTING).filter(|file| !file.is_empty()) {
         // The loader would search for a bare name.
-        return vec![Place::Setting(std::path::absolute(&file).unwrap_or(file.into()))];
+        return vec![SearchPath::Setting(std::path::absolute(&file).unwrap_or(file.into()))];
     }
     let beside = std::env::current_exe().ok().and_then(|executable| Some(executable.parent()?.to_owned()));
     let sysroot =
         Some(env!("TERRANE_SYSROOT")).filter(|root| !root.is_empty()).map(|root| Path::new(root).join("lib"));
-    beside.into_iter().chain(sysroot).chain(SYSTEM_FOLDERS.map(PathBuf::from)).map(Place::Folder).collect()
+    beside
+        .into_iter()
+        .chain(sysroot)
+        .chain(SYSTEM_FOLDERS.map(PathBuf::from))
+        .map(SearchPath::Folder)
+        .collect()
 }
 
-impl Place {
+impl SearchPath {
     /// The libraries here, newest first.
     pub fn files(&self) -> Vec<PathBuf> {
         let folder = match self {
@@ -47,7 +54,7 @@ impl Place {
     }
 
     /// Says that there is nothing here.
-    pub fn emptiness(&self) -> String {
+    pub fn why_empty(&self) -> String {
         match self {
             Self::Setting(file) => format!("{}: no such file", file.display()),
             Self::Folder(folder) => format!("{}: holds no libLLVM", folder.display()),
@@ -64,9 +71,9 @@ fn version(name: &str) -> Option<u32> {
 }
 
 /// The error for when every place has failed, each for its reason.
-pub(super) fn nowhere(places: &[Place], reasons: &[String]) -> Error {
+pub(super) fn not_found(places: &[SearchPath], reasons: &[String]) -> Error {
     let (subject, remedy) = match places {
-        [Place::Setting(_)] => (format!("{SETTING} does not name a usable LLVM"), "Unset it, or set it"),
+        [SearchPath::Setting(_)] => (format!("{SETTING} does not name a usable LLVM"), "Unset it, or set it"),
         _ => (
             "no usable LLVM was found".to_owned(),
             "Install Rust with rustup and rebuild, put libLLVM.so beside the executable, or set TERRANE_LLVM",
@@ -74,9 +81,8 @@ pub(super) fn nowhere(places: &[Place], reasons: &[String]) -> Error {
     };
     let reasons = reasons.join("\n  ");
     let message = format!(
-        "{subject}:\n  {reasons}\n{remedy} to a libLLVM.so of version {} or later, such as the one in \
-         `$(rustc --print sysroot)/lib`.",
-        super::OLDEST
+        "{subject}:\n  {reasons}\n{remedy} to a libLLVM.so of version {OLDEST} or later, such as the one in \
+         `$(rustc --print sysroot)/lib`."
     );
     Error::new(ErrorKind::NoLlvm, message)
 }
@@ -84,11 +90,12 @@ pub(super) fn nowhere(places: &[Place], reasons: &[String]) -> Error {
 /// Tells the library that would be tried first from any other, and from itself after an update.
 pub(crate) fn identity() -> Result<String> {
     let places = places();
-    let first = places.iter().flat_map(Place::files).find_map(|file| Some((file.metadata().ok()?, file)));
+    let first =
+        places.iter().flat_map(SearchPath::files).find_map(|file| Some((file.metadata().ok()?, file)));
     match first {
         Some((data, file)) => {
             Ok(format!("{} {} {}.{}", file.display(), data.len(), data.mtime(), data.mtime_nsec()))
         }
-        None => Err(nowhere(&places, &places.iter().map(Place::emptiness).collect::<Vec<_>>())),
+        None => Err(not_found(&places, &places.iter().map(SearchPath::why_empty).collect::<Vec<_>>())),
     }
 }

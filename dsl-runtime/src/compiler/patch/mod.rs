@@ -19,11 +19,11 @@ pub(super) fn stored(ptx: &str) -> String {
 }
 
 /// Raises the `.version` to what inline PTX needs, where LLVM was too old to know that version.
-pub(super) fn require_version(ptx: &str, version: u32) -> String {
+pub(super) fn require_version(ptx: String, version: u32) -> String {
     let wanted = format!(".version {}.{}", version / 10, version % 10);
     match ptx.lines().find(|line| line.starts_with(".version ")) {
         Some(written) if written < wanted.as_str() => ptx.replacen(written, &wanted, 1),
-        _ => ptx.to_owned(),
+        _ => ptx,
     }
 }
 
@@ -81,8 +81,11 @@ mod tests {
 
     #[test]
     fn a_version_only_rises() {
-        assert_eq!(require_version("//\n.version 8.1\n.target sm_90", 86), "//\n.version 8.6\n.target sm_90");
-        assert_eq!(require_version(".version 8.7\n", 86), ".version 8.7\n");
-        assert_eq!(require_version(".version 8.0\n", 0), ".version 8.0\n");
+        assert_eq!(
+            require_version("//\n.version 8.1\n.target sm_90".into(), 86),
+            "//\n.version 8.6\n.target sm_90"
+        );
+        assert_eq!(require_version(".version 8.7\n".into(), 86), ".version 8.7\n");
+        assert_eq!(require_version(".version 8.0\n".into(), 0), ".version 8.0\n");
     }
 }

@@ -22,7 +22,6 @@ use super::grid::Launch;
 use super::resident::Residents;
 use crate::backend::kernel::Code;
 use crate::backend::{Kernel, Shape};
-use crate::compiler::HostCode;
 use crate::compiler::abi::scheduler::{LANES, Map, Turn};
 use crate::error::{Error, ErrorKind, Result};
 use crate::report::Claim;
@@ -36,7 +35,8 @@ fn span(shape: Shape) -> u32 {
 
 /// Refuses a launch whose threads or accesses a stamp cannot tell apart.
 pub(super) fn admit(kernel: &Kernel, shape: Shape) -> Result<()> {
-    let Code::Host(HostCode { map: Some(Map { probes, .. }), .. }) = &kernel.code else { return Ok(()) };
+    let Code::Host(code) = &kernel.code else { return Ok(()) };
+    let Some(Map { probes, .. }) = &code.block.map else { return Ok(()) };
     let probes = probes.len();
     let (blocks, most) =
         (shape.blocks.map(u64::from).iter().product::<u64>(), (1 << 32) / u64::from(span(shape)));
@@ -51,7 +51,7 @@ pub(super) fn admit(kernel: &Kernel, shape: Shape) -> Result<()> {
 
 /// Runs a launch that [`admit`] has passed, and fails it if there are findings.
 pub(super) fn run(launch: &Launch<'_>, heap: &Heap) -> Result<()> {
-    let Some(map) = &launch.code.map else {
+    let Some(map) = &launch.code.block.map else {
         return Err(Error::new(ErrorKind::Internal, "an unchecked kernel reached the checker"));
     };
     // SAFETY: the launch starts now, on this thread.

@@ -1,26 +1,26 @@
-//! The thread that a compile runs on.
+//! The thread that LLVM compiles on.
 
-use super::llvm::exit;
+use super::{Llvm, exit};
 use crate::error::{Error, ErrorKind, Result};
+use crate::stack::STACK_BYTES;
 use std::os::unix::thread::JoinHandleExt;
 use std::sync::mpsc::{self, RecvTimeoutError};
 
-const STACK_BYTES: usize = 128 << 20;
-
-/// The lowering, the passes and LLVM recurse as deeply as the kernel nests, which the caller's stack may not allow.
-pub(super) fn on_big_stack<T: Send>(work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
+/// Runs `work` on a new thread, with a stack for LLVM's recursion.
+///
+/// Exit halts a compiling thread for good. That must not be the caller's, which an exit handler may be waiting for.
+pub(crate) fn on_own_thread<T: Send>(work: impl FnOnce(&Llvm) -> Result<T> + Send) -> Result<T> {
     let failure = |cause: String| Error::new(ErrorKind::Internal, cause);
     let (running, ended) = mpsc::channel::<()>();
     let work = move || {
         let _running = running;
-        crate::stack::on_new_stack(work)?
+        work(&Llvm::get()?)
     };
     let builder = std::thread::Builder::new().name("terrane-compiler".into()).stack_size(STACK_BYTES);
     // SAFETY: what `work` borrows outlives its use, as this returns only once the thread has ended or halted.
     let thread = unsafe { builder.spawn_unchecked(work) };
     let thread =
         thread.map_err(|error| failure(format!("the compiler's thread could not start: {error}")))?;
-    // One of the program's exit handlers may be waiting for the caller.
     while ended.recv_timeout(exit::PATIENCE) == Err(RecvTimeoutError::Timeout) {
         if exit::has_halted(thread.as_pthread_t()) {
             return Err(exit::refusal());

@@ -1,0 +1,45 @@
+//! From a source to machine code that is loaded into this process.
+
+use super::Session;
+use super::stages::Compilation;
+use crate::compiler::abi::Variant;
+use crate::compiler::emit;
+use crate::compiler::input::Source;
+use crate::compiler::ir::Module;
+use crate::compiler::llvm::Llvm;
+use crate::compiler::output::{BlockInfo, Compiled, HostCode, HostObject};
+use crate::compiler::passes::Processor;
+use crate::error::Result;
+
+pub(super) fn compile(session: &Session, source: &Source, variant: Variant) -> Result<Compiled<HostCode>> {
+    let cpu = Llvm::get()?.host_cpu();
+    let compiled = session.cached(source, ("cpu", variant, cpu), || {
+        let lowered = session.lower(source, None, variant.checked)?;
+        Ok((generate(session, lowered.module, variant)?, lowered.dependencies))
+    })?;
+    load(compiled)
+}
+
+/// The stages after the lowering.
+pub(crate) fn generate(session: &Session, module: Module, variant: Variant) -> Result<Compiled<HostObject>> {
+    let is_cooperative = module.has_grid_barrier();
+    let compilation = Compilation::optimise(session, module, variant, Processor::Cpu)?;
+    let (ir, scratch, map) = emit::for_cpu(&compilation.optimised)?;
+    let block = BlockInfo {
+        scratch_bytes: scratch.bytes,
+        scratch_align: scratch.align,
+        takes_rows: scratch.serves_rows,
+        map,
+    };
+    let cpu = Llvm::get()?.host_cpu();
+    let mut compiled = compilation.run_llvm(&ir, cpu, |llvm, input| llvm.object(&input))?;
+    // The passes for the CPU may have taken the barrier away.
+    compiled.metadata.is_cooperative = is_cooperative;
+    Ok(compiled.map(|object_file| HostObject { object_file, block }))
+}
+
+pub(crate) fn load(compiled: Compiled<HostObject>) -> Result<Compiled<HostCode>> {
+    // SAFETY: only `generate` makes an object, for this kind of CPU, which the keys of the disk cache hold.
+    let (machine_code, entry) = unsafe { Llvm::get()?.load(&compiled.code.object_file, emit::HOST_ENTRY) }?;
+    Ok(compiled.map(|object| HostCode { entry, block: object.block, _machine_code: machine_code }))
+}

@@ -1,0 +1,88 @@
+//! From a source to PTX.
+
+use super::Session;
+use super::stages::Compilation;
+use crate::compiler::abi::Variant;
+use crate::compiler::input::settings::line_info;
+use crate::compiler::input::{Architecture, Source, Target};
+use crate::compiler::ir::Module;
+use crate::compiler::llvm::Llvm;
+use crate::compiler::output::{Compiled, ExportedCode, GpuCode, parameters};
+use crate::compiler::passes::Processor;
+use crate::compiler::{emit, patch};
+use crate::error::{Error, ErrorKind, Result};
+
+/// What the PTX is for.
+#[derive(Clone, Copy, Hash)]
+pub(crate) struct GpuOptions {
+    pub variant: Variant,
+    pub target: Target,
+    pub line_info: bool,
+}
+
+pub(super) fn compile(
+    session: &Session,
+    source: &Source,
+    variant: Variant,
+    target: Target,
+) -> Result<Compiled<GpuCode>> {
+    let options = GpuOptions { variant, target, line_info: line_info()? };
+    session.cached(source, ("gpu", options), || {
+        let lowered = session.lower(source, Some(target), false)?;
+        let (compiled, _) = generate(session, lowered.module, options)?;
+        Ok((compiled, lowered.dependencies))
+    })
+}
+
+/// Code that fits any launch, with what a user may ask of it.
+pub(super) fn export(session: &Session, source: &Source, target: Target) -> Result<Compiled<ExportedCode>> {
+    let options = GpuOptions { variant: Variant::default(), target, line_info: line_info()? };
+    session.cached(source, ("export", options), || {
+        let lowered = session.lower(source, Some(target), false)?;
+        let parameters = parameters(&lowered.module);
+        let depends_on_overflow_checks = lowered.dependencies.overflow_checks;
+        let (compiled, nvvm_ir) = generate(session, lowered.module, options)?;
+        let exported =
+            compiled.map(|gpu| ExportedCode { gpu, nvvm_ir, parameters, depends_on_overflow_checks });
+        Ok((exported, lowered.dependencies))
+    })
+}
+
+/// The stages after the lowering. Gives the NVVM IR too.
+pub(crate) fn generate(
+    session: &Session,
+    module: Module,
+    options: GpuOptions,
+) -> Result<(Compiled<GpuCode>, String)> {
+    let GpuOptions { variant, target, line_info } = options;
+    let compilation = Compilation::optimise(session, module, variant, Processor::Gpu)?;
+    let module = &compilation.optimised.module;
+    let entry = emit::entry_name(&module.name);
+    let least_ptx_version = module.demands.ptx;
+    let architecture = target.architecture(module.parameter_layout().1)?.meeting(&module.demands);
+    let ir = emit::for_gpu(&compilation.optimised, architecture.capability, line_info)?;
+    let compiled = compilation.run_llvm(&ir, architecture, |llvm, input| {
+        llvm.ptx(&input, supported(architecture, target, llvm)?)
+    })?;
+    let compiled = compiled.map(|bytes| {
+        let ptx = patch::compiled(&String::from_utf8_lossy(&bytes).replace('\0', ""));
+        GpuCode { ptx: patch::require_version(ptx, least_ptx_version), entry }
+    });
+    Ok((compiled, ir))
+}
+
+/// A GPU that is newer than LLVM runs the PTX of an older one, but who names a target means it.
+fn supported(wanted: Architecture, target: Target, llvm: &Llvm) -> Result<Architecture> {
+    let known = wanted.known_to(llvm.major());
+    if known == wanted || target.is_device() {
+        return Ok(known);
+    }
+    let message = format!(
+        "sm_{} needs LLVM {}, but {} is LLVM {}",
+        wanted.capability,
+        wanted.llvm,
+        llvm.path().display(),
+        llvm.major()
+    );
+    Err(Error::new(ErrorKind::NoLlvm, message))
+}

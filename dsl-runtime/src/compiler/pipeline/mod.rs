@@ -1,0 +1,61 @@
+//! The compiler's entry points. Each takes a source through a bundle, the disk cache, or all the stages.
+
+pub(super) mod cpu;
+pub(super) mod gpu;
+mod session;
+mod stages;
+
+pub(super) use session::Session;
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use super::abi::Variant;
+use super::bundle::{self, Code};
+use super::input::settings::dumped_targets;
+use super::input::{Source, Target};
+use super::output::{Compiled, GpuCode, HostCode};
+use crate::error::{Error, ErrorKind, Result};
+use crate::stack;
+use crate::tree::{Body, Quote};
+
+/// Compiles a kernel for reading, to fit any launch.
+pub fn compile(body: Body, shaping: Vec<(usize, Quote)>, target: Target) -> Result<Code> {
+    compile_source(&Source::written(body, shaping), target)
+}
+
+pub(crate) fn compile_source(source: &Source, target: Target) -> Result<Code> {
+    guarded(|| {
+        let compiled = gpu::export(&Session::new()?, source, target)?;
+        Code::new(source, compiled)
+    })
+}
+
+/// Compiles a kernel for a GPU, or finds it in a bundle or in the disk cache.
+pub(crate) fn for_gpu(source: &Source, variant: Variant, target: Target) -> Result<Compiled<GpuCode>> {
+    guarded(|| {
+        bundle::find_or_compile(source, target, || gpu::compile(&Session::new()?, source, variant, target))
+    })
+}
+
+/// Compiles a kernel for a GPU, and replaces what the disk cache holds. For an entry that the driver refused.
+pub(crate) fn for_gpu_uncached(
+    source: &Source,
+    variant: Variant,
+    target: Target,
+) -> Result<Compiled<GpuCode>> {
+    guarded(|| gpu::compile(&Session::new()?.without_cache_reads(), source, variant, target))
+}
+
+/// Compiles a kernel for this machine's CPU, or finds it in the disk cache, and loads it.
+pub(crate) fn for_cpu(source: &Source, variant: Variant) -> Result<Compiled<HostCode>> {
+    for target in dumped_targets()? {
+        for_gpu(source, variant, target)?;
+    }
+    guarded(|| cpu::compile(&Session::new()?, source, variant))
+}
+
+/// Runs `work` with room for its recursion, and makes an error of a panic.
+fn guarded<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+    let outcome = stack::on_new_stack(|| catch_unwind(AssertUnwindSafe(work)))?;
+    outcome.map_err(|_| Error::new(ErrorKind::Internal, "a bug in Terrane: the compiler panicked"))?
+}

@@ -1,0 +1,77 @@
+//! What one compile reads from its process: the settings, the linked modules, and which LLVM there is.
+
+use std::hash::Hash;
+
+use nanoserde::{DeBin, SerBin};
+
+use crate::compiler::cache::{KernelCache, Store};
+use crate::compiler::input::settings::{Dump, TestModes, cache_dir, test_modes};
+use crate::compiler::input::{Source, Target};
+use crate::compiler::llvm::{self, LinkedModules};
+use crate::compiler::lower::{self, Dependencies, Lowered, Outlining};
+use crate::compiler::output::Compiled;
+use crate::error::Result;
+
+/// Each is read once, so that a cache's key and the code under it always agree.
+pub(crate) struct Session {
+    pub(super) modes: TestModes,
+    pub(super) dump: Option<Dump>,
+    pub(super) linked: LinkedModules,
+    /// An error here matters only once a kernel has got as far as LLVM.
+    pub(super) llvm_identity: Result<String>,
+    pub(super) store: Option<Store>,
+    pub(super) reads_cache: bool,
+}
+
+impl Session {
+    pub fn new() -> Result<Self> {
+        let dump = Dump::from_settings()?;
+        Ok(Self {
+            modes: test_modes()?,
+            // A dump needs every stage.
+            reads_cache: dump.is_none(),
+            dump,
+            linked: LinkedModules::all(),
+            llvm_identity: llvm::identity(),
+            store: cache_dir()?.map(Store::new),
+        })
+    }
+
+    pub(super) fn without_cache_reads(self) -> Self {
+        Self { reads_cache: false, ..self }
+    }
+
+    /// `target` is absent for the CPU.
+    pub(super) fn lower(&self, source: &Source, target: Option<Target>, is_checked: bool) -> Result<Lowered> {
+        let outlining = if self.modes.split { Outlining::Eagerly } else { Outlining::WhereItPays };
+        lower::lower(source, lower::Options { target, outlining, is_checked })
+    }
+
+    /// The kernel from the disk cache, or else what `compile` gives.
+    ///
+    /// `request` is all that `compile` depends on besides the source and this session, and tells each `C` from others.
+    pub(super) fn cached<C: SerBin + DeBin>(
+        &self,
+        source: &Source,
+        request: impl Hash,
+        compile: impl FnOnce() -> Result<(Compiled<C>, Dependencies)>,
+    ) -> Result<Compiled<C>> {
+        let cache = self.kernel_cache(source, request);
+        if self.reads_cache
+            && let Some(compiled) = cache.as_ref().and_then(KernelCache::read)
+        {
+            return Ok(compiled);
+        }
+        let (compiled, dependencies) = compile()?;
+        if let Some(cache) = cache {
+            cache.write(&compiled, &dependencies);
+        }
+        Ok(compiled)
+    }
+
+    fn kernel_cache(&self, source: &Source, request: impl Hash) -> Option<KernelCache<'_>> {
+        // With no `..`, so that a new field is not left out of the key by mistake.
+        let Self { modes, linked, llvm_identity, store, dump: _, reads_cache: _ } = self;
+        KernelCache::new(store.as_ref()?, source, (request, modes, linked, llvm_identity.as_ref().ok()?))
+    }
+}
