@@ -96,6 +96,11 @@ pub fn calls(name: &CStr) -> usize {
     count
 }
 
+/// Has the next call of this entry point give `status`.
+pub fn fail_once(name: &CStr, status: u32) {
+    call("fake_fail_once", word(name), status as usize);
+}
+
 fn mixes(device: &Device) -> Result<()> {
     let mut y = device.upload(&[1])?;
     mix::launch(device, 1, &device.upload(&[2])?, &mut y)?;
@@ -169,7 +174,7 @@ driver_tests! {
         let mut buffer = Buffer::<u8>::zeros_in(40 * MIB, &GrowingAllocator::new(&device)?)?;
         buffer.resize(60 * MIB, 1)?;
         assert_eq!(calls(c"cuMemcpyAsync"), 0);
-        call("fake_fail_once", word(c"cuMemSetAccess"), 999);
+        fail_once(c"cuMemSetAccess", 999);
         assert_fails(buffer.resize(62 * MIB, 1), ErrorKind::Driver, "an unknown error (999)");
         buffer.resize(62 * MIB, 2)?;
         buffer.slice(60 * MIB - 1..=60 * MIB).to_vec().map(|edge| assert_eq!(edge, [1, 2]))
@@ -219,7 +224,7 @@ driver_tests! {
     a_transfer_works_without_pinned_memory: fake [""] {
         let (device, values) = (Device::open()?, vec![7u8; 5 * MIB]);
         let mut buffer = device.zeros(values.len())?;
-        call("fake_fail_once", word(c"cuMemHostAlloc"), 304);
+        fail_once(c"cuMemHostAlloc", 304);
         buffer.copy_from_slice_by(&values, terrane::memory::Route::Staged)?;
         buffer.to_vec().map(|back| assert!(back == values))
     }
@@ -293,6 +298,17 @@ driver_tests! {
     a_cached_staged_launch_allocates_nothing: fake [""] { crate::staging::a_cached_launch_allocates_nothing() }
     few_staged_kernels_stay_loaded: fake [""] { crate::staging::few_kernels_stay_loaded() }
     a_bundle_stands_in_for_llvm: fake [""] { crate::staging::a_bundle_stands_in_for_llvm() }
+    cached_ptx_serves_until_it_is_refused: fake [""] { crate::staging::cached_ptx_serves_until_it_is_refused() }
+
+    too_much_local_memory_is_named: fake ["memory_mib=64", "memory_mib=64 local_at_load=1"] {
+        crate::local_memory::more_than_is_free_is_named()
+    }
+    too_much_local_memory_for_a_thread_is_named: fake ["spills=2048"] {
+        crate::local_memory::more_than_a_thread_can_have_is_named()
+    }
+    local_memory_is_not_blamed_for_other_failures: fake [""] {
+        crate::local_memory::other_failures_are_not_blamed_on_it()
+    }
 
     after_a_fatal_error_every_call_says_why: fake [""] {
         let (device, other) = (Device::open()?, Device::open()?);
@@ -326,7 +342,7 @@ driver_tests! {
 
     a_context_that_another_library_lost_cannot_be_opened: fake [""] {
         Device::gpus()?;
-        call("fake_fail_once", word(c"cuDevicePrimaryCtxRetain"), 700);
+        fail_once(c"cuDevicePrimaryCtxRetain", 700);
         assert_fails(Device::open(), ErrorKind::ContextLost, "the process has to restart");
         Ok(())
     }
@@ -335,7 +351,7 @@ driver_tests! {
         let device = Device::open()?;
         let (stream, event) = (device.new_stream()?, device.event()?);
         for name in [c"cuMemFreeAsync", c"cuStreamDestroy_v2", c"cuEventDestroy_v2", c"cuMemFreeHost"] {
-            call("fake_fail_once", word(name), 1);
+            fail_once(name, 1);
         }
         drop((device.zeros::<u8>(1)?, stream, event));
         drop(Buffer::from_slice_in(&[1u8], &PinnedAllocator::new(&device)?)?);

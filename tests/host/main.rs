@@ -13,6 +13,7 @@ mod driver;
 mod epochs;
 mod errors;
 mod growth;
+mod local_memory;
 mod names;
 mod project;
 mod staging;

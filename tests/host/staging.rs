@@ -1,6 +1,7 @@
 //! Staged kernels and bundles on the stand-in for the driver, which counts calls. `driver` runs them.
 
-use crate::driver::calls;
+use crate::compiler::entries;
+use crate::driver::{calls, fail_once};
 use terrane::prelude::*;
 use terrane::{Args, Bundle, ErrorKind, KernelBuilder, Result};
 
@@ -78,5 +79,21 @@ pub fn a_bundle_stands_in_for_llvm() -> Result<()> {
         let error = outcome.unwrap_err();
         assert!(error.kind() == ErrorKind::NoLlvm && error.to_string().contains(words), "{error:?}");
     }
+    Ok(())
+}
+
+pub fn cached_ptx_serves_until_it_is_refused() -> Result<()> {
+    const INVALID_PTX: u32 = 218;
+    let cache = tempfile::tempdir().unwrap();
+    // SAFETY: this test has the process to itself, and has opened no device yet.
+    unsafe { std::env::set_var("TERRANE_CACHE", cache.path()) };
+    // A device forgets its kernels when it is closed.
+    let entries_after_a_launch = || launch(&Device::open()?, &adding(1), 0).map(|()| entries(&cache));
+    let first = entries_after_a_launch()?;
+    assert_eq!(entries_after_a_launch()?, first);
+    assert_eq!((first.len(), loads()), (2, 2));
+    fail_once(c"cuModuleLoadDataEx", INVALID_PTX);
+    let replaced = entries_after_a_launch()?;
+    assert!(replaced.len() == 2 && replaced.is_disjoint(&first));
     Ok(())
 }

@@ -1,7 +1,7 @@
 //! Outside LLVM modules, and intrinsics by name.
 
 use super::{apply, assert_refused, mapped};
-use crate::harness::Test;
+use crate::harness::{Test, run_scenario};
 use terrane::prelude::*;
 use terrane::{ErrorKind, Result, call_llvm, link_llvm};
 
@@ -14,6 +14,10 @@ pub fn tests() -> Vec<Test> {
         llvm_cannot_end_the_process,
         #[gpu]
         nvvm_intrinsics_run,
+        #[gpu]
+        a_function_that_is_not_inlined_prints_in_order,
+        #[scenario]
+        print_from_functions,
     ]
 }
 
@@ -121,5 +125,45 @@ fn nvvm_intrinsics_run(device: &Device) -> Result<()> {
     // SAFETY: it only reads a register.
     let lane = expr!(|v: u32| v + unsafe { call_llvm::<u32, _>("llvm.nvvm.read.ptx.sreg.laneid", ()) });
     assert_eq!(mapped(device, &lane, &[10; 3])?, [10, 11, 12]);
+    Ok(())
+}
+
+const PRINTERS: &str = r#"
+@format = private constant [4 x i8] c"%d\0A\00"
+declare i32 @vprintf(ptr, ptr)
+define i32 @say(i32 %x) noinline {
+  %arguments = alloca i32, align 8
+  store i32 %x, ptr %arguments
+  %status = call i32 @vprintf(ptr @format, ptr %arguments)
+  ret i32 %x
+}
+define void @say_two() noinline {
+  %x = call i32 @say(i32 2)
+  ret void
+}"#;
+
+#[kernel]
+fn count_aloud() {
+    println!("1");
+    // SAFETY: the functions only print.
+    unsafe {
+        call_llvm::<(), _>("say_two", ());
+        println!("3");
+        call_llvm::<u32, _>("say", (4u32,));
+    }
+    println!("5");
+}
+
+fn print_from_functions() -> Result<()> {
+    let device = Device::open()?;
+    link_llvm(PRINTERS)?;
+    count_aloud::launch(&device, Grid::new(1, 1))?;
+    device.synchronize()
+}
+
+/// The driver's own buffer would give the even numbers apart from the odd ones.
+fn a_function_that_is_not_inlined_prints_in_order(_: &Device) -> Result<()> {
+    let child = run_scenario("print_from_functions", &[]);
+    assert_eq!((child.code, &*child.stdout), (Some(0), "1\n2\n3\n4\n5\n"), "{child:?}");
     Ok(())
 }

@@ -1,6 +1,7 @@
 //! Modules and launches. The stand-in cannot run PTX, so it knows the tests' kernels by name.
 
-use crate::{NOT_SUPPORTED, OUT_OF_MEMORY, State, device, give, setting};
+use crate::{INVALID_VALUE, MULTIPROCESSORS, NOT_SUPPORTED, OUT_OF_MEMORY, THREADS_PER_MULTIPROCESSOR};
+use crate::{Outcome, State, device, give, setting};
 use std::ffi::{CStr, c_char};
 
 const UNSUPPORTED_PTX_VERSION: u32 = 222;
@@ -11,6 +12,23 @@ const LARGE_TENSOR: u64 = 1 << 21;
 const LARGE_TENSOR_BYTES: u64 = 128 << 10;
 /// What sm_120 sets aside for a kernel that loads tiles into `.shared::cluster`.
 const SYSTEM_CALL_BYTES: usize = 3500 << 20;
+
+/// `CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES`.
+const LOCAL_SIZE_BYTES: u32 = 3;
+
+fn declared_local_bytes(ptx: &str) -> usize {
+    let depot = ptx.split_once("__local_depot").and_then(|(_, rest)| rest.split(['[', ']']).nth(1));
+    depot.map_or(0, |bytes| bytes.parse().unwrap())
+}
+
+/// Fails as the driver does if there is no local memory for every thread that can be resident.
+fn find_local_memory(state: &State, bytes_per_thread: usize) -> Outcome {
+    if bytes_per_thread > 511 << 10 {
+        return Err(INVALID_VALUE);
+    }
+    let fits = bytes_per_thread * MULTIPROCESSORS * THREADS_PER_MULTIPROCESSOR <= state.free_bytes();
+    if fits { Ok(()) } else { Err(OUT_OF_MEMORY) }
+}
 
 /// `words` are the parameters, starting with Terrane's two.
 fn run(state: &mut State, device: usize, name: &str, words: &[u64]) {
@@ -45,7 +63,12 @@ entry_points! { in_context state;
         if makes_system_call && crate::memory::total() < SYSTEM_CALL_BYTES {
             return Err(OUT_OF_MEMORY);
         }
-        give(module, state.create())
+        if setting("local_at_load", 0) == 1 {
+            find_local_memory(state, declared_local_bytes(ptx))?;
+        }
+        let handle = state.create();
+        state.local_bytes.insert(handle, declared_local_bytes(ptx) + setting("spills", 0));
+        give(module, handle)
     }
     fn cuModuleGetFunction(function: *mut usize, module: usize, name: *const c_char) {
         state.modules.insert(module, CStr::from_ptr(name).to_str().unwrap().to_owned());
@@ -53,7 +76,9 @@ entry_points! { in_context state;
     }
     fn cuModuleUnload(module: usize) { state.modules.remove(&module); state.destroy(module) }
     fn cuFuncSetAttribute(_function: usize, _attribute: u32, _value: i32) { Ok(()) }
-    fn cuFuncGetAttribute(_value: usize, _attribute: u32, _function: usize) { Err(NOT_SUPPORTED) }
+    fn cuFuncGetAttribute(value: *mut i32, attribute: u32, function: usize) {
+        if attribute == LOCAL_SIZE_BYTES { give(value, state.local_bytes[&function] as i32) } else { Err(NOT_SUPPORTED) }
+    }
     fn cuOccupancyMaxActiveBlocksPerMultiprocessor(_blocks: usize, _function: usize, _threads: i32, _shared: usize) {
         Err(NOT_SUPPORTED)
     }
@@ -74,6 +99,7 @@ entry_points! { in_context state;
         stream: usize, _parameters: usize, extra: *const [usize; 4]
     ) {
         state.require_own(function);
+        find_local_memory(state, state.local_bytes[&function])?;
         let [_, start, _, bytes] = *extra;
         let word = |index| (start as *const u64).add(index).read_unaligned();
         let (device, words) = (device(), (0..*(bytes as *const usize) / 8).map(word).collect::<Vec<_>>());

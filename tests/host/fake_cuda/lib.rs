@@ -42,6 +42,9 @@ const NO_DEVICE: Status = 100;
 const INVALID_CONTEXT: Status = 201;
 const NOT_SUPPORTED: Status = 801;
 
+const MULTIPROCESSORS: usize = 4;
+const THREADS_PER_MULTIPROCESSOR: usize = 2048;
+
 /// A device's context always has this address plus its ordinal, however often it is made.
 const CONTEXTS_AT: usize = 0x1000;
 
@@ -66,6 +69,8 @@ struct State {
     owners: HashMap<usize, usize>,
     streams: streams::Streams,
     modules: HashMap<usize, String>,
+    /// For each thread, by module.
+    local_bytes: HashMap<usize, usize>,
     ranges: BTreeMap<u64, memory::Range>,
     /// Bytes that the pool has been given back, and keeps until it is trimmed.
     pooled: usize,
@@ -159,8 +164,8 @@ entry_points! { state;
     }
     fn cuDeviceGetAttribute(value: *mut i32, attribute: u32, _device: i32) {
         give(value, match attribute {
-            16 => 4,
-            39 => 2048,
+            16 => MULTIPROCESSORS,
+            39 => THREADS_PER_MULTIPROCESSOR,
             75 => setting("capability", 90) / 10,
             76 => setting("capability", 90) % 10,
             89 => setting("concurrent_managed", 1),

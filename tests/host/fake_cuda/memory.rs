@@ -66,7 +66,7 @@ fn can_pin_for_writing(address: u64) -> bool {
 }
 
 impl State {
-    fn free_bytes(&self) -> usize {
+    pub fn free_bytes(&self) -> usize {
         let own = self.ranges.values().filter(|range| range.kind == Kind::Device && range.device == device());
         total().saturating_sub(own.map(|range| range.bytes).sum::<usize>() + self.pooled)
     }

@@ -28,12 +28,6 @@ fn configured<R>(shape: Shape, stream: CUstream, work: impl FnOnce(&LaunchConfig
     work(&LaunchConfig { blocks, threads, dynamic_shared_bytes, stream, attributes, count })
 }
 
-/// The local memory that the PTX asks for. The assembler adds its spills to that.
-pub(super) fn declared_local_bytes(ptx: &str) -> usize {
-    let size = |rest: &str| rest.split(['[', ']']).nth(1)?.parse().ok();
-    ptx.split_once("__local_depot").and_then(|(_, rest)| size(rest)).unwrap_or(0)
-}
-
 impl Function {
     pub(in crate::backend) fn resources(&self, shape: Shape, shared_bytes: usize) -> Result<Resources> {
         let (context, entry) = (&self.cuda.context, self.entry as _);
@@ -82,7 +76,7 @@ impl Function {
     ) -> Result<()> {
         configured(shape, stream, |config| {
             // SAFETY: the caller's promise.
-            unsafe { call!(self.cuda.context, cuLaunchKernelEx(config, self.entry as _, null_mut(), extra)) }
+            unsafe { call!(self, cuLaunchKernelEx(config, self.entry as _, null_mut(), extra)) }
         })
     }
 }

@@ -17,6 +17,7 @@ use std::sync::OnceLock;
 pub(super) type Status = c_uint;
 
 pub(super) const SUCCESS: Status = 0;
+pub(super) const INVALID_VALUE: Status = 1;
 pub(super) const OUT_OF_MEMORY: Status = 2;
 const STUB_LIBRARY: Status = 34;
 const NO_DEVICE: Status = 100;

@@ -1,13 +1,16 @@
 //! Loading PTX, and launching it.
 
-use super::driver::call;
+use super::driver::{Driver, Status, call};
+use super::local_memory::{self, LocalMemory};
 use super::{Cuda, printf};
 use crate::backend::kernel::Code;
 use crate::backend::{Kernel, Shape, most_dynamic_shared};
 use crate::compiler::abi::Variant;
 use crate::compiler::{self, Compiled, GpuCode, Metadata, Source};
 use crate::error::{Error, ErrorKind, Result};
-use cudarc::driver::sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+use cudarc::driver::sys::CUfunction_attribute::{
+    CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+};
 use cudarc::driver::sys::CUjit_option::{
     CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES, CU_JIT_GENERATE_LINE_INFO,
 };
@@ -23,6 +26,7 @@ const PARAM_BUFFER_SIZE: usize = 2;
 /// A module, and its one entry.
 pub(in crate::backend) struct Function {
     pub(super) cuda: Arc<Cuda>,
+    name: String,
     module: usize,
     pub(super) entry: usize,
     pub(super) declared_local_bytes: usize,
@@ -60,33 +64,58 @@ impl Function {
             [CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES, CU_JIT_GENERATE_LINE_INFO];
         let has_lines = usize::from(code.ptx.contains("\t.file\t"));
         let mut values = [log.as_mut_ptr().cast(), (log.len() - 1) as *mut c_void, has_lines as *mut c_void];
-        let declared_local_bytes = super::cooperative::declared_local_bytes(&code.ptx);
+        let declared_local_bytes = local_memory::declared_bytes(&code.ptx, &code.entry);
+        let loading = LocalMemory { context, kernel: &code.entry, bytes_per_thread: declared_local_bytes };
         let _bound = context.bind()?;
         // SAFETY: the strings end in NULs, and the log is as long as the options say.
         unsafe {
-            let (options, values) = (options.as_mut_ptr(), values.as_mut_ptr());
+            let options = options.as_mut_ptr();
+            let values = values.as_mut_ptr();
             let module = cuda
                 .with_room(|| {
-                    call!(context, cuModuleLoadDataEx(out, ptx.as_ptr().cast(), 3, options, values))
+                    call!(loading, cuModuleLoadDataEx(out, ptx.as_ptr().cast(), 3, options, values))
                 })
                 .map_err(|error| refused(&code.entry, &log, error))?;
             let mut function = Self {
                 cuda: cuda.clone(),
+                name: code.entry.clone(),
                 module: module as usize,
                 entry: 0,
                 declared_local_bytes,
                 calls_printf,
             };
-            let entry = call!(context, cuModuleGetFunction(out, module, name.as_ptr()))?;
+            let entry = cuda.with_room(|| call!(loading, cuModuleGetFunction(out, module, name.as_ptr())))?;
             let most = most_dynamic_shared(
                 compiled.metadata.shared_bytes as usize,
                 context.properties.shared_bytes_per_block,
             );
             let limit = CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
-            call!(context, cuFuncSetAttribute(entry, limit, most as i32))?;
+            call!(loading, cuFuncSetAttribute(entry, limit, most as i32))?;
             function.entry = entry as usize;
             Ok(function)
         }
+    }
+
+    /// With [`Self::error`], lets the function stand for its context in [`call`].
+    #[inline]
+    pub(super) fn driver(&self) -> &Driver {
+        self.cuda.context.driver()
+    }
+
+    /// The error of a call that was to launch it. The context is current.
+    #[cold]
+    pub(super) fn error(&self, call: &str, status: Status) -> Error {
+        let context = &self.cuda.context;
+        // Only the driver knows of the assembler's spills.
+        // SAFETY: the function is loaded in this context.
+        let reported = unsafe {
+            call!(
+                context.driver(),
+                cuFuncGetAttribute(out, CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES, self.entry as _)
+            )
+        };
+        let bytes_per_thread = reported.map_or(self.declared_local_bytes, |bytes: i32| bytes as usize);
+        LocalMemory { context, kernel: &self.name, bytes_per_thread }.error(call, status)
     }
 
     /// # Safety
@@ -97,14 +126,14 @@ impl Function {
         let size = params.len();
         let mut extra =
             [PARAM_BUFFER_POINTER, params.as_ptr() as usize, PARAM_BUFFER_SIZE, &raw const size as usize, 0];
-        let (entry, extra) = (self.entry as _, extra.as_mut_ptr().cast());
-        let context = &self.cuda.context;
+        let entry = self.entry as _;
+        let extra = extra.as_mut_ptr().cast();
         // SAFETY: the caller's promise. The driver copies the parameters before it returns.
         unsafe {
             if shape.is_cooperative || shape.cluster > 1 {
                 return self.launch_together(stream, shape, extra);
             }
-            call!(context, cuLaunchKernel(entry, bx, by, bz, tx, ty, tz, shared, stream, null_mut(), extra))
+            call!(self, cuLaunchKernel(entry, bx, by, bz, tx, ty, tz, shared, stream, null_mut(), extra))
         }
     }
 }

@@ -6,6 +6,7 @@ mod discovery;
 mod driver;
 mod epoch;
 mod function;
+mod local_memory;
 mod printf;
 mod tensor_map;
 
@@ -102,6 +103,24 @@ impl Cuda {
         unsafe {
             let _ = self.record(event, self.pool_stream).and_then(|()| self.follow(stream, event));
             self.destroy_event(event);
+        }
+    }
+
+    /// # Safety
+    /// The graph is alive, and was captured from `ops`.
+    unsafe fn instantiate(&self, graph: sys::CUgraph, ops: &[StoredOp]) -> Result<sys::CUgraphExec> {
+        let functions = ops.iter().filter_map(|stored| match stored.op() {
+            Op::Launch { kernel, .. } if let Code::Gpu(function) = &kernel.code => Some(function),
+            _ => None,
+        });
+        let _bound = self.context.bind()?;
+        // SAFETY: the caller's promise.
+        unsafe {
+            match functions.max_by_key(|function| function.declared_local_bytes) {
+                // If there is no room for local memory, this one is to blame.
+                Some(function) => call!(function, cuGraphInstantiateWithFlags(out, graph, 0)),
+                None => call!(self.context, cuGraphInstantiateWithFlags(out, graph, 0)),
+            }
         }
     }
 
@@ -248,7 +267,7 @@ impl Backend for Cuda {
             let submitted = ops.iter().try_for_each(|stored| self.submit(stream, stored.op()));
             let mut graph = std::ptr::null_mut();
             let captured = submitted.and(bound!(self, cuStreamEndCapture(stream.cu(), &mut graph)));
-            let ready = captured.and_then(|()| bound!(self, cuGraphInstantiateWithFlags(out, graph, 0)));
+            let ready = captured.and_then(|()| self.instantiate(graph, &ops));
             if !graph.is_null() {
                 let _ = bound!(self, cuGraphDestroy(graph));
             }

@@ -5,7 +5,7 @@
 //! rounded sum, and a sum that cancels is a multiple of 2^-124, so it is zero or normal. Smaller addends
 //! take a compare-exchange loop.
 
-use super::Instruction;
+use super::instructions::PtxInstruction;
 
 /// 2^-100.
 const LEAST_EXACT: f32 = f32::from_bits(27 << 23);
@@ -47,7 +47,7 @@ pub(in crate::compiler) fn exact_float_add(
 }
 
 /// Replaces a bare addition, as the emitter spells it, that may be to global memory.
-pub(super) fn replacement(instruction: &Instruction) -> Option<String> {
+pub(super) fn replacement(instruction: &PtxInstruction) -> Option<String> {
     let (_, qualifiers) = instruction.name.strip_suffix(".add.f32")?.split_once('.')?;
     let (semantics, place) = qualifiers.split_once('.')?;
     let scope = place.strip_suffix(".global").unwrap_or(place);

@@ -5,13 +5,32 @@
 //! - From CUDA 12.6 to 13.2, for sm_90 and sm_100, it fuses two `min.s32` or two `max.s32` into one
 //!   instruction, and drops the negation of an operand as it does.
 
-use super::{Instruction, rewrite};
+use super::functions::split_functions;
+use super::instructions::{PtxInstruction, rewrite};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 pub(super) fn patch(ptx: &str) -> String {
-    let sources = sources(ptx);
-    let reach_min = reaching(ptx, &sources, "min.s32");
-    let reach_max = reaching(ptx, &sources, "max.s32");
+    let (preamble, functions) = split_functions(ptx);
+    let is_defined = |text: &str| !text.starts_with(".extern");
+    let has_callees = functions.iter().any(|function| !function.is_entry && is_defined(function.text));
+    // Each function numbers its registers anew.
+    let parts = [preamble].into_iter().chain(functions.iter().map(|function| function.text));
+    parts.map(|part| patch_function(part, has_callees)).collect()
+}
+
+/// Where the module `has_callees`, the assembler may inline them. A value that leaves the function, as an argument, a
+/// result or in a thread's own memory, can then reach any instruction.
+fn patch_function(ptx: &str, has_callees: bool) -> String {
+    let instructions: Vec<_> = ptx.lines().filter_map(PtxInstruction::parse).collect();
+    let sources = sources(&instructions);
+    let reaching = |name: &str| {
+        let is_end = |instruction: &&PtxInstruction| {
+            instruction.name == name || has_callees && leaves_function(instruction)
+        };
+        reaching(instructions.iter().filter(is_end), &sources)
+    };
+    let reach_min = reaching("min.s32");
+    let reach_max = reaching("max.s32");
     rewrite(ptx, |instruction| match (instruction.name, &instruction.operands[..]) {
         ("neg.s16", [to, value]) => Some(subtract(16, to, "0", value)),
         // The assembler makes a negation of this if it finds that `from` is zero.
@@ -56,9 +75,9 @@ fn unfused(operation: &str, to: &str, a: &str, b: &str) -> String {
 /// For each register, the operands that it is computed from. A value from memory has none.
 type Sources<'a> = FxHashMap<&'a str, Vec<&'a str>>;
 
-fn sources(ptx: &str) -> Sources<'_> {
+fn sources<'a>(instructions: &[PtxInstruction<'a>]) -> Sources<'a> {
     let mut sources = Sources::default();
-    for instruction in ptx.lines().filter_map(Instruction::parse) {
+    for instruction in instructions {
         if let [to, from @ ..] = &instruction.operands[..] {
             sources.entry(to).or_default().extend(from.iter().filter(|operand| !operand.starts_with('[')));
         }
@@ -66,13 +85,21 @@ fn sources(ptx: &str) -> Sources<'_> {
     sources
 }
 
-/// The registers from which an operand of an instruction called `name` is computed.
+fn leaves_function(instruction: &PtxInstruction) -> bool {
+    let name = instruction.name;
+    name.starts_with("st.") && !name.contains(".global") && !name.contains(".shared")
+}
+
+/// The registers from which an operand of one of these instructions is computed.
 ///
 /// It follows all arithmetic, as the assembler may find that a step such as `x + i` changes nothing.
-fn reaching<'a>(ptx: &'a str, sources: &Sources<'a>, name: &str) -> FxHashSet<&'a str> {
-    let named = ptx.lines().filter(|line| line.trim_start().starts_with(name)).filter_map(Instruction::parse);
-    let mut pending: Vec<&str> =
-        named.flat_map(|instruction| instruction.operands.into_iter().skip(1)).collect();
+fn reaching<'a: 'b, 'b>(
+    ends: impl Iterator<Item = &'b PtxInstruction<'a>>,
+    sources: &Sources<'a>,
+) -> FxHashSet<&'a str> {
+    let operands = ends.flat_map(|instruction| instruction.operands.iter().skip(1));
+    // A vector's operands are in braces.
+    let mut pending: Vec<&str> = operands.map(|operand| operand.trim_matches(['{', '}'])).collect();
     let mut reached = FxHashSet::default();
     while let Some(register) = pending.pop() {
         if reached.insert(register) {
@@ -106,5 +133,20 @@ mod tests {
         let clamp =
             "max.s32 %r3, %r1, 0;\nmin.s32 %r4, %r3, %r2;\nld.shared.b32 %r5, [%r4];\nmax.s32 %r6, %r5, 0;";
         assert_eq!(unfused(clamp), [false; 4]);
+    }
+
+    #[test]
+    fn an_extremum_reaches_another_function_only_by_leaving_its_own() {
+        let unfused = |callee: &str| {
+            let ptx = format!(
+                ".func (.param .b32 r) f()\n{{\nmax.s32 %r3, %r1, %r2;\n{callee}\n}}\n\
+                 .visible .entry k()\n{{\nmax.s32 %r4, %r3, %r2;\nst.global.b32 [%rd1], %r4;\n}}\n"
+            );
+            patch(&ptx).matches(".reg .b16 %low").count()
+        };
+        assert_eq!(unfused("st.global.b32 [%rd1], %r3;"), 0);
+        assert_eq!(unfused("st.param.b32 [r], %r3;"), 1);
+        assert_eq!(unfused("st.param.v2.b32 [r], {%r1, %r3};"), 1);
+        assert_eq!(unfused("st.local.b32 [%rd1], %r3;"), 1);
     }
 }

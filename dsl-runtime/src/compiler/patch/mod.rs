@@ -4,6 +4,8 @@
 //! Each rewrite stays on its instruction's line and ends with a brace, so patching again leaves it alone.
 
 mod float_add;
+pub(crate) mod functions;
+mod instructions;
 mod integers;
 
 pub(super) use float_add::{exact_float_add, is_native_add_exact};
@@ -15,7 +17,7 @@ pub(super) fn compiled(ptx: &str) -> String {
 
 /// Patches the PTX of a bundle, which any earlier release may have made.
 pub(super) fn stored(ptx: &str) -> String {
-    rewrite(&compiled(ptx), float_add::replacement)
+    instructions::rewrite(&compiled(ptx), float_add::replacement)
 }
 
 /// Raises the `.version` to what inline PTX needs, where LLVM was too old to know that version.
@@ -25,32 +27,6 @@ pub(super) fn require_version(ptx: String, version: u32) -> String {
         Some(written) if written < wanted.as_str() => ptx.replacen(written, &wanted, 1),
         _ => ptx,
     }
-}
-
-/// A line that holds one instruction, with no predicate.
-struct Instruction<'a> {
-    name: &'a str,
-    operands: Vec<&'a str>,
-}
-
-impl<'a> Instruction<'a> {
-    fn parse(line: &'a str) -> Option<Self> {
-        let (name, operands) = line.trim().strip_suffix(';')?.split_once(char::is_whitespace)?;
-        let is_alone = name.starts_with(char::is_alphabetic) && !operands.contains(';');
-        is_alone.then(|| Self { name, operands: operands.split(',').map(str::trim).collect() })
-    }
-}
-
-/// Replaces each instruction for which `replacement` gives text.
-fn rewrite(ptx: &str, replacement: impl Fn(&Instruction) -> Option<String>) -> String {
-    let mut patched = String::with_capacity(ptx.len());
-    for line in ptx.split_inclusive('\n') {
-        match Instruction::parse(line).and_then(|instruction| replacement(&instruction)) {
-            Some(text) => patched += &format!("\t{{ {text} }}\n"),
-            None => patched += line,
-        }
-    }
-    patched
 }
 
 #[cfg(test)]
