@@ -1,13 +1,13 @@
 //! Loaded kernels.
 
 use super::Resources;
-use super::cuda::Function;
 use crate::compiler::abi::site::Site;
 use crate::compiler::ir::Variable;
-use crate::compiler::{Guard, HostCode, Metadata};
+use crate::compiler::{Guard, Metadata};
 use crate::error::Result;
 use crate::report::Sites;
 use crate::sync::lock;
+use std::any::Any;
 use std::sync::{Arc, Mutex};
 
 /// The size of a launch.
@@ -38,11 +38,11 @@ pub(crate) struct Kernel {
     pub variables: Vec<Variable>,
     pub is_cooperative: bool,
     pub guard: Guard,
-    pub(super) code: Code,
+    code: Box<dyn LoadedCode>,
 }
 
 impl Kernel {
-    pub(super) fn new(name: &str, metadata: Metadata, code: Code) -> Self {
+    pub(super) fn new(name: &str, metadata: Metadata, code: impl LoadedCode) -> Self {
         Self {
             number: Numbered::new(),
             prints: metadata.calls_printf || metadata.sites.iter().any(Site::is_print),
@@ -52,21 +52,25 @@ impl Kernel {
             variables: metadata.variables,
             is_cooperative: metadata.is_cooperative,
             guard: metadata.guard,
-            code,
+            code: Box::new(code),
         }
     }
 
     pub fn resources(&self, shape: Shape) -> Result<Resources> {
-        match &self.code {
-            Code::Gpu(function) => function.resources(shape, self.shared_bytes),
-            _ => Ok(Resources::on_cpu(self.shared_bytes)),
-        }
+        self.code.resources(shape, self.shared_bytes)
+    }
+
+    /// Its code, unless another back end loaded it.
+    #[inline]
+    pub(super) fn code<C: LoadedCode>(&self) -> Option<&C> {
+        let code: &dyn Any = &*self.code;
+        code.downcast_ref()
     }
 }
 
-pub(super) enum Code {
-    Gpu(Function),
-    Host(HostCode),
+/// A kernel's code, in the form that its back end launches.
+pub(super) trait LoadedCode: Any + Send + Sync {
+    fn resources(&self, shape: Shape, shared_bytes: usize) -> Result<Resources>;
 }
 
 /// A small number that no other live `Numbered` has, so that a record can name a kernel or a graph in a

@@ -63,10 +63,10 @@ pub(super) fn little_endian(bytes: &[u8]) -> u128 {
 /// Owns what decoded references point at. It frees memory and drops no values.
 #[derive(Default)]
 pub struct Arena {
-    allocations: Vec<Allocation>,
+    allocations: Vec<ArenaAllocation>,
 }
 
-struct Allocation {
+struct ArenaAllocation {
     start: *mut u8,
     len: usize,
     free: unsafe fn(*mut u8, usize),
@@ -84,7 +84,7 @@ impl Arena {
             drop(unsafe { Box::from_raw(values) });
         }
         let values = Box::into_raw(values.into_boxed_slice());
-        self.allocations.push(Allocation { start: values.cast(), len: values.len(), free: free::<T> });
+        self.allocations.push(ArenaAllocation { start: values.cast(), len: values.len(), free: free::<T> });
         values
     }
 
@@ -98,7 +98,7 @@ impl Arena {
     }
 }
 
-impl Drop for Allocation {
+impl Drop for ArenaAllocation {
     fn drop(&mut self) {
         // SAFETY: `keep_slice` made these parts together.
         unsafe { (self.free)(self.start, self.len) }

@@ -13,20 +13,20 @@ use super::{Body, Datum, Describe, DeviceType, Digest};
 
 /// An `Expr` without its type.
 #[derive(Clone)]
-pub struct Quote(Arc<Details>);
+pub struct Quote(Arc<QuoteNode>);
 
-type Parts = SmallVec<[Quote; 4]>;
+type QuoteParts = SmallVec<[Quote; 4]>;
 
-struct Details {
+struct QuoteNode {
     form: Form,
-    parts: Parts,
+    parts: QuoteParts,
     /// Of everything but which variables are the same.
     outline: u128,
     has_variables: bool,
     /// The expressions in it, with each shared part written out wherever it is used.
     size: u64,
     depth: u64,
-    summary: OnceLock<Summary>,
+    summary: OnceLock<QuoteSummary>,
 }
 
 pub(crate) enum Form {
@@ -54,15 +54,15 @@ pub(crate) enum Input {
 }
 
 /// What a launch needs of a whole quote.
-pub(crate) struct Summary {
+pub(crate) struct QuoteSummary {
     /// The same for two quotes that differ only in the values of inputs and the identities of variables.
     pub hash: u128,
     /// Each distinct input, in the order in which they are passed.
-    pub inputs: Parts,
+    pub inputs: QuoteParts,
 }
 
 impl Quote {
-    fn new(form: Form, parts: Parts, identity: impl FnOnce(&mut Digest, &Form)) -> Self {
+    fn new(form: Form, parts: QuoteParts, identity: impl FnOnce(&mut Digest, &Form)) -> Self {
         let mut digest = Digest::after(0);
         digest.add(std::mem::discriminant(&form));
         identity(&mut digest, &form);
@@ -72,9 +72,9 @@ impl Quote {
 
     /// A node whose [`outline`](Self::outline) is known.
     #[inline]
-    pub(crate) fn outlined(form: Form, parts: Parts, outline: u128) -> Self {
+    pub(crate) fn outlined(form: Form, parts: QuoteParts, outline: u128) -> Self {
         let own = if let Form::Code(body, _) = &form { body.tree.nodes.len() as u64 } else { 1 };
-        Self(Arc::new(Details {
+        Self(Arc::new(QuoteNode {
             outline,
             has_variables: matches!(form, Form::Symbol(_) | Form::Input(..))
                 || parts.iter().any(|part| part.0.has_variables),
@@ -97,7 +97,7 @@ impl Quote {
     }
 
     pub fn constant<T: DeviceType>(value: &T) -> Self {
-        Self::new(Form::Constant(T::__describe, value.__encode()), Parts::new(), |digest, form| {
+        Self::new(Form::Constant(T::__describe, value.__encode()), QuoteParts::new(), |digest, form| {
             digest.add(typeid::of::<T>());
             if let Form::Constant(_, datum) = form {
                 digest.add(datum);
@@ -106,12 +106,14 @@ impl Quote {
     }
 
     pub(crate) fn symbol(name: Cow<'static, str>) -> Self {
-        Self::new(Form::Symbol(name), Parts::new(), |_, _| {})
+        Self::new(Form::Symbol(name), QuoteParts::new(), |_, _| {})
     }
 
     /// An input that the code sees as a `T`.
     pub(crate) fn input<T: DeviceType + 'static>(input: Input) -> Self {
-        Self::new(Form::Input(T::__describe, input), Parts::new(), |digest, _| digest.add(TypeId::of::<T>()))
+        Self::new(Form::Input(T::__describe, input), QuoteParts::new(), |digest, _| {
+            digest.add(TypeId::of::<T>())
+        })
     }
 
     pub(crate) fn form(&self) -> &Form {
@@ -145,9 +147,9 @@ impl Quote {
 
     /// Worked out at the first call. The quote is not itself an input, or it would hold itself.
     #[inline]
-    pub(crate) fn summary(&self) -> &Summary {
+    pub(crate) fn summary(&self) -> &QuoteSummary {
         self.0.summary.get_or_init(|| {
-            let mut inputs = Parts::new();
+            let mut inputs = QuoteParts::new();
             let hash = self.hash_by(
                 |quote| !quote.0.has_variables,
                 |quote| {
@@ -155,7 +157,7 @@ impl Quote {
                     quote.0.outline
                 },
             );
-            Summary { hash, inputs }
+            QuoteSummary { hash, inputs }
         })
     }
 
@@ -250,7 +252,7 @@ fn chain(earlier: u128, next: u128) -> u128 {
     digest.value()
 }
 
-impl Drop for Details {
+impl Drop for QuoteNode {
     fn drop(&mut self) {
         while let Some(part) = self.parts.pop() {
             if let Some(mut last) = Arc::into_inner(part.0) {

@@ -1,6 +1,6 @@
 //! One running block, and the turns of its warps.
 
-use super::grid::Launch;
+use super::grid::GridLaunch;
 use crate::compiler::abi::BlockContext;
 use crate::compiler::abi::scheduler::{LANES, Turn};
 use crate::error::{Error, ErrorKind, Result};
@@ -10,12 +10,12 @@ use std::alloc::Layout;
 const MOST_IN_A_ROW: usize = 256;
 
 /// Memory that starts as zeros.
-pub(super) struct Memory {
+pub(super) struct ZeroedMemory {
     start: *mut u8,
     layout: Layout,
 }
 
-impl Memory {
+impl ZeroedMemory {
     pub fn new(bytes: u64, align: u64) -> Result<Self> {
         let layout = Layout::from_size_align(bytes.max(1) as usize, align as usize).ok();
         // SAFETY: the size is not zero.
@@ -36,7 +36,7 @@ impl Memory {
     }
 }
 
-impl Drop for Memory {
+impl Drop for ZeroedMemory {
     fn drop(&mut self) {
         if !self.start.is_null() {
             // SAFETY: `new` allocated it so.
@@ -47,7 +47,7 @@ impl Drop for Memory {
 
 /// Why a block gave way.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Status {
+pub(super) enum BlockStatus {
     /// It can go on.
     Busy,
     /// It can go on, but some of its threads wait for an atomic to change.
@@ -58,38 +58,38 @@ pub(super) enum Status {
     Finished,
 }
 
-/// Is told when threads meet. Every call but the last two is about the block that last `resumes`.
-pub(super) trait Observer {
-    fn starts(&self, _block: &mut Block) {}
-    fn resumes(&self, _block: &Block) {}
-    fn warp_meets(&self, _warp: &Turn, _lanes: u32) {}
-    fn block_meets(&self, _block: &Block) {}
-    fn finishes(&self, _block: &Block) {}
-    fn grid_meets(&self) {}
+/// Is told when threads meet. Every call but the last two is about the block that was last resumed.
+pub(super) trait SyncObserver {
+    fn on_block_start(&self, _block: &mut RunningBlock) {}
+    fn on_block_resume(&self, _block: &RunningBlock) {}
+    fn on_warp_sync(&self, _warp: &Turn, _lanes: u32) {}
+    fn on_barrier(&self, _block: &RunningBlock) {}
+    fn on_block_end(&self, _block: &RunningBlock) {}
+    fn on_grid_barrier(&self) {}
     /// Whether to give up on these blocks, beside which no more can start.
-    fn despairs(&self, _blocks: &[Block]) -> bool {
+    fn is_livelocked(&self, _blocks: &[RunningBlock]) -> bool {
         false
     }
 }
 
-impl Observer for () {}
+impl SyncObserver for () {}
 
-pub(super) struct Block {
+pub(super) struct RunningBlock {
     /// Its place in the order in which blocks start.
     pub number: u64,
     pub context: BlockContext,
-    pub scratch: Memory,
+    pub scratch: ZeroedMemory,
     pub warps: Vec<Turn>,
-    pub status: Status,
+    pub status: BlockStatus,
 }
 
-impl Block {
-    pub fn new(launch: &Launch<'_>) -> Result<Self> {
+impl RunningBlock {
+    pub fn new(launch: &GridLaunch<'_>) -> Result<Self> {
         let (scratch, context) = launch.context()?;
-        Ok(Self { number: 0, context, scratch, warps: Vec::new(), status: Status::Finished })
+        Ok(Self { number: 0, context, scratch, warps: Vec::new(), status: BlockStatus::Finished })
     }
 
-    pub fn start(&mut self, launch: &Launch<'_>, number: u64) {
+    pub fn start(&mut self, launch: &GridLaunch<'_>, number: u64) {
         let threads = launch.threads_in_block();
         let warp = |first_thread: u32| {
             let live = u32::MAX >> (first_thread + LANES as u32).saturating_sub(threads);
@@ -97,7 +97,8 @@ impl Block {
         };
         self.warps.clear();
         self.warps.extend((0..threads).step_by(LANES).map(warp));
-        (self.number, self.status) = (number, Status::Busy);
+        self.number = number;
+        self.status = BlockStatus::Busy;
         self.context.block_idx = launch.coordinates(number);
     }
 
@@ -105,8 +106,13 @@ impl Block {
     ///
     /// # Safety
     /// The block was made for this launch, whose parameters `params` holds, aligned.
-    pub unsafe fn advance(&mut self, launch: &Launch<'_>, params: &Memory, observer: &impl Observer) {
-        observer.resumes(self);
+    pub unsafe fn advance(
+        &mut self,
+        launch: &GridLaunch<'_>,
+        params: &ZeroedMemory,
+        observer: &impl SyncObserver,
+    ) {
+        observer.on_block_resume(self);
         for _ in 0..MOST_IN_A_ROW {
             for warp in &mut self.warps {
                 let mut turns = 0;
@@ -118,44 +124,55 @@ impl Block {
                     turns += 1;
                 }
             }
-            if let Some(status) = self.take_stock() {
+            if let Some(status) = self.next_status() {
                 self.status = status;
                 return;
             }
-            observer.block_meets(self);
+            observer.on_barrier(self);
             let tally = self.warps.iter().map(|warp| warp.votes.count_ones()).sum();
             for warp in &mut self.warps {
-                (warp.ready, warp.at_barrier, warp.votes, warp.tally) = (warp.live, 0, 0, tally);
+                warp.ready = warp.live;
+                warp.at_barrier = 0;
+                warp.votes = 0;
+                warp.tally = tally;
             }
         }
-        self.status = Status::Busy;
+        self.status = BlockStatus::Busy;
     }
 
     /// Readies the threads that yielded. Gives `None` if all live threads wait at a barrier.
-    fn take_stock(&mut self) -> Option<Status> {
+    fn next_status(&mut self) -> Option<BlockStatus> {
         let [mut spinning, mut ready, mut at_warp, mut at_barrier, mut at_grid] = [0; 5];
         for warp in &mut self.warps {
             spinning |= warp.spinning;
             warp.ready |= warp.spinning | warp.paused;
-            (warp.spinning, warp.paused) = (0, 0);
+            warp.spinning = 0;
+            warp.paused = 0;
             ready |= warp.ready;
             at_warp |= warp.at_warp;
             at_barrier |= warp.at_barrier;
             at_grid |= warp.at_grid;
         }
-        match (spinning, ready, at_warp, at_barrier, at_grid) {
-            (1.., ..) => Some(Status::Spinning),
-            (_, 1.., ..) => Some(Status::Busy),
-            (.., 0, 0, 0) => Some(Status::Finished),
-            (.., 0, _, 0) => None,
-            (.., 0, 0, _) => Some(Status::AtGridBarrier),
-            _ => Some(Status::Stuck),
+        if spinning != 0 {
+            return Some(BlockStatus::Spinning);
+        }
+        if ready != 0 {
+            return Some(BlockStatus::Busy);
+        }
+        match (at_warp, at_barrier, at_grid) {
+            (0, 0, 0) => Some(BlockStatus::Finished),
+            (0, _, 0) => None,
+            (0, 0, _) => Some(BlockStatus::AtGridBarrier),
+            _ => Some(BlockStatus::Stuck),
         }
     }
 
     pub fn pass_grid_barrier(&mut self) {
-        self.warps.iter_mut().for_each(|warp| (warp.ready, warp.at_grid) = (warp.live, 0));
-        self.status = Status::Busy;
+        for warp in &mut self.warps {
+            warp.ready = warp.live;
+            warp.at_grid = 0;
+        }
+        self.status = BlockStatus::Busy;
     }
 
     /// The live threads, each with the probe at which it stopped.
@@ -171,7 +188,7 @@ pub(super) fn lanes(mask: u32) -> impl Iterator<Item = u32> {
 }
 
 /// After a turn, readies each group of lanes that has gathered at a warp operation.
-fn settle(warp: &mut Turn, observer: &impl Observer) {
+fn settle(warp: &mut Turn, observer: &impl SyncObserver) {
     warp.live = warp.at_warp | warp.at_barrier | warp.at_grid | warp.spinning | warp.paused;
     warp.ready = 0;
     let mut waiting = warp.at_warp;
@@ -181,7 +198,7 @@ fn settle(warp: &mut Turn, observer: &impl Observer) {
         waiting &= !group;
         if meeting as u32 & warp.live & !group == 0 {
             warp.ready |= group;
-            observer.warp_meets(warp, group);
+            observer.on_warp_sync(warp, group);
         }
     }
     warp.at_warp &= !warp.ready;
@@ -189,7 +206,8 @@ fn settle(warp: &mut Turn, observer: &impl Observer) {
 
 /// Written to be quick without optimisation too.
 fn agreeing(meetings: &[u64; LANES], meeting: u64) -> u32 {
-    let (mut mask, mut lane) = (0, 0);
+    let mut mask = 0;
+    let mut lane = 0;
     while lane < LANES {
         mask |= ((meetings[lane] == meeting) as u32) << lane;
         lane += 1;

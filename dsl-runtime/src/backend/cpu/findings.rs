@@ -1,7 +1,7 @@
 //! What went wrong in a launch without any one thread faulting, and the error that lists it.
 
-use super::block::Block;
-use super::grid::Launch;
+use super::block::RunningBlock;
+use super::grid::GridLaunch;
 use crate::compiler::abi::scheduler::{Event, LANES, Map, Probe};
 use crate::error::{Error, Fault};
 use crate::tree::{Position, Warp};
@@ -10,11 +10,11 @@ use std::fmt::Write;
 /// An error lists this many findings, and counts the rest.
 const MOST_LISTED: usize = 100;
 /// A finding names a thread at this many places.
-const MOST_STEPS: usize = 8;
+const MOST_ACTIONS: usize = 8;
 
 /// In the order in which they are listed.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(super) enum Kind {
+pub(super) enum FindingKind {
     Race,
     BadAddress,
     Barrier,
@@ -24,14 +24,14 @@ pub(super) enum Kind {
 }
 
 pub(super) struct Finding {
-    pub kind: Kind,
+    pub kind: FindingKind,
     pub headline: String,
     /// Not empty.
-    pub steps: Vec<Step>,
+    pub steps: Vec<ThreadAction>,
 }
 
 /// What one thread did, and where.
-pub(super) struct Step {
+pub(super) struct ThreadAction {
     pub action: String,
     pub position: Position,
     pub block: u64,
@@ -39,8 +39,8 @@ pub(super) struct Step {
 }
 
 /// One thread for each place at which the blocks' live threads have stopped.
-pub(super) fn waiting(map: &Map, blocks: &[Block]) -> Vec<Step> {
-    let mut steps: Vec<Step> = Vec::new();
+pub(super) fn waiting(map: &Map, blocks: &[RunningBlock]) -> Vec<ThreadAction> {
+    let mut steps: Vec<ThreadAction> = Vec::new();
     for (block, (thread, probe)) in
         blocks.iter().flat_map(|block| block.stops().map(move |stop| (block, stop)))
     {
@@ -52,8 +52,8 @@ pub(super) fn waiting(map: &Map, blocks: &[Block]) -> Vec<Step> {
             Event::Warp(warp) => format!("waits for the lanes {mask:#010x} in {}", name(warp)),
             _ => "goes round a loop".to_owned(),
         };
-        if steps.len() < MOST_STEPS && !steps.iter().any(|step| step.position == position) {
-            steps.push(Step { action, position, block: block.number, thread });
+        if steps.len() < MOST_ACTIONS && !steps.iter().any(|step| step.position == position) {
+            steps.push(ThreadAction { action, position, block: block.number, thread });
         }
     }
     steps
@@ -68,22 +68,23 @@ pub(super) fn name(warp: Warp) -> &'static str {
     }
 }
 
-pub(super) fn deadlock(map: &Map, blocks: &[Block]) -> Finding {
+pub(super) fn deadlock(map: &Map, blocks: &[RunningBlock]) -> Finding {
     let headline = "deadlock: threads wait for something that no thread can do".to_owned();
-    Finding { kind: Kind::Deadlock, headline, steps: waiting(map, blocks) }
+    Finding { kind: FindingKind::Deadlock, headline, steps: waiting(map, blocks) }
 }
 
 /// Lists the findings, of which there is at least one, and then the fault of a thread if one followed them.
-pub(super) fn error(launch: &Launch<'_>, mut findings: Vec<Finding>, fault: Option<Error>) -> Error {
+pub(super) fn error(launch: &GridLaunch<'_>, mut findings: Vec<Finding>, fault: Option<Error>) -> Error {
     findings.sort_by_key(|finding| finding.kind);
-    let (kernel, count) = (&launch.sites.kernel, findings.len());
+    let kernel = &launch.sites.kernel;
+    let count = findings.len();
     let mut text =
         format!("kernel `{kernel}` has {count} {}:", if count == 1 { "problem" } else { "problems" });
     for (finding, number) in findings.iter().take(MOST_LISTED).zip(1..) {
         _ = write!(text, "\n{number}. {}", finding.headline);
-        for Step { action, position, block, thread } in &finding.steps {
-            let ([bx, by, bz], [tx, ty, tz]) =
-                (launch.coordinates(*block), launch.thread_coordinates(*thread));
+        for ThreadAction { action, position, block, thread } in &finding.steps {
+            let [bx, by, bz] = launch.coordinates(*block);
+            let [tx, ty, tz] = launch.thread_coordinates(*thread);
             _ = write!(text, "\n   {position}: block ({bx}, {by}, {bz}), thread ({tx}, {ty}, {tz}) {action}");
         }
     }
@@ -93,7 +94,8 @@ pub(super) fn error(launch: &Launch<'_>, mut findings: Vec<Finding>, fault: Opti
     if let Some(fault) = fault.as_ref().and_then(Error::fault) {
         return Error::described(fault.clone(), format!("{text}\nAlso, {fault}"));
     }
-    let (Finding { headline, .. }, step) = (&findings[0], &findings[0].steps[0]);
+    let Finding { headline, steps, .. } = &findings[0];
+    let step = &steps[0];
     let fault = Fault {
         kernel: kernel.clone(),
         file: step.position.file.to_owned(),

@@ -1,8 +1,8 @@
 //! Runs a grid's blocks on rayon's threads.
 
-use super::block::{Block, Memory};
+use super::block::{RunningBlock, ZeroedMemory};
 use super::findings::{self, Finding};
-use super::resident::Residents;
+use super::scheduler::BlockScheduler;
 use crate::backend::Shape;
 use crate::compiler::HostCode;
 use crate::compiler::abi::BlockContext;
@@ -19,10 +19,10 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError, RwLock};
 /// A worker claims blocks in runs, so that this many claims would share the grid out evenly.
 const CLAIMS_PER_WORKER: u64 = 32;
 const DYNAMIC_SHARED_ALIGN: u64 = crate::compiler::abi::MOST_DYNAMIC_SHARED_ALIGN;
-/// What [`Launch::next`] becomes when no block is to run any further.
+/// What [`GridLaunch::next`] becomes when no block is to run any further.
 const ABANDONED: u64 = 1 << 63;
 
-pub(super) struct Launch<'a> {
+pub(super) struct GridLaunch<'a> {
     pub code: &'a HostCode,
     pub sites: &'a Sites,
     pub params: &'a [u8],
@@ -33,7 +33,7 @@ pub(super) struct Launch<'a> {
     deadlock: Mutex<Option<Finding>>,
 }
 
-impl<'a> Launch<'a> {
+impl<'a> GridLaunch<'a> {
     /// A launch for one worker.
     ///
     /// # Safety
@@ -65,13 +65,13 @@ impl<'a> Launch<'a> {
     fn share(&self, pool: &ThreadPool) -> Result<()> {
         // A scope would have a caller on a user's pool steal that pool's jobs, under its stream's lock.
         // SAFETY: helpers reach the launch only under the read lock, and it is withdrawn below, before it dies.
-        let lent = unsafe { std::mem::transmute::<&Launch<'_>, &'static Launch<'static>>(self) };
+        let lent = unsafe { std::mem::transmute::<&GridLaunch<'_>, &'static GridLaunch<'static>>(self) };
         let shared = Arc::new((RwLock::new(Some(lent)), Mutex::new(Ok(()))));
         for _ in 1..self.workers {
             let shared = Arc::clone(&shared);
             pool.spawn(move || {
                 if let Ok(offer) = shared.0.try_read()
-                    && let Some(Err(error)) = offer.map(Launch::work)
+                    && let Some(Err(error)) = offer.map(GridLaunch::work)
                 {
                     *lock(&shared.1) = Err(error);
                 }
@@ -84,11 +84,11 @@ impl<'a> Launch<'a> {
 
     fn work(&self) -> Result<()> {
         let Some(map) = &self.code.block.map else { return self.run_whole_blocks() };
-        let stuck = |blocks: &[Block]| {
+        let stuck = |blocks: &[RunningBlock]| {
             lock(&self.deadlock).get_or_insert_with(|| findings::deadlock(map, blocks));
             self.abandon();
         };
-        Residents::new(self, &()).and_then(|mut all| all.work(stuck)).inspect_err(|_| self.abandon())
+        BlockScheduler::new(self, &()).and_then(|mut all| all.work(stuck)).inspect_err(|_| self.abandon())
     }
 
     fn run_whole_blocks(&self) -> Result<()> {
@@ -138,8 +138,8 @@ impl<'a> Launch<'a> {
     }
 
     /// Room for one running block, and what tells the kernel of it.
-    pub fn context(&self) -> Result<(Memory, BlockContext)> {
-        let scratch = Memory::new(self.dynamic_shared().end, self.align())?;
+    pub fn context(&self) -> Result<(ZeroedMemory, BlockContext)> {
+        let scratch = ZeroedMemory::new(self.dynamic_shared().end, self.align())?;
         let context = BlockContext {
             block_idx: [0; 3],
             block_dim: self.shape.threads,
@@ -176,7 +176,8 @@ impl<'a> Launch<'a> {
 }
 
 fn coordinates(number: u64, [x, y, _]: [u32; 3]) -> [u32; 3] {
-    let (x, y) = (u64::from(x), u64::from(y));
+    let x = u64::from(x);
+    let y = u64::from(y);
     [(number % x) as u32, (number / x % y) as u32, (number / x / y) as u32]
 }
 

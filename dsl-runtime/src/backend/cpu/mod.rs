@@ -4,35 +4,36 @@ mod block;
 mod checker;
 mod findings;
 mod grid;
-mod resident;
+mod scheduler;
 mod stream;
 
-use super::kernel::Code;
+use super::kernel::LoadedCode;
 use super::{
-    ALIGN, Backend, Kernel, Op, Properties, RawEvent, RawGraph, RawStream, Space, StoredOp, out_of_memory,
+    ALIGN, Backend, Kernel, Op, Properties, RawEvent, RawGraph, RawStream, Resources, Shape, Space, StoredOp,
+    out_of_memory,
 };
 use crate::compiler::abi::Variant;
-use crate::compiler::{self, Source};
+use crate::compiler::{self, HostCode, Source};
 use crate::error::{Error, ErrorKind, Result};
 use crate::report::Claim;
 use crate::sync::lock;
-use checker::Heap;
+use checker::AllocationTable;
 use std::alloc::Layout;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
-use stream::{Moment, Stream};
+use stream::{CpuStream, Moment};
 
 const PAGE_BYTES: usize = 2 << 20;
 /// The flags of a mapping for which the system sets no memory aside.
 const UNBACKED: libc::c_int = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
 
-type Event = Mutex<Moment>;
-type Graph = Arc<[StoredOp]>;
+type CpuEvent = Mutex<Moment>;
+type CpuGraph = Arc<[StoredOp]>;
 
 pub(crate) struct Cpu {
     properties: Properties,
     /// Present if this is the checker.
-    heap: Option<Arc<Heap>>,
+    heap: Option<Arc<AllocationTable>>,
 }
 
 impl Cpu {
@@ -55,10 +56,17 @@ impl Cpu {
         Self { properties, heap: is_checker.then(Arc::default) }
     }
 
-    fn note(&self, note: impl FnOnce(&Heap)) {
+    /// Does nothing unless this is the checker.
+    fn tell_checker(&self, update: impl FnOnce(&AllocationTable)) {
         if let Some(heap) = &self.heap {
-            note(heap);
+            update(heap);
         }
+    }
+}
+
+impl LoadedCode for HostCode {
+    fn resources(&self, _: Shape, shared_bytes: usize) -> Result<Resources> {
+        Ok(Resources::on_cpu(shared_bytes))
     }
 }
 
@@ -81,7 +89,7 @@ unsafe fn object<'a, T>(handle: usize) -> &'a T {
 
 /// # Safety
 /// As for [`Backend::submit`].
-unsafe fn run(op: Op<'_>, heap: Option<&Heap>) -> Result<()> {
+unsafe fn run(op: Op<'_>, heap: Option<&AllocationTable>) -> Result<()> {
     use std::slice::from_raw_parts_mut as words;
     match (heap, op) {
         (Some(heap), Op::Copy { to, bytes, .. }) => heap.write(to, bytes),
@@ -92,10 +100,10 @@ unsafe fn run(op: Op<'_>, heap: Option<&Heap>) -> Result<()> {
     unsafe {
         match op {
             Op::Launch { kernel, shape, params } => {
-                let Code::Host(code) = &kernel.code else {
+                let Some(code) = kernel.code::<HostCode>() else {
                     return Err(Error::new(ErrorKind::Internal, "a GPU's kernel reached the CPU"));
                 };
-                let launch = grid::Launch::new(code, &kernel.sites, params, shape);
+                let launch = grid::GridLaunch::new(code, &kernel.sites, params, shape);
                 // A launch that could not finish has spoiled its outputs, as a fault does.
                 let claim = Claim::new(params);
                 let outcome = match heap {
@@ -134,31 +142,34 @@ impl Backend for Cpu {
         let checked = self.heap.is_some();
         let variant = Variant { checked, optimistic: variant.optimistic && !checked, ..variant };
         let compiled = compiler::for_cpu(source, variant)?;
-        Ok(Kernel::new(source.name(), compiled.metadata, Code::Host(compiled.code)))
+        Ok(Kernel::new(source.name(), compiled.metadata, compiled.code))
     }
 
     fn create_stream(&self) -> Result<RawStream> {
-        Ok(RawStream(handle(Arc::<Stream>::default())))
+        Ok(RawStream(handle(Arc::<CpuStream>::default())))
     }
 
     unsafe fn destroy_stream(&self, stream: RawStream) {
-        drop(unsafe { Box::from_raw(stream.0 as *mut Arc<Stream>) });
+        drop(unsafe { Box::from_raw(stream.0 as *mut Arc<CpuStream>) });
     }
 
     unsafe fn submit(&self, stream: RawStream, op: Op<'_>) -> Result<()> {
-        let stream = unsafe { object::<Arc<Stream>>(stream.0) };
-        if let (Some(_), Op::Launch { kernel, shape, .. }) = (&self.heap, op) {
+        let stream = unsafe { object::<Arc<CpuStream>>(stream.0) };
+        if self.heap.is_some()
+            && let Op::Launch { kernel, shape, .. } = op
+        {
             checker::admit(kernel, shape)?;
         }
         if stream.is_idle() {
             return unsafe { run(op, self.heap.as_deref()) };
         }
-        let (stored, heap) = (op.store(), self.heap.clone());
+        let stored = op.store();
+        let heap = self.heap.clone();
         stream.queue(Box::new(move || unsafe { run(stored.op(), heap.as_deref()) }))
     }
 
     unsafe fn submit_host_work(&self, stream: RawStream, work: Box<dyn FnOnce() + Send>) -> Result<()> {
-        unsafe { object::<Arc<Stream>>(stream.0) }.queue(Box::new(|| {
+        unsafe { object::<Arc<CpuStream>>(stream.0) }.queue(Box::new(|| {
             work();
             Ok(())
         }))
@@ -170,24 +181,24 @@ impl Backend for Cpu {
     }
 
     unsafe fn wait_for_stream(&self, stream: RawStream) -> Result<()> {
-        unsafe { object::<Arc<Stream>>(stream.0) }.wait()
+        unsafe { object::<Arc<CpuStream>>(stream.0) }.wait()
     }
 
     fn create_event(&self, _timed: bool) -> Result<RawEvent> {
-        Ok(RawEvent(handle(Event::new(Arc::new(Instant::now().into())))))
+        Ok(RawEvent(handle(CpuEvent::new(Arc::new(Instant::now().into())))))
     }
 
     unsafe fn destroy_event(&self, event: RawEvent) {
-        drop(unsafe { Box::from_raw(event.0 as *mut Event) });
+        drop(unsafe { Box::from_raw(event.0 as *mut CpuEvent) });
     }
 
     unsafe fn record(&self, event: RawEvent, stream: RawStream) -> Result<()> {
-        unsafe { *lock(object::<Event>(event.0)) = object::<Arc<Stream>>(stream.0).end()? };
+        unsafe { *lock(object::<CpuEvent>(event.0)) = object::<Arc<CpuStream>>(stream.0).end()? };
         Ok(())
     }
 
     unsafe fn follow(&self, stream: RawStream, event: RawEvent) -> Result<()> {
-        let moment = lock(unsafe { object::<Event>(event.0) }).clone();
+        let moment = lock(unsafe { object::<CpuEvent>(event.0) }).clone();
         if moment.get().is_some() {
             return Ok(());
         }
@@ -195,30 +206,30 @@ impl Backend for Cpu {
     }
 
     unsafe fn wait_for_event(&self, event: RawEvent) -> Result<()> {
-        let moment = lock(unsafe { object::<Event>(event.0) }).clone();
+        let moment = lock(unsafe { object::<CpuEvent>(event.0) }).clone();
         moment.wait();
         Ok(())
     }
 
     unsafe fn has_happened(&self, event: RawEvent) -> Result<bool> {
-        Ok(lock(unsafe { object::<Event>(event.0) }).get().is_some())
+        Ok(lock(unsafe { object::<CpuEvent>(event.0) }).get().is_some())
     }
 
     unsafe fn elapsed(&self, start: RawEvent, end: RawEvent) -> Result<Duration> {
-        let [start, end] = [start, end].map(|event| *lock(unsafe { object::<Event>(event.0) }).wait());
+        let [start, end] = [start, end].map(|event| *lock(unsafe { object::<CpuEvent>(event.0) }).wait());
         Ok(end.saturating_duration_since(start))
     }
 
-    unsafe fn create_graph(&self, ops: Graph) -> Result<RawGraph> {
+    unsafe fn create_graph(&self, ops: CpuGraph) -> Result<RawGraph> {
         Ok(RawGraph(handle(ops)))
     }
 
     unsafe fn destroy_graph(&self, graph: RawGraph) {
-        drop(unsafe { Box::from_raw(graph.0 as *mut Graph) });
+        drop(unsafe { Box::from_raw(graph.0 as *mut CpuGraph) });
     }
 
     unsafe fn replay(&self, stream: RawStream, graph: RawGraph) -> Result<()> {
-        unsafe { object::<Graph>(graph.0).iter().try_for_each(|stored| self.submit(stream, stored.op())) }
+        unsafe { object::<CpuGraph>(graph.0).iter().try_for_each(|stored| self.submit(stream, stored.op())) }
     }
 
     fn free_bytes(&self) -> Result<usize> {
@@ -239,12 +250,12 @@ impl Backend for Cpu {
         if address == 0 {
             return Err(out_of_memory(bytes, &self.properties));
         }
-        self.note(|heap| heap.add(address, bytes, space != Space::Device));
+        self.tell_checker(|heap| heap.add(address, bytes, space != Space::Device));
         Ok(address)
     }
 
     unsafe fn free(&self, _space: Space, address: u64, bytes: usize) {
-        self.note(|heap| heap.remove(address, bytes));
+        self.tell_checker(|heap| heap.remove(address, bytes));
         unsafe { std::alloc::dealloc(address as *mut u8, Layout::from_size_align_unchecked(bytes, ALIGN)) }
     }
 
@@ -264,12 +275,12 @@ impl Backend for Cpu {
         if start == libc::MAP_FAILED {
             return Err(out_of_memory(bytes, &self.properties));
         }
-        self.note(|heap| heap.add(start as u64, bytes, true));
+        self.tell_checker(|heap| heap.add(start as u64, bytes, true));
         Ok(start as u64)
     }
 
     unsafe fn free_sparse(&self, address: u64, bytes: usize) {
-        self.note(|heap| heap.remove(address, bytes));
+        self.tell_checker(|heap| heap.remove(address, bytes));
         unsafe { self.unreserve(address, bytes) }
     }
 
@@ -311,12 +322,12 @@ impl Backend for Cpu {
         {
             return Err(out_of_memory(bytes, &self.properties));
         }
-        self.note(|heap| heap.add(address, bytes, false));
+        self.tell_checker(|heap| heap.add(address, bytes, false));
         Ok(())
     }
 
     unsafe fn unmap(&self, address: u64, bytes: usize) {
-        self.note(|heap| heap.remove(address, bytes));
+        self.tell_checker(|heap| heap.remove(address, bytes));
         unsafe { libc::madvise(address as _, bytes, libc::MADV_DONTNEED) };
     }
 

@@ -9,57 +9,57 @@ use std::collections::VecDeque;
 use std::sync::{Arc, Condvar, Mutex, OnceLock, PoisonError};
 use std::time::Instant;
 
-pub(super) type Job = Box<dyn FnOnce() -> Result<()> + Send>;
+pub(super) type Task = Box<dyn FnOnce() -> Result<()> + Send>;
 
 /// The moment at which a stream reaches some point.
 pub(super) type Moment = Arc<OnceLock<Instant>>;
 
 #[derive(Default)]
-pub(super) struct Stream {
-    state: Mutex<State>,
+pub(super) struct CpuStream {
+    state: Mutex<StreamState>,
     progress: Condvar,
 }
 
 #[derive(Default)]
-struct State {
-    backlog: VecDeque<Job>,
+struct StreamState {
+    backlog: VecDeque<Task>,
     queued: u64,
     finished: u64,
-    /// Why a job failed. Later work may have read what it never wrote, so this stays.
+    /// Why a task failed. Later work may have read what it never wrote, so this stays.
     failure: Option<Error>,
 }
 
-impl Stream {
+impl CpuStream {
     pub fn is_idle(&self) -> bool {
         let state = lock(&self.state);
         state.finished == state.queued
     }
 
-    pub fn queue(self: &Arc<Self>, job: Job) -> Result<()> {
+    pub fn queue(self: &Arc<Self>, task: Task) -> Result<()> {
         let mut state = lock(&self.state);
         if state.finished == state.queued {
             let stream = self.clone();
             let thread = std::thread::Builder::new().name("terrane-stream".into());
             if let Err(error) = thread.spawn(move || stream.work()) {
                 drop(state);
-                // The job may own buffers, and the caller holds the lock that dropping them would take.
-                crate::backend::callback::run(|| drop(job));
+                // The task may own buffers, and the caller holds the lock that dropping them would take.
+                crate::backend::callback::run(|| drop(task));
                 return Err(Error::new(
                     ErrorKind::OutOfMemory,
                     format!("a stream's thread cannot start: {error}"),
                 ));
             }
         }
-        state.backlog.push_back(job);
+        state.backlog.push_back(task);
         state.queued += 1;
         Ok(())
     }
 
     fn work(&self) {
         let mut state = lock(&self.state);
-        while let Some(job) = state.backlog.pop_front() {
+        while let Some(task) = state.backlog.pop_front() {
             drop(state);
-            let outcome = job();
+            let outcome = task();
             state = lock(&self.state);
             state.failure = state.failure.take().or(outcome.err());
             state.finished += 1;

@@ -1,6 +1,6 @@
 //! A GPU's primary context: opening it, making it current, and noticing that it is lost.
 
-use super::driver::{CONTEXT_DESTROYED, Driver, STICKY, SUCCESS, Status, call};
+use super::driver::{CONTEXT_DESTROYED, Driver, DriverStatus, STICKY, SUCCESS, call};
 use super::epoch::{Epoch, Memo};
 use crate::backend::{Properties, callback};
 use crate::error::{Error, ErrorKind, Result};
@@ -21,7 +21,7 @@ thread_local! {
 }
 
 /// One retain of a primary context, which other libraries in the process share.
-pub(super) struct Context {
+pub(super) struct CudaContext {
     driver: &'static Driver,
     pub device: CUdevice,
     pub properties: Properties,
@@ -43,7 +43,8 @@ pub(crate) fn count() -> Result<usize> {
 }
 
 fn device(ordinal: usize) -> Result<CUdevice> {
-    let (driver, count) = (Driver::get()?, count()?);
+    let driver = Driver::get()?;
+    let count = count()?;
     if ordinal >= count {
         let message = format!("there is no GPU cuda:{ordinal}; the driver found {count}");
         return Err(Error::new(ErrorKind::NoDevice, message));
@@ -54,7 +55,8 @@ fn device(ordinal: usize) -> Result<CUdevice> {
 
 /// Describes a GPU without making a context on it.
 pub(crate) fn properties(ordinal: usize) -> Result<Properties> {
-    let (driver, device) = (Driver::get()?, device(ordinal)?);
+    let driver = Driver::get()?;
+    let device = device(ordinal)?;
     // SAFETY: queries into locals. The name's last byte stays zero.
     unsafe {
         let number =
@@ -83,9 +85,10 @@ pub(crate) fn properties(ordinal: usize) -> Result<Properties> {
     }
 }
 
-impl Context {
+impl CudaContext {
     pub fn retain(ordinal: usize, properties: Properties) -> Result<Self> {
-        let (driver, device) = (Driver::get()?, device(ordinal)?);
+        let driver = Driver::get()?;
+        let device = device(ordinal)?;
         if let Some((_, error)) = lock(&UNUSABLE).iter().find(|(unusable, _)| *unusable == device) {
             return Err(error.clone());
         }
@@ -112,7 +115,7 @@ impl Context {
     }
 
     #[cold]
-    pub fn error(&self, call: &str, status: Status) -> Error {
+    pub fn error(&self, call: &str, status: DriverStatus) -> Error {
         let error = self.driver.error(call, status);
         if status == CONTEXT_DESTROYED {
             EPOCH.change(|| {});
@@ -143,7 +146,8 @@ impl Context {
     pub fn bind(&self) -> Result<Bound> {
         self.check()?;
         callback::refuse_inside()?;
-        let (ours, epoch) = (self.address as CUcontext, &EPOCH);
+        let ours = self.address as CUcontext;
+        let epoch = &EPOCH;
         let mut bound = Bound { driver: self.driver, previous: std::ptr::null_mut() };
         // SAFETY: queries into locals, and the context is retained.
         unsafe {
@@ -176,9 +180,9 @@ fn lost_for_good(properties: &Properties, cause: &Error) -> Error {
     Error::new(ErrorKind::ContextLost, message)
 }
 
-impl Drop for Context {
+impl Drop for CudaContext {
     fn drop(&mut self) {
-        // SAFETY: balances the retain in `Context::retain`.
+        // SAFETY: balances the retain in `CudaContext::retain`.
         EPOCH.change(|| _ = unsafe { (self.driver.cuDevicePrimaryCtxRelease_v2)(self.device) });
     }
 }

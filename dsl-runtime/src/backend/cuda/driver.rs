@@ -14,23 +14,24 @@ use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
 use std::sync::OnceLock;
 
 /// A `CUresult`.
-pub(super) type Status = c_uint;
+pub(super) type DriverStatus = c_uint;
 
-pub(super) const SUCCESS: Status = 0;
-pub(super) const INVALID_VALUE: Status = 1;
-pub(super) const OUT_OF_MEMORY: Status = 2;
-const STUB_LIBRARY: Status = 34;
-const NO_DEVICE: Status = 100;
-pub(super) const NOT_READY: Status = 600;
-pub(super) const CONTEXT_DESTROYED: Status = 709;
-const NOT_SUPPORTED: Status = 801;
+pub(super) const SUCCESS: DriverStatus = 0;
+pub(super) const INVALID_VALUE: DriverStatus = 1;
+pub(super) const OUT_OF_MEMORY: DriverStatus = 2;
+const STUB_LIBRARY: DriverStatus = 34;
+const NO_DEVICE: DriverStatus = 100;
+pub(super) const NOT_READY: DriverStatus = 600;
+pub(super) const CONTEXT_DESTROYED: DriverStatus = 709;
+const NOT_SUPPORTED: DriverStatus = 801;
 /// The errors after which only a new process can use the GPU.
-pub(super) const STICKY: [Status; 13] = [226, 700, 702, 710, 714, 715, 716, 717, 718, 719, 721, 810, 911];
+pub(super) const STICKY: [DriverStatus; 13] =
+    [226, 700, 702, 710, 714, 715, 716, 717, 718, 719, 721, 810, 911];
 
 /// `CUmemLocation`. This and the next three are written out, as cudarc's fields vary with its features.
 #[derive(Clone, Copy)]
 #[repr(C)]
-pub(super) struct Location {
+pub(super) struct MemoryLocation {
     pub kind: c_uint,
     pub device: CUdevice,
 }
@@ -40,14 +41,14 @@ pub(super) struct Location {
 pub(super) struct MemoryProperties {
     pub kind: c_uint,
     pub handle_types: c_uint,
-    pub location: Location,
+    pub location: MemoryLocation,
     pub defaults: [u64; 9],
 }
 
 /// `CUmemAccessDesc`.
 #[repr(C)]
 pub(super) struct MemoryAccess {
-    pub location: Location,
+    pub location: MemoryLocation,
     pub flags: c_uint,
 }
 
@@ -73,7 +74,7 @@ macro_rules! entry_points {
     ($($name:ident($($parameter:ty),*);)*) => {
         #[allow(non_snake_case)]
         pub(super) struct Driver {
-            $(pub $name: unsafe extern "C" fn($($parameter),*) -> Status,)*
+            $(pub $name: unsafe extern "C" fn($($parameter),*) -> DriverStatus,)*
         }
 
         impl Driver {
@@ -93,8 +94,8 @@ macro_rules! entry_points {
 entry_points! {
     cuInit(c_uint);
     cuDriverGetVersion(*mut c_int);
-    cuGetErrorName(Status, *mut *const c_char);
-    cuGetErrorString(Status, *mut *const c_char);
+    cuGetErrorName(DriverStatus, *mut *const c_char);
+    cuGetErrorString(DriverStatus, *mut *const c_char);
     cuDeviceGetCount(*mut c_int);
     cuDeviceGet(*mut CUdevice, c_int);
     cuDeviceGetName(*mut c_char, c_int, CUdevice);
@@ -203,7 +204,7 @@ impl Driver {
         // SAFETY: the library is the driver, and is never unloaded.
         unsafe {
             // First, so that an old driver on a machine with no GPU is not an error.
-            let init = library.get::<unsafe extern "C" fn(c_uint) -> Status>(b"cuInit\0");
+            let init = library.get::<unsafe extern "C" fn(c_uint) -> DriverStatus>(b"cuInit\0");
             match init.map_err(|_| too_old("cuInit"))?(0) {
                 STUB_LIBRARY => return Err(discovery::no_gpu(&format!("{LIBRARY} is the toolkit's stub"))),
                 NO_DEVICE => return Err(discovery::none_visible()),
@@ -223,8 +224,8 @@ impl Driver {
     }
 
     #[cold]
-    pub fn error(&self, call: &str, status: Status) -> Error {
-        let text = |describe: unsafe extern "C" fn(Status, *mut *const c_char) -> Status| {
+    pub fn error(&self, call: &str, status: DriverStatus) -> Error {
+        let text = |describe: unsafe extern "C" fn(DriverStatus, *mut *const c_char) -> DriverStatus| {
             let mut text = std::ptr::null();
             // SAFETY: on success the driver gives a static string.
             unsafe {

@@ -1,9 +1,9 @@
 //! Loading PTX, and launching it.
 
-use super::driver::{Driver, Status, call};
+use super::driver::{Driver, DriverStatus, call};
+use super::launch_config::configured;
 use super::local_memory::{self, LocalMemory};
 use super::{Cuda, printf};
-use crate::backend::kernel::Code;
 use crate::backend::{Kernel, Shape, most_dynamic_shared};
 use crate::compiler::abi::Variant;
 use crate::compiler::{self, Compiled, GpuCode, Metadata, Source};
@@ -24,7 +24,7 @@ const PARAM_BUFFER_POINTER: usize = 1;
 const PARAM_BUFFER_SIZE: usize = 2;
 
 /// A module, and its one entry.
-pub(in crate::backend) struct Function {
+pub(super) struct CudaFunction {
     pub(super) cuda: Arc<Cuda>,
     name: String,
     module: usize,
@@ -37,18 +37,18 @@ pub(in crate::backend) struct Function {
 pub(super) fn load(cuda: &Arc<Cuda>, source: &Source, variant: Variant) -> Result<Kernel> {
     cuda.context.check()?;
     let mut compiled = compiler::for_gpu(source, variant, cuda.target)?;
-    let function = match Function::load(cuda, &compiled) {
+    let function = match CudaFunction::load(cuda, &compiled) {
         Err(error) if compiled.is_cached && error.kind() == ErrorKind::Driver => {
             compiled = compiler::for_gpu_uncached(source, variant, cuda.target)?;
-            Function::load(cuda, &compiled)?
+            CudaFunction::load(cuda, &compiled)?
         }
         outcome => outcome?,
     };
     let metadata = Metadata { calls_printf: function.calls_printf, ..compiled.metadata };
-    Ok(Kernel::new(source.name(), metadata, Code::Gpu(function)))
+    Ok(Kernel::new(source.name(), metadata, function))
 }
 
-impl Function {
+impl CudaFunction {
     fn load(cuda: &Arc<Cuda>, compiled: &Compiled<GpuCode>) -> Result<Self> {
         let code = &compiled.code;
         let context = &cuda.context;
@@ -104,7 +104,7 @@ impl Function {
 
     /// The error of a call that was to launch it. The context is current.
     #[cold]
-    pub(super) fn error(&self, call: &str, status: Status) -> Error {
+    pub(super) fn error(&self, call: &str, status: DriverStatus) -> Error {
         let context = &self.cuda.context;
         // Only the driver knows of the assembler's spills.
         // SAFETY: the function is loaded in this context.
@@ -136,6 +136,16 @@ impl Function {
             call!(self, cuLaunchKernel(entry, bx, by, bz, tx, ty, tz, shared, stream, null_mut(), extra))
         }
     }
+
+    /// # Safety
+    /// The context is current, and `extra` holds parameters that suit the kernel.
+    #[cold]
+    unsafe fn launch_together(&self, stream: CUstream, shape: Shape, extra: *mut *mut c_void) -> Result<()> {
+        configured(shape, stream, |config| {
+            // SAFETY: the caller's promise.
+            unsafe { call!(self, cuLaunchKernelEx(config, self.entry as _, null_mut(), extra)) }
+        })
+    }
 }
 
 fn refused(entry: &str, log: &[u8], error: Error) -> Error {
@@ -146,7 +156,7 @@ fn refused(entry: &str, log: &[u8], error: Error) -> Error {
     Error::new(ErrorKind::Driver, format!("the driver refused kernel `{entry}`: {error}\n{log}").trim_end())
 }
 
-impl Drop for Function {
+impl Drop for CudaFunction {
     fn drop(&mut self) {
         // SAFETY: whoever launches a kernel keeps it until the launch has ended.
         let _ = unsafe { super::bound!(self.cuda, cuModuleUnload(self.module as _)) };

@@ -5,8 +5,8 @@
 
 use rustc_hash::FxHashMap;
 
-use super::context::Context;
-use super::driver::{Driver, INVALID_VALUE, OUT_OF_MEMORY, Status, call};
+use super::context::CudaContext;
+use super::driver::{Driver, DriverStatus, INVALID_VALUE, OUT_OF_MEMORY, call};
 use crate::compiler::patch::functions::split_functions;
 use crate::error::{Error, ErrorKind};
 
@@ -59,7 +59,7 @@ fn depot_bytes(function: &str) -> Option<usize> {
 
 /// Stands for a context in [`call`], for the calls at which the driver may set a kernel's local memory aside.
 pub(super) struct LocalMemory<'a> {
-    pub context: &'a Context,
+    pub context: &'a CudaContext,
     pub kernel: &'a str,
     pub bytes_per_thread: usize,
 }
@@ -71,7 +71,7 @@ impl LocalMemory<'_> {
 
     /// The context is current.
     #[cold]
-    pub fn error(&self, call: &str, status: Status) -> Error {
+    pub fn error(&self, call: &str, status: DriverStatus) -> Error {
         let error = self.context.error(call, status);
         let Self { kernel, bytes_per_thread, .. } = *self;
         if bytes_per_thread <= DEFAULT_STACK_BYTES || ![OUT_OF_MEMORY, INVALID_VALUE].contains(&status) {

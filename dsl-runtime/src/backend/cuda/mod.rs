@@ -1,27 +1,27 @@
 //! A GPU, through the CUDA driver.
 
 mod context;
-mod cooperative;
 mod discovery;
 mod driver;
 mod epoch;
 mod function;
+mod launch_config;
 mod local_memory;
 mod printf;
+mod resources;
 mod tensor_map;
 
 pub(crate) use context::{count, properties};
-pub(super) use function::Function;
 pub(crate) use tensor_map::Tiling;
 
-use super::kernel::Code;
 use super::{Backend, Kernel, Op, Properties, RawEvent, RawGraph, RawStream, Space, StoredOp, out_of_memory};
 use crate::compiler::abi::Variant;
 use crate::compiler::{Source, Target};
 use crate::error::{Error, ErrorKind, Result};
-use context::Context;
+use context::CudaContext;
 use cudarc::driver::sys::{self, CUstream};
-use driver::{Location, MemoryAccess, MemoryProperties, NOT_READY, SUCCESS, call};
+use driver::{MemoryAccess, MemoryLocation, MemoryProperties, NOT_READY, SUCCESS, call};
+use function::CudaFunction;
 use std::ffi::c_void;
 use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, RwLock};
@@ -48,7 +48,7 @@ use bound;
 type HostWork = Box<dyn FnOnce() + Send>;
 
 pub(crate) struct Cuda {
-    context: Context,
+    context: CudaContext,
     target: Target,
     /// Our own pool, so that its settings do not touch other libraries. Null where there are no pools.
     pool: usize,
@@ -71,7 +71,7 @@ impl Cuda {
         let version = properties.driver_version.map_or(0, |(major, minor)| major * 1000 + minor * 10);
         let target = Target::for_device(major, minor, version)
             .map_err(|error| Error::new(ErrorKind::Unsupported, format!("{properties}: {error}")))?;
-        let context = Context::retain(ordinal, properties)?;
+        let context = CudaContext::retain(ordinal, properties)?;
         let mut cuda =
             Self { context, target, pool: 0, pool_stream: RawStream(0), capturing: RwLock::default() };
         if cuda.context.properties.pools {
@@ -88,7 +88,7 @@ impl Cuda {
     }
 
     fn device_memory(&self) -> MemoryProperties {
-        let location = Location { kind: ON_DEVICE, device: self.context.device };
+        let location = MemoryLocation { kind: ON_DEVICE, device: self.context.device };
         MemoryProperties { kind: PINNED_ALLOCATION, handle_types: 0, location, defaults: [0; 9] }
     }
 
@@ -110,7 +110,7 @@ impl Cuda {
     /// The graph is alive, and was captured from `ops`.
     unsafe fn instantiate(&self, graph: sys::CUgraph, ops: &[StoredOp]) -> Result<sys::CUgraphExec> {
         let functions = ops.iter().filter_map(|stored| match stored.op() {
-            Op::Launch { kernel, .. } if let Code::Gpu(function) = &kernel.code => Some(function),
+            Op::Launch { kernel, .. } => kernel.code::<CudaFunction>(),
             _ => None,
         });
         let _bound = self.context.bind()?;
@@ -193,13 +193,14 @@ impl Backend for Cuda {
     }
 
     unsafe fn submit(&self, stream: RawStream, op: Op<'_>) -> Result<()> {
-        let (context, stream) = (&self.context, stream.cu());
+        let context = &self.context;
+        let stream = stream.cu();
         let _bound = context.bind()?;
         unsafe {
             match op {
-                Op::Launch { kernel, shape, params } => match &kernel.code {
-                    Code::Gpu(function) => self.with_room(|| function.launch(stream, shape, params)),
-                    Code::Host(_) => Err(Error::new(ErrorKind::Internal, "the CPU's kernel reached a GPU")),
+                Op::Launch { kernel, shape, params } => match kernel.code::<CudaFunction>() {
+                    Some(function) => self.with_room(|| function.launch(stream, shape, params)),
+                    None => Err(Error::new(ErrorKind::Internal, "the CPU's kernel reached a GPU")),
                 },
                 Op::Copy { to, from, bytes } => call!(context, cuMemcpyAsync(to, from, bytes, stream)),
                 Op::Fill { to, value, width, count } => match width {

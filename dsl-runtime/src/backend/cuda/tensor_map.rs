@@ -35,7 +35,9 @@ impl Tiling {
             4 => 2,
             _ => 4,
         };
-        let (driver, mut map, steps) = (Driver::get()?, Aligned([0; 16]), [1; 2]);
+        let driver = Driver::get()?;
+        let mut map = Aligned([0; 16]);
+        let steps = [1; 2];
         // SAFETY: the arrays have the lengths that a rank of two needs. The address is only recorded.
         unsafe {
             call!(

@@ -8,11 +8,11 @@ use crate::tree::{Datum, FactKey, Position, Sink};
 #[derive(Clone, Debug)]
 pub(crate) struct Site {
     pub position: Position,
-    pub message: Message,
+    pub message: SiteMessage,
 }
 
 #[derive(Clone, Debug)]
-pub(crate) enum Message {
+pub(crate) enum SiteMessage {
     /// Each `u64` of the payload replaces a `{}`.
     Template(&'static str),
     /// The payload holds what a reference of each type refers to, which the host formats.
@@ -30,33 +30,35 @@ pub(crate) struct Formatter {
 impl Site {
     /// A fault whose message has a `{}` for each value of its check.
     pub fn fixed(position: Position, template: &'static str) -> Self {
-        Self { position, message: Message::Template(template) }
+        Self { position, message: SiteMessage::Template(template) }
     }
 
     pub fn formatted(position: Position, to: Sink, types: Arc<[PayloadType]>, formatter: Formatter) -> Self {
-        Self { position, message: Message::Formatted { to, types, formatter } }
+        Self { position, message: SiteMessage::Formatted { to, types, formatter } }
     }
 
     /// The message of a site that the host does not format.
     pub fn template(&self) -> Option<&'static str> {
-        if let Message::Template(template) = self.message { Some(template) } else { None }
+        if let SiteMessage::Template(template) = self.message { Some(template) } else { None }
     }
 
     pub fn is_print(&self) -> bool {
-        matches!(self.message, Message::Formatted { to: Sink::Stdout | Sink::Stderr, .. })
+        matches!(self.message, SiteMessage::Formatted { to: Sink::Stdout | Sink::Stderr, .. })
     }
 
     /// Whether a print goes to standard error.
     pub fn to_stderr(&self) -> bool {
-        matches!(self.message, Message::Formatted { to: Sink::Stderr, .. })
+        matches!(self.message, SiteMessage::Formatted { to: Sink::Stderr, .. })
     }
 
     /// Rust's own message, or the text of a print. `None` stands for a payload that did not fit.
     pub fn text(&self, payload: Option<&[u8]>) -> String {
         match (&self.message, payload) {
-            (Message::Template(template), _) => fill_template(template, payload.unwrap_or_default()),
-            (Message::Formatted { .. }, None) => "a panic whose message is too large to report".to_owned(),
-            (Message::Formatted { to, types, formatter }, Some(payload)) => {
+            (SiteMessage::Template(template), _) => fill_template(template, payload.unwrap_or_default()),
+            (SiteMessage::Formatted { .. }, None) => {
+                "a panic whose message is too large to report".to_owned()
+            }
+            (SiteMessage::Formatted { to, types, formatter }, Some(payload)) => {
                 formatter.format(types, payload).unwrap_or_else(|| {
                     let end = if *to == Sink::Panic { "" } else { "\n" };
                     format!("<a value at {} is not valid, or could not be formatted>{end}", self.position)

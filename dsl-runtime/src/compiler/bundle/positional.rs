@@ -40,7 +40,7 @@ pub(super) struct StoredKernel<'a> {
 impl StoredKernel<'_> {
     pub fn bind(&self, source: &Source, fingerprints: &Fingerprints) -> Option<(Vec<Site>, Vec<Variable>)> {
         let target = Some(Target::sm(self.capability));
-        let options = lower::Options { outlining: Outlining::Never, ..lower::Options::new(target) };
+        let options = lower::Options { target, outlining: Outlining::Never, is_checked: false };
         let lowered = stack::on_new_stack(|| lower::lower(source, options)).flatten().ok()?;
         if !self.gives_the_same_results(&lowered, fingerprints) {
             return None;

@@ -76,7 +76,8 @@ impl Target {
     /// `driver_version` is as `cuDriverGetVersion` gives it.
     pub(crate) fn for_device(major: u32, minor: u32, driver_version: u32) -> Result<Self> {
         let Some(&(_, ptx_limit)) = DRIVERS.iter().rfind(|(first, _)| *first <= driver_version) else {
-            let (major, minor) = (driver_version / 1000, driver_version % 1000 / 10);
+            let major = driver_version / 1000;
+            let minor = driver_version % 1000 / 10;
             return Err(Error::invalid(format!(
                 "the driver supports CUDA {major}.{minor}; Terrane needs 12.0 or newer"
             )));
@@ -117,7 +118,8 @@ impl Target {
 
     /// Why the target cannot run PTX that needs this capability, exactly if `specific`, and this version.
     pub(crate) fn lacks(self, capability: u32, specific: bool, ptx: u32) -> Option<String> {
-        let (own, suffix) = (self.capability, if specific { "a" } else { "" });
+        let own = self.capability;
+        let suffix = if specific { "a" } else { "" };
         let newest = self.ptx_limit.min(DRIVERS[DRIVERS.len() - 1].1);
         if own < capability || specific && (own != capability || own < FIRST_SPECIFIC) {
             return Some(format!("needs sm_{capability}{suffix}, which sm_{own} does not run"));

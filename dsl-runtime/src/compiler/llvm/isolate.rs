@@ -39,7 +39,8 @@ fn fork_and_wait(api: &Api, work: impl FnOnce() -> Result<Vec<u8>, String>) -> R
         child => child,
     };
     drop((writer, alone));
-    let (mut reply, mut status) = (Vec::new(), 0);
+    let mut reply = Vec::new();
+    let mut status = 0;
     let read = reader.read_to_end(&mut reply);
     // SAFETY: the process is our child, and `status` is writable.
     while unsafe { libc::waitpid(child, &mut status, 0) } < 0

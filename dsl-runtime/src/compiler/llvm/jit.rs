@@ -31,12 +31,15 @@ impl Llvm {
     /// # Safety
     /// The object came from [`Self::object`] on this kind of CPU, and `entry` is its [`BlockEntry`].
     pub unsafe fn load(&self, object: &[u8], entry: &str) -> Result<(JitModule, BlockEntry)> {
-        let (api, entry) = (&self.library.api, CString::new(entry).unwrap_or_default());
+        let api = &self.library.api;
+        let entry = CString::new(entry).unwrap_or_default();
         // SAFETY: the JIT takes over the symbols and the buffer, and `JitModule` takes over the JIT.
         unsafe {
-            let (mut jit, mut address) = (null_mut(), 0);
+            let mut jit = null_mut();
+            let mut address = 0;
             api.check((api.create_jit)(&mut jit, null_mut())).map_err(bug)?;
-            let (loaded, main) = (JitModule { library: self.library, jit }, (api.main_library)(jit));
+            let loaded = JitModule { library: self.library, jit };
+            let main = (api.main_library)(jit);
             let pair = |(name, address): (&std::ffi::CStr, *const ())| LLVMOrcCSymbolMapPair {
                 Name: (api.intern)(jit, name.as_ptr()),
                 Sym: LLVMJITEvaluatedSymbol {

@@ -164,12 +164,6 @@ pub(crate) enum Outlining {
     Eagerly,
 }
 
-impl Options {
-    pub fn new(target: Option<super::Target>) -> Self {
-        Self { target, outlining: Outlining::WhereItPays, is_checked: false }
-    }
-}
-
 pub(crate) fn lower(source: &Source, options: Options) -> Result<Lowered> {
     let mut hindsight = Hindsight::default();
     let mut dependencies = Dependencies::default();

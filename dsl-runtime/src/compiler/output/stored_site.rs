@@ -7,7 +7,7 @@ use nanoserde::{DeBin, SerBin};
 
 use super::stored_enum::stored_enum;
 use crate::compiler::abi::payload::PayloadType;
-use crate::compiler::abi::site::{Formatter, Message, Site};
+use crate::compiler::abi::site::{Formatter, Site, SiteMessage};
 use crate::sync::lock;
 use crate::tree::{FactKey, Position, Sink};
 
@@ -41,8 +41,8 @@ impl StoredSite {
     /// `None` if its formatter has no name.
     pub(crate) fn new(site: &Site, name_of: impl Fn(FactKey) -> Option<u128>) -> Option<Self> {
         let message = match &site.message {
-            Message::Template(template) => StoredMessage::Template((*template).to_owned()),
-            Message::Formatted { to, types, formatter } => StoredMessage::Formatted {
+            SiteMessage::Template(template) => StoredMessage::Template((*template).to_owned()),
+            SiteMessage::Formatted { to, types, formatter } => StoredMessage::Formatted {
                 to: (*to).into(),
                 types: types.to_vec(),
                 formatter: name_of(formatter.fact)?,

@@ -1,13 +1,13 @@
 //! What the checker knows of a device's memory between launches.
 
 use super::ranges::RangeSet;
-use super::shadow::{Name, Region};
+use super::shadow::{RegionName, ShadowRegion};
 use crate::sync::lock;
 use std::ops::Range;
 use std::sync::Mutex;
 
 #[derive(Default)]
-pub(in crate::backend::cpu) struct Heap {
+pub(in crate::backend::cpu) struct AllocationTable {
     allocations: Mutex<RangeSet>,
     /// Only memory that the host cannot write by itself is ever here.
     unwritten: Mutex<RangeSet>,
@@ -17,7 +17,7 @@ fn range(address: u64, bytes: usize) -> Range<u64> {
     address..address + bytes as u64
 }
 
-impl Heap {
+impl AllocationTable {
     pub fn add(&self, address: u64, bytes: usize, host_can_write: bool) {
         lock(&self.allocations).insert(range(address, bytes));
         if !host_can_write {
@@ -38,14 +38,14 @@ impl Heap {
         lock(&self.allocations).around(address)
     }
 
-    pub(super) fn region(&self, name: Name, bytes: Range<u64>, is_writable: bool) -> Region {
+    pub(super) fn region(&self, name: RegionName, bytes: Range<u64>, is_writable: bool) -> ShadowRegion {
         let mut unwritten = RangeSet::default();
         lock(&self.unwritten).within(bytes.clone()).into_iter().for_each(|gap| unwritten.insert(gap));
-        Region::new(name, bytes, is_writable, Some(unwritten))
+        ShadowRegion::new(name, bytes, is_writable, Some(unwritten))
     }
 
     /// Takes in what a launch wrote.
-    pub(super) fn update(&self, region: &Region) {
+    pub(super) fn update(&self, region: &ShadowRegion) {
         let written = region.newly_written();
         let mut unwritten = lock(&self.unwritten);
         written.into_iter().for_each(|range| unwritten.remove(range));

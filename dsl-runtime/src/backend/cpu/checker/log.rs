@@ -1,8 +1,8 @@
 //! The distinct findings of one launch, in words.
 
 use super::order::Stamp;
-use super::shadow::{Name, Region};
-use crate::backend::cpu::findings::{Finding, Kind, Step};
+use super::shadow::{RegionName, ShadowRegion};
+use crate::backend::cpu::findings::{Finding, FindingKind, ThreadAction};
 use crate::compiler::abi::scheduler::{Access, AccessKind, Map};
 use crate::report::Claim;
 use crate::tree::{AtomicOp, Position, Scope};
@@ -14,8 +14,8 @@ pub(super) struct Log<'a> {
     span: u32,
     pub findings: Vec<Finding>,
     /// The probes of what has been seen, which are quicker to compare than positions.
-    seen: FxHashSet<(Kind, u32, u32)>,
-    listed: FxHashSet<(Kind, Vec<Position>)>,
+    seen: FxHashSet<(FindingKind, u32, u32)>,
+    listed: FxHashSet<(FindingKind, Vec<Position>)>,
 }
 
 impl<'a> Log<'a> {
@@ -31,12 +31,12 @@ impl<'a> Log<'a> {
     }
 
     pub fn has_race(&self) -> bool {
-        self.findings.iter().any(|finding| finding.kind == Kind::Race)
+        self.findings.iter().any(|finding| finding.kind == FindingKind::Race)
     }
 
     /// Lists a finding unless one of its kind has the same positions, or a thread that faulted may be its cause.
     pub fn add(&mut self, finding: Finding) {
-        if self.claim.has_faulted() && !matches!(finding.kind, Kind::Race | Kind::BadAddress) {
+        if self.claim.has_faulted() && !matches!(finding.kind, FindingKind::Race | FindingKind::BadAddress) {
             return;
         }
         let mut positions: Vec<_> = finding.steps.iter().map(|step| step.position).collect();
@@ -47,16 +47,21 @@ impl<'a> Log<'a> {
     }
 
     /// Lists what one thread did at `at`, if that is new. `words` gives the headline and the action.
-    pub fn add_once(&mut self, kind: Kind, at: Stamp, words: impl FnOnce(&Self) -> (String, String)) {
+    pub fn add_once(&mut self, kind: FindingKind, at: Stamp, words: impl FnOnce(&Self) -> (String, String)) {
         if self.seen.insert((kind, at.probe(), 0)) {
             let (headline, action) = words(self);
             self.add(Finding { kind, headline, steps: vec![self.step(at, action)] });
         }
     }
 
-    pub fn step(&self, at: Stamp, action: String) -> Step {
+    pub fn step(&self, at: Stamp, action: String) -> ThreadAction {
         let position = self.map.probes[at.probe() as usize].position;
-        Step { action, position, block: (at.thread / self.span).into(), thread: at.thread % self.span }
+        ThreadAction {
+            action,
+            position,
+            block: (at.thread / self.span).into(),
+            thread: at.thread % self.span,
+        }
     }
 
     pub fn access(&self, at: Stamp) -> Option<Access> {
@@ -77,50 +82,50 @@ impl<'a> Log<'a> {
     }
 
     #[cold]
-    pub fn race(&mut self, earlier: Stamp, later: Stamp, name: Name, offset: usize) {
-        if !self.seen.insert((Kind::Race, earlier.probe(), later.probe())) {
+    pub fn race(&mut self, earlier: Stamp, later: Stamp, name: RegionName, offset: usize) {
+        if !self.seen.insert((FindingKind::Race, earlier.probe(), later.probe())) {
             return;
         }
         let steps = [earlier, later].map(|at| self.step(at, self.action(at)));
         let between = if steps[0].block == steps[1].block { "within a block" } else { "between blocks" };
         let headline = format!("data race {between}, on {}", place(name, offset as i64));
-        self.add(Finding { kind: Kind::Race, headline, steps: steps.into() });
+        self.add(Finding { kind: FindingKind::Race, headline, steps: steps.into() });
     }
 
     #[cold]
-    pub fn unwritten(&mut self, at: Stamp, name: Name, offset: usize) {
-        self.add_once(Kind::Unwritten, at, |log| {
+    pub fn unwritten(&mut self, at: Stamp, name: RegionName, offset: usize) {
+        self.add_once(FindingKind::Unwritten, at, |log| {
             (format!("read of memory that was never written: {}", place(name, offset as i64)), log.action(at))
         });
     }
 
     #[cold]
     pub fn bad_address(&mut self, at: Stamp, headline: impl FnOnce() -> String) {
-        self.add_once(Kind::BadAddress, at, |log| (headline(), log.action(at)));
+        self.add_once(FindingKind::BadAddress, at, |log| (headline(), log.action(at)));
     }
 }
 
 /// Where an access went wrong, relative to a region.
-pub(super) fn place_in(region: &Region, address: u64) -> String {
+pub(super) fn place_in(region: &ShadowRegion, address: u64) -> String {
     let size = match region.name {
-        Name::Slice { stride: stride @ 1.., .. } => format!("{} elements", region.bytes / stride),
+        RegionName::Slice { stride: stride @ 1.., .. } => format!("{} elements", region.bytes / stride),
         _ => format!("{} bytes", region.bytes),
     };
     format!("{}, which has {size}", place(region.name, address.wrapping_sub(region.start) as i64))
 }
 
 /// Slices and shared allocations count from 1, in the order of the source.
-fn place(name: Name, offset: i64) -> String {
+fn place(name: RegionName, offset: i64) -> String {
     match name {
-        Name::Shared(index) => format!("shared memory, byte {offset} of allocation {}", index + 1),
-        Name::DynamicShared => format!("shared memory, byte {offset} of the dynamic part"),
-        Name::Slice { index, stride } => {
+        RegionName::Shared(index) => format!("shared memory, byte {offset} of allocation {}", index + 1),
+        RegionName::DynamicShared => format!("shared memory, byte {offset} of the dynamic part"),
+        RegionName::Slice { index, stride } => {
             format!(
                 "global memory, element {} of slice {}",
                 offset.div_euclid(stride.max(1) as i64),
                 index + 1
             )
         }
-        Name::Allocation => format!("global memory, byte {offset} of an allocation"),
+        RegionName::Allocation => format!("global memory, byte {offset} of an allocation"),
     }
 }

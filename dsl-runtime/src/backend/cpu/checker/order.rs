@@ -4,7 +4,7 @@
 //! before which everything in its warp, block or grid is in order. Only what releases and acquires pass
 //! on takes a vector clock.
 
-use super::knowledge::Knowledge;
+use super::vector_clock::VectorClock;
 use crate::backend::cpu::block::lanes;
 use crate::compiler::abi::scheduler::LANES;
 use crate::tree::Scope;
@@ -33,22 +33,22 @@ impl Stamp {
 /// What has been released at one address.
 #[derive(Clone, Default)]
 pub(super) struct Released {
-    to_device: Knowledge,
+    to_device: VectorClock,
     /// What each block, by its first thread, has released at any scope.
-    to_block: FxHashMap<u32, Knowledge>,
+    to_block: FxHashMap<u32, VectorClock>,
 }
 
-/// Knowledge that is passed on within the block only, and knowledge that is passed on across the device.
+/// The clock that is passed on within the block only, and the one that is passed on across the device.
 #[derive(Default)]
 struct Scoped {
-    block: Knowledge,
-    device: Knowledge,
+    block: VectorClock,
+    device: VectorClock,
 }
 
 /// What a thread knows that the rest of its block may not.
 #[derive(Default)]
 struct Thread {
-    known: Knowledge,
+    known: VectorClock,
     /// What its last fences released, for later atomics to carry.
     fenced: Scoped,
     /// What its relaxed atomics have read, for a later fence to acquire.
@@ -61,7 +61,7 @@ pub(super) struct BlockOrder {
     pub first_thread: u32,
     barrier: u64,
     warp_syncs: [u64; LANES],
-    known: Knowledge,
+    known: VectorClock,
     threads: FxHashMap<u32, Thread>,
     /// Whether it or any of its threads has acquired anything.
     is_informed: bool,
@@ -74,7 +74,7 @@ impl BlockOrder {
     }
 }
 
-pub(super) struct Order {
+pub(super) struct HappensBefore {
     pub now: u64,
     grid_barrier: u64,
     /// The numbers that each block has for its threads.
@@ -83,7 +83,7 @@ pub(super) struct Order {
     pub block: BlockOrder,
 }
 
-impl Order {
+impl HappensBefore {
     pub fn new(span: u32) -> Self {
         Self { now: TICK, grid_barrier: TICK, span, block: BlockOrder::default() }
     }
@@ -113,7 +113,7 @@ impl Order {
     fn is_known(&self, earlier: Stamp, thread: u32) -> bool {
         let keys = self.keys(earlier.thread);
         let covers =
-            |known: &Knowledge| !known.is_empty() && keys.iter().any(|&key| earlier.moment < known.of(key));
+            |known: &VectorClock| !known.is_empty() && keys.iter().any(|&key| earlier.moment < known.of(key));
         covers(&self.block.known) || self.block.threads.get(&thread).is_some_and(|own| covers(&own.known))
     }
 
@@ -123,29 +123,30 @@ impl Order {
         self.now
     }
 
-    pub fn grid_meets(&mut self) {
+    pub fn on_grid_barrier(&mut self) {
         self.grid_barrier = self.tick();
     }
 
-    pub fn block_meets(&mut self) {
+    pub fn on_barrier(&mut self) {
         self.block.barrier = self.tick();
         for thread in self.block.threads.values_mut() {
-            self.block.known.learn(&std::mem::take(&mut thread.known));
+            self.block.known.join(&std::mem::take(&mut thread.known));
         }
     }
 
     /// The lanes of `mask` meet, in the warp that starts at `first`. Those that have exited count too.
-    pub fn warp_meets(&mut self, first: u32, mask: u32) {
-        let (now, mut common) = (self.tick(), Knowledge::default());
+    pub fn on_warp_sync(&mut self, first: u32, mask: u32) {
+        let now = self.tick();
+        let mut common = VectorClock::default();
         if mask == u32::MAX {
             self.block.warp_syncs[(first ^ self.block.first_thread) as usize / LANES] = now;
         } else {
-            lanes(mask).for_each(|lane| common.note(self.keys(first + lane)[0], now));
+            lanes(mask).for_each(|lane| common.raise(self.keys(first + lane)[0], now));
             self.block.is_informed = true;
         }
         if self.block.is_informed {
             let members = lanes(mask).filter_map(|lane| self.block.threads.get(&(first + lane)));
-            members.for_each(|member| common.learn(&member.known));
+            members.for_each(|member| common.join(&member.known));
         }
         if !common.is_empty() {
             lanes(mask).for_each(|lane| self.thread(first + lane).known = common.clone());
@@ -157,12 +158,12 @@ impl Order {
     }
 
     /// All that happens before what `thread` does next.
-    fn past(&mut self, thread: u32) -> Knowledge {
+    fn past(&mut self, thread: u32) -> VectorClock {
         let mut past = self.block.known.clone();
-        past.learn(&self.thread(thread).known);
+        past.join(&self.thread(thread).known);
         let moments = [self.tick(), self.warp_sync(thread), self.block.barrier];
         for (key, moment) in self.keys(thread).into_iter().zip(moments).filter(|&(_, moment)| moment > 0) {
-            past.note(key, moment);
+            past.raise(key, moment);
         }
         past
     }
@@ -170,9 +171,9 @@ impl Order {
     pub fn fence(&mut self, thread: u32, scope: Scope, acquires: bool, releases: bool) {
         if acquires {
             let Thread { known, seen, .. } = self.thread(thread);
-            known.learn(&seen.block);
+            known.join(&seen.block);
             if scope != Scope::Block {
-                known.learn(&seen.device);
+                known.join(&seen.device);
             }
             self.block.is_informed |= !known.is_empty();
         }
@@ -180,7 +181,11 @@ impl Order {
             self.block.has_fenced = true;
             let past = self.past(thread);
             let fenced = &mut self.thread(thread).fenced;
-            *if scope == Scope::Block { &mut fenced.block } else { &mut fenced.device } = past;
+            if scope == Scope::Block {
+                fenced.block = past;
+            } else {
+                fenced.device = past;
+            }
         }
     }
 
@@ -189,9 +194,13 @@ impl Order {
         let within_block = released.to_block.get(&self.block.first_thread);
         self.block.is_informed |= acquires;
         let Thread { known, seen, .. } = self.thread(thread);
-        within_block.inspect(|within| if acquires { known.learn(within) } else { seen.block.learn(within) });
+        if let Some(within_block) = within_block {
+            let clock = if acquires { &mut *known } else { &mut seen.block };
+            clock.join(within_block);
+        }
         if scope != Scope::Block {
-            if acquires { known } else { &mut seen.device }.learn(&released.to_device);
+            let clock = if acquires { known } else { &mut seen.device };
+            clock.join(&released.to_device);
         }
     }
 
@@ -207,14 +216,14 @@ impl Order {
         if releases {
             far = self.past(thread);
         }
-        near.learn(&far);
+        near.join(&far);
         if near.is_empty() {
             return;
         }
         let released = released.get_or_insert_default();
-        released.to_block.entry(self.block.first_thread).or_default().learn(&near);
+        released.to_block.entry(self.block.first_thread).or_default().join(&near);
         if scope != Scope::Block {
-            released.to_device.learn(&far);
+            released.to_device.join(&far);
         }
     }
 }

@@ -2,7 +2,7 @@
 //!
 //! The tables are slices rather than `Vec`s, as only those are quick to index without optimisation.
 
-use super::order::{Order, Released, Stamp};
+use super::order::{HappensBefore, Released, Stamp};
 use super::ranges::RangeSet;
 use std::ops::Range;
 
@@ -22,7 +22,7 @@ impl Pair {
     const NEVER: Self = Self(Stamp::NEVER, Stamp::NEVER);
 
     #[inline(always)]
-    pub fn add(&mut self, new: Stamp, order: &Order) {
+    pub fn add(&mut self, new: Stamp, order: &HappensBefore) {
         if order.precedes(self.0, new.thread) {
             self.0 = new;
         } else if self.0.thread ^ new.thread > self.0.thread ^ self.1.thread
@@ -34,7 +34,7 @@ impl Pair {
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Cell {
+pub(super) struct ShadowCell {
     pub write: Stamp,
     pub reads: Pair,
 }
@@ -49,13 +49,15 @@ pub(super) struct AtomicCell {
 pub(super) struct Page {
     /// A cell covers a word, until the page sees an access to less than one.
     pub cell_bytes: usize,
-    pub cells: Box<[Cell]>,
+    pub cells: Box<[ShadowCell]>,
     /// As many as the cells, once the page has seen an atomic.
     pub atomics: Option<Box<[AtomicCell]>>,
 }
 
-const WRITTEN: [Cell; PAGE_BYTES / WORD] = [Cell { write: Stamp::BEFORE_LAUNCH, reads: Pair::NEVER }; _];
-const UNWRITTEN: [Cell; PAGE_BYTES / WORD] = [Cell { write: Stamp::NEVER, reads: Pair::NEVER }; _];
+const WRITTEN: [ShadowCell; PAGE_BYTES / WORD] =
+    [ShadowCell { write: Stamp::BEFORE_LAUNCH, reads: Pair::NEVER }; _];
+const UNWRITTEN: [ShadowCell; PAGE_BYTES / WORD] =
+    [ShadowCell { write: Stamp::NEVER, reads: Pair::NEVER }; _];
 
 impl Page {
     /// The page for `bytes`, of which some may be `unwritten`.
@@ -82,7 +84,7 @@ impl Page {
             Self { cell_bytes: 1, cells: spread(&self.cells), atomics: self.atomics.as_deref().map(spread) };
     }
 
-    pub fn with_atomics(&mut self) -> (&mut [Cell], &mut [AtomicCell]) {
+    pub fn with_atomics(&mut self) -> (&mut [ShadowCell], &mut [AtomicCell]) {
         let blank = || AtomicCell { writes: Pair::NEVER, loads: Pair::NEVER, released: None };
         let atomics = match &mut self.atomics {
             Some(atomics) => atomics,
@@ -94,7 +96,7 @@ impl Page {
 
 /// What a region is to the user.
 #[derive(Clone, Copy)]
-pub(super) enum Name {
+pub(super) enum RegionName {
     Shared(usize),
     DynamicShared,
     Slice {
@@ -108,8 +110,8 @@ pub(super) enum Name {
 type Chunk = [Option<Box<Page>>; PAGES_IN_CHUNK];
 
 /// A stretch of memory that accesses must stay within.
-pub(super) struct Region {
-    pub name: Name,
+pub(super) struct ShadowRegion {
+    pub name: RegionName,
     pub start: u64,
     pub bytes: u64,
     pub is_writable: bool,
@@ -120,10 +122,11 @@ pub(super) struct Region {
     chunks: Box<[Option<Box<Chunk>>]>,
 }
 
-impl Region {
-    pub fn new(name: Name, bytes: Range<u64>, is_writable: bool, unwritten: Option<RangeSet>) -> Self {
+impl ShadowRegion {
+    pub fn new(name: RegionName, bytes: Range<u64>, is_writable: bool, unwritten: Option<RangeSet>) -> Self {
         let is_watched = is_writable || unwritten.as_ref().is_none_or(|gaps| !gaps.is_empty());
-        let (start, bytes) = (bytes.start, bytes.end - bytes.start);
+        let start = bytes.start;
+        let bytes = bytes.end - bytes.start;
         let count = if is_watched { (bytes as usize).div_ceil(PAGE_BYTES * PAGES_IN_CHUNK) } else { 0 };
         let chunks = (0..count).map(|_| None).collect();
         Self { name, start, bytes, is_writable, is_watched, unwritten, chunks }

@@ -1,14 +1,14 @@
 //! One launch under the checker: its memory, and the hook that its kernel calls.
 
-use super::heap::Heap;
+use super::heap::AllocationTable;
+use super::livelock::LivelockDetector;
 use super::log::{Log, place_in};
-use super::order::{BlockOrder, Order, Stamp};
-use super::shadow::{Name, Region};
-use super::stall::Stall;
-use super::watch::{Watch, acquires, is_block_atomic, releases};
-use crate::backend::cpu::block::{Block, Memory};
-use crate::backend::cpu::findings::Kind;
-use crate::backend::cpu::grid::Launch;
+use super::order::{BlockOrder, HappensBefore, Stamp};
+use super::races::{RaceDetector, acquires, is_block_atomic, releases};
+use super::shadow::{RegionName, ShadowRegion};
+use crate::backend::cpu::block::{RunningBlock, ZeroedMemory};
+use crate::backend::cpu::findings::FindingKind;
+use crate::backend::cpu::grid::GridLaunch;
 use crate::compiler::abi::scheduler::{Access, AccessKind, Event, Map, Probe, RED_ZONE, Root};
 use crate::error::Result;
 use crate::report::Claim;
@@ -22,32 +22,32 @@ pub(super) struct BlockState {
     pub number: u64,
     scratch: Range<u64>,
     /// Its shared allocations, and then its dynamic shared memory.
-    shared: Box<[Region]>,
+    shared: Box<[ShadowRegion]>,
     /// The last probe that each thread passed.
-    pub trails: Box<[u32]>,
+    pub last_probes: Box<[u32]>,
     /// Each warp's live lanes at the last barrier.
     pub lived: Vec<u32>,
 }
 
-pub(super) struct State<'a> {
+pub(super) struct CheckerState<'a> {
     pub map: &'a Map,
     probes: &'a [Probe],
-    heap: &'a Heap,
+    heap: &'a AllocationTable,
     dynamic_shared: Range<u64>,
-    pub watch: Watch<'a>,
-    pub stall: Stall,
+    pub races: RaceDetector<'a>,
+    pub livelock: LivelockDetector,
     /// The slices, and then the allocations that raw pointers have reached.
-    global: Box<[Region]>,
+    global: Box<[ShadowRegion]>,
     pub block: BlockState,
     parked: FxHashMap<u64, (BlockState, BlockOrder)>,
     /// Takes the accesses that must not happen.
-    sink: Memory,
+    sink: ZeroedMemory,
 }
 
 /// A [`Hook`](crate::compiler::abi::scheduler::Hook).
 ///
 /// # Safety
-/// `state` is the launch's [`State`], to which no reference is live.
+/// `state` is the launch's [`CheckerState`], to which no reference is live.
 pub(super) unsafe extern "C" fn hook(
     state: *mut (),
     probe: u32,
@@ -56,16 +56,16 @@ pub(super) unsafe extern "C" fn hook(
     detail: u64,
 ) -> u64 {
     // SAFETY: the caller's promise.
-    let state = unsafe { &mut *(state as *mut State<'_>) };
-    let order = &state.watch.order;
+    let state = unsafe { &mut *(state as *mut CheckerState<'_>) };
+    let order = &state.races.order;
     let stamp = Stamp { moment: order.now | probe as u64, thread: order.block.first_thread | thread };
-    state.block.trails[thread as usize] = probe;
+    state.block.last_probes[thread as usize] = probe;
     match &state.probes[probe as usize].event {
         Event::Access(access) if state.access(access, stamp, address, detail) => return address,
         &Event::Fence(ordering, scope) => {
-            state.watch.order.fence(stamp.thread, scope, acquires(ordering), releases(ordering));
+            state.races.order.fence(stamp.thread, scope, acquires(ordering), releases(ordering));
         }
-        Event::Warp(_) => state.watch.log.add_once(Kind::Lanes, stamp, |_| {
+        Event::Warp(_) => state.races.log.add_once(FindingKind::Lanes, stamp, |_| {
             let action =
                 format!("reads lane {detail}, which has returned, does not exist or is not in the mask");
             ("shuffle from an inactive lane".to_owned(), action)
@@ -75,11 +75,11 @@ pub(super) unsafe extern "C" fn hook(
     state.sink.start() as u64
 }
 
-impl<'a> State<'a> {
+impl<'a> CheckerState<'a> {
     pub fn new(
-        launch: &'a Launch<'a>,
+        launch: &'a GridLaunch<'a>,
         map: &'a Map,
-        heap: &'a Heap,
+        heap: &'a AllocationTable,
         claim: &'a Claim,
         span: u32,
     ) -> Result<Self> {
@@ -87,9 +87,10 @@ impl<'a> State<'a> {
             launch.params[offset..].first_chunk().map_or(0, |&bytes| u64::from_ne_bytes(bytes))
         };
         let global = map.slices.iter().enumerate().map(|(index, slice)| {
-            let (start, len) = (word(slice.offset), word(slice.offset + 8));
+            let start = word(slice.offset);
+            let len = word(slice.offset + 8);
             heap.region(
-                Name::Slice { index, stride: slice.stride },
+                RegionName::Slice { index, stride: slice.stride },
                 start..start + len * slice.stride,
                 slice.writable,
             )
@@ -98,8 +99,8 @@ impl<'a> State<'a> {
         let (bytes, align) = accesses().fold((1, 1), |(bytes, align), Access { extent, .. }| {
             (extent.bytes.max(bytes), extent.align.max(align))
         });
-        let watch = Watch {
-            order: Order::new(span),
+        let races = RaceDetector {
+            order: HappensBefore::new(span),
             log: Log::new(map, claim, span),
             has_progressed: true,
             has_block_atomics: accesses().any(is_block_atomic),
@@ -109,37 +110,39 @@ impl<'a> State<'a> {
             probes: &map.probes,
             heap,
             dynamic_shared: launch.dynamic_shared(),
-            watch,
-            stall: Stall::default(),
+            races,
+            livelock: LivelockDetector::default(),
             global: global.collect(),
             block: BlockState { number: u64::MAX, ..BlockState::default() },
             parked: FxHashMap::default(),
-            sink: Memory::new(bytes, align)?,
+            sink: ZeroedMemory::new(bytes, align)?,
         })
     }
 
-    pub fn start(&mut self, block: &Block) {
-        let (start, span) = (block.scratch.start() as u64, self.watch.order.span);
-        let names = (0..self.map.shared.len()).map(Name::Shared).chain([Name::DynamicShared]);
+    pub fn start(&mut self, block: &RunningBlock) {
+        let start = block.scratch.start() as u64;
+        let span = self.races.order.span;
+        let names = (0..self.map.shared.len()).map(RegionName::Shared).chain([RegionName::DynamicShared]);
         let places = self.map.shared.iter().chain([&self.dynamic_shared]);
-        let region =
-            |(name, at): (Name, &Range<u64>)| Region::new(name, start + at.start..start + at.end, true, None);
+        let region = |(name, at): (RegionName, &Range<u64>)| {
+            ShadowRegion::new(name, start + at.start..start + at.end, true, None)
+        };
         let state = BlockState {
             number: block.number,
             scratch: start..start + self.dynamic_shared.start - RED_ZONE,
             shared: names.zip(places).map(region).collect(),
-            trails: vec![0; span as usize].into(),
+            last_probes: vec![0; span as usize].into(),
             lived: block.warps.iter().map(|warp| warp.live).collect(),
         };
         self.parked.insert(block.number, (state, BlockOrder::new(block.number as u32 * span)));
-        self.watch.has_progressed = true;
+        self.races.has_progressed = true;
     }
 
     pub fn resume(&mut self, number: u64) {
         if let Some((block, order)) = self.parked.remove(&number) {
             let last = (
                 std::mem::replace(&mut self.block, block),
-                std::mem::replace(&mut self.watch.order.block, order),
+                std::mem::replace(&mut self.races.order.block, order),
             );
             self.parked.insert(last.0.number, last);
         }
@@ -150,7 +153,7 @@ impl<'a> State<'a> {
         if self.block.number == number {
             self.block = BlockState { number: u64::MAX, ..BlockState::default() };
         }
-        self.watch.has_progressed = true;
+        self.races.has_progressed = true;
     }
 
     pub fn update_heap(&self) {
@@ -177,18 +180,18 @@ impl<'a> State<'a> {
             AccessKind::Atomic(atomic) => !matches!(atomic.op, AtomicOp::Load),
         };
         if !is_inside || address & (access.extent.align - 1) != 0 || writes && !region.is_writable {
-            self.watch.log.bad_address(stamp, || complaint(region, access, address, is_inside));
+            self.races.log.bad_address(stamp, || bad_address_headline(region, access, address, is_inside));
             return false;
         }
         if let AccessKind::Atomic(atomic) = access.kind {
             // SAFETY: the bytes lie in a region, which outlasts the block.
-            let held = unsafe { self.stall.watch(address, bytes) };
+            let held = unsafe { self.livelock.before_atomic(address, bytes) };
             writes &= !matches!(atomic.op, AtomicOp::CompareExchange) || held == detail;
             // The host may be about to write it.
-            self.watch.has_progressed |= matches!(atomic.scope, Scope::System);
+            self.races.has_progressed |= matches!(atomic.scope, Scope::System);
         }
         if region.is_watched {
-            self.watch.access(region, (address - region.start) as usize, access, stamp, writes);
+            self.races.access(region, (address - region.start) as usize, access, stamp, writes);
         }
         true
     }
@@ -201,7 +204,7 @@ impl<'a> State<'a> {
         }
         let problem = if is_inside { "misaligned access" } else { "access out of bounds" };
         let headline = || format!("{problem}: byte {} of a value of {} bytes", room.start as i64, room.end);
-        self.watch.log.bad_address(stamp, headline);
+        self.races.log.bad_address(stamp, headline);
         false
     }
 
@@ -222,7 +225,7 @@ impl<'a> State<'a> {
                 None => {
                     let headline =
                         || "access out of bounds: the address lies in no memory of the launch".to_owned();
-                    self.watch.log.bad_address(stamp, headline);
+                    self.races.log.bad_address(stamp, headline);
                     return false;
                 }
             },
@@ -236,17 +239,17 @@ impl<'a> State<'a> {
         if self.global.iter().any(|region| allocation.contains(&region.start)) {
             return None;
         }
-        let region = self.heap.region(Name::Allocation, allocation, true);
+        let region = self.heap.region(RegionName::Allocation, allocation, true);
         self.global = std::mem::take(&mut self.global).into_iter().chain([region]).collect();
         Some(self.global.len() as u32 - 1)
     }
 }
 
 /// The region that holds the address, or has it within `margin` bytes of an end.
-fn nearest(regions: &[Region], address: u64, margin: u64) -> Option<u32> {
+fn nearest(regions: &[ShadowRegion], address: u64, margin: u64) -> Option<u32> {
     let mut index = 0;
     while index < regions.len() {
-        let Region { start, bytes, .. } = regions[index];
+        let ShadowRegion { start, bytes, .. } = regions[index];
         if bytes > 0 && address >= start - margin && address < start + bytes + margin {
             return Some(index as u32);
         }
@@ -255,8 +258,9 @@ fn nearest(regions: &[Region], address: u64, margin: u64) -> Option<u32> {
     None
 }
 
-fn complaint(region: &Region, access: &Access, address: u64, is_inside: bool) -> String {
-    let (place, align) = (place_in(region, address), access.extent.align);
+fn bad_address_headline(region: &ShadowRegion, access: &Access, address: u64, is_inside: bool) -> String {
+    let place = place_in(region, address);
+    let align = access.extent.align;
     match address % align {
         _ if !is_inside => format!("access out of bounds: {place}"),
         0 => format!("write to memory that the kernel may only read: {place}"),

@@ -3,14 +3,14 @@
 //! A program's debug build runs this unoptimised, so the common paths call nothing and use no iterators.
 
 use super::log::Log;
-use super::order::{Order, Stamp};
-use super::shadow::{AtomicCell, Name, PAGE_BYTES, Page, Pair, Region};
+use super::order::{HappensBefore, Stamp};
+use super::shadow::{AtomicCell, PAGE_BYTES, Page, Pair, RegionName, ShadowRegion};
 use crate::compiler::abi::scheduler::{Access, AccessKind};
 use crate::tree::{Atomic, AtomicOp, Scope};
 use std::sync::atomic::Ordering;
 
-pub(super) struct Watch<'a> {
-    pub order: Order,
+pub(super) struct RaceDetector<'a> {
+    pub order: HappensBefore,
     pub log: Log<'a>,
     /// Whether global memory has been written, or read for the first time, since this was cleared.
     pub has_progressed: bool,
@@ -21,7 +21,7 @@ pub(super) struct Watch<'a> {
 /// The part of an access that lies in one page.
 struct Part {
     stamp: Stamp,
-    name: Name,
+    name: RegionName,
     offset: usize,
     /// Its cells.
     first: usize,
@@ -36,20 +36,22 @@ pub(super) fn releases(ordering: Ordering) -> bool {
     matches!(ordering, Ordering::Release | Ordering::AcqRel | Ordering::SeqCst)
 }
 
-impl Watch<'_> {
+impl RaceDetector<'_> {
     /// The access lies within the region. `writes` is false for an atomic that only loads.
     #[inline(always)]
     pub fn access(
         &mut self,
-        region: &mut Region,
+        region: &mut ShadowRegion,
         mut offset: usize,
         access: &Access,
         stamp: Stamp,
         writes: bool,
     ) {
-        let (end, name) = (offset + access.extent.bytes as usize, region.name);
+        let end = offset + access.extent.bytes as usize;
+        let name = region.name;
         while offset < end {
-            let (page, start) = (region.page(offset), offset % PAGE_BYTES);
+            let page = region.page(offset);
+            let start = offset % PAGE_BYTES;
             let stop = if start + end - offset < PAGE_BYTES { start + end - offset } else { PAGE_BYTES };
             if (start | stop) & (page.cell_bytes - 1) != 0 {
                 page.split();
@@ -84,7 +86,8 @@ impl Watch<'_> {
 
     /// It is a finding if `too_many` bytes in a row were never written.
     fn read(&mut self, page: &mut Page, part: &Part, too_many: usize) {
-        let (mut index, mut unwritten) = (part.first, 0);
+        let mut index = part.first;
+        let mut unwritten = 0;
         while index < part.end {
             let cell = &mut page.cells[index];
             unwritten = if cell.write.moment == 0 { unwritten + page.cell_bytes } else { 0 };
@@ -102,7 +105,7 @@ impl Watch<'_> {
     }
 
     fn write(&mut self, page: &mut Page, part: &Part) {
-        self.has_progressed |= matches!(part.name, Name::Slice { .. } | Name::Allocation);
+        self.has_progressed |= matches!(part.name, RegionName::Slice { .. } | RegionName::Allocation);
         let mut index = part.first;
         while index < part.end {
             let cell = &mut page.cells[index];
@@ -119,7 +122,8 @@ impl Watch<'_> {
 
     /// What it acquires comes before the access itself, and what it releases includes it.
     fn atomic(&mut self, page: &mut Page, part: &Part, Atomic { op, ordering, scope }: Atomic, writes: bool) {
-        let (thread, reads) = (part.stamp.thread, !matches!(op, AtomicOp::Store));
+        let thread = part.stamp.thread;
+        let reads = !matches!(op, AtomicOp::Store);
         let (cells, atomics) = page.with_atomics();
         match &atomics[part.first].released {
             Some(released) if reads => self.order.receive(thread, released, scope, acquires(ordering)),
@@ -146,7 +150,7 @@ impl Watch<'_> {
     }
 
     fn among_atomics(&mut self, cell: &mut AtomicCell, part: &Part, writes: bool) {
-        if self.has_block_atomics && matches!(part.name, Name::Slice { .. } | Name::Allocation) {
+        if self.has_block_atomics && matches!(part.name, RegionName::Slice { .. } | RegionName::Allocation) {
             let loads = if writes { &[cell.loads.0, cell.loads.1][..] } else { &[] };
             for &earlier in [cell.writes.0, cell.writes.1].iter().chain(loads) {
                 let is_far = earlier.thread ^ part.stamp.thread >= self.order.span;

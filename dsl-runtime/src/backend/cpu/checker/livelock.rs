@@ -1,14 +1,14 @@
 //! Tells when blocks that keep running will never finish.
 
-use crate::backend::cpu::block::{Block, Status};
+use crate::backend::cpu::block::{BlockStatus, RunningBlock};
 use crate::compiler::abi::scheduler::{Event, Map, ROUNDS_IN_A_TURN, Turn};
 
 /// Threads whose own state keeps changing are given up after this many rounds of loops that wait.
 const MOST_ROUNDS: u64 = 1 << 24;
 
-/// A time during which global memory has not changed.
+/// Follows a time during which global memory has not changed.
 #[derive(Default)]
-pub(super) struct Stall {
+pub(super) struct LivelockDetector {
     /// The address and size of the last atomic, and what was there before it.
     last_atomic: Option<(u64, u64, u64)>,
     has_changed: bool,
@@ -32,12 +32,12 @@ unsafe fn read(address: u64, bytes: u64) -> u64 {
     }
 }
 
-impl Stall {
+impl LivelockDetector {
     /// Gives what an atomic is about to find, and will later see whether it changed that.
     ///
     /// # Safety
     /// The address is that of an aligned integer of this size, which stays valid during the launch.
-    pub unsafe fn watch(&mut self, address: u64, bytes: u64) -> u64 {
+    pub unsafe fn before_atomic(&mut self, address: u64, bytes: u64) -> u64 {
         self.settle();
         // SAFETY: the caller's promise.
         let held = unsafe { read(address, bytes) };
@@ -47,21 +47,29 @@ impl Stall {
 
     #[inline(always)]
     fn settle(&mut self) {
-        if let (false, Some((address, bytes, held))) = (self.has_changed, self.last_atomic) {
-            // SAFETY: as `watch` was promised.
+        if !self.has_changed
+            && let Some((address, bytes, held)) = self.last_atomic
+        {
+            // SAFETY: as `before_atomic` was promised.
             self.has_changed = unsafe { read(address, bytes) } != held;
         }
         self.last_atomic = None;
     }
 
     /// Is called after each round of the blocks. Any loop may be waiting, if the launch `has_race`.
-    pub fn is_hopeless(&mut self, map: &Map, blocks: &[Block], has_progressed: bool, has_race: bool) -> bool {
+    pub fn is_livelocked(
+        &mut self,
+        map: &Map,
+        blocks: &[RunningBlock],
+        has_progressed: bool,
+        has_race: bool,
+    ) -> bool {
         self.settle();
         if has_progressed || self.has_changed {
             *self = Self::default();
             return false;
         }
-        let is_same = |(block, (warps, scratch)): (&Block, &(Vec<Turn>, Vec<u8>))| {
+        let is_same = |(block, (warps, scratch)): (&RunningBlock, &(Vec<Turn>, Vec<u8>))| {
             block.scratch.bytes() == scratch && block.warps == *warps
         };
         if self.age > 0 && blocks.iter().zip(&self.snapshot).all(is_same) {
@@ -72,8 +80,9 @@ impl Stall {
             self.snapshot =
                 blocks.iter().map(|block| (block.warps.clone(), block.scratch.bytes().into())).collect();
         }
-        let (mut rounds, mut computes) = (0, blocks.iter().any(|block| block.status == Status::Busy));
-        for (_, probe) in blocks.iter().flat_map(Block::stops) {
+        let mut rounds = 0;
+        let mut computes = blocks.iter().any(|block| block.status == BlockStatus::Busy);
+        for (_, probe) in blocks.iter().flat_map(RunningBlock::stops) {
             let has_paused = matches!(map.probes[probe as usize].event, Event::Loop { spins: false });
             rounds += if has_paused { ROUNDS_IN_A_TURN.into() } else { 1 };
             computes |= has_paused;

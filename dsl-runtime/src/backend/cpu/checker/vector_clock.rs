@@ -7,18 +7,18 @@ use std::rc::Rc;
 
 /// For some keys, the moment before which all that they stand for is known to have happened.
 #[derive(Clone, Default)]
-pub(super) struct Knowledge(Option<Rc<Node>>);
+pub(super) struct VectorClock(Option<Rc<TrieNode>>);
 
-struct Node {
+struct TrieNode {
     /// A leaf's key, or what a branch's keys have in common above `bit`.
     prefix: u64,
     /// The bit that tells a branch's sides apart. Zero for a leaf.
     bit: u64,
     moment: u64,
-    sides: Option<[Rc<Node>; 2]>,
+    sides: Option<[Rc<TrieNode>; 2]>,
 }
 
-impl Knowledge {
+impl VectorClock {
     pub fn is_empty(&self) -> bool {
         self.0.is_none()
     }
@@ -32,11 +32,11 @@ impl Knowledge {
         if node.prefix == key { node.moment } else { 0 }
     }
 
-    pub fn note(&mut self, key: u64, moment: u64) {
-        self.learn(&Self(Some(Rc::new(Node { prefix: key, bit: 0, moment, sides: None }))));
+    pub fn raise(&mut self, key: u64, moment: u64) {
+        self.join(&Self(Some(Rc::new(TrieNode { prefix: key, bit: 0, moment, sides: None }))));
     }
 
-    pub fn learn(&mut self, other: &Self) {
+    pub fn join(&mut self, other: &Self) {
         if let Some(theirs) = &other.0 {
             self.0 = Some(self.0.as_ref().map_or_else(|| theirs.clone(), |ours| join(theirs, ours)));
         }
@@ -47,14 +47,18 @@ fn above(key: u64, bit: u64) -> u64 {
     key & !(bit | (bit - 1))
 }
 
-fn join(a: &Rc<Node>, b: &Rc<Node>) -> Rc<Node> {
+fn join(a: &Rc<TrieNode>, b: &Rc<TrieNode>) -> Rc<TrieNode> {
     if Rc::ptr_eq(a, b) {
         return a.clone();
     }
     let (wide, narrow) = if a.bit >= b.bit { (a, b) } else { (b, a) };
-    let (prefix, bit) = (wide.prefix, wide.bit);
+    let prefix = wide.prefix;
+    let bit = wide.bit;
     let sides = match (&wide.sides, &narrow.sides) {
-        (None, _) if prefix == narrow.prefix => return if a.moment >= b.moment { a } else { b }.clone(),
+        (None, _) if prefix == narrow.prefix => {
+            let later = if a.moment >= b.moment { a } else { b };
+            return later.clone();
+        }
         (Some([a, b]), Some([c, d])) if (prefix, bit) == (narrow.prefix, narrow.bit) => {
             [join(a, c), join(b, d)]
         }
@@ -64,25 +68,25 @@ fn join(a: &Rc<Node>, b: &Rc<Node>) -> Rc<Node> {
         },
         _ => return link(a, b),
     };
-    let has_sides = |node: &&Rc<Node>| {
+    let has_sides = |node: &&Rc<TrieNode>| {
         node.sides
             .as_ref()
             .is_some_and(|[low, high]| Rc::ptr_eq(low, &sides[0]) && Rc::ptr_eq(high, &sides[1]))
     };
     let same = [wide, narrow].into_iter().find(has_sides).cloned();
-    same.unwrap_or_else(|| Rc::new(Node { prefix, bit, moment: 0, sides: Some(sides) }))
+    same.unwrap_or_else(|| Rc::new(TrieNode { prefix, bit, moment: 0, sides: Some(sides) }))
 }
 
 /// Joins two tries whose prefixes disagree.
-fn link(a: &Rc<Node>, b: &Rc<Node>) -> Rc<Node> {
+fn link(a: &Rc<TrieNode>, b: &Rc<TrieNode>) -> Rc<TrieNode> {
     let bit = 1 << (a.prefix ^ b.prefix).ilog2();
     let sides = if a.prefix & bit == 0 { [a, b] } else { [b, a] }.map(Rc::clone);
-    Rc::new(Node { prefix: above(a.prefix, bit), bit, moment: 0, sides: Some(sides) })
+    Rc::new(TrieNode { prefix: above(a.prefix, bit), bit, moment: 0, sides: Some(sides) })
 }
 
 #[cfg(test)]
 mod tests {
-    use super::Knowledge;
+    use super::VectorClock;
 
     #[test]
     fn joins_agree_with_dense_clocks() {
@@ -91,16 +95,17 @@ mod tests {
             seed = seed.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
             (seed >> 33) % limit
         };
-        let mut clocks = vec![(Knowledge::default(), [0; 200]); 8];
+        let mut clocks = vec![(VectorClock::default(), [0; 200]); 8];
         for round in 0..3000 {
             let (other, dense_other) = clocks[below(8) as usize].clone();
             let (clock, dense) = &mut clocks[below(8) as usize];
-            let (key, moment) = (below(200), below(round + 1));
+            let key = below(200);
+            let moment = below(round + 1);
             if below(4) == 0 {
-                clock.learn(&other);
+                clock.join(&other);
                 *dense = std::array::from_fn(|key| dense_other[key].max(dense[key]));
             }
-            clock.note(key, moment);
+            clock.raise(key, moment);
             dense[key as usize] = moment.max(dense[key as usize]);
             assert_eq!(*dense, std::array::from_fn(|key| clock.of(key as u64)));
         }
