@@ -8,7 +8,7 @@ use super::ir::{
 };
 use super::output::HostCode;
 use super::pipeline::gpu::GpuOptions;
-use super::pipeline::{Session, cpu, gpu};
+use super::pipeline::{Environment, cpu, gpu};
 use crate::tree::{Axis, Position, Primitive};
 
 /// A kernel of one parameter, a slice of `u128`s, whose address is returned too.
@@ -26,11 +26,11 @@ fn element(new: &mut Builder, base: Value, index: Value) -> Value {
 fn ptx(kernel: Module, capability: u32) -> String {
     let options =
         GpuOptions { variant: Variant::default(), target: Target::sm(capability), line_info: false };
-    gpu::generate(&Session::new().unwrap(), kernel, options).unwrap().0.code.ptx
+    gpu::generate(&Environment::new().unwrap(), kernel, options).unwrap().0.code.ptx
 }
 
 fn host_code(kernel: Module) -> HostCode {
-    cpu::generate(&Session::new().unwrap(), kernel, Variant::default()).and_then(cpu::load).unwrap().code
+    cpu::generate(&Environment::new().unwrap(), kernel, Variant::default()).and_then(cpu::load).unwrap().code
 }
 
 /// Runs one block on the CPU. The kernel must compile for a GPU too, and call no library there.

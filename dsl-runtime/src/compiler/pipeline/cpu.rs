@@ -1,6 +1,6 @@
 //! From a source to machine code that is loaded into this process.
 
-use super::Session;
+use super::Environment;
 use super::stages::Compilation;
 use crate::compiler::abi::Variant;
 use crate::compiler::emit;
@@ -11,19 +11,27 @@ use crate::compiler::output::{BlockInfo, Compiled, HostCode, HostObject};
 use crate::compiler::passes::Processor;
 use crate::error::Result;
 
-pub(super) fn compile(session: &Session, source: &Source, variant: Variant) -> Result<Compiled<HostCode>> {
+pub(super) fn compile(
+    environment: &Environment,
+    source: &Source,
+    variant: Variant,
+) -> Result<Compiled<HostCode>> {
     let cpu = Llvm::get()?.host_cpu();
-    let compiled = session.cached(source, ("cpu", variant, cpu), || {
-        let lowered = session.lower(source, None, variant.checked)?;
-        Ok((generate(session, lowered.module, variant)?, lowered.dependencies))
+    let compiled = environment.cached(source, ("cpu", variant, cpu), || {
+        let lowered = environment.lower(source, None, variant.checked)?;
+        Ok((generate(environment, lowered.module, variant)?, lowered.dependencies))
     })?;
     load(compiled)
 }
 
 /// The stages after the lowering.
-pub(crate) fn generate(session: &Session, module: Module, variant: Variant) -> Result<Compiled<HostObject>> {
+pub(crate) fn generate(
+    environment: &Environment,
+    module: Module,
+    variant: Variant,
+) -> Result<Compiled<HostObject>> {
     let is_cooperative = module.has_grid_barrier();
-    let compilation = Compilation::optimise(session, module, variant, Processor::Cpu)?;
+    let compilation = Compilation::optimise(environment, module, variant, Processor::Cpu)?;
     let (ir, scratch, map) = emit::for_cpu(&compilation.optimised)?;
     let block = BlockInfo {
         scratch_bytes: scratch.bytes,

@@ -1,6 +1,6 @@
 //! From a source to PTX.
 
-use super::Session;
+use super::Environment;
 use super::stages::Compilation;
 use crate::compiler::abi::Variant;
 use crate::compiler::input::settings::line_info;
@@ -21,27 +21,31 @@ pub(crate) struct GpuOptions {
 }
 
 pub(super) fn compile(
-    session: &Session,
+    environment: &Environment,
     source: &Source,
     variant: Variant,
     target: Target,
 ) -> Result<Compiled<GpuCode>> {
     let options = GpuOptions { variant, target, line_info: line_info()? };
-    session.cached(source, ("gpu", options), || {
-        let lowered = session.lower(source, Some(target), false)?;
-        let (compiled, _) = generate(session, lowered.module, options)?;
+    environment.cached(source, ("gpu", options), || {
+        let lowered = environment.lower(source, Some(target), false)?;
+        let (compiled, _) = generate(environment, lowered.module, options)?;
         Ok((compiled, lowered.dependencies))
     })
 }
 
 /// Code that fits any launch, with what a user may ask of it.
-pub(super) fn export(session: &Session, source: &Source, target: Target) -> Result<Compiled<ExportedCode>> {
+pub(super) fn export(
+    environment: &Environment,
+    source: &Source,
+    target: Target,
+) -> Result<Compiled<ExportedCode>> {
     let options = GpuOptions { variant: Variant::default(), target, line_info: line_info()? };
-    session.cached(source, ("export", options), || {
-        let lowered = session.lower(source, Some(target), false)?;
+    environment.cached(source, ("export", options), || {
+        let lowered = environment.lower(source, Some(target), false)?;
         let parameters = parameters(&lowered.module);
         let depends_on_overflow_checks = lowered.dependencies.overflow_checks;
-        let (compiled, nvvm_ir) = generate(session, lowered.module, options)?;
+        let (compiled, nvvm_ir) = generate(environment, lowered.module, options)?;
         let exported =
             compiled.map(|gpu| ExportedCode { gpu, nvvm_ir, parameters, depends_on_overflow_checks });
         Ok((exported, lowered.dependencies))
@@ -50,12 +54,12 @@ pub(super) fn export(session: &Session, source: &Source, target: Target) -> Resu
 
 /// The stages after the lowering. Gives the NVVM IR too.
 pub(crate) fn generate(
-    session: &Session,
+    environment: &Environment,
     module: Module,
     options: GpuOptions,
 ) -> Result<(Compiled<GpuCode>, String)> {
     let GpuOptions { variant, target, line_info } = options;
-    let compilation = Compilation::optimise(session, module, variant, Processor::Gpu)?;
+    let compilation = Compilation::optimise(environment, module, variant, Processor::Gpu)?;
     let module = &compilation.optimised.module;
     let entry = emit::entry_name(&module.name);
     let least_ptx_version = module.demands.ptx;

@@ -1,11 +1,11 @@
 //! The compiler's entry points. Each takes a source through a bundle, the disk cache, or all the stages.
 
 pub(super) mod cpu;
+mod environment;
 pub(super) mod gpu;
-mod session;
 mod stages;
 
-pub(super) use session::Session;
+pub(super) use environment::Environment;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
@@ -25,7 +25,7 @@ pub fn compile(body: Body, shaping: Vec<(usize, Quote)>, target: Target) -> Resu
 
 pub(crate) fn compile_source(source: &Source, target: Target) -> Result<Code> {
     guarded(|| {
-        let compiled = gpu::export(&Session::new()?, source, target)?;
+        let compiled = gpu::export(&Environment::new()?, source, target)?;
         Code::new(source, compiled)
     })
 }
@@ -33,7 +33,9 @@ pub(crate) fn compile_source(source: &Source, target: Target) -> Result<Code> {
 /// Compiles a kernel for a GPU, or finds it in a bundle or in the disk cache.
 pub(crate) fn for_gpu(source: &Source, variant: Variant, target: Target) -> Result<Compiled<GpuCode>> {
     guarded(|| {
-        bundle::find_or_compile(source, target, || gpu::compile(&Session::new()?, source, variant, target))
+        bundle::find_or_compile(source, target, || {
+            gpu::compile(&Environment::new()?, source, variant, target)
+        })
     })
 }
 
@@ -43,7 +45,7 @@ pub(crate) fn for_gpu_uncached(
     variant: Variant,
     target: Target,
 ) -> Result<Compiled<GpuCode>> {
-    guarded(|| gpu::compile(&Session::new()?.without_cache_reads(), source, variant, target))
+    guarded(|| gpu::compile(&Environment::new()?.without_cache_reads(), source, variant, target))
 }
 
 /// Compiles a kernel for this machine's CPU, or finds it in the disk cache, and loads it.
@@ -51,7 +53,7 @@ pub(crate) fn for_cpu(source: &Source, variant: Variant) -> Result<Compiled<Host
     for target in dumped_targets()? {
         for_gpu(source, variant, target)?;
     }
-    guarded(|| cpu::compile(&Session::new()?, source, variant))
+    guarded(|| cpu::compile(&Environment::new()?, source, variant))
 }
 
 /// Runs `work` with room for its recursion, and makes an error of a panic.

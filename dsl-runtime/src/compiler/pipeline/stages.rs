@@ -2,7 +2,7 @@
 
 use std::hash::Hash;
 
-use super::Session;
+use super::Environment;
 use crate::compiler::abi::Variant;
 use crate::compiler::cache::llvm_key;
 use crate::compiler::emit;
@@ -14,7 +14,7 @@ use crate::error::Result;
 
 /// A kernel that the passes are done with.
 pub(super) struct Compilation<'a> {
-    session: &'a Session,
+    environment: &'a Environment,
     processor: Processor,
     pub optimised: Optimised,
     /// The IR before the passes, if it is to be dumped.
@@ -23,15 +23,15 @@ pub(super) struct Compilation<'a> {
 
 impl<'a> Compilation<'a> {
     pub fn optimise(
-        session: &'a Session,
+        environment: &'a Environment,
         module: Module,
         variant: Variant,
         processor: Processor,
     ) -> Result<Self> {
         limits::check_lowered(&module)?;
-        let lowered_text = if session.dump.is_some() { module.to_string() } else { String::new() };
-        let optimised = passes::optimise(module, variant, processor, session.modes, &mut |_, _| {})?;
-        Ok(Self { session, processor, optimised, lowered_text })
+        let lowered_text = if environment.dump.is_some() { module.to_string() } else { String::new() };
+        let optimised = passes::optimise(module, variant, processor, environment.modes, &mut |_, _| {})?;
+        Ok(Self { environment, processor, optimised, lowered_text })
     }
 
     /// What `generate` makes of `ir`, or else made of it before. `machine` is all that `generate` adds to its input.
@@ -41,20 +41,20 @@ impl<'a> Compilation<'a> {
         machine: impl Hash,
         generate: impl FnOnce(&Llvm, CodegenInput) -> Result<CodegenOutput> + Send,
     ) -> Result<Compiled<Vec<u8>>> {
-        let session = self.session;
+        let environment = self.environment;
         let module = &self.optimised.module;
         let called = &module.demands.outside;
-        let linked = (!called.is_empty()).then(|| session.linked.needed_for(called));
-        let llvm_identity = session.llvm_identity.clone()?;
-        let key = llvm_key(ir, (machine, llvm_identity, llvm::OPTIONS, session.modes, &linked));
-        if session.reads_cache
-            && let Some(code) = session.store.as_ref().and_then(|store| store.read(key))
+        let linked = (!called.is_empty()).then(|| environment.linked.needed_for(called));
+        let llvm_identity = environment.llvm_identity.clone()?;
+        let key = llvm_key(ir, (machine, llvm_identity, llvm::OPTIONS, environment.modes, &linked));
+        if environment.reads_cache
+            && let Some(code) = environment.store.as_ref().and_then(|store| store.read(key))
         {
             return Ok(Compiled { metadata: self.into_metadata(), code, is_cached: true });
         }
 
         let stem = format!("{:.100}-{:08x}", emit::entry_name(&module.name), key as u32);
-        if let Some(dump) = &session.dump {
+        if let Some(dump) = &environment.dump {
             dump.write(&format!("{stem}.lowered.ir"), &self.lowered_text)?;
             dump.write(&format!("{stem}.optimised.ir"), module.to_string())?;
             dump.write(&format!("{stem}.ll"), ir)?;
@@ -64,16 +64,16 @@ impl<'a> Compilation<'a> {
             ir,
             outside: linked.as_ref().map(|linked| linked.contents()),
             // An audit tests Terrane's passes, and on the CPU LLVM's would take most of its time.
-            optimises: !(session.modes.audit && self.processor == Processor::Cpu),
-            keeps_optimised_ir: session.dump.is_some(),
+            optimises: !(environment.modes.audit && self.processor == Processor::Cpu),
+            keeps_optimised_ir: environment.dump.is_some(),
         };
         let output = llvm::on_own_thread(|llvm| generate(llvm, input))?;
-        if let Some(dump) = &session.dump {
+        if let Some(dump) = &environment.dump {
             let extension = if self.processor == Processor::Gpu { "ptx" } else { "o" };
             dump.write(&format!("{stem}.optimised.ll"), output.optimised_ir.unwrap_or_default())?;
             dump.write(&format!("{stem}.{extension}"), &output.code)?;
         }
-        if let Some(store) = &session.store {
+        if let Some(store) = &environment.store {
             store.write(key, &output.code);
         }
         Ok(Compiled { metadata: self.into_metadata(), code: output.code, is_cached: false })

@@ -13,7 +13,7 @@ use crate::compiler::output::Compiled;
 use crate::error::Result;
 
 /// Each is read once, so that a cache's key and the code under it always agree.
-pub(crate) struct Session {
+pub(crate) struct Environment {
     pub(super) modes: TestModes,
     pub(super) dump: Option<Dump>,
     pub(super) linked: LinkedModules,
@@ -23,7 +23,7 @@ pub(crate) struct Session {
     pub(super) reads_cache: bool,
 }
 
-impl Session {
+impl Environment {
     pub fn new() -> Result<Self> {
         let dump = Dump::from_settings()?;
         Ok(Self {
@@ -49,7 +49,7 @@ impl Session {
 
     /// The kernel from the disk cache, or else what `compile` gives.
     ///
-    /// `request` is all that `compile` depends on besides the source and this session, and tells each `C` from others.
+    /// `request` is all that `compile` depends on besides the source and this environment, and tells each `C` from others.
     pub(super) fn cached<C: SerBin + DeBin>(
         &self,
         source: &Source,
