@@ -62,7 +62,7 @@ impl CudaFunction {
         let mut log = [0u8; 4096];
         let mut options =
             [CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES, CU_JIT_GENERATE_LINE_INFO];
-        let has_lines = usize::from(code.ptx.contains("\t.file\t"));
+        let has_lines = usize::from(code.ptx.lines().any(|line| line.starts_with("\t.file\t")));
         let mut values = [log.as_mut_ptr().cast(), (log.len() - 1) as *mut c_void, has_lines as *mut c_void];
         let declared_local_bytes = local_memory::declared_bytes(&code.ptx, &code.entry);
         let loading = LocalMemory { context, kernel: &code.entry, bytes_per_thread: declared_local_bytes };

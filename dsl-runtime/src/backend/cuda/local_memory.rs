@@ -25,7 +25,7 @@ struct StackFrame<'a> {
 /// The local memory that the PTX asks for, along the chain of calls that asks for most. Recursion counts once.
 /// The assembler adds its spills to that.
 pub(super) fn declared_bytes(ptx: &str, entry: &str) -> usize {
-    if !ptx.contains("__local_depot") {
+    if depot_bytes(ptx).is_none() {
         return 0;
     }
     let mut frames = FxHashMap::<&str, StackFrame>::default();
@@ -51,9 +51,10 @@ pub(super) fn declared_bytes(ptx: &str, entry: &str) -> usize {
     deepest.get(entry).copied().unwrap_or(0)
 }
 
-/// The size in `.local .align 8 .b8 __local_depot0[256];`.
-fn depot_bytes(function: &str) -> Option<usize> {
-    let (_, declaration) = function.split_once("__local_depot")?;
+/// The size in the first `.local .align 8 .b8 __local_depot0[256];`.
+fn depot_bytes(ptx: &str) -> Option<usize> {
+    let declaration =
+        ptx.lines().find(|line| line.starts_with("\t.local") && line.contains("__local_depot"))?;
     declaration.split(['[', ']']).nth(1)?.parse().ok()
 }
 

@@ -17,7 +17,7 @@ const ADDED_PARAMETERS: [&str; 2] = ["terrane$given_reports", "terrane$given_lau
 
 /// The PTX with the calls that `entry` leads to redirected, if there are any.
 pub(super) fn redirect(ptx: &str, entry: &str) -> Option<String> {
-    if !ptx.contains(VPRINTF) {
+    if !ptx.lines().any(|line| line.starts_with(".extern") && line.contains(VPRINTF)) {
         return None;
     }
     let (preamble, functions) = split_functions(ptx);

@@ -14,14 +14,16 @@ impl<'a> PtxInstruction<'a> {
     }
 }
 
-/// Replaces each instruction for which `replacement` gives text.
-pub(super) fn rewrite(ptx: &str, replacement: impl Fn(&PtxInstruction) -> Option<String>) -> String {
-    let mut patched = String::with_capacity(ptx.len());
+/// Appends `ptx` to `patched`, and replaces each instruction for which `replacement` gives text.
+pub(super) fn rewrite(
+    patched: &mut String,
+    ptx: &str,
+    replacement: impl Fn(&PtxInstruction) -> Option<String>,
+) {
     for line in ptx.split_inclusive('\n') {
         match PtxInstruction::parse(line).and_then(|instruction| replacement(&instruction)) {
-            Some(text) => patched += &format!("\t{{ {text} }}\n"),
-            None => patched += line,
+            Some(text) => *patched += &format!("\t{{ {text} }}\n"),
+            None => *patched += line,
         }
     }
-    patched
 }

@@ -13,14 +13,18 @@ pub(super) fn patch(ptx: &str) -> String {
     let (preamble, functions) = split_functions(ptx);
     let is_defined = |text: &str| !text.starts_with(".extern");
     let has_callees = functions.iter().any(|function| !function.is_entry && is_defined(function.text));
+    let mut patched = String::with_capacity(ptx.len());
+    patch_function(&mut patched, preamble, has_callees);
     // Each function numbers its registers anew.
-    let parts = [preamble].into_iter().chain(functions.iter().map(|function| function.text));
-    parts.map(|part| patch_function(part, has_callees)).collect()
+    for function in &functions {
+        patch_function(&mut patched, function.text, has_callees);
+    }
+    patched
 }
 
 /// Where the module `has_callees`, the assembler may inline them. A value that leaves the function, as an argument, a
 /// result or in a thread's own memory, can then reach any instruction.
-fn patch_function(ptx: &str, has_callees: bool) -> String {
+fn patch_function(patched: &mut String, ptx: &str, has_callees: bool) {
     let instructions: Vec<_> = ptx.lines().filter_map(PtxInstruction::parse).collect();
     let sources = sources(&instructions);
     let reaching = |name: &str| {
@@ -31,7 +35,7 @@ fn patch_function(ptx: &str, has_callees: bool) -> String {
     };
     let reach_min = reaching("min.s32");
     let reach_max = reaching("max.s32");
-    rewrite(ptx, |instruction| match (instruction.name, &instruction.operands[..]) {
+    rewrite(patched, ptx, |instruction| match (instruction.name, &instruction.operands[..]) {
         ("neg.s16", [to, value]) => Some(subtract(16, to, "0", value)),
         // The assembler makes a negation of this if it finds that `from` is zero.
         ("sub.s16", [to, from, amount]) => Some(subtract(16, to, from, amount)),
@@ -43,7 +47,7 @@ fn patch_function(ptx: &str, has_callees: bool) -> String {
         ("min.s32", [to, a, b]) if reach_min.contains(to) => Some(unfused("min", to, a, b)),
         ("max.s32", [to, a, b]) if reach_max.contains(to) => Some(unfused("max", to, a, b)),
         _ => None,
-    })
+    });
 }
 
 fn subtract(bits: u32, to: &str, from: &str, amount: &str) -> String {

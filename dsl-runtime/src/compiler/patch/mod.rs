@@ -17,7 +17,9 @@ pub(super) fn compiled(ptx: &str) -> String {
 
 /// Patches the PTX of a bundle, which any earlier release may have made.
 pub(super) fn stored(ptx: &str) -> String {
-    instructions::rewrite(&compiled(ptx), float_add::replacement)
+    let mut patched = String::new();
+    instructions::rewrite(&mut patched, &compiled(ptx), float_add::replacement);
+    patched
 }
 
 /// Raises the `.version` to what inline PTX needs, where LLVM was too old to know that version.

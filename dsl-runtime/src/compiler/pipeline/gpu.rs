@@ -69,10 +69,17 @@ pub(crate) fn generate(
         llvm.ptx(&input, supported(architecture, target, llvm)?)
     })?;
     let compiled = compiled.map(|bytes| {
-        let ptx = patch::compiled(&String::from_utf8_lossy(&bytes).replace('\0', ""));
+        let ptx = patch::compiled(&into_text(bytes));
         GpuCode { ptx: patch::require_version(ptx, least_ptx_version), entry }
     });
     Ok((compiled, ir))
+}
+
+/// LLVM's output as text with no NUL. A large table makes it large, so it is copied only if it must change.
+fn into_text(bytes: Vec<u8>) -> String {
+    let text = String::from_utf8(bytes)
+        .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned());
+    if text.contains('\0') { text.replace('\0', "") } else { text }
 }
 
 /// A GPU that is newer than LLVM runs the PTX of an older one, but who names a target means it.
