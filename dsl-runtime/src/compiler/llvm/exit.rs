@@ -5,7 +5,7 @@
 //!
 //! LLVM registers more destructors as it runs, which would come before any `atexit` handler of ours. So the
 //! main thread closes the gate from a thread-local's destructor, which `exit` runs first of all; the handler
-//! covers an `exit` from another thread.
+//! covers an `exit` from another thread, and is registered again and again during a process's first compiles.
 
 use super::halt;
 use crate::error::{Error, ErrorKind, Result};
@@ -16,10 +16,14 @@ use std::time::{Duration, Instant};
 
 /// A thread at a closed gate expects the process to end. If exit is waiting for that very thread, it
 /// gets an error after this long.
-pub(super) const PATIENCE: Duration = Duration::from_secs(5);
+const PATIENCE: Duration = Duration::from_secs(5);
 
 /// A compiling thread that is not once found in LLVM's code for this long is blocked, and is halted where it is.
 const BLOCKED_AFTER: Duration = Duration::from_millis(250);
+
+/// How often the handler is registered again while LLVM compiles, and how many times in all. Each takes 32 bytes.
+pub(super) const RENEWAL_INTERVAL: Duration = Duration::from_millis(5);
+const MOST_RENEWALS: u32 = 4096;
 
 struct Gate {
     permits: usize,
@@ -125,6 +129,19 @@ extern "C" fn close() {
 pub(super) fn register_handler() {
     // SAFETY: `close` can run at any time and does not unwind.
     unsafe { libc::atexit(close) };
+}
+
+/// Puts the handler ahead of what a running compile has registered. Gives the time until it should be called again.
+///
+/// No thread may fork meanwhile, as its child would inherit the C library's lock on the handlers.
+pub(super) fn renew_handler() -> Duration {
+    static RENEWALS: AtomicU32 = AtomicU32::new(0);
+    if RENEWALS.load(Relaxed) >= MOST_RENEWALS || lock(&GATE).closer.is_some() {
+        return PATIENCE;
+    }
+    RENEWALS.fetch_add(1, Relaxed);
+    register_handler();
+    RENEWAL_INTERVAL
 }
 
 struct Closer;

@@ -21,6 +21,11 @@ pub(super) fn keep_from_forking() -> RwLockReadGuard<'static, ()> {
     COMPILING.read().unwrap_or_else(PoisonError::into_inner)
 }
 
+/// `None` if a thread is forking, or waits to.
+pub(super) fn try_keep_from_forking() -> Option<RwLockReadGuard<'static, ()>> {
+    COMPILING.try_read().ok()
+}
+
 /// What `work` gives, which is text or an object file. It may use only LLVM and the heap.
 pub(super) fn run(api: &Api, work: impl FnOnce() -> Result<Vec<u8>, String>) -> Result<Vec<u8>, String> {
     super::exit::compiling(|| fork_and_wait(api, work))

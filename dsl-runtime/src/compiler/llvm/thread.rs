@@ -1,6 +1,6 @@
 //! The thread that LLVM compiles on.
 
-use super::{Llvm, exit};
+use super::{Llvm, exit, isolate};
 use crate::error::{Error, ErrorKind, Result};
 use crate::stack::STACK_BYTES;
 use std::os::unix::thread::JoinHandleExt;
@@ -21,9 +21,13 @@ pub(crate) fn on_own_thread<T: Send>(work: impl FnOnce(&Llvm) -> Result<T> + Sen
     let thread = unsafe { builder.spawn_unchecked(work) };
     let thread =
         thread.map_err(|error| failure(format!("the compiler's thread could not start: {error}")))?;
-    while ended.recv_timeout(exit::PATIENCE) == Err(RecvTimeoutError::Timeout) {
+    let mut interval = exit::RENEWAL_INTERVAL;
+    while ended.recv_timeout(interval) == Err(RecvTimeoutError::Timeout) {
         if exit::has_halted(thread.as_pthread_t()) {
             return Err(exit::refusal());
+        }
+        if let Some(_no_fork) = isolate::try_keep_from_forking() {
+            interval = exit::renew_handler();
         }
     }
     thread.join().map_err(|_| failure("a bug in Terrane: the compiler panicked".into()))?
