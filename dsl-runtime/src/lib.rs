@@ -36,6 +36,10 @@ mod symbol;
 
 mod sync;
 
+mod stack;
+
+mod executable;
+
 mod output;
 
 mod tree;

@@ -6,27 +6,27 @@ use std::any::{Any, TypeId};
 use std::borrow::Cow;
 use std::sync::{Arc, OnceLock};
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 use super::{Body, Datum, Describe, DeviceType, Digest};
 
 /// An `Expr` without its type.
 #[derive(Clone)]
-pub struct Quote(Arc<Details>);
+pub struct Quote(Arc<QuoteNode>);
 
-type Parts = SmallVec<[Quote; 4]>;
+type QuoteParts = SmallVec<[Quote; 4]>;
 
-struct Details {
+struct QuoteNode {
     form: Form,
-    parts: Parts,
+    parts: QuoteParts,
     /// Of everything but which variables are the same.
     outline: u128,
     has_variables: bool,
     /// The expressions in it, with each shared part written out wherever it is used.
     size: u64,
     depth: u64,
-    summary: OnceLock<Summary>,
+    summary: OnceLock<QuoteSummary>,
 }
 
 pub(crate) enum Form {
@@ -54,15 +54,15 @@ pub(crate) enum Input {
 }
 
 /// What a launch needs of a whole quote.
-pub(crate) struct Summary {
+pub(crate) struct QuoteSummary {
     /// The same for two quotes that differ only in the values of inputs and the identities of variables.
     pub hash: u128,
     /// Each distinct input, in the order in which they are passed.
-    pub inputs: Parts,
+    pub inputs: QuoteParts,
 }
 
 impl Quote {
-    fn new(form: Form, parts: Parts, identity: impl FnOnce(&mut Digest, &Form)) -> Self {
+    fn new(form: Form, parts: QuoteParts, identity: impl FnOnce(&mut Digest, &Form)) -> Self {
         let mut digest = Digest::after(0);
         digest.add(std::mem::discriminant(&form));
         identity(&mut digest, &form);
@@ -72,9 +72,9 @@ impl Quote {
 
     /// A node whose [`outline`](Self::outline) is known.
     #[inline]
-    pub(crate) fn outlined(form: Form, parts: Parts, outline: u128) -> Self {
+    pub(crate) fn outlined(form: Form, parts: QuoteParts, outline: u128) -> Self {
         let own = if let Form::Code(body, _) = &form { body.tree.nodes.len() as u64 } else { 1 };
-        Self(Arc::new(Details {
+        Self(Arc::new(QuoteNode {
             outline,
             has_variables: matches!(form, Form::Symbol(_) | Form::Input(..))
                 || parts.iter().any(|part| part.0.has_variables),
@@ -97,21 +97,23 @@ impl Quote {
     }
 
     pub fn constant<T: DeviceType>(value: &T) -> Self {
-        Self::new(Form::Constant(T::__describe, value.__encode()), Parts::new(), |digest, form| {
+        Self::new(Form::Constant(T::__describe, value.__encode()), QuoteParts::new(), |digest, form| {
             digest.add(typeid::of::<T>());
             if let Form::Constant(_, datum) = form {
-                digest.datum(datum);
+                digest.add(datum);
             }
         })
     }
 
     pub(crate) fn symbol(name: Cow<'static, str>) -> Self {
-        Self::new(Form::Symbol(name), Parts::new(), |_, _| {})
+        Self::new(Form::Symbol(name), QuoteParts::new(), |_, _| {})
     }
 
     /// An input that the code sees as a `T`.
     pub(crate) fn input<T: DeviceType + 'static>(input: Input) -> Self {
-        Self::new(Form::Input(T::__describe, input), Parts::new(), |digest, _| digest.add(TypeId::of::<T>()))
+        Self::new(Form::Input(T::__describe, input), QuoteParts::new(), |digest, _| {
+            digest.add(TypeId::of::<T>())
+        })
     }
 
     pub(crate) fn form(&self) -> &Form {
@@ -145,9 +147,9 @@ impl Quote {
 
     /// Worked out at the first call. The quote is not itself an input, or it would hold itself.
     #[inline]
-    pub(crate) fn summary(&self) -> &Summary {
+    pub(crate) fn summary(&self) -> &QuoteSummary {
         self.0.summary.get_or_init(|| {
-            let mut inputs = Parts::new();
+            let mut inputs = QuoteParts::new();
             let hash = self.hash_by(
                 |quote| !quote.0.has_variables,
                 |quote| {
@@ -155,8 +157,51 @@ impl Quote {
                     quote.0.outline
                 },
             );
-            Summary { hash, inputs }
+            QuoteSummary { hash, inputs }
         })
+    }
+
+    /// Each distinct node, after its parts.
+    pub(crate) fn nodes(&self) -> Vec<&Self> {
+        let mut nodes = Vec::new();
+        let mut seen = FxHashSet::default();
+        // Each open node, and those of its parts that are still to be visited.
+        let mut open = vec![(self, self.parts().iter())];
+        while let Some((node, parts)) = open.last_mut() {
+            match parts.find(|part| seen.insert(part.identity())) {
+                Some(part) => open.push((part, part.parts().iter())),
+                None => {
+                    nodes.push(*node);
+                    open.pop();
+                }
+            }
+        }
+        nodes
+    }
+
+    /// A quote that compiles to the same code and holds no buffer. It cannot be launched.
+    pub(crate) fn without_buffers(&self) -> Self {
+        let is_buffer = |node: &Self| matches!(node.form(), Form::Input(_, Input::Buffer { .. }));
+        if !self.summary().inputs.iter().any(is_buffer) {
+            return self.clone();
+        }
+        let mut copies = FxHashMap::<usize, Self>::default();
+        for node in self.nodes() {
+            let copy_as = |form| {
+                let parts = node.parts().iter().map(|part| copies[&part.identity()].clone());
+                Self::outlined(form, parts.collect(), node.outline())
+            };
+            let copy = match *node.form() {
+                Form::Code(body, source) => copy_as(Form::Code(body, source)),
+                Form::List => copy_as(Form::List),
+                Form::Input(ty, _) => {
+                    copy_as(Form::Input(ty, Input::Value { bytes: SmallVec::new(), align: 1 }))
+                }
+                Form::Constant(..) | Form::Symbol(_) => node.clone(),
+            };
+            copies.insert(node.identity(), copy);
+        }
+        copies[&self.identity()].clone()
     }
 
     /// A hash of the graph in which variables are numbered as they are met. `own` hashes one node, and sees
@@ -166,7 +211,8 @@ impl Quote {
         is_whole: impl Fn(&Self) -> bool,
         mut own: impl FnMut(&Self) -> u128,
     ) -> u128 {
-        let (mut known, mut variables) = (FxHashMap::<usize, u128>::default(), 0);
+        let mut known = FxHashMap::<usize, u128>::default();
+        let mut variables = 0;
         // Each open node, its next part, and its hash so far.
         let mut open: SmallVec<[(&Self, usize, u128); 16]> = SmallVec::new();
         let mut next = self;
@@ -206,7 +252,7 @@ fn chain(earlier: u128, next: u128) -> u128 {
     digest.value()
 }
 
-impl Drop for Details {
+impl Drop for QuoteNode {
     fn drop(&mut self) {
         while let Some(part) = self.parts.pop() {
             if let Some(mut last) = Arc::into_inner(part.0) {

@@ -1,15 +1,16 @@
 //! Loading PTX, and launching it.
 
-use super::driver::call;
+use super::driver::{Driver, DriverStatus, call};
+use super::launch_config::configured;
+use super::local_memory::{self, LocalMemory};
 use super::{Cuda, printf};
-use crate::backend::kernel::Code;
-use crate::backend::{Kernel, Numbered, Shape, most_dynamic_shared};
+use crate::backend::{Kernel, Shape, most_dynamic_shared};
 use crate::compiler::abi::Variant;
-use crate::compiler::abi::site::Site;
-use crate::compiler::{self, GpuCode, Source};
+use crate::compiler::{self, Compiled, GpuCode, Metadata, Source};
 use crate::error::{Error, ErrorKind, Result};
-use crate::report::Sites;
-use cudarc::driver::sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+use cudarc::driver::sys::CUfunction_attribute::{
+    CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+};
 use cudarc::driver::sys::CUjit_option::{
     CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES, CU_JIT_GENERATE_LINE_INFO,
 };
@@ -23,8 +24,9 @@ const PARAM_BUFFER_POINTER: usize = 1;
 const PARAM_BUFFER_SIZE: usize = 2;
 
 /// A module, and its one entry.
-pub(in crate::backend) struct Function {
+pub(super) struct CudaFunction {
     pub(super) cuda: Arc<Cuda>,
+    name: String,
     module: usize,
     pub(super) entry: usize,
     pub(super) declared_local_bytes: usize,
@@ -34,30 +36,21 @@ pub(in crate::backend) struct Function {
 
 pub(super) fn load(cuda: &Arc<Cuda>, source: &Source, variant: Variant) -> Result<Kernel> {
     cuda.context.check()?;
-    let mut code = compiler::gpu(source, variant, cuda.target)?;
-    let function = match Function::load(cuda, &code) {
-        Err(error) if code.cached && error.kind() == ErrorKind::Driver => {
-            code = compiler::gpu_afresh(source, variant, cuda.target)?;
-            Function::load(cuda, &code)
+    let mut compiled = compiler::for_gpu(source, variant, cuda.target)?;
+    let function = match CudaFunction::load(cuda, &compiled) {
+        Err(error) if compiled.is_cached && error.kind() == ErrorKind::Driver => {
+            compiled = compiler::for_gpu_uncached(source, variant, cuda.target)?;
+            CudaFunction::load(cuda, &compiled)?
         }
-        outcome => outcome,
+        outcome => outcome?,
     };
-    let function = function?;
-    Ok(Kernel {
-        prints: function.calls_printf || code.sites.iter().any(Site::is_print),
-        code: Code::Gpu(function),
-        number: Numbered::new(),
-        sites: Arc::new(Sites { kernel: source.name().to_owned(), list: code.sites }),
-        shared_bytes: code.shared_bytes as usize,
-        parameter_bytes: code.parameter_bytes as usize,
-        is_cooperative: code.is_cooperative,
-        variables: code.variables.clone(),
-        guard: code.guard,
-    })
+    let metadata = Metadata { calls_printf: function.calls_printf, ..compiled.metadata };
+    Ok(Kernel::new(source.name(), metadata, function))
 }
 
-impl Function {
-    fn load(cuda: &Arc<Cuda>, code: &GpuCode) -> Result<Self> {
+impl CudaFunction {
+    fn load(cuda: &Arc<Cuda>, compiled: &Compiled<GpuCode>) -> Result<Self> {
+        let code = &compiled.code;
         let context = &cuda.context;
         let c_string = |text: &str| {
             CString::new(text).map_err(|_| Error::new(ErrorKind::Internal, "the PTX holds a NUL"))
@@ -69,33 +62,60 @@ impl Function {
         let mut log = [0u8; 4096];
         let mut options =
             [CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES, CU_JIT_GENERATE_LINE_INFO];
-        let has_lines = usize::from(code.ptx.contains("\t.file\t"));
+        let has_lines = usize::from(code.ptx.lines().any(|line| line.starts_with("\t.file\t")));
         let mut values = [log.as_mut_ptr().cast(), (log.len() - 1) as *mut c_void, has_lines as *mut c_void];
-        let declared_local_bytes = super::cooperative::declared_local_bytes(&code.ptx);
+        let declared_local_bytes = local_memory::declared_bytes(&code.ptx, &code.entry);
+        let loading = LocalMemory { context, kernel: &code.entry, bytes_per_thread: declared_local_bytes };
         let _bound = context.bind()?;
         // SAFETY: the strings end in NULs, and the log is as long as the options say.
         unsafe {
-            let (options, values) = (options.as_mut_ptr(), values.as_mut_ptr());
+            let options = options.as_mut_ptr();
+            let values = values.as_mut_ptr();
             let module = cuda
                 .with_room(|| {
-                    call!(context, cuModuleLoadDataEx(out, ptx.as_ptr().cast(), 3, options, values))
+                    call!(loading, cuModuleLoadDataEx(out, ptx.as_ptr().cast(), 3, options, values))
                 })
                 .map_err(|error| refused(&code.entry, &log, error))?;
             let mut function = Self {
                 cuda: cuda.clone(),
+                name: code.entry.clone(),
                 module: module as usize,
                 entry: 0,
                 declared_local_bytes,
                 calls_printf,
             };
-            let entry = call!(context, cuModuleGetFunction(out, module, name.as_ptr()))?;
-            let most =
-                most_dynamic_shared(code.shared_bytes as usize, context.properties.shared_bytes_per_block);
+            let entry = cuda.with_room(|| call!(loading, cuModuleGetFunction(out, module, name.as_ptr())))?;
+            let most = most_dynamic_shared(
+                compiled.metadata.shared_bytes as usize,
+                context.properties.shared_bytes_per_block,
+            );
             let limit = CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
-            call!(context, cuFuncSetAttribute(entry, limit, most as i32))?;
+            call!(loading, cuFuncSetAttribute(entry, limit, most as i32))?;
             function.entry = entry as usize;
             Ok(function)
         }
+    }
+
+    /// With [`Self::error`], lets the function stand for its context in [`call`].
+    #[inline]
+    pub(super) fn driver(&self) -> &Driver {
+        self.cuda.context.driver()
+    }
+
+    /// The error of a call that was to launch it. The context is current.
+    #[cold]
+    pub(super) fn error(&self, call: &str, status: DriverStatus) -> Error {
+        let context = &self.cuda.context;
+        // Only the driver knows of the assembler's spills.
+        // SAFETY: the function is loaded in this context.
+        let reported = unsafe {
+            call!(
+                context.driver(),
+                cuFuncGetAttribute(out, CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES, self.entry as _)
+            )
+        };
+        let bytes_per_thread = reported.map_or(self.declared_local_bytes, |bytes: i32| bytes as usize);
+        LocalMemory { context, kernel: &self.name, bytes_per_thread }.error(call, status)
     }
 
     /// # Safety
@@ -106,15 +126,25 @@ impl Function {
         let size = params.len();
         let mut extra =
             [PARAM_BUFFER_POINTER, params.as_ptr() as usize, PARAM_BUFFER_SIZE, &raw const size as usize, 0];
-        let (entry, extra) = (self.entry as _, extra.as_mut_ptr().cast());
-        let context = &self.cuda.context;
+        let entry = self.entry as _;
+        let extra = extra.as_mut_ptr().cast();
         // SAFETY: the caller's promise. The driver copies the parameters before it returns.
         unsafe {
             if shape.is_cooperative || shape.cluster > 1 {
                 return self.launch_together(stream, shape, extra);
             }
-            call!(context, cuLaunchKernel(entry, bx, by, bz, tx, ty, tz, shared, stream, null_mut(), extra))
+            call!(self, cuLaunchKernel(entry, bx, by, bz, tx, ty, tz, shared, stream, null_mut(), extra))
         }
+    }
+
+    /// # Safety
+    /// The context is current, and `extra` holds parameters that suit the kernel.
+    #[cold]
+    unsafe fn launch_together(&self, stream: CUstream, shape: Shape, extra: *mut *mut c_void) -> Result<()> {
+        configured(shape, stream, |config| {
+            // SAFETY: the caller's promise.
+            unsafe { call!(self, cuLaunchKernelEx(config, self.entry as _, null_mut(), extra)) }
+        })
     }
 }
 
@@ -126,7 +156,7 @@ fn refused(entry: &str, log: &[u8], error: Error) -> Error {
     Error::new(ErrorKind::Driver, format!("the driver refused kernel `{entry}`: {error}\n{log}").trim_end())
 }
 
-impl Drop for Function {
+impl Drop for CudaFunction {
     fn drop(&mut self) {
         // SAFETY: whoever launches a kernel keeps it until the launch has ended.
         let _ = unsafe { super::bound!(self.cuda, cuModuleUnload(self.module as _)) };

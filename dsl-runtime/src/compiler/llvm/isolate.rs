@@ -21,6 +21,11 @@ pub(super) fn keep_from_forking() -> RwLockReadGuard<'static, ()> {
     COMPILING.read().unwrap_or_else(PoisonError::into_inner)
 }
 
+/// `None` if a thread is forking, or waits to.
+pub(super) fn try_keep_from_forking() -> Option<RwLockReadGuard<'static, ()>> {
+    COMPILING.try_read().ok()
+}
+
 /// What `work` gives, which is text or an object file. It may use only LLVM and the heap.
 pub(super) fn run(api: &Api, work: impl FnOnce() -> Result<Vec<u8>, String>) -> Result<Vec<u8>, String> {
     super::exit::compiling(|| fork_and_wait(api, work))
@@ -39,7 +44,8 @@ fn fork_and_wait(api: &Api, work: impl FnOnce() -> Result<Vec<u8>, String>) -> R
         child => child,
     };
     drop((writer, alone));
-    let (mut reply, mut status) = (Vec::new(), 0);
+    let mut reply = Vec::new();
+    let mut status = 0;
     let read = reader.read_to_end(&mut reply);
     // SAFETY: the process is our child, and `status` is writable.
     while unsafe { libc::waitpid(child, &mut status, 0) } < 0

@@ -4,7 +4,7 @@ use super::value::{Address, Val};
 use super::{Flow, Local, Lowering};
 use crate::compiler::ir::{Binary, Compare, Type, Value};
 use crate::compiler::layout::{Kind, Layout};
-use crate::tree::{BindMode, CompareOp, Datum, Fact, LocalId, Pattern, PatternId, Term};
+use crate::tree::{BindMode, CompareOp, Datum, LocalId, Pattern, PatternId, Term};
 
 /// How the variables of a pattern get their values.
 #[derive(Clone, Copy)]
@@ -123,10 +123,7 @@ impl Lowering {
     fn term(&mut self, term: Term, ty: &Layout) -> Flow<Datum> {
         match term {
             Term::Number(number) => Ok(Datum::Bits(super::constant::bits(number, ty))),
-            Term::Constant(fact) => match self.fact(fact) {
-                Fact::Constant(_, evaluate) => Ok(evaluate().value),
-                _ => self.bug("a fact is no constant"),
-            },
+            Term::Constant(fact) => Ok(self.evaluate(fact)?.value),
         }
     }
 
@@ -144,8 +141,9 @@ impl Lowering {
             return self.equals(place, target);
         }
         let place = self.peel(place.clone())?;
+        let datum = datum.unpacked();
         let Some((variant, items)) = datum.parts() else {
-            return self.compare_with(CompareOp::Eq, &place, datum);
+            return self.compare_with(CompareOp::Eq, &place, &datum);
         };
         let fits = if place.ty.element().is_some() {
             let (len, wanted) = (self.len(&place)?, self.index_constant(items.len() as u64));
