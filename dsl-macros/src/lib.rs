@@ -31,22 +31,24 @@ use groups::visible;
 
 #[proc_macro_attribute]
 pub fn kernel(options: TokenStream, item: TokenStream) -> TokenStream {
-    original::beside(visible(item), |item| kernel::expand(options.into(), item)).into()
+    with_large_stack(|| original::beside(visible(item), |item| kernel::expand(options.into(), item)).into())
 }
 
 #[proc_macro_attribute]
 pub fn device(options: TokenStream, item: TokenStream) -> TokenStream {
-    original::beside(visible(item), |item| {
-        syn::parse::<syn::parse::Nothing>(options)
-            .map_err(|error| syn::Error::new(error.span(), "`#[device]` takes no options"))?;
-        device::expand(item, twin::Origin::User)
+    with_large_stack(|| {
+        original::beside(visible(item), |item| {
+            syn::parse::<syn::parse::Nothing>(options)
+                .map_err(|error| syn::Error::new(error.span(), "`#[device]` takes no options"))?;
+            device::expand(item, twin::Origin::User)
+        })
+        .into()
     })
-    .into()
 }
 
 #[proc_macro_derive(DeviceType)]
 pub fn device_type(item: TokenStream) -> TokenStream {
-    finish(parse2(visible(item)).and_then(|item| derive::expand(&item)))
+    with_large_stack(|| finish(parse2(visible(item)).and_then(|item| derive::expand(&item))))
 }
 
 #[proc_macro_derive(Arguments)]
@@ -61,7 +63,7 @@ pub fn arguments(item: TokenStream) -> TokenStream {
 /// statements. A quote that is a closure gives an `Expr<fn(..) -> R>`.
 #[proc_macro]
 pub fn expr(input: TokenStream) -> TokenStream {
-    finish(quoted::expand(visible(input)))
+    with_large_stack(|| finish(quoted::expand(visible(input))))
 }
 
 /// Prints with a C format, which is checked against the arguments' types.
@@ -113,6 +115,13 @@ pub fn intrinsic(which: TokenStream, item: TokenStream) -> TokenStream {
 #[proc_macro_attribute]
 pub fn foreign(_: TokenStream, item: TokenStream) -> TokenStream {
     finish(derive::foreign(&parse_macro_input!(item)))
+}
+
+/// Runs a macro on a stack of its own. syn and the translator recurse once for each `else if` or operator in a chain,
+/// and cargo builds macros with no optimisation, so rustc's stack would end after about a thousand.
+fn with_large_stack(expand: impl FnOnce() -> TokenStream) -> TokenStream {
+    const STACK_BYTES: usize = 256 << 20;
+    stacker::grow(STACK_BYTES, expand)
 }
 
 fn finish(expansion: syn::Result<proc_macro2::TokenStream>) -> TokenStream {

@@ -248,7 +248,7 @@ impl Translator {
         if !captures_variable && !slots::names_plain_slot_or_splice(inside.clone()) {
             closure.capture.get_or_insert_default();
         }
-        let (pack, inside) = slots::pack_extras(inside, first);
+        let (pack, inside) = slots::pack_extras(&mut self.slot_groups, inside, first);
         before.extend(pack);
         *closure.body = Expr::Verbatim(quote!({ #rt::never(); #inside }));
         if is_argument {

@@ -174,11 +174,8 @@ impl Translator {
 
     /// The fact that says which side of a compound assignment Rust evaluates first.
     fn order(&mut self, [left, right]: [syn::Ident; 2], span: Span) -> Id {
-        let (rt, slot) = (names::rt(), self.slot(span));
-        self.epilogue.extend(quote!(let _ = || {
-            use #rt::{WrittenAsPrimitives as _, WrittenOtherwise as _};
-            #slot.value((&(#left, #right)).operands())
-        };));
+        let slot = self.slot(span);
+        self.epilogue.extend(quote!(#slot.value((&(#left, #right)).operands());));
         self.ask(&slot, "ty")
     }
 
@@ -235,11 +232,12 @@ impl Translator {
             Expr::Struct(literal) => Some((literal.path.clone(), quote_spanned!(at=> { .. }))),
             _ => None,
         };
-        let slot = self.wrap(expr, "value", span);
-        let variant = match named {
+        let slot = self.slot(span);
+        let (variant, receiver) = match named {
             Some((path, rest)) => self.constructed_variant(&path, rest, &slot),
-            None => super::variant::written(""),
+            None => (super::variant::written(""), slot.to_token_stream()),
         };
+        *expr = Expr::Verbatim(quote_spanned!(slot.span()=> #receiver.value(#expr)));
         let (ty, base) = (self.ask(&slot, "ty"), optional(base));
         let fields = fields.iter().map(|(name, value)| quote!((#name, #value)));
         self.tree.node(

@@ -11,6 +11,7 @@ mod namesake;
 mod pattern;
 mod place;
 mod scope;
+mod slot_groups;
 mod slots;
 mod splice;
 mod sugar;
@@ -30,6 +31,7 @@ use crate::twin::{Code, Origin};
 use crate::{names, rustc};
 pub use namesake::check_trait;
 use scope::Scopes;
+use slot_groups::SlotGroups;
 pub use splice::{closure_of, splice_parameter};
 use tokens::TokenHash;
 use tree::{Id, Tree, optional};
@@ -49,6 +51,7 @@ pub struct Translator {
     tree: Tree,
     scopes: Scopes,
     slots: Vec<Ident>,
+    slot_groups: SlotGroups,
     /// The local slots of the innermost closure, if there is one.
     closure_slots: Option<Vec<Ident>>,
     facts: Vec<TokenStream>,
@@ -84,6 +87,7 @@ impl Translator {
             tree: Tree::default(),
             scopes: Scopes::default(),
             slots: Vec::new(),
+            slot_groups: SlotGroups::default(),
             closure_slots: None,
             facts: Vec::new(),
             params: Vec::new(),
@@ -159,7 +163,8 @@ impl Translator {
         let Self {
             tree,
             scopes,
-            slots,
+            mut slots,
+            mut slot_groups,
             facts,
             params,
             prologue,
@@ -173,6 +178,24 @@ impl Translator {
         let [params_slot, gate] = ["params", "gate"].map(|name| names::hidden(name, Span::call_site()));
         let gate_value = self.gate.unwrap_or_else(|| quote!(#rt::Open));
         let [table, dead] = ["'table", "'dead"].map(|label| syn::Lifetime::new(label, Span::mixed_site()));
+
+        let mut copy = quote!(#hoisted #prologue #copy);
+        let mut epilogue = epilogue;
+        if slots.len() >= slot_groups::FEWEST_GROUPED {
+            copy = slots::group(&mut slot_groups, copy);
+            epilogue = slots::group(&mut slot_groups, epilogue);
+            slots.retain(|slot| !slot_groups.is_field(slot));
+        }
+        let facts = slot_groups.substitute(quote!(#(#facts),*));
+        let groups = slot_groups.declarations(&gate);
+        let capture_groups = slot_groups.capture_whole();
+        let epilogue = (!epilogue.is_empty()).then(|| {
+            quote!(let _ = || {
+                use #rt::{WrittenAsPrimitives as _, WrittenOtherwise as _};
+                #capture_groups
+                #epilogue
+            };)
+        });
 
         // The copy is unreachable, so rustc infers its types but does not check its borrows. The second
         // `break` ties the slots to the signature before the copy is checked.
@@ -197,17 +220,17 @@ impl Translator {
                 }
                 let #gate = #gate_value;
                 #(let #slots = #gate.slot();)*
+                #groups
                 #dead: {
                     break #dead;
                     #returned.returns(|| #annotation {
                         #rt::never();
-                        #hoisted
-                        #prologue
+                        #capture_groups
                         #copy
                     });
                     #epilogue
                 }
-                (&[#(#facts),*] as &[#rt::Fact], #params_slot, #returned)
+                (&[#facts] as &[#rt::Fact], #params_slot, #returned)
             }})
         }))
     }

@@ -23,8 +23,7 @@ impl Translator {
         });
         // Only a call gives rustc the type of an `impl Trait` parameter.
         let unsafety = signature.unsafety.map(|_| quote!(unsafe));
-        self.epilogue
-            .extend(quote!(let _ = || #unsafety { #slot.value(#name::<#generics>)(#(#arguments),*); };));
+        self.epilogue.extend(quote!(#unsafety { #slot.value(#name::<#generics>)(#(#arguments),*); };));
         self.ask(&slot, "original");
     }
 

@@ -1,5 +1,7 @@
 //! Which variable or label a name means, and what each closure captures.
 
+use std::collections::HashMap;
+
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{format_ident, quote};
 use syn::ext::IdentExt;
@@ -14,7 +16,6 @@ pub enum Access {
     Write,
 }
 
-#[derive(Clone)]
 struct Name {
     text: String,
     /// rustc's number for the macro expansion that wrote the name, where it shows one.
@@ -33,6 +34,13 @@ impl Name {
     fn is_surely(&self, other: &Self) -> bool {
         self.text == other.text && self.context.is_some() && self.context == other.context
     }
+}
+
+struct Local {
+    name: Name,
+    id: Id,
+    /// Its index in [`Scopes::declared`].
+    position: usize,
 }
 
 pub enum Resolution {
@@ -57,7 +65,10 @@ struct Closure {
 
 #[derive(Default)]
 pub struct Scopes {
-    locals: Vec<(Name, Id)>,
+    /// The spellings of the variables in scope, in the order of their declarations.
+    declared: Vec<String>,
+    /// The variables in scope that have each spelling, innermost last.
+    locals: HashMap<String, Vec<Local>>,
     local_count: Id,
     labels: Vec<Label>,
     label_count: Id,
@@ -73,47 +84,57 @@ impl Scopes {
 
     /// Marks the start of a scope.
     pub fn enter(&self) -> usize {
-        self.locals.len()
+        self.declared.len()
     }
 
     pub fn leave(&mut self, mark: usize) {
-        self.locals.truncate(mark);
+        for spelling in self.declared.drain(mark..) {
+            self.locals.entry(spelling).or_default().pop();
+        }
     }
 
     /// Declares a variable, unless another alternative of the pattern that began at `mark` has.
     pub fn declare(&mut self, ident: &Ident, mark: usize) -> Id {
         let name = Name::of(ident);
-        let same = |(known, _): &&(Name, Id)| known.text == name.text && known.context == name.context;
-        if let Some(&(_, id)) = self.locals[mark..].iter().find(same) {
-            return id;
+        let mut in_pattern =
+            self.spelt_as(&name.text).iter().rev().take_while(|local| local.position >= mark);
+        if let Some(same) = in_pattern.find(|local| local.name.context == name.context) {
+            return same.id;
         }
-        self.locals.push((name, self.local_count));
+        let id = self.local_count;
         self.local_count += 1;
-        self.local_count - 1
+        let position = self.declared.len();
+        self.declared.push(name.text.clone());
+        self.locals.entry(name.text.clone()).or_default().push(Local { name, id, position });
+        id
+    }
+
+    fn spelt_as(&self, text: &str) -> &[Local] {
+        self.locals.get(text).map_or(&[], Vec::as_slice)
     }
 
     pub fn has(&self, ident: &Ident) -> bool {
-        let text = ident.unraw().to_string();
-        self.locals.iter().any(|(name, _)| name.text == text)
+        !self.spelt_as(&ident.unraw().to_string()).is_empty()
     }
 
     pub fn resolve(&mut self, ident: &Ident, access: Access) -> Option<Resolution> {
         let used = Name::of(ident);
-        let mut candidates: Vec<_> =
-            self.locals.iter().filter(|(name, _)| name.text == used.text).cloned().collect();
-        let (innermost, id) = candidates.last()?.clone();
-        let resolution = if innermost.is_surely(&used) {
-            candidates.drain(..candidates.len() - 1);
-            Resolution::Known(id)
-        } else {
-            let probe = |span: Span| format_ident!("{}__is_hidden_by_macro_hygiene", used.text, span = span);
-            let (names, ids): (Vec<Ident>, Vec<&Id>) =
-                candidates.iter().map(|(name, id)| (probe(name.span), id)).unzip();
-            let used = probe(used.span);
-            Resolution::Ambiguous(quote!({ #(let #names = #ids;)* #used }))
-        };
-        candidates.iter().for_each(|&(_, id)| self.capture(id, access));
-        Some(resolution)
+        let candidates = self.spelt_as(&used.text);
+        let innermost = candidates.last()?;
+        if innermost.name.is_surely(&used) {
+            let id = innermost.id;
+            self.capture(id, access);
+            return Some(Resolution::Known(id));
+        }
+        let probe = |span: Span| format_ident!("{}__is_hidden_by_macro_hygiene", used.text, span = span);
+        let names = candidates.iter().map(|local| probe(local.name.span));
+        let ids: Vec<Id> = candidates.iter().map(|local| local.id).collect();
+        let used = probe(used.span);
+        let choice = quote!({ #(let #names = #ids;)* #used });
+        for id in ids {
+            self.capture(id, access);
+        }
+        Some(Resolution::Ambiguous(choice))
     }
 
     fn capture(&mut self, id: Id, access: Access) {
@@ -158,17 +179,19 @@ impl Scopes {
     /// The outermost open closure that captures a variable, if one does.
     pub fn capturer(&self, ident: &Ident) -> Option<usize> {
         let used = Name::of(ident);
-        let (_, id) = self.locals.iter().rfind(|(name, _)| name.is_surely(&used))?;
-        self.closures.iter().position(|closure| *id < closure.first_local)
+        let local = self.spelt_as(&used.text).iter().rfind(|local| local.name.is_surely(&used))?;
+        self.closures.iter().position(|closure| local.id < closure.first_local)
     }
 
     /// Whether a variable of this spelling lies outside the innermost open closure, and none inside surely hides it.
     pub fn may_capture(&self, ident: &Ident) -> bool {
         let Some(closure) = self.closures.last() else { return false };
         let used = Name::of(ident);
-        let is_outside = |id: &Id| *id < closure.first_local;
-        let is_hidden = self.locals.iter().any(|(name, id)| !is_outside(id) && name.is_surely(&used));
-        !is_hidden && self.locals.iter().any(|(name, id)| is_outside(id) && name.text == used.text)
+        let candidates = self.spelt_as(&used.text);
+        let (outside, inside) =
+            candidates.split_at(candidates.partition_point(|local| local.id < closure.first_local));
+        let is_hidden = inside.iter().rev().any(|local| local.name.is_surely(&used));
+        !is_hidden && !outside.is_empty()
     }
 
     /// The outermost open closure, if there is one.

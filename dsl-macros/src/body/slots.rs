@@ -7,12 +7,13 @@
 //! A closure that is returned as `impl Fn` must outlive what it holds. So a slot that gives no fact is *local*: it is
 //! declared beside its call or inside its closure, and no closure holds it.
 
-use std::collections::BTreeMap;
+use std::collections::HashSet;
 
 use proc_macro2::{Ident, Span, TokenStream, TokenTree};
 use quote::quote;
 
 use super::Translator;
+use super::slot_groups::SlotGroups;
 use super::splice::SPLICED;
 use super::tree::Id;
 use crate::names;
@@ -58,38 +59,63 @@ pub fn declare_locals<'a>(locals: impl IntoIterator<Item = &'a Ident>, source: &
 
 /// Whether a closure's `body` names a plain slot or a splice.
 pub fn names_plain_slot_or_splice(body: TokenStream) -> bool {
-    let mut names = BTreeMap::new();
-    find_hidden(body, &mut names);
-    names.keys().any(|name| !name.starts_with(EXTRA))
+    hidden_names(body).iter().any(|name| !has_prefix(name, EXTRA))
+}
+
+/// Puts the slots of a function's copy in groups, if there are many.
+pub fn group(groups: &mut SlotGroups, code: TokenStream) -> TokenStream {
+    let names = hidden_names(code.clone());
+    for prefix in [PLAIN, EXTRA] {
+        groups.place(prefix, names.iter().filter(|name| has_prefix(name, prefix)));
+    }
+    groups.substitute(code)
 }
 
 /// The statement that packs the extra slots of a closure's `body`, and the body with the one that unpacks them.
 /// `closure` tells it from the function's other closures.
-pub fn pack_extras(body: TokenStream, closure: Id) -> (TokenStream, TokenStream) {
-    let mut slots = BTreeMap::new();
-    find_hidden(body.clone(), &mut slots);
-    let with_prefix =
-        |prefix| slots.iter().filter(move |(name, _)| name.starts_with(prefix)).map(|(_, slot)| slot);
-    if with_prefix(EXTRA).next().is_none() {
+pub fn pack_extras(groups: &mut SlotGroups, body: TokenStream, closure: Id) -> (TokenStream, TokenStream) {
+    // The pack takes this slot's place among the captures. A pattern rebinds it, so it must stay a variable.
+    let carrier = hidden_names(body.clone())
+        .into_iter()
+        .find(|name| has_prefix(name, PLAIN) && !groups.is_field(name) && !groups.is_group(name));
+    if let Some(carrier) = &carrier {
+        groups.keep_as_variable(carrier);
+    }
+    let body = group(groups, body);
+    let mut extras = hidden_names(body.clone());
+    extras.retain(|name| has_prefix(name, EXTRA));
+    if extras.is_empty() {
         return (TokenStream::new(), body);
     }
-    let packed: Vec<_> = with_prefix(PLAIN).take(1).chain(with_prefix(EXTRA)).collect();
+    let packed: Vec<Ident> = carrier.into_iter().chain(extras).collect();
     let pack = names::hidden(&format!("pack{closure}"), Span::call_site());
     // As a whole, as a closure would otherwise capture each field.
     (quote!(let #pack = (#(#packed,)*);), quote!(let (#(#packed,)*) = { #pack }; #body))
 }
 
-fn find_hidden(tokens: TokenStream, slots: &mut BTreeMap<String, Ident>) {
-    for token in tokens {
-        match token {
-            TokenTree::Group(group) => find_hidden(group.stream(), slots),
-            TokenTree::Ident(ident) => {
-                let name = ident.to_string();
-                if [PLAIN, EXTRA, SPLICED].iter().any(|prefix| name.starts_with(prefix)) {
-                    slots.insert(name, ident);
+fn has_prefix(name: &Ident, prefix: &str) -> bool {
+    name.to_string().starts_with(prefix)
+}
+
+/// The plain slots, extra slots and splices that `code` names, in the order of their first uses.
+fn hidden_names(code: TokenStream) -> Vec<Ident> {
+    fn search(code: TokenStream, seen: &mut HashSet<String>, found: &mut Vec<Ident>) {
+        for token in code {
+            match token {
+                TokenTree::Group(group) => search(group.stream(), seen, found),
+                TokenTree::Ident(ident) => {
+                    let name = ident.to_string();
+                    let is_hidden = [PLAIN, EXTRA, SPLICED].iter().any(|prefix| name.starts_with(prefix));
+                    if is_hidden && seen.insert(name) {
+                        found.push(ident);
+                    }
                 }
+                _ => {}
             }
-            _ => {}
         }
     }
+
+    let mut found = Vec::new();
+    search(code, &mut HashSet::new(), &mut found);
+    found
 }

@@ -156,27 +156,26 @@ impl Translator {
         constructor.path.clone()
     }
 
-    /// The tree's `VariantName` for a constructor. `rest` stands for its fields, and `slot` has its type.
+    /// The tree's `VariantName` for a constructor, and an expression that probes the name and then gives `slot`.
+    /// `rest` stands for the constructor's fields, and `slot` has its type.
     pub(super) fn constructed_variant(
         &mut self,
         path: &Path,
         rest: TokenStream,
         slot: &Ident,
-    ) -> TokenStream {
+    ) -> (TokenStream, TokenStream) {
         let name = names::last(path);
         if self.origin != Origin::User {
-            return written(&name.to_string());
+            return (written(&name.to_string()), slot.to_token_stream());
         }
-        // A function whose name starts with a capital looks like a constructor, but is no pattern.
         let alone = quote!(#path #rest);
-        if !is_bare(path) {
-            self.hoisted.extend(quote_spanned!(slot.span()=> if let #alone = #slot.any() {};));
-            return written(&name.to_string());
-        }
-        let (variant, probe) =
-            self.probe_variant(name, alone, call_on(slot, "any_place", TokenStream::new()));
-        self.hoisted.extend(quote!(#probe;));
-        variant
+        let (variant, probe) = if is_bare(path) {
+            self.probe_variant(name, alone, call_on(slot, "any_place", TokenStream::new()))
+        } else {
+            // A function whose name starts with a capital looks like a constructor, but is no pattern.
+            (written(&name.to_string()), quote_spanned!(slot.span()=> if let #alone = #slot.any() {}))
+        };
+        (variant, quote_spanned!(slot.span()=> ({ #probe; #slot })))
     }
 
     /// The tree's `VariantName` for the pattern `alone`, and the probe of it. `value` is a reference of its type.

@@ -34,6 +34,15 @@ impl Open {
     pub const fn slot<T: ?Sized>(self) -> Slot<T> {
         slot()
     }
+
+    /// Many slots in one variable.
+    ///
+    /// # Safety
+    /// `G` is a tuple of slots.
+    pub const unsafe fn slot_group<G>(self) -> G {
+        // SAFETY: a slot holds nothing.
+        unsafe { conjure() }
+    }
 }
 
 /// Is `Send` only for [`Open`], so that inference learns `G` if it can see through to this type.
@@ -211,15 +220,34 @@ impl<B> Slot<B> {
         A: DeviceType,
         B: Fn(&A) -> bool,
     {
-        let matches = |datum: &Datum| {
-            let mut arena = Arena::default();
-            // SAFETY: the value is used up before the arena goes.
-            let value = unsafe { &*A::__decode(datum, &mut arena)? };
-            // SAFETY: the closure reads only its parameter.
-            Some(unsafe { conjure::<B>() }(value))
-        };
-        Fact::Variant(VariantProbe { written, ty: A::__describe, matches })
+        Fact::Variant(VariantProbe { written, ty: A::__describe, matches: matches_variant::<A, B> })
     }
+}
+
+// A function can have thousands of variants and constants, and each has a closure type of its own. So what is generic
+// over that type is as little as it can be, and the closure is made at compile time.
+
+fn matches_variant<A: DeviceType, B: Fn(&A) -> bool>(datum: &Datum) -> Option<bool> {
+    test_datum::<A>(datum, call_test::<A, B>)
+}
+
+fn call_test<A, B: Fn(&A) -> bool>(value: &A) -> bool {
+    // SAFETY: the closure reads only its parameter.
+    let test = const { unsafe { conjure::<B>() } };
+    test(value)
+}
+
+fn test_datum<A: DeviceType>(datum: &Datum, test: fn(&A) -> bool) -> Option<bool> {
+    let mut arena = Arena::default();
+    // SAFETY: the value is used up before the arena goes.
+    let value = unsafe { &*A::__decode(datum, &mut arena)? };
+    Some(test(value))
+}
+
+fn evaluate<A, B: Fn(Encoder<A>) -> Evaluated>() -> Evaluated {
+    // SAFETY: the closure names a constant, and captures nothing.
+    let read = const { unsafe { conjure::<B>() } };
+    read(Encoder(slot()))
 }
 
 impl<A, B> Slot<(A, B)> {
@@ -235,8 +263,7 @@ impl<A, B> Slot<(A, B)> {
         A: DeviceType,
         B: Fn(Encoder<A>) -> Evaluated,
     {
-        // SAFETY: the closure names a constant, and captures nothing.
-        Fact::Constant(A::__describe, || unsafe { conjure::<B>() }(Encoder(slot())))
+        Fact::Constant(A::__describe, evaluate::<A, B>)
     }
 
     pub fn format(self, _args: A, _write: B)
