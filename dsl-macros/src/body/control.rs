@@ -80,6 +80,8 @@ impl Translator {
                     Stmt::Expr(syn::ExprMacro { attrs: Vec::new(), mac: mac.clone() }.into(), *semi_token);
             }
         }
+        let has_items = block.stmts.iter().any(|statement| matches!(statement, Stmt::Item(_)));
+        self.blocks_with_items += usize::from(has_items);
         let (statements, last) = match &mut block.stmts[..] {
             [statements @ .., Stmt::Expr(last, None)] => (statements, Some(last)),
             statements => (statements, None),
@@ -88,6 +90,7 @@ impl Translator {
             statements.iter_mut().filter_map(|statement| self.statement(statement)).collect();
         let last = optional(last.map(|last| tail(self, last)));
         self.scopes.leave(mark);
+        self.blocks_with_items -= usize::from(has_items);
         let hoisted = std::mem::replace(&mut self.hoisted, outer);
         block.stmts.insert(0, Stmt::Item(syn::Item::Verbatim(hoisted)));
         self.tree.node(

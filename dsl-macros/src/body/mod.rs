@@ -1,6 +1,7 @@
 //! Translates a function's body twice in one walk: into the nodes of its tree, and, in place, into the
 //! copy whose probes let rustc fill in the facts.
 
+mod batches;
 mod call;
 mod control;
 mod expr;
@@ -29,6 +30,7 @@ use syn::spanned::Spanned;
 use crate::refuse::Errors;
 use crate::twin::{Code, Origin};
 use crate::{names, rustc};
+use batches::Batches;
 pub use namesake::check_trait;
 use scope::Scopes;
 use slot_groups::SlotGroups;
@@ -52,6 +54,10 @@ pub struct Translator {
     scopes: Scopes,
     slots: Vec<Ident>,
     slot_groups: SlotGroups,
+    constant_batches: Batches,
+    variant_batches: Batches,
+    /// How many of the open blocks declare items.
+    blocks_with_items: usize,
     /// The local slots of the innermost closure, if there is one.
     closure_slots: Option<Vec<Ident>>,
     facts: Vec<TokenStream>,
@@ -88,6 +94,9 @@ impl Translator {
             scopes: Scopes::default(),
             slots: Vec::new(),
             slot_groups: SlotGroups::default(),
+            constant_batches: Batches::default(),
+            variant_batches: Batches::default(),
+            blocks_with_items: 0,
             closure_slots: None,
             facts: Vec::new(),
             params: Vec::new(),
@@ -160,6 +169,8 @@ impl Translator {
         let copy = if self.origin == Origin::TwinOnly { quote!(unsafe { #copy }) } else { copy };
         let decoys = lookup::decoys(&self.methods);
         let track_caller = header.track_caller || self.origin != Origin::User;
+        let constant_batches = self.constant_batches();
+        self.epilogue.extend(self.variant_batches());
         let Self {
             tree,
             scopes,
@@ -179,7 +190,7 @@ impl Translator {
         let gate_value = self.gate.unwrap_or_else(|| quote!(#rt::Open));
         let [table, dead] = ["'table", "'dead"].map(|label| syn::Lifetime::new(label, Span::mixed_site()));
 
-        let mut copy = quote!(#hoisted #prologue #copy);
+        let mut copy = quote!(#constant_batches #hoisted #prologue #copy);
         let mut epilogue = epilogue;
         if slots.len() >= slot_groups::FEWEST_GROUPED {
             copy = slots::group(&mut slot_groups, copy);
@@ -270,6 +281,9 @@ impl Translator {
         let (slot, encoder) = (self.slot(span), names::hidden("encoder", span));
         // A `static mut` would be read once, while compiling. The lint passes over a macro's own tokens.
         let borrowed = quote_spanned!(span=> &#value);
+        if let Some(fact) = self.batched_constant(&slot, &borrowed) {
+            return (fact, call_on(&slot, "any", TokenStream::new()));
+        }
         let read = quote_spanned!(slot.span()=> |#encoder| { #[deny(static_mut_refs)] let #encoder = #encoder.encode(#borrowed); #encoder });
         (self.ask(&slot, "constant_fact"), call_on(&slot, "constant", read))
     }

@@ -186,6 +186,9 @@ impl Translator {
         value: impl ToTokens,
     ) -> (TokenStream, TokenStream) {
         let slot = self.extra_slot(name.span());
+        if let Some(fact) = self.batched_variant(&slot, &name.to_string(), &alone) {
+            return (quote!(VariantName::Probed(#fact)), call_on(&slot, "place", value.to_token_stream()));
+        }
         let tried = names::hidden("tried", name.span());
         let matches = quote_spanned!(slot.span()=> |#tried| match *#tried { #alone => true, _ => false });
         let fact = self.fact(call_on(&slot, "variant_fact", name.to_string().into_token_stream()));

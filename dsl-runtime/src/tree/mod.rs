@@ -5,6 +5,7 @@
 //! syntax tree and a table of facts, which rustc fills in while it type-checks an unreachable copy.
 #![allow(missing_docs)]
 
+mod batch;
 mod builtin;
 mod cooperation;
 mod datum;

@@ -91,7 +91,7 @@ impl<T> Encoder<T> {
     where
         T: DeviceType,
     {
-        Evaluated { value: value.__encode(), address: std::ptr::from_ref(value).addr() }
+        self.0.encode(value)
     }
 }
 
@@ -150,6 +150,13 @@ impl<T: ?Sized> Slot<T> {
 impl<T> Slot<T> {
     pub fn value(self, value: T) -> T {
         value
+    }
+
+    pub fn encode(self, value: &T) -> Evaluated
+    where
+        T: DeviceType,
+    {
+        Evaluated { value: value.__encode(), address: std::ptr::from_ref(value).addr() }
     }
 
     pub fn any(self) -> T {
@@ -237,7 +244,7 @@ fn call_test<A, B: Fn(&A) -> bool>(value: &A) -> bool {
     test(value)
 }
 
-fn test_datum<A: DeviceType>(datum: &Datum, test: fn(&A) -> bool) -> Option<bool> {
+pub(super) fn test_datum<A: DeviceType>(datum: &Datum, test: fn(&A) -> bool) -> Option<bool> {
     let mut arena = Arena::default();
     // SAFETY: the value is used up before the arena goes.
     let value = unsafe { &*A::__decode(datum, &mut arena)? };
