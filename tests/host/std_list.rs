@@ -5,7 +5,7 @@ use std::fs;
 use std::path::Path;
 
 /// Each row of the page's table of methods, and the traits that hold its twins.
-const ROWS: [(&str, &str); 22] = [
+const ROWS: [(&str, &str); 23] = [
     ("Integers", "IntegerMethods BitMethods OverflowMethods"),
     ("Signed integers", "SignedMethods"),
     ("Unsigned integers", "UnsignedMethods"),
@@ -20,6 +20,7 @@ const ROWS: [(&str, &str); 22] = [
     ("Arrays", "ArrayMethods"),
     ("`str`", "StrMethods"),
     ("Raw pointers", "PointerMethods"),
+    ("`MaybeUninit`", "UninitMethods"),
     ("`a..b`", "RangeMethods"),
     ("`a..=b`", "InclusiveMethods"),
     ("`a..`", "RangeFromMethods"),
@@ -41,7 +42,8 @@ const MODULES: [(&str, &str); 7] = [
     ("slice", "slice/mod.rs"),
 ];
 
-const SOURCES: &str = "character.rs cmp.rs integer iter option.rs pointer.rs range.rs result.rs slice";
+const SOURCES: &str =
+    "character.rs cmp.rs integer iter option.rs pointer.rs range.rs result.rs slice uninit.rs";
 const NOT_IN_STD: [&str; 5] =
     ["each", "each_in_steps", "each_from_back", "each_until_found", "item_by_index"];
 
@@ -105,8 +107,8 @@ fn the_page_and_the_macros_list_every_function() {
 #[test]
 fn the_device_suite_calls_all_that_is_listed() {
     let page = read("docs/std.md");
-    let suite = ["integers", "iterators", "values"]
-        .map(|topic| read(format!("tests/device/std_{topic}.rs")))
+    let suite = ["std_integers", "std_iterators", "std_values", "language/uninit"]
+        .map(|topic| read(format!("tests/device/{topic}.rs")))
         .concat();
     let labels = ROWS.map(|(label, _)| label.to_owned()).into_iter();
     let labels = labels.chain(MODULES.map(|(module, _)| format!("`std::{module}`")));

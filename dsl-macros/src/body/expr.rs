@@ -48,6 +48,10 @@ impl Translator {
                 return id;
             }
             Expr::Lit(syn::ExprLit { lit: syn::Lit::Bool(value), .. }) => quote!(Bool(#value)),
+            Expr::Const(constant) if let Some(value) = uninit_value(&constant.block) => {
+                *expr = value.clone();
+                return self.expr(expr);
+            }
             Expr::Lit(_) | Expr::Const(_) => return self.host_value(expr, span),
             Expr::Path(_) => return self.path(expr, access, span),
             Expr::Field(field) => {
@@ -276,6 +280,29 @@ pub fn bare(expr: &Expr) -> &Expr {
     match expr {
         Expr::Paren(syn::ExprParen { expr, .. }) | Expr::Group(syn::ExprGroup { expr, .. }) => bare(expr),
         _ => expr,
+    }
+}
+
+/// The contents of a `const` block, if they are `MaybeUninit::uninit()`, `MaybeUninit::zeroed()` or an array of either.
+///
+/// The host cannot tell whether a `MaybeUninit` holds a value, so the device makes these itself.
+fn uninit_value(block: &syn::Block) -> Option<&Expr> {
+    fn is_uninit(expr: &Expr) -> bool {
+        match bare(expr) {
+            Expr::Const(constant) => uninit_value(&constant.block).is_some(),
+            Expr::Repeat(repeat) => is_uninit(&repeat.expr),
+            Expr::Call(call) if let Some(function) = super::call::path_of(&call.func) => {
+                let owner = function.path.segments.iter().nth_back(1);
+                owner.is_some_and(|owner| owner.ident == "MaybeUninit")
+                    && names::is_listed("uninit zeroed", names::last(&function.path))
+            }
+            _ => false,
+        }
+    }
+
+    match &block.stmts[..] {
+        [syn::Stmt::Expr(value, None)] if is_uninit(value) => Some(value),
+        _ => None,
     }
 }
 

@@ -34,6 +34,7 @@ mod slice;
 #[warn(missing_docs)]
 pub mod tensor;
 mod thread;
+mod uninit;
 mod views;
 #[warn(missing_docs)]
 pub mod warp;
@@ -97,6 +98,7 @@ pub mod twins {
         result: ResultMethods;
         range: RangeMethods InclusiveMethods RangeFromMethods;
         slice: ExactMethods ArrayMethods SliceMethods SliceOfArrays SliceIteration SliceOrder StrMethods;
+        uninit: UninitMethods;
     }
 }
 

@@ -8,7 +8,7 @@ use super::{Arena, Datum, Digest};
 /// A type that kernels can use. Derive it for your structs and enums.
 ///
 /// It is implemented for integers, floats, `bool`, `char`, `str`, references, raw pointers, arrays, slices,
-/// tuples of up to 12, `Option`, `Result`, `Ordering`, `PhantomData` and ranges.
+/// tuples of up to 12, `Option`, `Result`, `Ordering`, `PhantomData`, `MaybeUninit` and ranges.
 ///
 /// # Safety
 /// Only the derive may implement it.
@@ -124,6 +124,8 @@ pub enum Shape {
     /// A struct whose layout on the host is not known. On a device it has C's.
     Model(Vec<FieldDescription>),
     Enum(Repr, Vec<VariantDescription>),
+    /// A `MaybeUninit` of this type.
+    Uninit(Describe),
     Opaque,
 }
 

@@ -3,7 +3,7 @@
 use std::any::TypeId;
 use std::marker::PhantomData;
 
-use super::{Datum, Describe, Function, LocalId, Namesakes, VariantProbe};
+use super::{Datum, Describe, Function, LocalId, Namesakes, Node, NodeId, VariantProbe};
 
 #[derive(Clone, Copy)]
 pub enum Fact {
@@ -47,6 +47,22 @@ impl Body {
     /// The function's Rust name, without its path.
     pub fn name(&self) -> &'static str {
         self.tree.name
+    }
+
+    /// Whether a node is a call of `MaybeUninit::uninit`, or an array that repeats one.
+    pub(crate) fn makes_uninit(&self, node: NodeId) -> bool {
+        match self.tree.nodes[node as usize] {
+            Node::Repeat { item, .. } => self.makes_uninit(item),
+            Node::Block { statements: [], tail: Some(tail) } => self.makes_uninit(tail),
+            Node::Call { callee, args: [] } => match self.facts[callee as usize] {
+                Fact::Callee(body) | Fact::NamedCallee(body, _) => {
+                    let callee = body().tree;
+                    callee.is_library() && callee.name == "uninit"
+                }
+                _ => false,
+            },
+            _ => false,
+        }
     }
 }
 

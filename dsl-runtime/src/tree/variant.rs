@@ -62,7 +62,7 @@ fn sample(describe: Describe, open: &mut Vec<TypeId>) -> Option<Datum> {
             Some(Datum::Bits(0))
         }
         Shape::Pointer { to, .. } => sample(to, open).map(|target| Datum::Reference(Box::new(target))),
-        Shape::Slice(_) | Shape::Array(_, 0) => Some(Datum::Fields(Vec::new())),
+        Shape::Slice(_) | Shape::Array(_, 0) | Shape::Uninit(_) => Some(Datum::Fields(Vec::new())),
         Shape::Array(element, len) => sample(element, open).map(|item| Datum::Fields(vec![item; len])),
         Shape::Struct(fields) | Shape::Model(fields) => samples(&fields, open).map(Datum::Fields),
         Shape::Enum(_, variants) => (variants.iter().enumerate())

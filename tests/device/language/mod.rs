@@ -42,6 +42,7 @@ mod names;
 mod patterns;
 mod printing;
 mod refusals;
+mod uninit;
 
 const INPUTS: [(i32, i32); 8] =
     [(0, 1), (1, 0), (2, 2), (-7, 2), (3, -5), (9, 4), (i32::MIN, -1), (i32::MAX, 40)];
@@ -57,6 +58,7 @@ pub fn tests() -> Vec<Test> {
         items::cases(),
         names::cases(),
         patterns::cases(),
+        uninit::tests(),
     ];
     cases.into_iter().chain([layout::tests(), printing::tests(), refusals::tests()]).flatten().collect()
 }
