@@ -246,6 +246,7 @@ impl Hashes {
             Shape::Slice(element) => vec![7, self.ty(*element)],
             Shape::Struct(fields) => vec![8, size, align, self.fields("", fields)],
             Shape::Model(fields) => vec![9, self.fields("", fields)],
+            Shape::Uninit(contents) => vec![11, self.ty(*contents)],
             Shape::Enum(repr, variants) => {
                 let tag = match *repr {
                     Repr::Rust => 0,

@@ -192,6 +192,12 @@ impl Layout {
         Arc::new(Self { name, kind, size, align, leaves: None, portable, has_references, has_closures })
     }
 
+    /// A `MaybeUninit`: a record with no fields, which lives in memory that would fit its `contents`.
+    fn uninit(id: TypeId, name: &'static str, contents: &Self) -> Ty {
+        let kind = Kind::Record(Identity::Type(id), Vec::new());
+        Arc::new(Self { name, kind, leaves: None, has_references: false, ..*contents })
+    }
+
     /// Something that can be called, with the values that it holds.
     pub fn callable(identity: Identity, captures: impl IntoIterator<Item = Ty>) -> Ty {
         let mut members = Members { has_closures: true, ..Members::after(None) };

@@ -139,6 +139,11 @@ impl Lowering {
                     self.paint(data, offset + index * element.size, element, item)?;
                 }
             }
+            (Kind::Record(..), Datum::Opaque) if !ty.has_closures => {
+                return self.refuse(
+                    "a constant holds a `MaybeUninit`, which the host cannot read: make it in device code",
+                );
+            }
             (kind, _) => {
                 let (variant, items) = self.parts_of(datum)?;
                 if let Kind::Enum { tag: Some(tag), variants, .. } = kind {

@@ -233,10 +233,14 @@ impl Lowering {
     }
 
     fn repeated(&mut self, ty: FactId, item: NodeId) -> Flow<Val> {
+        let is_uninit = self.frame().body.makes_uninit(item);
         let (item, ty) = (self.value(item)?, self.ty(ty)?);
         let Kind::Array(ref element, len) = ty.kind else { return self.bug("a repeat is no array") };
         let item = self.coerce(item, element)?;
         let array = Val::memory(ty.clone(), self.new_slot(ty.size, ty.align), Origin::Temporary);
+        if is_uninit {
+            return Ok(array);
+        }
         self.note_literal(&array, (0..len).map(|index| (index * element.size, item.clone())));
         let fill = |this: &mut Self, index| {
             this.element(&array, index).and_then(|element| this.set(&element, item.clone()))

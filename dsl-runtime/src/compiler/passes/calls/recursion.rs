@@ -339,7 +339,10 @@ impl Flattener<'_, '_> {
                 self.jump(head);
             }
             ref op => {
-                return Err(Error::new(ErrorKind::Internal, format!("a bug in Terrane: {op:?} holds a call")));
+                return Err(Error::new(
+                    ErrorKind::Internal,
+                    format!("a bug in Terrane: {op:?} holds a call"),
+                ));
             }
         }
         self.begin(after);
