@@ -115,7 +115,7 @@ impl Translator {
         let (part, scrutinee) = (part(), scrutinee.stand_in());
         let variants = mentions(pattern).into_iter().map(|Mention { name, alone, route }| {
             let (variant, probe) = self.probe_variant(&name, alone, quote!(&#part));
-            self.after_pattern.extend(quote!(if let #route = #scrutinee { #probe };));
+            self.after_pattern.extend(quote!(if let #route = #scrutinee { #probe; };));
             variant
         });
         self.variants = variants.collect::<Vec<_>>().into_iter();

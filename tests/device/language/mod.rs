@@ -38,6 +38,7 @@ mod control;
 mod inference;
 mod items;
 mod layout;
+mod long;
 mod names;
 mod patterns;
 mod printing;
@@ -56,6 +57,7 @@ pub fn tests() -> Vec<Test> {
         control::cases(),
         inference::cases(),
         items::cases(),
+        long::cases(),
         names::cases(),
         patterns::cases(),
         uninit::tests(),
