@@ -178,7 +178,9 @@ impl Translator {
             return value;
         }
         let slot = self.wrap(expr, "value", span);
-        let ty = self.ask(&slot, "type_name");
+        let source = self.extra_slot(span);
+        self.epilogue.extend(quote!(#source.value((&#slot).pointer_source());));
+        let ty = self.ask(&source, "pointers");
         self.tree.node(span, quote!(Coerce { value: #value, ty: #ty }))
     }
 

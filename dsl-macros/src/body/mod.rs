@@ -202,7 +202,7 @@ impl Translator {
         let capture_groups = slot_groups.capture_whole();
         let epilogue = (!epilogue.is_empty()).then(|| {
             quote!(let _ = || {
-                use #rt::{WrittenAsPrimitives as _, WrittenOtherwise as _};
+                use #rt::{HasDescription as _, HasNoDescription as _, WrittenAsPrimitives as _, WrittenOtherwise as _};
                 #capture_groups
                 #epilogue
             };)

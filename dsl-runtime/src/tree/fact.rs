@@ -3,13 +3,13 @@
 use std::any::TypeId;
 use std::marker::PhantomData;
 
-use super::{Datum, Describe, Function, LocalId, Namesakes, Node, NodeId, VariantProbe};
+use super::{Datum, Describe, Function, LocalId, Namesakes, Node, NodeId, Pointers, VariantProbe};
 
 #[derive(Clone, Copy)]
 pub enum Fact {
     Type(Describe),
-    /// The name of a type that may have no description, such as a closure's.
-    TypeName(fn() -> &'static str),
+    /// The pointers at the start of a type that may have no description, such as a closure's.
+    Pointers(fn() -> Pointers),
     /// A constant's type, and its value.
     Constant(Describe, fn() -> Evaluated),
     /// The value of a const parameter of one of the library's functions.

@@ -172,7 +172,7 @@ pub enum Node {
         value: NodeId,
         ty: FactId,
     },
-    /// A value that rustc may have coerced to a type that is written nowhere. `ty` is the type's name.
+    /// A value that rustc may have coerced to a type that is written nowhere. `ty` is that type's pointers.
     Coerce {
         value: NodeId,
         ty: FactId,

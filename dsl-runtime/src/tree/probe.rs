@@ -135,10 +135,6 @@ impl<T: ?Sized> Slot<T> {
         Fact::Original(typeid::of::<T>)
     }
 
-    pub const fn type_name(self) -> Fact {
-        Fact::TypeName(std::any::type_name::<T>)
-    }
-
     pub const fn ty(self) -> Fact
     where
         T: DeviceType,

@@ -32,6 +32,29 @@ fn agree<T: Eq, F: Fn(i32) -> T + Clone>(key: F, a: i32, b: i32) -> bool {
 const NEVER: bool = false;
 
 cases! {
+    fn a_closure_passes_on_closures_and_references_to_them(a, b) -> i32 {
+        let add = |x: i32| x.wrapping_add(b);
+        let same = |function| function;
+        let twice = |function| same(function);
+        let picked = if a > 0 { &add } else { &&add };
+        twice(picked)(twice(&&add)(a))
+    } => 2;
+
+    fn a_closures_result_may_wait_for_the_default_integer(a, b) -> i32 {
+        let next = |x| x + 1;
+        let _ = next(2);
+        a ^ b
+    } => 1;
+
+    fn a_type_parameter_keeps_the_references_in_it(a, b) -> i32 {
+        #[device]
+        fn pick<'a, T>(is_first: bool, first: &'a T, second: &'a &'a T) -> &'a T {
+            let picked = if is_first { first } else { second };
+            picked
+        }
+        **pick(a > b, &&a, &&&b)
+    } => 1;
+
     fn a_closure_takes_a_reference_to_a_reference(a, b) -> (usize, usize) {
         let items = [a, b, 3];
         (count(&items, |x| *x as i64 > 2), count(&items, |&x| i64::from(x) > 0))
