@@ -96,8 +96,10 @@ impl Lowering {
                 self.cast(value, &ty)
             }
             Node::Coerce { value, ty } => {
-                let Fact::TypeName(name) = self.fact(ty) else { return self.bug("a fact is no name") };
-                self.value(value).and_then(|value| self.coerce_to_named(value, name()))
+                let Fact::Pointers(pointers) = self.fact(ty) else {
+                    return self.bug("a fact has no pointers");
+                };
+                self.value(value).and_then(|value| self.coerce_to_pointers(value, pointers()))
             }
             Node::Assign { place, value } => self.assign(place, value),
             Node::Call { callee, args } => {

@@ -4,6 +4,7 @@ use super::address::Home;
 use super::{Flow, Lowering};
 use crate::compiler::ir::{Extent, Op, Type, Value};
 use crate::compiler::layout::{Kind, Layout, Ty};
+use crate::tree::Pointers;
 
 /// A smaller slot is not worth an instruction that says where its life starts.
 const LEAST_REUSED_BYTES: u64 = 32;
@@ -237,28 +238,22 @@ impl Lowering {
         Ok(Val::parts(target.clone(), [self.address(&place).pointer].into_iter().chain(len).collect()))
     }
 
-    /// The same, to the type of this name. A coercion keeps the innermost type, so the name need only tell
-    /// how many pointers lead there, whether the first is raw, and whether an array has become a slice.
-    pub(super) fn coerce_to_named(&mut self, val: Val, name: &str) -> Flow<Val> {
-        let names = std::iter::successors(Some(name), |name| {
-            ["&mut ", "&", "*const ", "*mut "].iter().find_map(|pointer| name.strip_prefix(pointer))
-        });
+    /// The same, to the type that has these pointers before the value's innermost type.
+    pub(super) fn coerce_to_pointers(&mut self, val: Val, target: Pointers) -> Flow<Val> {
         let types = std::iter::successors(Some(&val.ty), |ty| match &ty.kind {
             Kind::Pointer { to, .. } => Some(to),
             _ => None,
         });
-        let (names, types): (Vec<_>, Vec<_>) = (names.collect(), types.collect());
-        let Some(extra) = types.len().checked_sub(names.len()).filter(|_| names.len() > 1) else {
+        let types: Vec<&Ty> = types.collect();
+        if target.count == 0 || target.count >= types.len() {
             return Ok(val);
+        }
+        let pointee = types[types.len() - target.count];
+        let to = match pointee.element() {
+            Some(element) if target.first_points_at_slice => Layout::sequence(element.clone(), None),
+            _ => pointee.clone(),
         };
-        let len = names[1].strip_suffix(']').and_then(|rest| rest.rsplit_once("; "));
-        let to = match types[extra + 1].element() {
-            Some(element) if len.is_none_or(|(_, len)| len.parse::<u64>().is_err()) => {
-                Layout::sequence(element.clone(), None)
-            }
-            _ => types[extra + 1].clone(),
-        };
-        self.coerce(val, &Layout::pointer(to, true, name.starts_with('*')))
+        self.coerce(val, &Layout::pointer(to, true, target.first_is_raw))
     }
 }
 
