@@ -178,7 +178,9 @@ impl Translator {
             return value;
         }
         let slot = self.wrap(expr, "value", span);
-        let ty = self.ask(&slot, "type_name");
+        let source = self.extra_slot(span);
+        self.epilogue.extend(quote!(#source.value((&#slot).pointer_source());));
+        let ty = self.ask(&source, "pointers");
         self.tree.node(span, quote!(Coerce { value: #value, ty: #ty }))
     }
 
@@ -248,7 +250,7 @@ impl Translator {
         if !captures_variable && !slots::names_plain_slot_or_splice(inside.clone()) {
             closure.capture.get_or_insert_default();
         }
-        let (pack, inside) = slots::pack_extras(inside, first);
+        let (pack, inside) = slots::pack_extras(&mut self.slot_groups, inside, first);
         before.extend(pack);
         *closure.body = Expr::Verbatim(quote!({ #rt::never(); #inside }));
         if is_argument {

@@ -1,6 +1,7 @@
 //! Translates a function's body twice in one walk: into the nodes of its tree, and, in place, into the
 //! copy whose probes let rustc fill in the facts.
 
+mod batches;
 mod call;
 mod control;
 mod expr;
@@ -11,6 +12,7 @@ mod namesake;
 mod pattern;
 mod place;
 mod scope;
+mod slot_groups;
 mod slots;
 mod splice;
 mod sugar;
@@ -28,8 +30,10 @@ use syn::spanned::Spanned;
 use crate::refuse::Errors;
 use crate::twin::{Code, Origin};
 use crate::{names, rustc};
+use batches::Batches;
 pub use namesake::check_trait;
 use scope::Scopes;
+use slot_groups::SlotGroups;
 pub use splice::{closure_of, splice_parameter};
 use tokens::TokenHash;
 use tree::{Id, Tree, optional};
@@ -49,6 +53,11 @@ pub struct Translator {
     tree: Tree,
     scopes: Scopes,
     slots: Vec<Ident>,
+    slot_groups: SlotGroups,
+    constant_batches: Batches,
+    variant_batches: Batches,
+    /// How many of the open blocks declare items.
+    blocks_with_items: usize,
     /// The local slots of the innermost closure, if there is one.
     closure_slots: Option<Vec<Ident>>,
     facts: Vec<TokenStream>,
@@ -84,6 +93,10 @@ impl Translator {
             tree: Tree::default(),
             scopes: Scopes::default(),
             slots: Vec::new(),
+            slot_groups: SlotGroups::default(),
+            constant_batches: Batches::default(),
+            variant_batches: Batches::default(),
+            blocks_with_items: 0,
             closure_slots: None,
             facts: Vec::new(),
             params: Vec::new(),
@@ -156,10 +169,13 @@ impl Translator {
         let copy = if self.origin == Origin::TwinOnly { quote!(unsafe { #copy }) } else { copy };
         let decoys = lookup::decoys(&self.methods);
         let track_caller = header.track_caller || self.origin != Origin::User;
+        let constant_batches = self.constant_batches();
+        self.epilogue.extend(self.variant_batches());
         let Self {
             tree,
             scopes,
-            slots,
+            mut slots,
+            mut slot_groups,
             facts,
             params,
             prologue,
@@ -173,6 +189,24 @@ impl Translator {
         let [params_slot, gate] = ["params", "gate"].map(|name| names::hidden(name, Span::call_site()));
         let gate_value = self.gate.unwrap_or_else(|| quote!(#rt::Open));
         let [table, dead] = ["'table", "'dead"].map(|label| syn::Lifetime::new(label, Span::mixed_site()));
+
+        let mut copy = quote!(#constant_batches #hoisted #prologue #copy);
+        let mut epilogue = epilogue;
+        if slots.len() >= slot_groups::FEWEST_GROUPED {
+            copy = slots::group(&mut slot_groups, copy);
+            epilogue = slots::group(&mut slot_groups, epilogue);
+            slots.retain(|slot| !slot_groups.is_field(slot));
+        }
+        let facts = slot_groups.substitute(quote!(#(#facts),*));
+        let groups = slot_groups.declarations(&gate);
+        let capture_groups = slot_groups.capture_whole();
+        let epilogue = (!epilogue.is_empty()).then(|| {
+            quote!(let _ = || {
+                use #rt::{HasDescription as _, HasNoDescription as _, WrittenAsPrimitives as _, WrittenOtherwise as _};
+                #capture_groups
+                #epilogue
+            };)
+        });
 
         // The copy is unreachable, so rustc infers its types but does not check its borrows. The second
         // `break` ties the slots to the signature before the copy is checked.
@@ -197,17 +231,17 @@ impl Translator {
                 }
                 let #gate = #gate_value;
                 #(let #slots = #gate.slot();)*
+                #groups
                 #dead: {
                     break #dead;
                     #returned.returns(|| #annotation {
                         #rt::never();
-                        #hoisted
-                        #prologue
+                        #capture_groups
                         #copy
                     });
                     #epilogue
                 }
-                (&[#(#facts),*] as &[#rt::Fact], #params_slot, #returned)
+                (&[#facts] as &[#rt::Fact], #params_slot, #returned)
             }})
         }))
     }
@@ -247,6 +281,9 @@ impl Translator {
         let (slot, encoder) = (self.slot(span), names::hidden("encoder", span));
         // A `static mut` would be read once, while compiling. The lint passes over a macro's own tokens.
         let borrowed = quote_spanned!(span=> &#value);
+        if let Some(fact) = self.batched_constant(&slot, &borrowed) {
+            return (fact, call_on(&slot, "any", TokenStream::new()));
+        }
         let read = quote_spanned!(slot.span()=> |#encoder| { #[deny(static_mut_refs)] let #encoder = #encoder.encode(#borrowed); #encoder });
         (self.ask(&slot, "constant_fact"), call_on(&slot, "constant", read))
     }

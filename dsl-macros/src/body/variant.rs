@@ -115,7 +115,7 @@ impl Translator {
         let (part, scrutinee) = (part(), scrutinee.stand_in());
         let variants = mentions(pattern).into_iter().map(|Mention { name, alone, route }| {
             let (variant, probe) = self.probe_variant(&name, alone, quote!(&#part));
-            self.after_pattern.extend(quote!(if let #route = #scrutinee { #probe };));
+            self.after_pattern.extend(quote!(if let #route = #scrutinee { #probe; };));
             variant
         });
         self.variants = variants.collect::<Vec<_>>().into_iter();
@@ -156,27 +156,26 @@ impl Translator {
         constructor.path.clone()
     }
 
-    /// The tree's `VariantName` for a constructor. `rest` stands for its fields, and `slot` has its type.
+    /// The tree's `VariantName` for a constructor, and an expression that probes the name and then gives `slot`.
+    /// `rest` stands for the constructor's fields, and `slot` has its type.
     pub(super) fn constructed_variant(
         &mut self,
         path: &Path,
         rest: TokenStream,
         slot: &Ident,
-    ) -> TokenStream {
+    ) -> (TokenStream, TokenStream) {
         let name = names::last(path);
         if self.origin != Origin::User {
-            return written(&name.to_string());
+            return (written(&name.to_string()), slot.to_token_stream());
         }
-        // A function whose name starts with a capital looks like a constructor, but is no pattern.
         let alone = quote!(#path #rest);
-        if !is_bare(path) {
-            self.hoisted.extend(quote_spanned!(slot.span()=> if let #alone = #slot.any() {};));
-            return written(&name.to_string());
-        }
-        let (variant, probe) =
-            self.probe_variant(name, alone, call_on(slot, "any_place", TokenStream::new()));
-        self.hoisted.extend(quote!(#probe;));
-        variant
+        let (variant, probe) = if is_bare(path) {
+            self.probe_variant(name, alone, call_on(slot, "any_place", TokenStream::new()))
+        } else {
+            // A function whose name starts with a capital looks like a constructor, but is no pattern.
+            (written(&name.to_string()), quote_spanned!(slot.span()=> if let #alone = #slot.any() {}))
+        };
+        (variant, quote_spanned!(slot.span()=> ({ #probe; #slot })))
     }
 
     /// The tree's `VariantName` for the pattern `alone`, and the probe of it. `value` is a reference of its type.
@@ -187,6 +186,9 @@ impl Translator {
         value: impl ToTokens,
     ) -> (TokenStream, TokenStream) {
         let slot = self.extra_slot(name.span());
+        if let Some(fact) = self.batched_variant(&slot, &name.to_string(), &alone) {
+            return (quote!(VariantName::Probed(#fact)), call_on(&slot, "place", value.to_token_stream()));
+        }
         let tried = names::hidden("tried", name.span());
         let matches = quote_spanned!(slot.span()=> |#tried| match *#tried { #alone => true, _ => false });
         let fact = self.fact(call_on(&slot, "variant_fact", name.to_string().into_token_stream()));

@@ -3,13 +3,13 @@
 use std::any::TypeId;
 use std::marker::PhantomData;
 
-use super::{Datum, Describe, FactId, Function, LocalId, Namesakes, VariantProbe};
+use super::{Datum, Describe, FactId, Function, LocalId, Namesakes, Node, NodeId, Pointers, VariantProbe};
 
 #[derive(Clone, Copy)]
 pub enum Fact {
     Type(Describe),
-    /// The name of a type that may have no description, such as a closure's.
-    TypeName(fn() -> &'static str),
+    /// The pointers at the start of a type that may have no description, such as a closure's.
+    Pointers(fn() -> Pointers),
     /// A constant's type, and its value.
     Constant(Describe, fn() -> Evaluated),
     /// The value of a const parameter of one of the library's functions.
@@ -67,6 +67,22 @@ impl Body {
     /// The function's Rust name, without its path.
     pub fn name(&self) -> &'static str {
         self.tree.name
+    }
+
+    /// Whether a node is a call of `MaybeUninit::uninit`, or an array that repeats one.
+    pub(crate) fn makes_uninit(&self, node: NodeId) -> bool {
+        match self.tree.nodes[node as usize] {
+            Node::Repeat { item, .. } => self.makes_uninit(item),
+            Node::Block { statements: [], tail: Some(tail) } => self.makes_uninit(tail),
+            Node::Call { callee, args: [] } => match self.facts[callee as usize] {
+                Fact::Callee(body) | Fact::NamedCallee(body, _) => {
+                    let callee = body().tree;
+                    callee.is_library() && callee.name == "uninit"
+                }
+                _ => false,
+            },
+            _ => false,
+        }
     }
 }
 

@@ -5,6 +5,7 @@
 //! syntax tree and a table of facts, which rustc fills in while it type-checks an unreachable copy.
 #![allow(missing_docs)]
 
+mod batch;
 mod builtin;
 mod cooperation;
 mod datum;
@@ -16,6 +17,7 @@ pub mod lookup;
 mod namesake;
 mod node;
 mod order;
+mod pointers;
 mod primitive;
 mod probe;
 mod quote;
@@ -37,6 +39,7 @@ pub use intrinsic::Intrinsic;
 pub use namesake::Namesakes;
 pub use node::*;
 pub use order::{WrittenAsPrimitives, WrittenOtherwise};
+pub use pointers::{HasDescription, HasNoDescription, Pointers};
 pub use primitive::*;
 pub use probe::{Leak, Never, Open, Slot, any, gate, never, repeat, signature, slot};
 pub use quote::Quote;

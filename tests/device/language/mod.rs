@@ -38,10 +38,12 @@ mod control;
 mod inference;
 mod items;
 mod layout;
+mod long;
 mod names;
 mod patterns;
 mod printing;
 mod refusals;
+mod uninit;
 
 const INPUTS: [(i32, i32); 8] =
     [(0, 1), (1, 0), (2, 2), (-7, 2), (3, -5), (9, 4), (i32::MIN, -1), (i32::MAX, 40)];
@@ -55,8 +57,10 @@ pub fn tests() -> Vec<Test> {
         control::cases(),
         inference::cases(),
         items::cases(),
+        long::cases(),
         names::cases(),
         patterns::cases(),
+        uninit::tests(),
     ];
     cases.into_iter().chain([layout::tests(), printing::tests(), refusals::tests()]).flatten().collect()
 }

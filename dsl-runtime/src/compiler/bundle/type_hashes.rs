@@ -33,6 +33,7 @@ impl TypeHashes {
             Shape::Slice(element) => vec![7, self.hash(*element)],
             Shape::Struct(fields) => vec![8, size, align, self.fields("", fields)],
             Shape::Model(fields) => vec![9, self.fields("", fields)],
+            Shape::Uninit(contents) => vec![11, self.hash(*contents)],
             Shape::Enum(repr, variants) => {
                 let tag = match *repr {
                     Repr::Rust => 0,

@@ -19,6 +19,8 @@ pub(super) struct Compilation<'a> {
     pub optimised: Optimised,
     /// The IR before the passes, if it is to be dumped.
     lowered_text: String,
+    /// The same after each pass that changed it.
+    passes_text: String,
 }
 
 impl<'a> Compilation<'a> {
@@ -30,8 +32,17 @@ impl<'a> Compilation<'a> {
     ) -> Result<Self> {
         limits::check_lowered(&module)?;
         let lowered_text = if environment.dump.is_some() { module.to_string() } else { String::new() };
-        let optimised = passes::optimise(module, variant, processor, environment.modes, &mut |_, _| {})?;
-        Ok(Self { environment, processor, optimised, lowered_text })
+        let mut passes_text = String::new();
+        let mut latest = lowered_text.clone();
+        let mut observer = |pass: &str, module: &Module| {
+            let Some(text) = environment.dump.as_ref().map(|_| module.to_string()) else { return };
+            if text != latest {
+                passes_text += &format!("== after {pass}\n{text}");
+                latest = text;
+            }
+        };
+        let optimised = passes::optimise(module, variant, processor, environment.modes, &mut observer)?;
+        Ok(Self { environment, processor, optimised, lowered_text, passes_text })
     }
 
     /// What `generate` makes of `ir`, or else made of it before. `machine` is all that `generate` adds to its input.
@@ -56,6 +67,7 @@ impl<'a> Compilation<'a> {
         let stem = format!("{:.100}-{:08x}", emit::entry_name(&module.name), key as u32);
         if let Some(dump) = &environment.dump {
             dump.write(&format!("{stem}.lowered.ir"), &self.lowered_text)?;
+            dump.write(&format!("{stem}.passes.ir"), &self.passes_text)?;
             dump.write(&format!("{stem}.optimised.ir"), module.to_string())?;
             dump.write(&format!("{stem}.ll"), ir)?;
         }
