@@ -2,6 +2,7 @@
 
 mod cache;
 mod code;
+mod passes;
 mod process;
 
 use std::collections::BTreeSet;

@@ -1,0 +1,175 @@
+//! The IR of a small kernel before and after each pass.
+//!
+//! The kernels have no arithmetic that can overflow, so the snapshots hold in every profile.
+
+use super::{ask, files, played_child};
+use terrane::Result;
+use terrane::prelude::*;
+
+/// Has a child process run `work`, and compares the first change that `pass` makes with its snapshot.
+fn snapshot(pass: &str, test_modes: &str, work: impl FnOnce() -> Result<()>) {
+    if played_child(|| work().map(|()| "done".into())) {
+        return;
+    }
+    let folder = tempfile::tempdir().unwrap();
+    assert_eq!(ask(&[("TERRANE_DUMP", &folder.path()), ("TERRANE_TEST", &test_modes)]), "done");
+    let read = |suffix: &str| {
+        let file = files(folder.path()).into_iter().find(|file| file.to_string_lossy().ends_with(suffix));
+        std::fs::read_to_string(file.unwrap()).unwrap()
+    };
+    let dump = read(".lowered.ir") + &read(".passes.ir");
+    let (earlier, later) = dump.split_once(&format!("== after {pass}\n")).expect("the pass changes the kernel");
+    let before = earlier.rsplit_once("== after ").map_or(earlier, |(_, stage)| stage.split_once('\n').unwrap().1);
+    let after = later.split("== after ").next().unwrap();
+    insta::assert_snapshot!(pass, format!("{before}\n== after {pass}\n\n{after}"));
+}
+
+/// Defines a test of one pass, on a kernel that is compiled for a GPU.
+macro_rules! for_gpu {
+    ($($pass:ident $(in $modes:literal)?: $kernel:ident;)*) => {$(
+        #[test]
+        fn $pass() {
+            snapshot(stringify!($pass), concat!($($modes)?), || $kernel::compile(Target::sm(90)).map(drop));
+        }
+    )*};
+}
+
+for_gpu! {
+    promote: pick;
+    simplify: pick;
+    dead: pick;
+    copies: copy_table;
+    local: two_tables;
+    recursion: count_bits;
+    shared: two_phases;
+    ranges: within_tile;
+    version: clear_front;
+    poll: spin;
+    whole_warps: needs_warp;
+    unroll: dot;
+    narrow: transposed;
+    split in "split": five_stores;
+}
+
+#[test]
+fn hoist() {
+    snapshot("hoist", "", || {
+        let device = Device::cpu()?;
+        set_own::launch(&device, Grid::new(1, 32), &mut device.zeros(32)?)
+    });
+}
+
+#[test]
+fn yields() {
+    snapshot("yields", "", || {
+        let device = Device::cpu()?;
+        spin::launch(&device, Grid::new(1, 1), &mut device.upload(&[1])?)
+    });
+}
+
+#[test]
+fn threads() {
+    snapshot("threads", "", || {
+        let device = Device::cpu()?;
+        reverse::launch(&device, Grid::new(1, 32), &mut device.zeros(32)?)
+    });
+}
+
+#[kernel]
+fn pick(out: &mut [u32], wanted: bool) {
+    let mut value = 1;
+    if wanted {
+        value = 2;
+    }
+    out[0] = value;
+}
+
+#[kernel]
+fn copy_table(from: &[[u32; 100]], to: &mut [[u32; 100]]) {
+    to[0] = from[0];
+}
+
+#[kernel]
+fn two_tables(tables: &[[u8; 256]], out: &mut [u8], key: u8) {
+    let first = tables[0];
+    out[0] = first[key as usize];
+    let second = tables[1];
+    out[1] = second[key as usize];
+}
+
+#[device]
+fn bits(x: u32) -> u32 {
+    if x == 0 { 0 } else { bits(x / 2).wrapping_add(x % 2) }
+}
+
+#[kernel]
+fn count_bits(out: &mut [u32], x: u32) {
+    out[0] = bits(x);
+}
+
+#[kernel]
+fn two_phases() {
+    shared::<[u32; 64]>()[0] = 1;
+    sync_threads();
+    shared::<[u32; 32]>()[0] = 2;
+}
+
+#[kernel]
+fn within_tile() {
+    shared::<[u32; 1024]>()[thread_idx().x] = 1;
+}
+
+#[kernel]
+fn set_own(out: &mut [u32]) {
+    out[thread_idx().x] = 1;
+}
+
+#[kernel]
+fn clear_front(out: &mut [u32], n: usize) {
+    for i in 0..n {
+        out[i] = 0;
+    }
+}
+
+#[kernel]
+fn spin(flag: &mut [u32]) {
+    while atomic::load(&flag[0]) == 0 {}
+}
+
+#[kernel]
+fn needs_warp() {
+    ptx!("bar.warp.sync 0xffffffff;", options(whole_warp));
+}
+
+#[kernel]
+fn dot(x: &[f32], y: &[f32], out: &mut [f32]) {
+    let mut sum = 0.0;
+    for (a, b) in x.iter().zip(y) {
+        sum += a * b;
+    }
+    out[0] = sum;
+}
+
+#[kernel]
+fn transposed() {
+    let thread = thread_idx();
+    shared::<[u8; 4096]>()[thread.x.wrapping_mul(2).wrapping_add(thread.y)] = 1;
+}
+
+#[kernel]
+fn five_stores(out: &mut [u32], a: usize, b: usize, c: usize, d: usize) {
+    out[a] = 1;
+    out[b] = 2;
+    out[c] = 3;
+    out[d] = 4;
+    out[0] = 5;
+}
+
+#[kernel]
+fn reverse(x: &mut [u32]) {
+    let tile = shared::<[u32; 32]>();
+    let thread = thread_idx().x;
+    tile[thread] = x[thread];
+    sync_threads();
+    x[thread] = tile[thread ^ 31];
+}
