@@ -6,10 +6,11 @@ use super::{ask, files, played_child};
 use terrane::Result;
 use terrane::prelude::*;
 
-/// Has a child process run `work`, and compares the first change that `pass` makes with its snapshot.
-fn snapshot(pass: &str, test_modes: &str, work: impl FnOnce() -> Result<()>) {
+/// The IR of the kernel that a child process compiles in `work`: as lowered, and after each pass that changed it.
+/// The child itself gets `None`.
+fn dump(test_modes: &str, work: impl FnOnce() -> Result<()>) -> Option<String> {
     if played_child(|| work().map(|()| "done".into())) {
-        return;
+        return None;
     }
     let folder = tempfile::tempdir().unwrap();
     assert_eq!(ask(&[("TERRANE_DUMP", &folder.path()), ("TERRANE_TEST", &test_modes)]), "done");
@@ -17,7 +18,12 @@ fn snapshot(pass: &str, test_modes: &str, work: impl FnOnce() -> Result<()>) {
         let file = files(folder.path()).into_iter().find(|file| file.to_string_lossy().ends_with(suffix));
         std::fs::read_to_string(file.unwrap()).unwrap()
     };
-    let dump = read(".lowered.ir") + &read(".passes.ir");
+    Some(read(".lowered.ir") + &read(".passes.ir"))
+}
+
+/// Compares the first change that a pass makes with its snapshot.
+fn snapshot(pass: &str, test_modes: &str, work: impl FnOnce() -> Result<()>) {
+    let Some(dump) = dump(test_modes, work) else { return };
     let (earlier, later) = dump.split_once(&format!("== after {pass}\n")).expect("the pass changes the kernel");
     let before = earlier.rsplit_once("== after ").map_or(earlier, |(_, stage)| stage.split_once('\n').unwrap().1);
     let after = later.split("== after ").next().unwrap();
@@ -172,4 +178,21 @@ fn reverse(x: &mut [u32]) {
     tile[thread] = x[thread];
     sync_threads();
     x[thread] = tile[thread ^ 31];
+}
+
+#[kernel]
+fn double(x: &mut [f32]) {
+    let i = thread_idx().x;
+    let old = x[i];
+    x[i] = old * 2.0;
+}
+
+#[test]
+fn the_manual_shows_the_ir_as_it_is() {
+    let Some(dump) = dump("", || double::compile(Target::sm(90)).map(drop)) else { return };
+    let manual = include_str!("../../../docs/architecture.md");
+    let optimised = dump.rsplit_once("== after ").unwrap().1.split_once('\n').unwrap().1;
+    let lowered = dump.split_once("== after ").unwrap().0;
+    assert!(manual.contains(lowered), "{lowered}");
+    assert!(manual.contains(optimised), "{optimised}");
 }
