@@ -135,7 +135,7 @@ impl<'a> Addresses<'a> {
 
     /// Whether the block takes an offset into a slot that is not a constant.
     pub fn indexes_slots(&self, block: Block) -> bool {
-        self.function.holds(block, |op| {
+        self.function.any_op(block, |op| {
             let Op::Offset { base, index, .. } = *op else { return false };
             self.function.known(index).is_none()
                 && self.roots(base).iter().any(|root| matches!(root, Root::Slot(_)))

@@ -38,8 +38,9 @@ pub(crate) fn implied(function: &Function, condition: Value, truth: bool) -> Vec
 pub(crate) fn known_after(function: &Function, value: Value) -> Option<(Value, bool)> {
     let op = &function[value].op;
     let Op::If { condition, then, otherwise } = *op else { return None };
-    let is_decisive = function.leaves(then) != function.leaves(otherwise) && function.contained(op).is_none();
-    is_decisive.then(|| (condition, function.leaves(otherwise)))
+    let is_decisive = function.never_falls_through(then) != function.never_falls_through(otherwise)
+        && function.contained(op).is_none();
+    is_decisive.then(|| (condition, function.never_falls_through(otherwise)))
 }
 
 /// The conditions of the `If`s that dominate a point of a walk.

@@ -7,7 +7,7 @@ use rustc_hash::FxHashSet;
 /// Whether the loop holds an atomic, a warp operation or inline PTX, and either has no way out or has one
 /// that depends on what it learns from other threads. A loop with a plain count does not.
 pub(crate) fn waits_for_others(function: &Function, addresses: &Addresses, body: Block) -> bool {
-    if !function.holds(body, communicates) {
+    if !function.any_op(body, communicates) {
         return false;
     }
     let mut taint = Taint::new(function, addresses);

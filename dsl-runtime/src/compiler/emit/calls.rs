@@ -34,7 +34,7 @@ impl Emitter<'_> {
     pub(super) fn callee(mut self, id: FunctionId) -> Result<()> {
         let name = self.function_name(id);
         let lines = self.start_lines(&name);
-        let suspends = self.machine == Machine::Cpu && self.function.holds(self.function.body, Op::suspends);
+        let suspends = self.machine == Machine::Cpu && self.function.any_op(self.function.body, Op::suspends);
         if self.machine == Machine::Cpu {
             self.dimensions();
         }

@@ -168,7 +168,8 @@ impl Emitter<'_> {
         };
         let arms = [then, otherwise].map(|arm| (arm, label(arm)));
         let function = self.function;
-        let usually = function.leaves(otherwise) || !(function.leaves(then) || function[then].is_empty());
+        let usually = function.never_falls_through(otherwise)
+            || !(function.never_falls_through(then) || function[then].is_empty());
         let condition = self.settled(condition, usually);
         line!(self, "br i1 {condition}, label %{}, label %{}{weights}", arms[0].1, arms[1].1);
         for (arm, label) in arms.into_iter().filter(|(_, label)| *label != join) {

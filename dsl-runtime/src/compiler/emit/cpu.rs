@@ -108,7 +108,7 @@ pub(super) struct Frame<'a> {
 
 impl Frame<'_> {
     pub fn new(function: &Function, probes: Option<Probes>) -> Self {
-        let interleaves = probes.is_some() && function.holds(function.body, Op::suspends);
+        let interleaves = probes.is_some() && function.any_op(function.body, Op::suspends);
         Self { interleaves, probes, ..Self::default() }
     }
 

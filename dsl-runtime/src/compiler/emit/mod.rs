@@ -112,7 +112,7 @@ struct Unit {
 impl Unit {
     fn new(module: &Module, machine: Machine) -> Self {
         let contains =
-            |function: &Function| function.holds(function.body, |op| function.contained(op).is_some());
+            |function: &Function| function.any_op(function.body, |op| function.contained(op).is_some());
         Self {
             machine,
             definitions: String::new(),

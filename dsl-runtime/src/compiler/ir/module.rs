@@ -125,7 +125,7 @@ impl Module {
 
     /// Whether an instruction of any function passes the test.
     pub fn any_op(&self, test: impl Fn(&Op) -> bool) -> bool {
-        self.functions.iter().any(|function| function.holds(function.body, &test))
+        self.functions.iter().any(|function| function.any_op(function.body, &test))
     }
 
     /// How many instructions its functions have.

@@ -138,7 +138,7 @@ impl Function {
     }
 
     /// Whether any instruction in the block, at any depth, passes the test.
-    pub fn holds(&self, block: Block, test: impl Fn(&Op) -> bool) -> bool {
+    pub fn any_op(&self, block: Block, test: impl Fn(&Op) -> bool) -> bool {
         let mut found = false;
         self.walk(block, &mut |_, op| found = found || test(op));
         found
@@ -177,10 +177,12 @@ impl Function {
     }
 
     /// Whether control plainly never reaches the block's end.
-    pub fn leaves(&self, block: Block) -> bool {
+    pub fn never_falls_through(&self, block: Block) -> bool {
         self[block].last().is_some_and(|&last| match self[last].op {
             Op::Break(_) | Op::Exit => true,
-            Op::If { then, otherwise, .. } => self.leaves(then) && self.leaves(otherwise),
+            Op::If { then, otherwise, .. } => {
+                self.never_falls_through(then) && self.never_falls_through(otherwise)
+            }
             _ => false,
         })
     }

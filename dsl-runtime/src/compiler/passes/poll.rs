@@ -22,10 +22,10 @@ fn insert_in(function: &mut Function) {
         let Op::Loop(body, _) = *op else { return };
         let place = if looks_for_faults(function, body) {
             None
-        } else if function.holds(body, Op::waits) {
+        } else if function.any_op(body, Op::waits) {
             waits_at_barriers(function, &uniformity, body).then_some(0)
         } else {
-            let waits = !function.leaves(body) && waits_for_others(function, &addresses, body);
+            let waits = !function.never_falls_through(body) && waits_for_others(function, &addresses, body);
             waits.then_some(function[body].len())
         };
         polls.extend(place.map(|place| (body, place, function[value].position)));

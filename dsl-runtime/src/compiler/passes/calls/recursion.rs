@@ -263,7 +263,7 @@ impl Flattener<'_, '_> {
     /// Ends the current block, unless it has ended.
     fn jump(&mut self, state: State) {
         let new = &mut self.rewriter.new;
-        if !new.function.leaves(new.block) {
+        if !new.function.never_falls_through(new.block) {
             let number = new.constant(state.0.into(), Type::I32);
             new.effect(Op::Set(self.machine.state, number));
             new.effect(Op::Break(self.machine.dispatch));

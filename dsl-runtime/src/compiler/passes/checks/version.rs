@@ -16,7 +16,7 @@ const LEAST_BUDGET: usize = 2000;
 /// Returns whether any loop holds a check.
 pub(crate) fn version_loops(function: &mut Function, launch: &Launch) -> bool {
     let old = &*function;
-    if !old.holds(old.body, |op| matches!(*op, Op::Loop(body, _) if old.holds(body, is_check))) {
+    if !old.any_op(old.body, |op| matches!(*op, Op::Loop(body, _) if old.any_op(body, is_check))) {
         return false;
     }
     let analyses = Analyses::of(old);
@@ -98,10 +98,10 @@ impl Versioner<'_> {
     fn guard(&mut self, body: Block) -> Option<(Value, Vec<Value>)> {
         let old = self.rewriter.old;
         let contents = LoopContents::of(old, body);
-        let is_innermost = !old.holds(body, |op| matches!(op, Op::Loop(..)));
+        let is_innermost = !old.any_op(body, |op| matches!(op, Op::Loop(..)));
         let budget =
             self.budget.checked_sub(contents.size()).filter(|_| is_innermost || !self.is_fallback)?;
-        let uniformity = old.holds(body, Op::is_convergent).then_some(&self.uniformity);
+        let uniformity = old.any_op(body, Op::is_convergent).then_some(&self.uniformity);
         let mut guard = self.rewriter.new.constant(1, Type::Bool);
         let preheader = Preheader { rewriter: &mut self.rewriter, vars: &self.vars, contents, uniformity };
         let mut prover = Prover::new(self.known, preheader);

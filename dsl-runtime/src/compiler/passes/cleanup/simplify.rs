@@ -267,7 +267,7 @@ impl Simplifier<'_> {
         {
             return self.conjoin(value, (condition, outer == 0), arms[outer], inner, body, tail);
         }
-        let leaves = arms.map(|arm| old.leaves(arm));
+        let leaves = arms.map(|arm| old.never_falls_through(arm));
         let survivor = (leaves[0] != leaves[1]).then(|| arms[usize::from(leaves[0])]);
         let [then, otherwise] = arms.map(|arm| {
             self.arm(|pass| match survivor {

@@ -42,7 +42,7 @@ impl Plan {
         };
         let needs_turns = |op: &Op| op.suspends() && !matches!(op, Op::Primitive(Primitive::Barrier, _));
         let takes_turns =
-            is_checked || function.role != Role::Kernel || function.holds(function.body, needs_turns);
+            is_checked || function.role != Role::Kernel || function.any_op(function.body, needs_turns);
         if !takes_turns && uniformity.barriers_are_uniform && fission.split() {
             return fission.plan;
         }
@@ -66,7 +66,7 @@ impl Plan {
         for &value in &function[block] {
             self.places[value.index()] = self.last_stretch();
             match function[value].op {
-                Op::Loop(body, _) if function.holds(body, Op::suspends) => {
+                Op::Loop(body, _) if function.any_op(body, Op::suspends) => {
                     self.new_stretch();
                     self.suspend(function, body);
                     self.new_stretch();

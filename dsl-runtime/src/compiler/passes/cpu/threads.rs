@@ -13,7 +13,7 @@ const MOST_RECOMPUTED: u32 = 24;
 
 /// A called function runs within its caller's loop, so it only needs to keep what it carries past a suspension.
 pub(crate) fn loop_over_threads(function: &mut Function, is_checked: bool) {
-    if function.holds(function.body, Op::suspends) {
+    if function.any_op(function.body, Op::suspends) {
         *function = split(function, is_checked);
     } else if function.role == Role::Kernel
         && let Some(position) = function.instructions.first().map(|first| first.position)

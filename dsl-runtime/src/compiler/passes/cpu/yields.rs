@@ -13,7 +13,7 @@ pub(crate) fn insert_yields(module: &mut Module, is_checked: bool) {
             let Op::Loop(body, _) = *op else { return };
             let spins = function.effects(body).contains(Effects::ATOMIC)
                 && waits_for_others(function, &addresses, body);
-            if (spins || is_checked) && !function.leaves(body) {
+            if (spins || is_checked) && !function.never_falls_through(body) {
                 yields.push((body, Op::Yield { spins }, function[value].position));
             }
         });

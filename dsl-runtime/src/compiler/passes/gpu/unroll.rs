@@ -9,7 +9,7 @@ const COSTS: RangeInclusive<usize> = 18..=64;
 const TIMES: u32 = 4;
 
 pub(crate) fn suggest_unrolling(function: &mut Function, launch: &Launch) {
-    if !function.holds(function.body, |op| matches!(op, Op::Loop(_, Unroll::Auto))) {
+    if !function.any_op(function.body, |op| matches!(op, Op::Loop(_, Unroll::Auto))) {
         return;
     }
     let analyses = Analyses::of(function);
@@ -77,7 +77,7 @@ impl Judge<'_> {
                 .and_then(|counter| counter.step)
                 .is_some_and(|step| step.body == Some(body))
         };
-        self.analyses.function.holds(body, |op| match *op {
+        self.analyses.function.any_op(body, |op| match *op {
             Op::Load { address, .. } | Op::Store { address, .. } => {
                 self.affine.form(address).stride(is_own) == Stride::Symbolic
             }
@@ -89,7 +89,9 @@ impl Judge<'_> {
 /// Whether the loop starts by comparing a variable with an integer from outside that is not a constant.
 fn counts_to_unknown(function: &Function, body: Block) -> bool {
     let test = function[body].iter().find_map(|&value| match function[value].op {
-        Op::If { condition, then, otherwise } if function.leaves(then) || function.leaves(otherwise) => {
+        Op::If { condition, then, otherwise }
+            if function.never_falls_through(then) || function.never_falls_through(otherwise) =>
+        {
             Some(condition)
         }
         _ => None,

@@ -42,7 +42,7 @@ fn contained_wait(function: &Function) -> Option<Position> {
 /// last count. If one has, or is on another branch, the rest fault too. A launch reports only its first fault.
 pub(crate) fn require_whole_warps(module: &mut Module) {
     for function in &mut module.functions {
-        if !function.holds(function.body, |op| assembly(op).is_some_and(|assembly| assembly.needs_warp)) {
+        if !function.any_op(function.body, |op| assembly(op).is_some_and(|assembly| assembly.needs_warp)) {
             continue;
         }
         let uniformity = Uniformity::of(function, &Addresses::of(function));
@@ -91,7 +91,7 @@ impl Search<'_> {
     /// Who starts a warpgroup's product has promised that its threads are all there. A count would also have the
     /// assembler run the products one by one.
     fn is_for_warpgroups(&self, body: Block) -> bool {
-        self.function.holds(body, |op| assembly(op).is_some_and(|it| it.is_for_warpgroup))
+        self.function.any_op(body, |op| assembly(op).is_some_and(|it| it.is_for_warpgroup))
     }
 
     /// Whether it needs the warp, or is an unrolled loop that does in each round, which one count then serves.

@@ -13,7 +13,7 @@ const LEAST_BYTES: u64 = 256;
 const MOST_BETWEEN: usize = 64;
 
 pub(crate) fn forward_copies(function: &mut Function) {
-    if !function.holds(function.body, |op| matches!(op, Op::Copy { bytes: LEAST_BYTES.., .. })) {
+    if !function.any_op(function.body, |op| matches!(op, Op::Copy { bytes: LEAST_BYTES.., .. })) {
         return;
     }
     let addresses = Addresses::of(function);

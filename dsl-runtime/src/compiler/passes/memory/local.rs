@@ -18,7 +18,7 @@ const MOST_REGISTER_BYTES: u64 = 1024;
 const MOST_UNPACKED_BYTES: u64 = 16 << 10;
 
 pub(crate) fn reuse_local_memory(function: &mut Function) {
-    if !function.holds(function.body, |op| matches!(op, Op::SlotAddress(_))) {
+    if !function.any_op(function.body, |op| matches!(op, Op::SlotAddress(_))) {
         return;
     }
     let analyses = Analyses::of(function);

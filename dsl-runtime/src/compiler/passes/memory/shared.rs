@@ -99,7 +99,7 @@ fn survey(analyses: &Analyses, uniformity: &Uniformity, shared: Shared) -> Optio
 
 fn waits_only_at_barriers(analyses: &Analyses) -> bool {
     let function = analyses.function;
-    !function.holds(function.body, |op| match *op {
+    !function.any_op(function.body, |op| match *op {
         Op::Loop(body, _) => {
             function.effects(body).contains(Effects::ATOMIC)
                 && waits_for_others(function, &analyses.addresses, body)
