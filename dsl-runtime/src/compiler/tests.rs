@@ -12,7 +12,7 @@ use super::pipeline::{Environment, cpu, gpu};
 use crate::tree::{Axis, Position, Primitive};
 
 /// A kernel of one parameter, a slice of `u128`s, whose address is returned too.
-fn start() -> (Builder, Value) {
+fn new_kernel() -> (Builder, Value) {
     let mut new = Builder::new("test", Position { file: "test.rs", line: 1, column: 1 });
     new.globals_mut().params = vec![Param::Address { writable: true, align: 16, stride: 16 }, Param::Length];
     let data = new.value(Op::Param(0), Type::Ptr);
@@ -59,7 +59,7 @@ fn run(kernel: Module, threads: usize, data: &mut [u128]) {
 
 /// Thread `t` replaces element `2t` with the operation on it and the next, at type `from`.
 fn apply(from: Type, to: Type, pairs: &[[u128; 2]], op: impl Fn(Value, Value) -> Op) -> Vec<u128> {
-    let (mut new, data) = start();
+    let (mut new, data) = new_kernel();
     let thread = new.value(Op::Primitive(Primitive::ThreadIdx(Axis::X), Vec::new()), Type::I64);
     let first = new.binary_with(Binary::Mul, thread, 2);
     let second = new.binary_with(Binary::Add, first, 1);
@@ -119,7 +119,8 @@ fn wide_conversions_are_rusts() {
 
 #[test]
 fn wide_arithmetic_needs_no_library() {
-    let (numbers, ty) = (wide_integers(), Type::I128);
+    let ty = Type::I128;
+    let numbers = wide_integers();
     let divisors = [3, 1 << 64, u128::MAX - 6, (1 << 100) + 1];
     let pairs: Vec<_> = numbers.iter().flat_map(|&a| divisors.map(|b| [a, b])).collect();
     for op in [Binary::UDiv, Binary::SDiv, Binary::URem, Binary::SRem, Binary::Mul] {
@@ -136,23 +137,29 @@ fn wide_arithmetic_needs_no_library() {
 /// Three times over, each of eight threads adds its neighbour's value to its own, through shared memory.
 /// The loop's count is a constant, or else each thread reads it from memory.
 fn neighbour_sums(uniform: bool) -> Module {
-    let (mut new, data) = start();
+    let (mut new, data) = new_kernel();
     new.globals_mut().shared.push(Extent { bytes: 8 * 16, align: 16 });
     let shared = new.value(Op::SharedAddress(Shared(0)), Type::Ptr);
     let thread = new.value(Op::Primitive(Primitive::ThreadIdx(Axis::X), Vec::new()), Type::I64);
     let [zero, three, eight] = [0, 3, 8].map(|bits| new.constant(bits, Type::I64));
     let last = element(&mut new, data, eight);
     let rounds = if uniform { three } else { new.value(Op::Load { address: last, align: 16 }, Type::I64) };
-    let [round, sum] = [(); 2].map(|()| new.new_var(Type::I64));
+    let round = new.new_var(Type::I64);
+    let sum = new.new_var(Type::I64);
     let own = element(&mut new, data, thread);
     let first = new.value(Op::Load { address: own, align: 16 }, Type::I64);
     new.effect(Op::Set(sum, first));
     new.effect(Op::Set(round, zero));
-    let [outer, body, then, otherwise] = [new.block, new.new_block(), new.new_block(), new.new_block()];
+
+    let outer = new.block;
+    let body = new.new_block();
+    let then = new.new_block();
+    let otherwise = new.new_block();
     new.block = otherwise;
     new.effect(Op::Break(body));
     new.block = body;
-    let (count, value) = (new.get(round), new.get(sum));
+    let count = new.get(round);
+    let value = new.get(sum);
     let condition = new.compare(Compare::ULt, count, rounds);
     new.effect(Op::If { condition, then, otherwise });
     let address = element(&mut new, shared, thread);
@@ -163,7 +170,8 @@ fn neighbour_sums(uniform: bool) -> Module {
     let address = element(&mut new, shared, next);
     let neighbour = new.value(Op::Load { address, align: 16 }, Type::I64);
     new.effect(Op::Primitive(Primitive::Barrier, Vec::new()));
-    let (total, count) = (new.binary(Binary::Add, value, neighbour), new.binary_with(Binary::Add, count, 1));
+    let total = new.binary(Binary::Add, value, neighbour);
+    let count = new.binary_with(Binary::Add, count, 1);
     new.effect(Op::Set(sum, total));
     new.effect(Op::Set(round, count));
     new.block = outer;
@@ -181,14 +189,16 @@ fn only_uniform_barriers_are_split_and_aligned() {
     for uniform in [true, false] {
         assert_eq!(host_code(neighbour_sums(uniform)).block.map.is_none(), uniform);
         let ptx = ptx(neighbour_sums(uniform), 90);
-        assert_eq!((ptx.contains("bar.sync"), ptx.contains("barrier.sync")), (uniform, !uniform));
+        assert_eq!(ptx.contains("bar.sync"), uniform);
+        assert_eq!(ptx.contains("barrier.sync"), !uniform);
     }
 }
 
 #[test]
 fn the_verifier_refuses_a_value_from_a_closed_block() {
-    let (mut new, data) = start();
-    let (outer, inner) = (new.block, new.new_block());
+    let (mut new, data) = new_kernel();
+    let outer = new.block;
+    let inner = new.new_block();
     new.block = inner;
     let value = new.value(Op::Load { address: data, align: 16 }, Type::I32);
     new.block = outer;

@@ -1,4 +1,6 @@
 //! Appends instructions to a function.
+//!
+//! The lowering and every pass build through it, so all get constant folding, and value numbering if they ask.
 
 use super::{
     Binary, Block, Cast, Compare, Effects, Extent, Function, FunctionId, Globals, Op, Role, Slot, Type,
@@ -24,11 +26,11 @@ pub(crate) struct Builder {
 struct Numbering {
     values: FxHashMap<(Op, Type), Value>,
     /// The block of each value.
-    homes: Vec<Block>,
+    defining_blocks: Vec<Block>,
     /// The blocks that have been left.
-    closed: Vec<bool>,
+    is_closed: Vec<bool>,
     /// Pure instructions with no operands, which go at the start of the body.
-    leaves: Vec<Value>,
+    entry_values: Vec<Value>,
 }
 
 impl Builder {
@@ -69,22 +71,22 @@ impl Builder {
     /// Ends the current block for good, and goes on in `outer`. Returns the block that ended.
     pub fn leave(&mut self, outer: Block) -> Block {
         if let Some(numbering) = &mut self.numbering {
-            numbering.closed.resize(self.function.blocks.len(), false);
-            numbering.closed[self.block.index()] = true;
+            numbering.is_closed.resize(self.function.blocks.len(), false);
+            numbering.is_closed[self.block.index()] = true;
         }
         std::mem::replace(&mut self.block, outer)
     }
 
     /// Whether a numbered builder has not left the value's block.
     pub fn is_visible(&self, value: Value) -> bool {
-        self.numbering.as_ref().is_some_and(|numbering| {
-            numbering.closed.get(numbering.homes[value.index()].index()) != Some(&true)
-        })
+        let Some(numbering) = &self.numbering else { return false };
+        let block = numbering.defining_blocks[value.index()];
+        numbering.is_closed.get(block.index()) != Some(&true)
     }
 
     pub fn finish(mut self) -> Function {
         if let Some(numbering) = self.numbering {
-            self.function.blocks[self.function.body.index()].splice(..0, numbering.leaves);
+            self.function.blocks[self.function.body.index()].splice(..0, numbering.entry_values);
         }
         self.function
     }
@@ -187,13 +189,14 @@ impl Builder {
         let value = self.function.new_instruction(op, ty, self.position);
         match &mut self.numbering {
             Some(numbering) if is_leaf => {
-                numbering.homes.push(self.function.body);
-                numbering.leaves.push(value);
+                numbering.defining_blocks.push(self.function.body);
+                numbering.entry_values.push(value);
             }
-            numbering => {
-                numbering.iter_mut().for_each(|numbering| numbering.homes.push(self.block));
-                self.function.blocks[self.block.index()].push(value);
+            Some(numbering) => {
+                numbering.defining_blocks.push(self.block);
+                self.function[self.block].push(value);
             }
+            None => self.function[self.block].push(value),
         }
         value
     }

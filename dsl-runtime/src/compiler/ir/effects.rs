@@ -38,20 +38,20 @@ bitflags::bitflags! {
 }
 
 impl Effects {
-    /// Those that do not keep an unused instruction alive.
+    /// The effects that do not keep an unused instruction alive.
     const REMOVABLE: Self =
         Self::PER_THREAD.union(Self::PINNED).union(Self::READS_VARIABLE).union(Self::READS_MEMORY);
 
-    /// Those that a function's caller cannot notice.
+    /// The effects that a function's caller cannot notice.
     pub const LOCAL: Self =
         Self::PINNED.union(Self::READS_VARIABLE).union(Self::WRITES_VARIABLE).union(Self::JUMPS);
 
-    /// Those through which a thread learns what others have done.
+    /// The effects through which a thread learns what others have done.
     pub const COMMUNICATES: Self = Self::CONVERGENT.union(Self::ATOMIC).union(Self::FENCE);
 }
 
 impl Op {
-    /// Those of the operation itself, and not of the instructions in its blocks.
+    /// The effects of the operation itself, and not of the instructions in its blocks.
     pub fn effects(&self) -> Effects {
         use Effects as E;
         match self {
@@ -129,7 +129,7 @@ impl Op {
     }
 }
 
-/// Those of code that Terrane cannot see into.
+/// The effects of code that Terrane cannot see into.
 fn opaque() -> Effects {
     Effects::PER_THREAD
         | Effects::SIDE_EFFECT

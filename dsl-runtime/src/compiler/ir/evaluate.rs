@@ -1,4 +1,6 @@
 //! What each operation gives on known bits. `None` means that it is undefined, or left to LLVM.
+//!
+//! Constant folding and the launch's guard both use these, so the two agree.
 
 use super::{Binary, Cast, Compare, Overflow, Type};
 use crate::tree::Primitive;

@@ -156,7 +156,9 @@ impl Builder {
             }
             _ => return None,
         };
-        Some(match ((then == b) == equal, (otherwise == b) == equal) {
+        let result_if_true = (then == b) == equal;
+        let result_if_false = (otherwise == b) == equal;
+        Some(match (result_if_true, result_if_false) {
             (true, false) => condition,
             (false, true) => self.not(condition),
             (always, _) => self.constant(always.into(), Type::Bool),
@@ -176,8 +178,11 @@ impl Builder {
                 Some(self.cast(cast, x, ty))
             }
             (Truncate | ZeroExtend | SignExtend, &Op::Select { condition, then, otherwise }) => {
-                self.known(then).and(self.known(otherwise))?;
-                let [then, otherwise] = [then, otherwise].map(|arm| self.cast(cast, arm, ty));
+                if self.known(then).is_none() || self.known(otherwise).is_none() {
+                    return None;
+                }
+                let then = self.cast(cast, then, ty);
+                let otherwise = self.cast(cast, otherwise, ty);
                 Some(self.select(condition, then, otherwise))
             }
             _ => None,
@@ -194,6 +199,7 @@ impl Builder {
         if ty != Type::Bool {
             return None;
         }
+        // A choice between `Bool`s is an `And` or an `Or`, of the condition or its negation and one arm.
         let (op, negate, other) = match (self.known(then), self.known(otherwise)) {
             (_, Some(0)) => (Binary::And, false, then),
             (_, Some(_)) => (Binary::Or, true, then),
@@ -216,10 +222,11 @@ impl Builder {
         if bytes == 0 {
             return Some(root);
         }
-        (root != base).then(|| {
-            let index = self.constant(bytes.into(), Type::I64);
-            self.value(Op::Offset { base: root, index, stride: 1 }, Type::Ptr)
-        })
+        if root == base {
+            return None;
+        }
+        let index = self.constant(bytes.into(), Type::I64);
+        Some(self.value(Op::Offset { base: root, index, stride: 1 }, Type::Ptr))
     }
 
     fn fold_load(&mut self, address: Value, ty: Type) -> Option<Value> {

@@ -1,4 +1,4 @@
-//! The kinds of memory that a kernel can reach.
+//! The kinds of memory that device code can reach.
 
 use super::{Constant, Extent, Function, Op, Shared, Slot, Type, Value};
 use crate::tree::Primitive;

@@ -13,6 +13,7 @@ mod memory;
 mod module;
 mod op;
 mod print;
+mod query;
 mod verify;
 mod walk;
 

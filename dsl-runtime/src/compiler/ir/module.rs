@@ -133,7 +133,7 @@ impl Module {
         self.functions.iter().map(|function| function.size(function.body)).sum()
     }
 
-    /// The shared allocation that has memory of its own and holds this one, and the offset into it.
+    /// The shared allocation that has memory of its own and contains this one, and the offset into it.
     pub fn shared_storage(&self, shared: Shared) -> Overlay<Shared> {
         self.shared_overlays.get(&shared).copied().unwrap_or(Overlay { arena: shared, offset: 0 })
     }
@@ -205,12 +205,12 @@ impl Function {
         Slot(self.slots.len() as u32 - 1)
     }
 
-    /// The slot that has memory of its own and holds this one, and the offset into it.
+    /// The slot that has memory of its own and contains this one, and the offset into it.
     pub fn storage(&self, slot: Slot) -> Overlay<Slot> {
         self.overlays.get(&slot).copied().unwrap_or(Overlay { arena: slot, offset: 0 })
     }
 
-    /// The slots that have memory of their own, and hold one whose address the body takes.
+    /// The slots that have memory of their own, and contain one whose address the body takes.
     pub fn used_arenas(&self) -> BTreeSet<Slot> {
         let mut arenas = BTreeSet::new();
         self.walk(self.body, &mut |_, op| {

@@ -3,7 +3,7 @@
 use super::{Block, Function, Module, Op, Overlay, Role, Type, Value};
 use std::fmt::{self, Display, Formatter};
 
-/// Deeper blocks are not indented further, so that the text stays linear in the kernel's size.
+/// Deeper blocks are not indented further, so that the text stays linear in the function's size.
 const DEEPEST_INDENT: usize = 40;
 
 impl Display for Value {
@@ -50,18 +50,22 @@ impl Function {
                 write!(f, "{value}: {ty:?} = ")?;
             }
             f.write_str(&self.mnemonic(&instruction.op))?;
-            let (mut operands, mut blocks) = (Vec::new(), Vec::new());
+            let mut operands = Vec::new();
             instruction.op.each_operand(|operand| operands.push(self.operand_text(operand)));
-            instruction.op.each_block(|inner| blocks.push(inner));
+
             if !operands.is_empty() {
                 write!(f, " {}", operands.join(", "))?;
             }
-            for (place, inner) in blocks.into_iter().enumerate() {
-                if place == 0 || !self[inner].is_empty() {
-                    writeln!(f, "{} {{", if place == 0 { "" } else { " else" })?;
-                    self.print_block(f, inner, depth + 1)?;
-                    write!(f, "{indent}}}")?;
+            let mut blocks = Vec::new();
+            instruction.op.each_block(|inner| blocks.push(inner));
+            for (index, inner) in blocks.into_iter().enumerate() {
+                let is_else = index > 0;
+                if is_else && self[inner].is_empty() {
+                    continue;
                 }
+                f.write_str(if is_else { " else {\n" } else { " {\n" })?;
+                self.print_block(f, inner, depth + 1)?;
+                write!(f, "{indent}}}")?;
             }
             writeln!(f)?;
         }

@@ -1,4 +1,6 @@
 //! Checks that a module is well formed: visibility, nesting and types.
+//!
+//! It names the pass that broke a rule, where LLVM would fail much later or give wrong code.
 
 use super::{Binary, Block, Cast, Compare, Function, Module, Op, Role, Type, Value};
 use crate::error::{Error, ErrorKind, Result};
@@ -30,24 +32,30 @@ impl Module {
 struct Verifier<'a> {
     module: &'a Module,
     function: &'a Function,
+    /// For each value, whether it can be an operand at this point.
     visible: Vec<bool>,
+    /// For each block, whether an instruction that owns it has been met.
     seen: Vec<bool>,
+    /// For each block, whether a `Break` at this point may name it.
     breakable: Vec<bool>,
 }
 
-type Verdict = std::result::Result<(), (Value, &'static str)>;
+/// The error is the first instruction that is wrong, and what is wrong with it.
+type VerifyResult = std::result::Result<(), (Value, &'static str)>;
 
 impl Verifier<'_> {
-    fn block(&mut self, block: Block) -> Verdict {
+    fn block(&mut self, block: Block) -> VerifyResult {
         for &value in &self.function[block] {
             self.instruction(value)?;
             self.visible[value.index()] = self.function[value].ty.is_some();
         }
-        self.function[block].iter().for_each(|value| self.visible[value.index()] = false);
+        for value in &self.function[block] {
+            self.visible[value.index()] = false;
+        }
         Ok(())
     }
 
-    fn instruction(&mut self, value: Value) -> Verdict {
+    fn instruction(&mut self, value: Value) -> VerifyResult {
         let op = &self.function[value].op;
         if op.any_operand(|operand| self.visible.get(operand.index()) != Some(&true)) {
             return Err((value, "uses a value that is not visible"));
@@ -61,9 +69,10 @@ impl Verifier<'_> {
         let mut blocks = Vec::new();
         op.each_block(|block| blocks.push(block));
         for block in blocks {
-            if self.seen.get_mut(block.index()).is_none_or(|seen| std::mem::replace(seen, true)) {
+            if self.seen.get(block.index()) != Some(&false) {
                 return Err((value, "does not own its block"));
             }
+            self.seen[block.index()] = true;
             self.breakable[block.index()] = !matches!(op, Op::If { .. });
             self.block(block)?;
             self.breakable[block.index()] = false;
@@ -75,10 +84,10 @@ impl Verifier<'_> {
         use Type::{Bool, I64, Ptr};
         let function = self.function;
         let globals = &function.globals;
-        let of = |value| function.type_of(value);
-        let all_of = |values: &[Value]| values.iter().map(|&value| of(value)).collect::<Vec<_>>();
+        let type_of = |value| function.type_of(value);
+        let types_of = |values: &[Value]| values.iter().map(|&value| type_of(value)).collect::<Vec<_>>();
         let gives = |ty| result == Some(ty);
-        let is_effect = result.is_none();
+        let has_no_result = result.is_none();
         match *op {
             Op::Const(bits) => result.is_some_and(|ty| bits <= ty.mask()),
             Op::Param(index) => globals.params.get(index as usize).is_some_and(|param| gives(param.ty())),
@@ -88,56 +97,65 @@ impl Verifier<'_> {
             Op::ConstantAddress(constant) => gives(Ptr) && constant.index() < globals.constants.len(),
             Op::Binary(op, a, b) | Op::Relaxed(op, a, b) => {
                 let on_floats = matches!(op, Binary::FAdd | Binary::FSub | Binary::FMul | Binary::FDiv);
-                let suits = if on_floats { of(a).is_float() } else { of(a).is_integer() };
-                suits && gives(of(a)) && gives(of(b))
+                let suits = if on_floats { type_of(a).is_float() } else { type_of(a).is_integer() };
+                suits && gives(type_of(a)) && gives(type_of(b))
             }
-            Op::FNeg(a) => of(a).is_float() && gives(of(a)),
+            Op::FNeg(a) => type_of(a).is_float() && gives(type_of(a)),
             Op::Compare(op, a, b) => {
                 let on_floats = matches!(op, Compare::FEq | Compare::FNe | Compare::FLt | Compare::FLe);
-                gives(Bool) && of(a) == of(b) && of(a).is_float() == on_floats
+                gives(Bool) && type_of(a) == type_of(b) && type_of(a).is_float() == on_floats
             }
-            Op::Overflows(_, a, b) => gives(Bool) && of(a) == of(b) && of(a).is_integer(),
-            Op::Cast(cast, a) => result.is_some_and(|ty| is_valid_cast(cast, of(a), ty)),
+            Op::Overflows(_, a, b) => gives(Bool) && type_of(a) == type_of(b) && type_of(a).is_integer(),
+            Op::Cast(cast, a) => result.is_some_and(|ty| is_valid_cast(cast, type_of(a), ty)),
             Op::Select { condition, then, otherwise } => {
-                of(condition) == Bool && gives(of(then)) && gives(of(otherwise))
+                type_of(condition) == Bool && gives(type_of(then)) && gives(type_of(otherwise))
             }
             Op::Primitive(primitive, ref operands) => {
-                is_valid_primitive(primitive, &all_of(operands), result)
+                is_valid_primitive(primitive, &types_of(operands), result)
             }
-            Op::Offset { base, index, .. } => gives(Ptr) && of(base) == Ptr && of(index) == I64,
-            Op::Load { address, align } => !is_effect && of(address) == Ptr && align.is_power_of_two(),
-            Op::Store { address, align, .. } => is_effect && of(address) == Ptr && align.is_power_of_two(),
+            Op::Offset { base, index, .. } => gives(Ptr) && type_of(base) == Ptr && type_of(index) == I64,
+            Op::Load { address, align } => {
+                !has_no_result && type_of(address) == Ptr && align.is_power_of_two()
+            }
+            Op::Store { address, align, .. } => {
+                has_no_result && type_of(address) == Ptr && align.is_power_of_two()
+            }
             Op::Copy { to, from, align, .. } => {
-                is_effect && of(to) == Ptr && of(from) == Ptr && align.is_power_of_two()
+                has_no_result && type_of(to) == Ptr && type_of(from) == Ptr && align.is_power_of_two()
             }
-            Op::LifetimeStart(address) => is_effect && of(address) == Ptr,
+            Op::LifetimeStart(address) => has_no_result && type_of(address) == Ptr,
             Op::Get(var) => function.vars.get(var.index()).is_some_and(|&ty| gives(ty)),
-            Op::Set(var, value) => is_effect && function.vars.get(var.index()) == Some(&of(value)),
+            Op::Set(var, value) => has_no_result && function.vars.get(var.index()) == Some(&type_of(value)),
             Op::If { condition, .. } | Op::Assume(condition) | Op::Audit(condition, _) => {
-                is_effect && of(condition) == Bool
+                has_no_result && type_of(condition) == Bool
             }
             Op::Scope(_) | Op::Loop(..) | Op::EachThread(_) | Op::Exit | Op::Poll | Op::Yield { .. } => {
-                is_effect
+                has_no_result
             }
-            Op::Break(target) => is_effect && self.breakable.get(target.index()) == Some(&true),
+            Op::Break(target) => has_no_result && self.breakable.get(target.index()) == Some(&true),
             Op::Call { callee, ref arguments, .. } => {
                 let callee = self.module.functions.get(callee.index());
                 gives(Bool)
-                    && callee.is_some_and(|it| it.role != Role::Kernel && it.arguments == all_of(arguments))
+                    && callee.is_some_and(|it| it.role != Role::Kernel && it.arguments == types_of(arguments))
             }
             Op::Output(whole, index) => self.outputs(whole).get(index as usize).is_some_and(|&ty| gives(ty)),
-            Op::Return(ref values) => function.role != Role::Kernel && function.results == all_of(values),
-            Op::Assembly(ref assembly, ref inputs) => !is_effect && assembly.inputs.len() == inputs.len(),
+            Op::Return(ref values) => function.role != Role::Kernel && function.results == types_of(values),
+            Op::Assembly(ref assembly, ref inputs) => !has_no_result && assembly.inputs.len() == inputs.len(),
             // LLVM compares the types with the declaration.
             Op::Outside { .. } => true,
             Op::Check { holds, site, ref values } => {
                 let is_site = site.index() < self.module.sites.len();
-                is_effect && is_site && of(holds) == Bool && values.iter().all(|&value| of(value) == I64)
+                has_no_result
+                    && is_site
+                    && type_of(holds) == Bool
+                    && values.iter().all(|&value| type_of(value) == I64)
             }
             Op::BeginFault { site, bytes } | Op::BeginPrint { site, bytes } => {
-                gives(Ptr) && of(bytes) == I64 && site.index() < self.module.sites.len()
+                gives(Ptr) && type_of(bytes) == I64 && site.index() < self.module.sites.len()
             }
-            Op::Printf { format, arguments } => is_effect && of(format) == Ptr && of(arguments) == Ptr,
+            Op::Printf { format, arguments } => {
+                has_no_result && type_of(format) == Ptr && type_of(arguments) == Ptr
+            }
         }
     }
 
@@ -166,33 +184,45 @@ fn is_valid_cast(cast: Cast, from: Type, to: Type) -> bool {
 fn is_valid_primitive(primitive: Primitive, operands: &[Type], result: Option<Type>) -> bool {
     use Primitive as P;
     use Type::{Bool, I32, I64, Ptr};
-    let (is, ty) = (|from: &[Type], to| operands == from && result == to, result.unwrap_or(Bool));
-    let (count, fits) = match primitive {
-        P::ThreadIdx(_) | P::BlockIdx(_) | P::BlockDim(_) | P::GridDim(_) => (0, ty == Type::I64),
-        P::Barrier | P::GridBarrier | P::Fence(..) => return is(&[], None),
-        P::BarrierCount => return is(&[Bool], Some(I32)),
-        P::Warp(Warp::Shuffle(_)) => (3, ty == I32),
-        P::Warp(Warp::Ballot) => return is(&[I32, Bool], Some(I32)),
-        P::Warp(Warp::Any | Warp::All) => return is(&[I32, Bool], Some(Bool)),
-        P::Warp(Warp::MatchAny) => return is(&[I32, I32], Some(I32)) || is(&[I32, I64], Some(I32)),
-        P::Warp(Warp::Sync) => return is(&[I32], None),
-        P::Atomic(Atomic { op: AtomicOp::Store, .. }) => {
-            return matches!((operands, result), ([Ptr, _], None));
+    let ty = result.unwrap_or(Bool);
+    let has_signature = |from: &[Type], to| operands == from && result == to;
+    // Whether it has this many operands, all of the result's type.
+    let has_like_operands = |count: usize| has_signature(&[ty; 3][..count], Some(ty));
+    match primitive {
+        P::ThreadIdx(_) | P::BlockIdx(_) | P::BlockDim(_) | P::GridDim(_) => {
+            ty == I64 && has_like_operands(0)
         }
-        P::Atomic(Atomic { op, .. }) => return is(&[Ptr, ty, ty][..=op.values()], Some(ty)),
-        P::IsAligned(_) | P::IsShared | P::IsGlobal => return is(&[Ptr], Some(Bool)),
-        P::Contain | P::Survive | P::HasFaulted => return is(&[], Some(Bool)),
-        P::DynamicShared(_) => (0, ty == Ptr),
-        P::DynamicSharedBytes => (0, ty == I64),
-        P::Sqrt | P::Abs | P::Floor | P::Ceil | P::Trunc | P::RoundTiesEven => (1, ty.is_float()),
-        P::CopySign | P::Min | P::Max | P::Limit => (2, ty.is_float()),
-        P::Fma => (3, ty.is_float()),
-        P::FastExp2 | P::FastLog2 | P::FastSin | P::FastCos | P::FastTanh => (1, ty == Type::F32),
-        P::FastSqrt | P::FastRsqrt | P::FastRecip => (1, ty == Type::F32),
-        P::FastDiv => (2, ty == Type::F32),
-        P::CountOnes | P::LeadingZeros | P::TrailingZeros | P::ReverseBits => (1, ty.is_integer()),
-        P::SwapBytes => (1, ty.is_integer() && ty.bits() > 8),
-        P::RotateLeft | P::RotateRight => (2, ty.is_integer()),
-    };
-    fits && is(&[ty; 3][..count], Some(ty))
+        P::Barrier | P::GridBarrier | P::Fence(..) => has_signature(&[], None),
+        P::BarrierCount => has_signature(&[Bool], Some(I32)),
+        P::Warp(Warp::Shuffle(_)) => ty == I32 && has_like_operands(3),
+        P::Warp(Warp::Ballot) => has_signature(&[I32, Bool], Some(I32)),
+        P::Warp(Warp::Any | Warp::All) => has_signature(&[I32, Bool], Some(Bool)),
+        P::Warp(Warp::MatchAny) => {
+            has_signature(&[I32, I32], Some(I32)) || has_signature(&[I32, I64], Some(I32))
+        }
+        P::Warp(Warp::Sync) => has_signature(&[I32], None),
+        P::Atomic(Atomic { op: AtomicOp::Store, .. }) => {
+            matches!((operands, result), ([Ptr, _], None))
+        }
+        P::Atomic(Atomic { op, .. }) => has_signature(&[Ptr, ty, ty][..=op.values()], Some(ty)),
+        P::IsAligned(_) | P::IsShared | P::IsGlobal => has_signature(&[Ptr], Some(Bool)),
+        P::Contain | P::Survive | P::HasFaulted => has_signature(&[], Some(Bool)),
+        P::DynamicShared(_) => ty == Ptr && has_like_operands(0),
+        P::DynamicSharedBytes => ty == I64 && has_like_operands(0),
+        P::Sqrt | P::Abs | P::Floor | P::Ceil | P::Trunc | P::RoundTiesEven => {
+            ty.is_float() && has_like_operands(1)
+        }
+        P::CopySign | P::Min | P::Max | P::Limit => ty.is_float() && has_like_operands(2),
+        P::Fma => ty.is_float() && has_like_operands(3),
+        P::FastExp2 | P::FastLog2 | P::FastSin | P::FastCos | P::FastTanh => {
+            ty == Type::F32 && has_like_operands(1)
+        }
+        P::FastSqrt | P::FastRsqrt | P::FastRecip => ty == Type::F32 && has_like_operands(1),
+        P::FastDiv => ty == Type::F32 && has_like_operands(2),
+        P::CountOnes | P::LeadingZeros | P::TrailingZeros | P::ReverseBits => {
+            ty.is_integer() && has_like_operands(1)
+        }
+        P::SwapBytes => ty.is_integer() && ty.bits() > 8 && has_like_operands(1),
+        P::RotateLeft | P::RotateRight => ty.is_integer() && has_like_operands(2),
+    }
 }
