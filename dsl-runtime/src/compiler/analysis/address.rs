@@ -20,19 +20,19 @@ const ANY_ALIGN: u64 = 1 << 32;
 
 pub(crate) struct Addresses<'a> {
     function: &'a Function,
-    pointers: Vec<Pointer>,
+    pointers: Vec<PointsTo>,
     escaped: FxHashSet<Root>,
 }
 
 /// What is known of a pointer. One with no roots is null, or was never set.
 #[derive(Clone, PartialEq)]
-struct Pointer {
+struct PointsTo {
     roots: SmallVec<[Root; 1]>,
     /// A power of two that divides its distance from the start of its root.
     offset_align: u64,
 }
 
-impl Pointer {
+impl PointsTo {
     const NULL: Self = Self { roots: SmallVec::new_const(), offset_align: ANY_ALIGN };
 
     fn start_of(root: Root) -> Self {
@@ -42,19 +42,20 @@ impl Pointer {
 
 impl<'a> Addresses<'a> {
     pub fn of(function: &'a Function) -> Self {
-        let pointers = vec![Pointer::NULL; function.instructions.len()];
+        let pointers = vec![PointsTo::NULL; function.instructions.len()];
         let mut solver = Solver {
-            found: Self { function, pointers, escaped: FxHashSet::default() },
-            vars: vec![Holder::EMPTY; function.vars.len()],
-            slots: vec![Holder::EMPTY; function.slots.len()],
+            addresses: Self { function, pointers, escaped: FxHashSet::default() },
+            vars: vec![LocationState::EMPTY; function.vars.len()],
+            slots: vec![LocationState::EMPTY; function.slots.len()],
             walk: 0,
-            is_stale: true,
+            needs_another_walk: true,
         };
-        while std::mem::take(&mut solver.is_stale) {
+        while solver.needs_another_walk {
+            solver.needs_another_walk = false;
             solver.walk += 1;
             function.walk(function.body, &mut |value, op| solver.instruction(value, op));
         }
-        solver.found
+        solver.addresses
     }
 
     /// Every allocation that a value may point into.
@@ -147,18 +148,18 @@ impl<'a> Addresses<'a> {
     }
 }
 
-/// A variable or a slot, as something that holds pointers.
+/// What is known of the pointers that a variable or a slot holds.
 #[derive(Clone)]
-struct Holder {
-    content: Pointer,
-    /// The last walk that read it. That walk is stale if the content grows.
-    read_in: usize,
+struct LocationState {
+    content: PointsTo,
+    /// The last walk that read it. That walk must be repeated if the content grows.
+    last_read_walk: usize,
     /// Whether code that the analysis does not see may read and write it.
     is_exposed: bool,
 }
 
-impl Holder {
-    const EMPTY: Self = Self { content: Pointer::NULL, read_in: 0, is_exposed: false };
+impl LocationState {
+    const EMPTY: Self = Self { content: PointsTo::NULL, last_read_walk: 0, is_exposed: false };
 }
 
 #[derive(Clone, Copy)]
@@ -168,22 +169,22 @@ enum Location {
 }
 
 struct Solver<'a> {
-    found: Addresses<'a>,
-    vars: Vec<Holder>,
-    slots: Vec<Holder>,
+    addresses: Addresses<'a>,
+    vars: Vec<LocationState>,
+    slots: Vec<LocationState>,
     walk: usize,
-    is_stale: bool,
+    needs_another_walk: bool,
 }
 
 impl Solver<'_> {
-    fn pointer(&self, value: Value) -> Pointer {
-        self.found.pointers[value.index()].clone()
+    fn pointer(&self, value: Value) -> PointsTo {
+        self.addresses.pointers[value.index()].clone()
     }
 
     fn instruction(&mut self, value: Value, op: &Op) {
-        let function = self.found.function;
+        let function = self.addresses.function;
         if function[value].ty == Some(Type::Ptr) {
-            self.found.pointers[value.index()] = self.result(value, op);
+            self.addresses.pointers[value.index()] = self.result(value, op);
         }
         let is_pointer = |operand| function.type_of(operand) == Type::Ptr;
         match *op {
@@ -191,7 +192,7 @@ impl Solver<'_> {
                 self.write(Location::Var(var.index()), &self.pointer(content));
             }
             Op::Store { address, value, .. } if is_pointer(value) => {
-                self.store(address, &self.pointer(value))
+                self.store(address, &self.pointer(value));
             }
             Op::Copy { to, from, .. } => {
                 let content = self.load(from);
@@ -211,11 +212,12 @@ impl Solver<'_> {
         }
     }
 
-    fn result(&mut self, value: Value, op: &Op) -> Pointer {
-        let function = self.found.function;
+    /// What an instruction of type `Ptr` may point into.
+    fn result(&mut self, value: Value, op: &Op) -> PointsTo {
+        let function = self.addresses.function;
         match *op {
-            Op::Const(0) => Pointer::NULL,
-            Op::Argument(_) => Pointer::start_of(Root::Argument),
+            Op::Const(0) => PointsTo::NULL,
+            Op::Argument(_) => PointsTo::start_of(Root::Argument),
             Op::Offset { base, index, stride } => {
                 let distance =
                     function.known(index).map_or(stride, |index| stride.wrapping_mul(index as u64));
@@ -226,11 +228,11 @@ impl Solver<'_> {
             Op::Select { then, otherwise, .. } => self.union(self.pointer(then), &self.pointer(otherwise)),
             Op::Get(var) => self.read(Location::Var(var.index())),
             Op::Load { address, .. } => self.load(address),
-            _ => Pointer::start_of(function.allocation(value).unwrap_or(Root::Unknown)),
+            _ => PointsTo::start_of(function.allocation(value).unwrap_or(Root::Unknown)),
         }
     }
 
-    fn union(&mut self, mut pointer: Pointer, other: &Pointer) -> Pointer {
+    fn union(&mut self, mut pointer: PointsTo, other: &PointsTo) -> PointsTo {
         pointer.offset_align = pointer.offset_align.min(other.offset_align);
         for &root in &other.roots {
             if !pointer.roots.contains(&root) {
@@ -245,54 +247,56 @@ impl Solver<'_> {
         pointer
     }
 
-    fn holder(&mut self, location: Location) -> &mut Holder {
+    fn state(&mut self, location: Location) -> &mut LocationState {
         match location {
             Location::Var(index) => &mut self.vars[index],
             Location::Slot(slot) => &mut self.slots[slot.index()],
         }
     }
 
-    fn read(&mut self, location: Location) -> Pointer {
+    fn read(&mut self, location: Location) -> PointsTo {
         if self.walk > MOST_WALKS {
-            return Pointer::start_of(Root::Unknown);
+            return PointsTo::start_of(Root::Unknown);
         }
         let walk = self.walk;
-        let holder = self.holder(location);
-        holder.read_in = walk;
-        holder.content.clone()
+        let state = self.state(location);
+        state.last_read_walk = walk;
+        state.content.clone()
     }
 
-    fn write(&mut self, location: Location, pointer: &Pointer) {
-        if self.walk > MOST_WALKS || self.holder(location).is_exposed {
-            return self.escape(pointer);
+    fn write(&mut self, location: Location, pointer: &PointsTo) {
+        if self.walk > MOST_WALKS || self.state(location).is_exposed {
+            self.escape(pointer);
+            return;
         }
-        let before = self.holder(location).content.clone();
+        let before = self.state(location).content.clone();
         let after = self.union(before.clone(), pointer);
         if after == before {
             return;
         }
+        // Roots are lost only when there are too many, and the set becomes unknown.
         let is_full = before.roots.iter().any(|root| !after.roots.contains(root));
         let walk = self.walk;
-        let holder = self.holder(location);
-        holder.content = after;
-        holder.is_exposed |= is_full;
-        self.is_stale |= holder.read_in == walk;
+        let state = self.state(location);
+        state.content = after;
+        state.is_exposed |= is_full;
+        self.needs_another_walk |= state.last_read_walk == walk;
     }
 
     /// The pointers that may lie at an address.
-    fn load(&mut self, address: Value) -> Pointer {
-        let mut loaded = Pointer::NULL;
+    fn load(&mut self, address: Value) -> PointsTo {
+        let mut loaded = PointsTo::NULL;
         for root in self.pointer(address).roots {
             let content = match root {
                 Root::Slot(slot) => self.read(Location::Slot(slot)),
-                _ => Pointer::start_of(Root::Unknown),
+                _ => PointsTo::start_of(Root::Unknown),
             };
             loaded = self.union(loaded, &content);
         }
         loaded
     }
 
-    fn store(&mut self, address: Value, pointer: &Pointer) {
+    fn store(&mut self, address: Value, pointer: &PointsTo) {
         for root in self.pointer(address).roots {
             match root {
                 Root::Slot(slot) => self.write(Location::Slot(slot), pointer),
@@ -301,9 +305,9 @@ impl Solver<'_> {
         }
     }
 
-    fn escape(&mut self, pointer: &Pointer) {
+    fn escape(&mut self, pointer: &PointsTo) {
         for &root in &pointer.roots {
-            if self.found.escaped.insert(root) {
+            if self.addresses.escaped.insert(root) {
                 self.expose(root);
             }
         }
@@ -312,12 +316,13 @@ impl Solver<'_> {
     /// Notes that unseen code can reach an allocation. It may take the pointers there, and leave others.
     fn expose(&mut self, root: Root) {
         let Root::Slot(slot) = root else { return };
-        let holder = &mut self.slots[slot.index()];
-        if std::mem::replace(&mut holder.is_exposed, true) {
+        let state = &mut self.slots[slot.index()];
+        if state.is_exposed {
             return;
         }
-        let content = std::mem::replace(&mut holder.content, Pointer::start_of(Root::Unknown));
-        self.is_stale |= holder.read_in == self.walk;
+        state.is_exposed = true;
+        let content = std::mem::replace(&mut state.content, PointsTo::start_of(Root::Unknown));
+        self.needs_another_walk |= state.last_read_walk == self.walk;
         self.escape(&content);
     }
 }

@@ -17,6 +17,7 @@ const MOST_FACTORS: usize = 3;
 /// After this many walks every variable is taken to depend on everything.
 const MOST_WALKS: usize = 12;
 
+/// What a value can be affine in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Index {
     Thread(Axis),
@@ -34,7 +35,7 @@ pub(crate) struct Term {
 
 /// An integer, or an address's distance in bytes from a base, as a sum that wraps as the value's type does.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Form {
+pub(crate) struct AffineForm {
     pub terms: Vec<Term>,
     /// Whether a part passed through a cast. The sum is then right only as long as that part does not wrap.
     pub has_cast: bool,
@@ -65,7 +66,7 @@ bitflags::bitflags! {
 pub(crate) struct Affine<'a> {
     function: &'a Function,
     /// Only for the values that have a term with an index.
-    forms: FxHashMap<Value, Form>,
+    forms: FxHashMap<Value, AffineForm>,
     dependences: Vec<Dependence>,
 }
 
@@ -74,7 +75,9 @@ impl<'a> Affine<'a> {
         let dependences = dependences(function, addresses);
         let mut affine = Self { function, forms: FxHashMap::default(), dependences };
         function.walk(function.body, &mut |value, _| {
-            if let Some(form) = affine.derive(value, counters).filter(|form| form.terms.len() <= MOST_TERMS) {
+            if let Some(form) = affine.derive(value, counters)
+                && form.terms.len() <= MOST_TERMS
+            {
                 affine.forms.insert(value, form);
             }
         });
@@ -85,20 +88,20 @@ impl<'a> Affine<'a> {
         self.dependences[value.index()]
     }
 
-    pub fn form(&self, value: Value) -> Form {
+    pub fn form(&self, value: Value) -> AffineForm {
         match (self.forms.get(&value), self.function.known(value)) {
             (Some(form), _) => form.clone(),
             (None, Some(bits)) => {
-                Form::of(sign_extended(bits, self.function.type_of(value)), smallvec![], None)
+                AffineForm::of(sign_extended(bits, self.function.type_of(value)), smallvec![], None)
             }
-            (None, None) => Form::of(1, smallvec![value], None),
+            (None, None) => AffineForm::of(1, smallvec![value], None),
         }
     }
 
     /// The form of a value, if it has a term with an index.
-    fn derive(&self, value: Value, counters: &Counters) -> Option<Form> {
+    fn derive(&self, value: Value, counters: &Counters) -> Option<AffineForm> {
         let op = &self.function[value].op;
-        let index = |index| Some(Form::of(1, smallvec![], Some(index)));
+        let index = |index| Some(AffineForm::of(1, smallvec![], Some(index)));
         match *op {
             Op::Primitive(Primitive::ThreadIdx(axis), _) => index(Index::Thread(axis)),
             Op::Primitive(Primitive::BlockIdx(axis), _) => index(Index::Block(axis)),
@@ -113,7 +116,7 @@ impl<'a> Affine<'a> {
                 Some(self.form(a).scaled(factor))
             }
             Op::Cast(Cast::ZeroExtend | Cast::SignExtend | Cast::Truncate, a) => {
-                Some(Form { has_cast: true, ..self.form(a) })
+                Some(AffineForm { has_cast: true, ..self.form(a) })
             }
             Op::Offset { base, index, stride } => {
                 Some(self.form(base).plus(self.form(index).scaled(stride as i64)))
@@ -123,7 +126,7 @@ impl<'a> Affine<'a> {
     }
 
     /// `a * b`, if `b` has no index.
-    fn product(&self, a: Value, b: Value) -> Option<Form> {
+    fn product(&self, a: Value, b: Value) -> Option<AffineForm> {
         if self.forms.contains_key(&b) {
             return None;
         }
@@ -136,7 +139,7 @@ impl<'a> Affine<'a> {
     }
 }
 
-impl Form {
+impl AffineForm {
     fn of(coefficient: i64, factors: SmallVec<[Value; MOST_FACTORS]>, index: Option<Index>) -> Self {
         Self { terms: vec![Term { coefficient, factors, index }], has_cast: false }
     }

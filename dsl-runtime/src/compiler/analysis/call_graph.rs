@@ -1,4 +1,4 @@
-//! Which functions call which.
+//! The call graph: which functions call which, and an order in which callees come first.
 
 use crate::compiler::ir::{Function, FunctionId, Module, Op};
 use petgraph::graph::{DiGraph, NodeIndex};

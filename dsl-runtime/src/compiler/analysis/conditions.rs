@@ -1,4 +1,6 @@
-//! What follows from a condition being true or false.
+//! What follows from a condition being true or false, and which conditions dominate a point.
+//!
+//! Inside `if i < n && j < m`, both `i < n` and `j < m` hold. Such facts narrow the ranges and prove checks.
 
 use crate::compiler::ir::{Binary, Block, Compare, Function, Op, Value};
 use rustc_hash::FxHashMap;
@@ -16,8 +18,11 @@ pub(crate) enum Implied {
 
 /// What holds wherever `condition` is `truth`.
 pub(crate) fn implied(function: &Function, condition: Value, truth: bool) -> Vec<Implied> {
-    let (mut found, mut pending) = (Vec::new(), vec![(condition, truth)]);
-    while let Some((value, truth)) = pending.pop().filter(|_| found.len() < MOST_PARTS) {
+    let mut found = Vec::new();
+    let mut pending = vec![(condition, truth)];
+    while found.len() < MOST_PARTS
+        && let Some((value, truth)) = pending.pop()
+    {
         found.push(Implied::Truth(value, truth));
         match function[value].op {
             Op::Binary(Binary::And, a, b) if truth => pending.extend([(b, true), (a, true)]),
@@ -25,7 +30,9 @@ pub(crate) fn implied(function: &Function, condition: Value, truth: bool) -> Vec
             Op::Binary(Binary::Xor, a, _) if function.is_negation(value) => pending.push((a, !truth)),
             Op::Compare(op, a, b) if function.type_of(a).is_integer() => {
                 let relation = if truth { Some((op, a, b)) } else { op.negated(a, b) };
-                found.extend(relation.map(|(op, a, b)| Implied::Relation(op, a, b)));
+                if let Some((op, a, b)) = relation {
+                    found.push(Implied::Relation(op, a, b));
+                }
             }
             _ => {}
         }
@@ -33,31 +40,40 @@ pub(crate) fn implied(function: &Function, condition: Value, truth: bool) -> Vec
     found
 }
 
-/// The truth that an `If`'s condition has after it, if just one arm leaves. An arm that contains faults only
-/// seems to: its `Exit` goes to the end of the `If`.
+/// The truth that an `If`'s condition has after it, if just one arm falls through. The arm of a `contain` always
+/// does, as its `Exit` goes to the end of the `If`.
 pub(crate) fn known_after(function: &Function, value: Value) -> Option<(Value, bool)> {
     let op = &function[value].op;
     let Op::If { condition, then, otherwise } = *op else { return None };
-    let is_decisive = function.never_falls_through(then) != function.never_falls_through(otherwise)
-        && function.contained(op).is_none();
-    is_decisive.then(|| (condition, function.never_falls_through(otherwise)))
+    let then_jumps = function.never_falls_through(then);
+    let otherwise_jumps = function.never_falls_through(otherwise);
+    if then_jumps == otherwise_jumps || function.contained(op).is_some() {
+        return None;
+    }
+    Some((condition, otherwise_jumps))
 }
 
 /// The conditions of the `If`s that dominate a point of a walk.
 #[derive(Default)]
-pub(crate) struct Dominating {
+pub(crate) struct DominatingConditions {
     /// Each relation is listed under both its operands.
     relations: FxHashMap<Value, Vec<(Compare, Value, Value)>>,
-    listed: Vec<Value>,
+    /// The key of each addition to `relations`, in order.
+    undo: Vec<Value>,
     /// For a value, each sum of it and a constant that a relation has named, with that constant.
     offsets: FxHashMap<Value, Vec<(Value, u128)>>,
+    /// Each `Bool` whose value is known, outermost first.
     pub truths: Vec<(Value, bool)>,
 }
 
+/// A state that [`DominatingConditions::rewind`] can go back to.
 #[derive(Clone, Copy)]
-pub(crate) struct Mark(usize, usize);
+pub(crate) struct Mark {
+    undo_len: usize,
+    truths_len: usize,
+}
 
-impl Dominating {
+impl DominatingConditions {
     pub fn relations(&self, value: Value) -> &[(Compare, Value, Value)] {
         self.relations.get(&value).map_or(&[], Vec::as_slice)
     }
@@ -67,7 +83,7 @@ impl Dominating {
     }
 
     pub fn mark(&self) -> Mark {
-        Mark(self.listed.len(), self.truths.len())
+        Mark { undo_len: self.undo.len(), truths_len: self.truths.len() }
     }
 
     pub fn assume(&mut self, function: &Function, condition: Value, truth: bool) {
@@ -75,33 +91,43 @@ impl Dominating {
             match fact {
                 Implied::Truth(value, truth) => self.truths.push((value, truth)),
                 Implied::Relation(op, a, b) => {
-                    for operand in [a, b].into_iter().filter(|&operand| function.known(operand).is_none()) {
-                        self.relations.entry(operand).or_default().push((op, a, b));
-                        self.listed.push(operand);
-                        if let Op::Binary(Binary::Add, term, offset) = function[operand].op
-                            && let Some(offset) = function.known(offset)
-                            && !self.offsets(term).contains(&(operand, offset))
-                            && self.offsets(term).len() < MOST_PARTS
-                        {
-                            self.offsets.entry(term).or_default().push((operand, offset));
-                        }
-                    }
+                    self.add_relation(function, a, (op, a, b));
+                    self.add_relation(function, b, (op, a, b));
                 }
             }
         }
     }
 
-    /// Takes in what holds after an instruction.
-    pub fn pass(&mut self, function: &Function, value: Value) {
+    /// Lists a relation under one of its operands, unless that is a constant.
+    fn add_relation(&mut self, function: &Function, operand: Value, relation: (Compare, Value, Value)) {
+        if function.known(operand).is_some() {
+            return;
+        }
+        self.relations.entry(operand).or_default().push(relation);
+        self.undo.push(operand);
+        if let Op::Binary(Binary::Add, term, offset) = function[operand].op
+            && let Some(offset) = function.known(offset)
+            && !self.offsets(term).contains(&(operand, offset))
+            && self.offsets(term).len() < MOST_PARTS
+        {
+            self.offsets.entry(term).or_default().push((operand, offset));
+        }
+    }
+
+    /// Assumes what holds once control has got past an instruction.
+    pub fn assume_after(&mut self, function: &Function, value: Value) {
         if let Some((condition, truth)) = known_after(function, value) {
             self.assume(function, condition, truth);
         }
     }
 
-    pub fn rewind(&mut self, Mark(listed, truths): Mark) {
-        self.truths.truncate(truths);
-        for operand in self.listed.drain(listed..) {
-            self.relations.get_mut(&operand).and_then(Vec::pop);
+    /// Forgets what has been assumed since the mark.
+    pub fn rewind(&mut self, mark: Mark) {
+        self.truths.truncate(mark.truths_len);
+        for operand in self.undo.drain(mark.undo_len..) {
+            if let Some(relations) = self.relations.get_mut(&operand) {
+                relations.pop();
+            }
         }
     }
 
@@ -126,7 +152,7 @@ impl Dominating {
                 }
                 ref op => op.each_block(|inner| self.each_check(function, inner, visit)),
             }
-            self.pass(function, value);
+            self.assume_after(function, value);
         }
         self.rewind(outside);
     }

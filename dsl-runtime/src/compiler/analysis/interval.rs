@@ -47,7 +47,8 @@ impl Interval {
 
     /// Disjoint intervals meet only in code that never runs, where any answer is right.
     pub fn intersection(self, other: Self) -> Self {
-        let (low, high) = (self.low.max(other.low), self.high.min(other.high));
+        let low = self.low.max(other.low);
+        let high = self.high.min(other.high);
         if low <= high { Self { low, high } } else { self }
     }
 
@@ -82,7 +83,7 @@ impl Interval {
         }
     }
 
-    /// The unsigned twin of a signed operation, if they agree on these operands. Otherwise `op`.
+    /// The unsigned form of a signed operation, if they agree on these operands. Otherwise `op`.
     pub fn as_unsigned(op: Binary, a: Self, b: Self, ty: Type) -> Binary {
         match op {
             _ if !a.is_non_negative(ty) || !b.is_non_negative(ty) => op,
@@ -106,7 +107,8 @@ impl Interval {
     /// `ty` is the operands' type, which is tracked.
     pub fn compare(op: Compare, a: Self, b: Self, ty: Type) -> Option<bool> {
         let decide = |always: bool, never: bool| (always || never).then_some(always);
-        let (same, apart) = (a == b && a.single().is_some(), a.high < b.low || b.high < a.low);
+        let same = a == b && a.single().is_some();
+        let apart = a.high < b.low || b.high < a.low;
         match Self::as_unsigned_compare(op, a, b, ty) {
             Compare::Eq => decide(same, apart),
             Compare::Ne => decide(apart, same),
@@ -154,6 +156,7 @@ impl Interval {
         }
     }
 
+    /// Drops an end of the interval, if `other` is just that value.
     fn without(self, other: Self) -> Self {
         match other.single() {
             _ if self.single().is_some() => self,
@@ -177,12 +180,18 @@ mod tests {
         let ends = edges.into_iter().flat_map(|low| edges.map(|high| Interval { low, high }));
         let intervals: Vec<_> = ends.filter(|interval| interval.low <= interval.high).collect();
         let members = |of: Interval| [of.low, of.low.midpoint(of.high), of.high].map(u128::from);
-        for (&a, &b) in intervals.iter().flat_map(|a| intervals.iter().map(move |b| (a, b))) {
-            members(a).into_iter().for_each(|x| members(b).into_iter().for_each(|y| check(a, b, x, y)));
+        for &a in &intervals {
+            for &b in &intervals {
+                for x in members(a) {
+                    for y in members(b) {
+                        check(a, b, x, y);
+                    }
+                }
+            }
         }
     }
 
-    fn holds(interval: Interval, value: u128) -> bool {
+    fn contains(interval: Interval, value: u128) -> bool {
         (interval.low..=interval.high).contains(&(value as u64))
     }
 
@@ -192,7 +201,7 @@ mod tests {
         each_case(|a, b, x, y| {
             for op in [Add, Sub, Mul, UDiv, SDiv, URem, SRem, And, Or, Xor, Shl, LShr, AShr] {
                 if let Some(result) = evaluate::binary(op, x, y, TYPE) {
-                    assert!(holds(Interval::binary(op, a, b, TYPE), result), "{op:?} {a:?} {b:?}");
+                    assert!(contains(Interval::binary(op, a, b, TYPE), result), "{op:?} {a:?} {b:?}");
                 }
             }
         });
@@ -206,7 +215,7 @@ mod tests {
                 let truth = evaluate::compare(op, x, y, TYPE);
                 assert_ne!(Interval::compare(op, a, b, TYPE), Some(!truth), "{op:?} {a:?} {b:?}");
                 let (left, right) = Interval::given(op, a, b, TYPE);
-                assert!(!truth || holds(left, x) && holds(right, y), "{op:?} {a:?} {b:?}");
+                assert!(!truth || contains(left, x) && contains(right, y), "{op:?} {a:?} {b:?}");
             }
             for op in [UAdd, SAdd, USub, SSub, UMul, SMul] {
                 assert!(!Interval::never_overflows(op, a, b, TYPE) || !evaluate::overflows(op, x, y, TYPE));

@@ -1,7 +1,7 @@
-//! Live ranges of values, variables and memory, as a linear-scan register allocator has them.
+//! Live ranges of values, variables and memory, as a linear-builder register allocator has them.
 //!
 //! Instructions are numbered in the order of the text. A range runs from a first access to a last, and takes in
-//! the whole of each loop round which the contents may be carried. They are not carried round a loop that holds
+//! the whole of each loop round which the contents may be carried. They are not carried round a loop that contains
 //! their *definition*: an instruction that dominates every access, and before which nothing is worth keeping.
 
 use super::Addresses;
@@ -41,18 +41,26 @@ pub(crate) struct Liveness {
     memory: FxHashMap<Root, LiveRange>,
 }
 
-/// What the scan has seen of a variable or an allocation.
+/// What has been seen of a variable or an allocation.
 #[derive(Clone, Copy)]
 struct Accesses {
     /// The range, if any loop may carry the contents.
     carried: LiveRange,
-    /// The first access with its block, if it is a definition, and the range that follows from that.
-    defined: Option<(Value, Block, LiveRange)>,
+    /// The first access, if it is a definition and dominates all the others.
+    definition: Option<Definition>,
+}
+
+#[derive(Clone, Copy)]
+struct Definition {
+    instruction: Value,
+    block: Block,
+    /// The range, given that no loop around the definition carries the contents.
+    range: LiveRange,
 }
 
 impl Accesses {
     fn range(self) -> LiveRange {
-        self.defined.map_or(self.carried, |(.., range)| range)
+        self.definition.map_or(self.carried, |definition| definition.range)
     }
 }
 
@@ -60,8 +68,8 @@ impl Liveness {
     pub fn of(function: &Function, addresses: &Addresses) -> Self {
         let mut spans = vec![LiveRange { start: 0, end: 0 }; function.instructions.len()];
         let mut end = 0;
-        number(function, function.body, &mut spans, &mut end);
-        let mut scan = Scan {
+        number_instructions(function, function.body, &mut spans, &mut end);
+        let mut builder = RangeBuilder {
             function,
             addresses,
             spans: &spans,
@@ -71,16 +79,21 @@ impl Liveness {
             vars: vec![None; function.vars.len()],
             memory: FxHashMap::default(),
         };
-        scan.block(function.body);
-        let Scan { values, vars, memory, .. } = scan;
-        let of_memory = |(root, accesses): (Root, Accesses)| match addresses.escapes(root) {
-            true => (root, LiveRange { start: accesses.carried.start, end }),
-            false => (root, accesses.range()),
-        };
-        Self { memory: memory.into_iter().map(of_memory).collect(), spans, values, vars }
+        builder.block(function.body);
+        let RangeBuilder { values, vars, memory: memory_accesses, .. } = builder;
+        let mut memory = FxHashMap::default();
+        for (root, accesses) in memory_accesses {
+            let range = if addresses.escapes(root) {
+                LiveRange { start: accesses.carried.start, end }
+            } else {
+                accesses.range()
+            };
+            memory.insert(root, range);
+        }
+        Self { spans, values, vars, memory }
     }
 
-    /// The points of an instruction and of all that it holds.
+    /// The points of an instruction and of all that is nested in it.
     pub fn span(&self, value: Value) -> LiveRange {
         self.spans[value.index()]
     }
@@ -100,7 +113,7 @@ impl Liveness {
 
     /// The `Set` that comes first and dominates every other access, if there is one.
     pub fn initialiser(&self, var: Var) -> Option<Value> {
-        self.vars[var.index()]?.defined.map(|(set, ..)| set)
+        self.vars[var.index()]?.definition.map(|definition| definition.instruction)
     }
 
     /// `None` if nothing takes the allocation's address. One whose address escapes lives to the function's end.
@@ -109,31 +122,33 @@ impl Liveness {
     }
 }
 
-fn number(function: &Function, block: Block, spans: &mut [LiveRange], next: &mut Point) {
+/// Gives each instruction of a block its span of points, counting from `next`.
+fn number_instructions(function: &Function, block: Block, spans: &mut [LiveRange], next: &mut Point) {
     for &value in &function[block] {
         let start = *next;
         *next += 1;
         function[value].op.each_block(|inner| {
-            number(function, inner, spans, next);
+            number_instructions(function, inner, spans, next);
             *next += 1;
         });
         spans[value.index()] = LiveRange { start, end: *next - 1 };
     }
 }
 
-struct Scan<'a> {
+struct RangeBuilder<'a> {
     function: &'a Function,
     addresses: &'a Addresses<'a>,
     spans: &'a [LiveRange],
     /// The spans of the enclosing loops, outermost first.
     loops: Vec<LiveRange>,
+    /// For each block, whether it encloses this point.
     is_open: Vec<bool>,
     values: Vec<LiveRange>,
     vars: Vec<Option<Accesses>>,
     memory: FxHashMap<Root, Accesses>,
 }
 
-impl Scan<'_> {
+impl RangeBuilder<'_> {
     fn block(&mut self, block: Block) {
         self.is_open[block.index()] = true;
         for &value in &self.function[block] {
@@ -174,17 +189,21 @@ impl Scan<'_> {
         LiveRange { end: end.max(range.end), ..range }
     }
 
+    /// What is known after one more access, by the instruction `value` in `block`.
     fn access(&self, before: Option<Accesses>, value: Value, block: Block) -> Accesses {
         let here = self.spans[value.index()];
         let carried = self.loops.first().copied().unwrap_or(here);
         let Some(before) = before else {
             let defines = matches!(self.function[value].op, Op::Set(..) | Op::LifetimeStart(_));
-            return Accesses { carried, defined: defines.then_some((value, block, here)) };
+            let definition = defines.then_some(Definition { instruction: value, block, range: here });
+            return Accesses { carried, definition };
         };
-        let dominating = before.defined.filter(|&(_, home, _)| self.is_open[home.index()]);
-        Accesses {
-            carried: before.carried.union(carried),
-            defined: dominating.map(|(first, home, range)| (first, home, self.extended(range, value))),
-        }
+        let definition = match before.definition {
+            Some(definition) if self.is_open[definition.block.index()] => {
+                Some(Definition { range: self.extended(definition.range, value), ..definition })
+            }
+            _ => None,
+        };
+        Accesses { carried: before.carried.union(carried), definition }
     }
 }

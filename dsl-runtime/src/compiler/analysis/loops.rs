@@ -1,4 +1,4 @@
-//! What a loop defines and changes.
+//! What a loop defines and changes, and so which values are invariant in it.
 
 use super::Analyses;
 use crate::compiler::ir::{Block, Function, Op, Value, Var};

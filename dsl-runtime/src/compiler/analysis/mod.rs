@@ -16,7 +16,7 @@ mod waiting;
 
 pub(super) use address::Addresses;
 pub(super) use affine::{Affine, Dependence, Index, Stride, Term};
-pub(super) use conditions::Dominating;
+pub(super) use conditions::DominatingConditions;
 use conditions::{Implied, implied, known_after};
 pub(super) use counters::Counters;
 pub(super) use interval::Interval;

@@ -1,4 +1,6 @@
-//! Numbers the places where a thread on the CPU stops, and the accesses that the checker watches.
+//! Numbers the *probes*: the places where a thread on the CPU stops, and the accesses that the checker watches.
+//!
+//! The emitted code passes only a probe's number to the scheduler, which looks the rest up in the module's [`Map`].
 
 use super::Addresses;
 use crate::compiler::abi::scheduler::{self, Access, AccessKind, Event, Map, Probe, Slice};
@@ -24,9 +26,9 @@ impl Probes {
     /// Adds a function's probes to the module's map.
     pub fn of(function: &Function, addresses: &Addresses, is_checked: bool, map: &mut Map) -> Self {
         let numbers = vec![0..0; function.instructions.len()];
-        let mut survey = Survey { function, addresses, is_checked, map, numbers, loops: 0 };
-        survey.block(function.body);
-        Self(survey.numbers)
+        let mut numberer = ProbeNumberer { function, addresses, is_checked, map, numbers, loop_depth: 0 };
+        numberer.block(function.body);
+        Self(numberer.numbers)
     }
 
     pub fn numbers(&self, value: Value) -> Range<u32> {
@@ -90,18 +92,18 @@ fn watched_root(function: &Function, root: Root) -> Option<scheduler::Root> {
     })
 }
 
-struct Survey<'a> {
+struct ProbeNumberer<'a> {
     function: &'a Function,
     is_checked: bool,
     addresses: &'a Addresses<'a>,
     map: &'a mut Map,
     numbers: Vec<Range<u32>>,
     /// How many loops enclose this point.
-    loops: usize,
+    loop_depth: usize,
 }
 
-impl Survey<'_> {
-    fn next(&self) -> u32 {
+impl ProbeNumberer<'_> {
+    fn next_number(&self) -> u32 {
         self.map.probes.len() as u32
     }
 
@@ -109,11 +111,13 @@ impl Survey<'_> {
     fn block(&mut self, block: Block) -> Vec<u32> {
         let mut passed = Vec::new();
         for &value in &self.function[block] {
-            let start = self.next();
+            let start = self.next_number();
             let barriers = self.instruction(value);
             // In a loop, a thread that has passed a barrier may return before the next round's.
-            if self.loops == 0 && start < self.next() {
-                passed.iter().for_each(|&barrier| self.extend(barrier, start..self.next()));
+            if self.loop_depth == 0 && start < self.next_number() {
+                for &barrier in &passed {
+                    self.add_beyond(barrier, start..self.next_number());
+                }
             }
             passed.extend(barriers);
         }
@@ -121,7 +125,8 @@ impl Survey<'_> {
         if exits { Vec::new() } else { passed }
     }
 
-    fn extend(&mut self, barrier: u32, probes: Range<u32>) {
+    /// Records that these probes come after a barrier.
+    fn add_beyond(&mut self, barrier: u32, probes: Range<u32>) {
         if let Event::Barrier { beyond } = &mut self.map.probes[barrier as usize].event {
             match beyond.last_mut() {
                 Some(last) if last.end == probes.start => last.end = probes.end,
@@ -130,17 +135,26 @@ impl Survey<'_> {
         }
     }
 
+    /// Gives the barriers from which control can get past the instruction, if the checker needs them.
     fn instruction(&mut self, value: Value) -> Vec<u32> {
-        let (op, position, first) = (&self.function[value].op, self.function[value].position, self.next());
+        let op = &self.function[value].op;
+        let position = self.function[value].position;
+        let first = self.next_number();
         let events = self.events(value);
         let is_barrier = matches!(events[..], [Event::Barrier { .. }]);
         self.map.probes.extend(events.into_iter().map(|event| Probe { position, event }));
-        self.numbers[value.index()] = first..self.next();
-        let mut barriers = Vec::from_iter((is_barrier && self.is_checked).then_some(first));
-        let is_loop = usize::from(matches!(op, Op::Loop(..)));
-        self.loops += is_loop;
+        self.numbers[value.index()] = first..self.next_number();
+
+        let mut barriers = Vec::new();
+        if is_barrier && self.is_checked {
+            barriers.push(first);
+        }
+        let outer_depth = self.loop_depth;
+        if matches!(op, Op::Loop(..)) {
+            self.loop_depth += 1;
+        }
         op.each_block(|inner| barriers.extend(self.block(inner)));
-        self.loops -= is_loop;
+        self.loop_depth = outer_depth;
         barriers
     }
 

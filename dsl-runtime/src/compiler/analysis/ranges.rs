@@ -13,9 +13,9 @@ pub(crate) const SMALL: u64 = i32::MAX as u64;
 const MOST_THREADS: [u64; 3] = [1024, 1024, 64];
 const MOST_BLOCKS: [u64; 3] = [SMALL, 65_535, 65_535];
 
-/// A variable that grows jumps to the next of these, for this many walks, and then to its type's limit.
+/// Widening: a variable that grows jumps to the next of these, for this many walks, and then to its type's limit.
 const THRESHOLDS: [u64; 3] = [SMALL, u32::MAX as u64, i64::MAX as u64];
-const GENTLE_WALKS: usize = 6;
+const THRESHOLD_WALKS: usize = 6;
 /// After this many walks nothing is assumed of any variable.
 const MOST_WALKS: usize = 12;
 
@@ -47,7 +47,7 @@ impl Ranges {
             vars,
             exact_sets: vec![false; count],
         };
-        let mut walker = Walker {
+        let mut solver = RangeSolver {
             function,
             launch,
             ranges,
@@ -55,17 +55,18 @@ impl Ranges {
             undo: Vec::new(),
             read: vec![false; function.vars.len()],
             walks: 0,
-            stale: true,
+            needs_another_walk: true,
         };
-        while std::mem::take(&mut walker.stale) {
-            if walker.walks == MOST_WALKS {
-                walker.ranges.vars = function.vars.iter().map(|&ty| Some(Interval::full(ty))).collect();
+        while solver.needs_another_walk {
+            solver.needs_another_walk = false;
+            if solver.walks == MOST_WALKS {
+                solver.ranges.vars = function.vars.iter().map(|&ty| Some(Interval::full(ty))).collect();
             }
-            walker.read.fill(false);
-            walker.block(function.body);
-            walker.walks += 1;
+            solver.read.fill(false);
+            solver.block(function.body);
+            solver.walks += 1;
         }
-        walker.ranges
+        solver.ranges
     }
 
     /// The interval of an instruction's result, wherever it is visible.
@@ -95,20 +96,20 @@ impl Ranges {
     }
 }
 
-struct Walker<'a> {
+struct RangeSolver<'a> {
     function: &'a Function,
     launch: &'a Launch,
     ranges: Ranges,
     /// Each visible value's interval at this point, and how to get back what it was outside.
     current: Vec<Interval>,
     undo: Vec<(Value, Interval)>,
-    /// The variables that this walk has read. If one of them grows, the walk is stale.
+    /// The variables that this walk has read. If one of them grows, the walk must be repeated.
     read: Vec<bool>,
     walks: usize,
-    stale: bool,
+    needs_another_walk: bool,
 }
 
-impl Walker<'_> {
+impl RangeSolver<'_> {
     /// How far back a value is worked out anew, as its operands may have narrowed since.
     const REFRESH_DEPTH: u32 = 2;
 
@@ -132,7 +133,8 @@ impl Walker<'_> {
     fn instruction(&mut self, value: Value) {
         let op = &self.function[value].op;
         let depth = if op.is_pure() && !matches!(op, Op::Offset { .. }) { 0 } else { Self::REFRESH_DEPTH };
-        let (mut operands, mut count) = ([Interval::ANY; 2], 0);
+        let mut operands = [Interval::ANY; 2];
+        let mut count = 0;
         op.each_operand(|operand| {
             if count < 2 {
                 operands[count] = self.refreshed(operand, depth);
@@ -185,19 +187,20 @@ impl Walker<'_> {
         let before = self.ranges.vars[var.index()].unwrap_or(value);
         let mut after = before.union(value);
         if after != before && self.read[var.index()] {
-            self.stale = true;
+            self.needs_another_walk = true;
             if after.low < before.low {
                 after.low = 0;
             }
             if after.high > before.high {
-                let next =
-                    THRESHOLDS.into_iter().find(|&next| next >= after.high && self.walks < GENTLE_WALKS);
+                let thresholds: &[u64] = if self.walks < THRESHOLD_WALKS { &THRESHOLDS } else { &[] };
+                let next = thresholds.iter().copied().find(|&next| next >= after.high);
                 after.high = next.unwrap_or(u64::MAX).min(full.high);
             }
         }
         self.ranges.vars[var.index()] = Some(after);
     }
 
+    /// A value's interval here, worked out anew through `depth` levels of operands.
     fn refreshed(&self, value: Value, depth: u32) -> Interval {
         let known = self.current[value.index()];
         if depth == 0 || known.single().is_some() {
@@ -235,9 +238,11 @@ impl Walker<'_> {
 
     /// The interval of a `Select`'s operand where it is chosen, which bounds a minimum or a maximum.
     fn arm(&self, arm: Value, condition: Value, truth: bool, depth: u32) -> Interval {
-        let (interval, ty) = (self.refreshed(arm, depth), self.function.type_of(arm));
+        let interval = self.refreshed(arm, depth);
+        let ty = self.function.type_of(arm);
         let Op::Compare(op, a, b) = self.function[condition].op else { return interval };
-        match if truth { Some((op, a, b)) } else { op.negated(a, b) } {
+        let relation = if truth { Some((op, a, b)) } else { op.negated(a, b) };
+        match relation {
             Some((op, a, b)) if a == arm => Interval::given(op, interval, self.current[b.index()], ty).0,
             Some((op, a, b)) if b == arm => Interval::given(op, self.current[a.index()], interval, ty).1,
             _ => interval,
@@ -276,38 +281,43 @@ impl Walker<'_> {
         for fact in implied(self.function, condition, truth) {
             match fact {
                 Implied::Truth(value, truth) => {
-                    self.narrow(value, Interval::exactly(truth.into()));
-                    if let (&Op::Overflows(op, a, b), false) = (&self.function[value].op, truth) {
+                    self.refine(value, Interval::exactly(truth.into()));
+                    if !truth && let Op::Overflows(op, a, b) = self.function[value].op {
                         self.assume_no_overflow(op, a, b);
                     }
                 }
-                Implied::Relation(op, a, b) => self.relate(op, a, b),
+                Implied::Relation(op, a, b) => self.assume_relation(op, a, b),
             }
         }
     }
 
     fn assume_no_overflow(&mut self, op: Overflow, a: Value, b: Value) {
-        let (ty, left, right) = (self.function.type_of(a), self.current[a.index()], self.current[b.index()]);
+        if op == Overflow::USub {
+            self.assume_relation(Compare::ULe, b, a);
+            return;
+        }
+        let ty = self.function.type_of(a);
+        let left = self.current[a.index()];
+        let right = self.current[b.index()];
         let limit = match op {
-            Overflow::USub => return self.relate(Compare::ULe, b, a),
             Overflow::UAdd if Interval::tracks(ty) => ty.mask(),
             Overflow::SAdd if left.is_non_negative(ty) && right.is_non_negative(ty) => ty.mask() >> 1,
             _ => return,
         };
-        self.narrow(a, Interval::up_to((limit as u64).saturating_sub(right.low)));
+        self.refine(a, Interval::up_to((limit as u64).saturating_sub(right.low)));
     }
 
-    fn relate(&mut self, op: Compare, a: Value, b: Value) {
+    fn assume_relation(&mut self, op: Compare, a: Value, b: Value) {
         let ty = self.function.type_of(a);
         if Interval::tracks(ty) {
             let (left, right) = Interval::given(op, self.refreshed(a, 1), self.refreshed(b, 1), ty);
-            self.narrow(a, left);
-            self.narrow(b, right);
+            self.refine(a, left);
+            self.refine(b, right);
         }
     }
 
     /// Records that a value lies in an interval, and what that says of the value that it came from.
-    fn narrow(&mut self, value: Value, interval: Interval) {
+    fn refine(&mut self, value: Value, interval: Interval) {
         let before = self.current[value.index()];
         let after = before.intersection(interval);
         if after == before {
@@ -316,7 +326,7 @@ impl Walker<'_> {
         self.undo.push((value, before));
         self.current[value.index()] = after;
         match self.function[value].op {
-            Op::Cast(Cast::ZeroExtend, source) => self.narrow(source, after),
+            Op::Cast(Cast::ZeroExtend, source) => self.refine(source, after),
             Op::Binary(Binary::Add, a, b) if self.ranges.exact(self.function, value).is_some() => {
                 for (part, other) in [(a, b), (b, a)] {
                     let before = self.current[part.index()];

@@ -20,26 +20,34 @@ pub(crate) struct Uniformity {
 impl Uniformity {
     pub fn of(function: &Function, addresses: &Addresses) -> Self {
         let count = function.instructions.len();
-        let found = Self {
+        let uniformity = Self {
             varying: vec![false; count],
             varying_vars: vec![false; function.vars.len()],
             divergent: vec![false; count],
             barriers_are_uniform: true,
         };
-        let scattered = vec![false; function.blocks.len()];
-        let reasons = usize::from(function.role != Role::Kernel);
-        let mut walker =
-            Walker { function, addresses, found, scattered, open: Vec::new(), reasons, stale: true };
+        let has_divergent_exit = vec![false; function.blocks.len()];
+        let divergence_depth = usize::from(function.role != Role::Kernel);
+        let mut solver = DivergenceSolver {
+            function,
+            addresses,
+            uniformity,
+            has_divergent_exit,
+            enclosing: Vec::new(),
+            divergence_depth,
+            needs_another_walk: true,
+        };
         let mut walks = 0;
-        while std::mem::take(&mut walker.stale) {
+        while solver.needs_another_walk {
+            solver.needs_another_walk = false;
             if walks == MOST_WALKS {
-                walker.reasons = 1;
-                walker.found.varying_vars.fill(true);
+                solver.divergence_depth = 1;
+                solver.uniformity.varying_vars.fill(true);
             }
-            walker.block(function.body);
+            solver.block(function.body);
             walks += 1;
         }
-        walker.found
+        solver.uniformity
     }
 
     /// Whether threads may hold different values.
@@ -57,20 +65,20 @@ impl Uniformity {
     }
 }
 
-struct Walker<'a> {
+struct DivergenceSolver<'a> {
     function: &'a Function,
     addresses: &'a Addresses<'a>,
-    found: Uniformity,
+    uniformity: Uniformity,
     /// The scopes and loops that some threads have left before the others.
-    scattered: Vec<bool>,
+    has_divergent_exit: Vec<bool>,
     /// The enclosing scopes and loops, and whether each is a loop.
-    open: Vec<(Block, bool)>,
+    enclosing: Vec<(Block, bool)>,
     /// How many enclosing constructs make this point divergent.
-    reasons: usize,
-    stale: bool,
+    divergence_depth: usize,
+    needs_another_walk: bool,
 }
 
-impl Walker<'_> {
+impl DivergenceSolver<'_> {
     fn block(&mut self, block: Block) {
         for &value in &self.function[block] {
             self.instruction(value);
@@ -79,46 +87,53 @@ impl Walker<'_> {
 
     fn instruction(&mut self, value: Value) {
         let op = &self.function[value].op;
-        let divergent = self.reasons > 0;
-        let varies = op.any_operand(|operand| self.found.varies(operand))
-            || match *op {
-                Op::Get(var) => self.found.var_varies(var),
-                Op::Load { address, .. } => !self.addresses.is_read_only(address),
-                _ => op.effects().contains(Effects::PER_THREAD),
-            };
-        self.found.varying[value.index()] = varies;
-        self.found.divergent[value.index()] = divergent;
-        let hides_barrier = divergent || matches!(op, Op::Call { .. });
-        self.found.barriers_are_uniform &= !(op.waits() && hides_barrier);
+        let divergent = self.divergence_depth > 0;
+        let varies_itself = match *op {
+            Op::Get(var) => self.uniformity.var_varies(var),
+            Op::Load { address, .. } => !self.addresses.is_read_only(address),
+            _ => op.effects().contains(Effects::PER_THREAD),
+        };
+        let varies = varies_itself || op.any_operand(|operand| self.uniformity.varies(operand));
+        self.uniformity.varying[value.index()] = varies;
+        self.uniformity.divergent[value.index()] = divergent;
+        // A barrier within a call is divergent, as all of a called function is.
+        if op.waits() && (divergent || matches!(op, Op::Call { .. })) {
+            self.uniformity.barriers_are_uniform = false;
+        }
         match *op {
             Op::Set(var, _) if varies || divergent => {
-                self.stale |= !std::mem::replace(&mut self.found.varying_vars[var.index()], true);
+                self.needs_another_walk |= !self.uniformity.var_varies(var);
+                self.uniformity.varying_vars[var.index()] = true;
             }
             Op::If { .. } => {
-                self.reasons += usize::from(varies);
+                self.divergence_depth += usize::from(varies);
                 op.each_block(|arm| self.block(arm));
-                self.reasons -= usize::from(varies);
+                self.divergence_depth -= usize::from(varies);
             }
-            Op::Break(target) if divergent => self.scatter(target),
-            _ => op.each_block(|inner| self.breakable(inner, matches!(op, Op::Loop(..)))),
+            Op::Break(target) if divergent => self.mark_divergent_exit(target),
+            _ => op.each_block(|inner| self.scope_or_loop(inner, matches!(op, Op::Loop(..)))),
         }
     }
 
-    /// A loop is divergent from its head once it is scattered; a scope only from the `Break` on.
-    fn breakable(&mut self, block: Block, is_loop: bool) {
-        self.scattered[block.index()] &= is_loop;
-        self.reasons += usize::from(self.scattered[block.index()]);
-        self.open.push((block, is_loop));
+    /// A loop with a divergent exit is divergent from its head, and a scope only from the `Break` on.
+    fn scope_or_loop(&mut self, block: Block, is_loop: bool) {
+        if !is_loop {
+            self.has_divergent_exit[block.index()] = false;
+        }
+        self.divergence_depth += usize::from(self.has_divergent_exit[block.index()]);
+        self.enclosing.push((block, is_loop));
         self.block(block);
-        self.open.pop();
-        self.reasons -= usize::from(self.scattered[block.index()]);
+        self.enclosing.pop();
+        self.divergence_depth -= usize::from(self.has_divergent_exit[block.index()]);
     }
 
-    fn scatter(&mut self, target: Block) {
-        for &(block, is_loop) in self.open.iter().rev() {
-            if !std::mem::replace(&mut self.scattered[block.index()], true) {
-                self.reasons += 1;
-                self.stale |= is_loop;
+    /// Marks each scope and loop that a divergent `Break` leaves.
+    fn mark_divergent_exit(&mut self, target: Block) {
+        for &(block, is_loop) in self.enclosing.iter().rev() {
+            if !self.has_divergent_exit[block.index()] {
+                self.has_divergent_exit[block.index()] = true;
+                self.divergence_depth += 1;
+                self.needs_another_walk |= is_loop;
             }
             if block == target {
                 break;

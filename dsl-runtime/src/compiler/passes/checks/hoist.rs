@@ -4,7 +4,7 @@
 //! constants, the parameters and the grid's dimensions, and the integers that follow from them.
 
 use super::prove::{GuardPoint, Knowledge, Prover};
-use crate::compiler::analysis::{Analyses, Counters, Dominating, Interval, Launch, Ranges, SMALL};
+use crate::compiler::analysis::{Analyses, Counters, DominatingConditions, Interval, Launch, Ranges, SMALL};
 use crate::compiler::ir::{Binary, Builder, Compare, Function, Op, Param, Type, Value};
 use crate::compiler::passes::guard::{Guard, Step};
 use crate::tree::Primitive;
@@ -25,7 +25,7 @@ pub(crate) fn hoist_checks(function: &mut Function, launch: &mut Launch) -> Guar
     };
     let mut prover = Prover::new(Knowledge { function, ranges: &ranges, counters: &counters }, host);
     let (mut program, mut proved) = (Program::default(), Vec::new());
-    Dominating::default().each_check(function, function.body, &mut |facts, check, holds| {
+    DominatingConditions::default().each_check(function, function.body, &mut |facts, check, holds| {
         if let Some(condition) = prover.condition(facts, holds)
             && program.require(&prover.point.new.function, condition)
         {

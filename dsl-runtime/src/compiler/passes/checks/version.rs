@@ -4,7 +4,9 @@
 //! each time that a thread enters the loop, and holds until it leaves: that is what its values are fixed over.
 
 use super::prove::{GuardPoint, Knowledge, Prover};
-use crate::compiler::analysis::{Analyses, Counters, Dominating, Launch, LoopContents, Ranges, Uniformity};
+use crate::compiler::analysis::{
+    Analyses, Counters, DominatingConditions, Launch, LoopContents, Ranges, Uniformity,
+};
 use crate::compiler::ir::{Binary, Block, Builder, Function, Op, Type, Unroll, Value, Var};
 use crate::compiler::passes::rewrite::{Pass, Rewriter};
 use rustc_hash::FxHashSet;
@@ -26,7 +28,7 @@ pub(crate) fn version_loops(function: &mut Function, launch: &Launch) -> bool {
         rewriter: Rewriter::new(old),
         known: Knowledge { function: old, ranges: &ranges, counters: &counters },
         uniformity: Uniformity::of(old, &analyses.addresses),
-        facts: Dominating::default(),
+        facts: DominatingConditions::default(),
         proved: FxHashSet::default(),
         analyses: &analyses,
         vars: (0..old.vars.len() as u32).map(Var).collect(),
@@ -46,7 +48,7 @@ struct Versioner<'a> {
     rewriter: Rewriter<'a>,
     known: Knowledge<'a>,
     uniformity: Uniformity,
-    facts: Dominating,
+    facts: DominatingConditions,
     /// The checks that the enclosing guards have proved.
     proved: FxHashSet<Value>,
     analyses: &'a Analyses<'a>,
@@ -178,6 +180,6 @@ impl<'a> Pass<'a> for Versioner<'a> {
             _ => self.keep(value),
         }
         self.facts.rewind(before);
-        self.facts.pass(old, value);
+        self.facts.assume_after(old, value);
     }
 }

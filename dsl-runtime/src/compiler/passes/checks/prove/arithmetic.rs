@@ -2,12 +2,17 @@
 
 use super::Side::{self, Greatest, Least};
 use super::{GuardPoint, Prover};
-use crate::compiler::analysis::Dominating;
+use crate::compiler::analysis::DominatingConditions;
 use crate::compiler::ir::{Binary, Cast, Compare, Op, Type, Value};
 use crate::tree::Primitive;
 
 impl<P: GuardPoint> Prover<'_, P> {
-    pub(super) fn derived(&mut self, facts: &mut Dominating, value: Value, side: Side) -> Option<Value> {
+    pub(super) fn derived(
+        &mut self,
+        facts: &mut DominatingConditions,
+        value: Value,
+        side: Side,
+    ) -> Option<Value> {
         let function = self.known.function;
         match function[value].op {
             Op::Primitive(Primitive::ThreadIdx(axis), _) if side == Greatest => {
@@ -54,7 +59,7 @@ impl<P: GuardPoint> Prover<'_, P> {
     /// not if the ranges say so, or if it does not on the greatest operands.
     fn rising(
         &mut self,
-        facts: &mut Dominating,
+        facts: &mut DominatingConditions,
         value: Value,
         (op, a, b): (Binary, Value, Value),
         side: Side,
@@ -78,7 +83,13 @@ impl<P: GuardPoint> Prover<'_, P> {
     }
 
     /// `a - b` rises with `a` and falls with `b`, as long as it does not wrap.
-    fn difference(&mut self, facts: &mut Dominating, a: Value, b: Value, side: Side) -> Option<Value> {
+    fn difference(
+        &mut self,
+        facts: &mut DominatingConditions,
+        a: Value,
+        b: Value,
+        side: Side,
+    ) -> Option<Value> {
         let [left, right] = match side {
             // Even if the difference does not wrap, that of these two bounds might, so they must be in order.
             Least => {
@@ -97,7 +108,7 @@ impl<P: GuardPoint> Prover<'_, P> {
     }
 
     /// Whether a condition says so, or `a` is the minimum of `b` and another, as in a saturating subtraction.
-    fn is_at_most(&self, facts: &Dominating, a: Value, b: Value) -> bool {
+    fn is_at_most(&self, facts: &DominatingConditions, a: Value, b: Value) -> bool {
         let says_so = |&(op, less, more): &(Compare, Value, Value)| {
             matches!(op, Compare::ULt | Compare::ULe) && less == a && more == b
         };
@@ -109,7 +120,7 @@ impl<P: GuardPoint> Prover<'_, P> {
     /// those that are not negative if it extends the sign, and those that fit if it truncates.
     fn converted(
         &mut self,
-        facts: &mut Dominating,
+        facts: &mut DominatingConditions,
         (cast, a): (Cast, Value),
         to: Type,
         side: Side,
@@ -138,7 +149,7 @@ impl<P: GuardPoint> Prover<'_, P> {
     /// the bound means nothing, but the extreme of it and the other arm's is still a bound.
     fn where_chosen(
         &mut self,
-        facts: &mut Dominating,
+        facts: &mut DominatingConditions,
         arm: Value,
         (condition, truth): (Value, bool),
         side: Side,

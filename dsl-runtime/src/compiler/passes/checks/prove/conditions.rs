@@ -4,14 +4,19 @@
 
 use super::Side::{self, Greatest, Least};
 use super::{GuardPoint, Prover};
-use crate::compiler::analysis::Dominating;
+use crate::compiler::analysis::DominatingConditions;
 use crate::compiler::ir::{Compare, Value};
 
 type Relation = (Compare, Value, Value);
 
 impl<P: GuardPoint> Prover<'_, P> {
     /// The tightest bound that the conditions state, of the value or of the value plus a constant.
-    pub(super) fn stated(&mut self, facts: &mut Dominating, value: Value, side: Side) -> Option<Value> {
+    pub(super) fn stated(
+        &mut self,
+        facts: &mut DominatingConditions,
+        value: Value,
+        side: Side,
+    ) -> Option<Value> {
         let mut subjects = vec![(value, 0)];
         // From `value + offset <= limit` follows `value <= limit - offset`, if the sum does not wrap.
         if side == Greatest {
@@ -35,7 +40,7 @@ impl<P: GuardPoint> Prover<'_, P> {
     /// The other operand of a relation, if it lies on this side of `subject` as an unsigned number.
     fn limiting_operand(
         &mut self,
-        facts: &Dominating,
+        facts: &DominatingConditions,
         (op, less, more): Relation,
         subject: Value,
         side: Side,
@@ -63,7 +68,7 @@ impl<P: GuardPoint> Prover<'_, P> {
     }
 
     /// A value is not negative if its range says so, or if it is at least one whose range does.
-    fn is_non_negative(&self, facts: &Dominating, value: Value) -> bool {
+    fn is_non_negative(&self, facts: &DominatingConditions, value: Value) -> bool {
         let by_range =
             |value| self.known.ranges.result(value).is_non_negative(self.known.function.type_of(value));
         let is_above =
@@ -75,7 +80,7 @@ impl<P: GuardPoint> Prover<'_, P> {
     /// value is left.
     pub(super) fn without_excluded(
         &mut self,
-        facts: &Dominating,
+        facts: &DominatingConditions,
         value: Value,
         mut bound: Value,
         side: Side,

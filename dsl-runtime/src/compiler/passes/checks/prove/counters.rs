@@ -6,14 +6,14 @@
 
 use super::Side::{self, Greatest, Least};
 use super::{GuardPoint, Prover};
-use crate::compiler::analysis::Dominating;
+use crate::compiler::analysis::DominatingConditions;
 use crate::compiler::ir::{Binary, Block, Cast, Op, Value, Var};
 
 impl<P: GuardPoint> Prover<'_, P> {
     /// A counter that only rises is at least its start, and one that only falls is at most that.
     pub(super) fn counted(
         &mut self,
-        facts: &mut Dominating,
+        facts: &mut DominatingConditions,
         get: Value,
         var: Var,
         side: Side,
@@ -33,7 +33,7 @@ impl<P: GuardPoint> Prover<'_, P> {
     /// - `get` reads it in that loop, before the step;
     /// - `amount` is the same in every round of that loop, and is fixed, so that the guard can name it;
     /// - the bound does not wrap, for then no step has.
-    fn after_rounds(&mut self, facts: &mut Dominating, get: Value, var: Var) -> Option<Value> {
+    fn after_rounds(&mut self, facts: &mut DominatingConditions, get: Value, var: Var) -> Option<Value> {
         let function = self.known.function;
         let counter = self.known.counters.get(var)?;
         let step = counter.step?;
@@ -63,7 +63,7 @@ impl<P: GuardPoint> Prover<'_, P> {
     /// - `head` reads it before that step;
     /// - the stride is a constant other than zero;
     /// - it only rises or only falls, so that it has not wrapped.
-    fn rounds(&mut self, facts: &mut Dominating, head: Value, body: Block) -> Option<Value> {
+    fn rounds(&mut self, facts: &mut DominatingConditions, head: Value, body: Block) -> Option<Value> {
         let Op::Get(var) = self.known.function[head].op else { return None };
         let counter = self.known.counters.get(var)?;
         let step = counter.step.filter(|step| step.every_round && step.body == Some(body))?;

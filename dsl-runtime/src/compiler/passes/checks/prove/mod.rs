@@ -20,7 +20,7 @@ mod arithmetic;
 mod conditions;
 mod counters;
 
-use crate::compiler::analysis::{Counters, Dominating, Interval, Ranges};
+use crate::compiler::analysis::{Counters, DominatingConditions, Interval, Ranges};
 use crate::compiler::ir::{Binary, Builder, Compare, Function, Op, Overflow, Type, Value};
 use crate::tree::Primitive;
 use rustc_hash::FxHashMap;
@@ -96,7 +96,7 @@ impl<'a, P: GuardPoint> Prover<'a, P> {
     }
 
     /// A condition under which `holds` is true wherever `facts` are, unless the only one found is false.
-    pub fn condition(&mut self, facts: &mut Dominating, holds: Value) -> Option<Value> {
+    pub fn condition(&mut self, facts: &mut DominatingConditions, holds: Value) -> Option<Value> {
         self.needs.clear();
         self.fuel = FUEL;
         self.require(facts, holds)?;
@@ -177,7 +177,7 @@ impl<'a, P: GuardPoint> Prover<'a, P> {
     }
 
     /// Adds needs under which a condition holds.
-    fn require(&mut self, facts: &mut Dominating, holds: Value) -> Option<()> {
+    fn require(&mut self, facts: &mut DominatingConditions, holds: Value) -> Option<()> {
         let function = self.known.function;
         self.fuel = self.fuel.checked_sub(1)?;
         if let Some(fixed) = self.fixed(holds) {
@@ -205,7 +205,7 @@ impl<'a, P: GuardPoint> Prover<'a, P> {
     /// cannot show, so one must be fixed.
     fn require_order(
         &mut self,
-        facts: &mut Dominating,
+        facts: &mut DominatingConditions,
         op: Compare,
         a: Value,
         b: Value,
@@ -221,7 +221,7 @@ impl<'a, P: GuardPoint> Prover<'a, P> {
     /// are in order. Signed operands and results must not be negative; the difference of two such always fits.
     fn require_no_overflow(
         &mut self,
-        facts: &mut Dominating,
+        facts: &mut DominatingConditions,
         op: Overflow,
         a: Value,
         b: Value,
@@ -239,7 +239,7 @@ impl<'a, P: GuardPoint> Prover<'a, P> {
     }
 
     /// A bound on an old value. A least one is found whenever the type is tracked, if only from the value's range.
-    fn bound(&mut self, facts: &mut Dominating, value: Value, side: Side) -> Option<Value> {
+    fn bound(&mut self, facts: &mut DominatingConditions, value: Value, side: Side) -> Option<Value> {
         let ty = self.known.function.type_of(value);
         if !Interval::tracks(ty) || ty == Type::Bool {
             return None;
