@@ -23,7 +23,7 @@ pub(crate) struct Counter {
 pub(crate) struct CounterStep {
     pub op: Binary,
     pub amount: Value,
-    /// The body of the loop that the counter start_depths just outside, and steps in at most once a round.
+    /// The body of the loop that the counter starts just outside, and steps in at most once a round.
     pub body: Option<Block>,
     /// Whether no round of that loop ends without the step, which works on the round's first value.
     pub every_round: bool,

@@ -1,4 +1,4 @@
-//! Live ranges of values, variables and memory, as a linear-builder register allocator has them.
+//! Live ranges of values, variables and memory, as a linear-scan register allocator has them.
 //!
 //! Instructions are numbered in the order of the text. A range runs from a first access to a last, and takes in
 //! the whole of each loop round which the contents may be carried. They are not carried round a loop that contains
