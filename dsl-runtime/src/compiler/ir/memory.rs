@@ -120,4 +120,11 @@ impl Function {
         }
         (address, bytes)
     }
+
+    /// The slot that an address lies in, if it is at a constant offset from that slot's start.
+    pub fn slot_and_offset(&self, address: Value) -> Option<(Slot, u64)> {
+        let (base, offset) = self.split_address(address);
+        let Op::SlotAddress(slot) = self[base].op else { return None };
+        Some((slot, offset))
+    }
 }
