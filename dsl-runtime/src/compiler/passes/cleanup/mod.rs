@@ -1,4 +1,4 @@
-//! The passes that undo the lowering's plain ways. They run in turn until that stops paying.
+//! The passes that clean up after the lowering and after other passes. They run in turn until that stops paying.
 
 pub(super) mod dead;
 pub(super) mod promote;

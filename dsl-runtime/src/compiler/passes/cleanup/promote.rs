@@ -1,11 +1,11 @@
-//! Turns the parts of slots into variables.
+//! Scalar replacement: turns the parts of slots into variables, which the analyses can follow.
 //!
 //! A slot qualifies if its address is only ever loaded from, stored to or copied, at constant offsets.
 //! Each part of it that is always accessed whole, at one type, then becomes a variable.
 
-use crate::compiler::ir::{Function, Op, Slot, Type, Value};
+use crate::compiler::ir::{Function, Op, Type, Value};
 
-struct Access {
+struct SlotAccess {
     start: u64,
     end: u64,
     /// `None` for a `Copy`.
@@ -15,32 +15,41 @@ struct Access {
 
 /// Returns whether anything was promoted. An access out of bounds stays in memory for the checker to see.
 pub(crate) fn promote(function: &mut Function, is_checked: bool) -> bool {
-    let vars = function.vars.len();
+    let vars_before = function.vars.len();
     for (accesses, slot) in accesses(function).into_iter().zip(function.slots.clone()) {
-        let strays = |all: &Vec<Access>| is_checked && all.iter().any(|access| access.end > slot.bytes);
-        let Some(mut accesses) = accesses.filter(|all| !strays(all)) else { continue };
+        let Some(mut accesses) = accesses else { continue };
+        if is_checked && accesses.iter().any(|access| access.end > slot.bytes) {
+            continue;
+        }
         accesses.sort_unstable_by_key(|access| access.start);
         let mut rest = &accesses[..];
         while let Some(first) = rest.first() {
-            let mut end = first.end;
-            let overlaps = |access: &&Access| {
-                let overlaps = access.start < end;
-                end = if overlaps { end.max(access.end) } else { end };
-                overlaps
-            };
-            let part;
-            (part, rest) = rest.split_at(rest.iter().take_while(overlaps).count().max(1));
+            let (part, after) = rest.split_at(overlapping_prefix(rest));
+            rest = after;
             if let Some(ty) = first.ty
-                && part.iter().all(|access| (access.start, access.ty) == (first.start, first.ty))
+                && part.iter().all(|access| access.start == first.start && access.ty == first.ty)
             {
                 replace(function, part, ty);
             }
         }
     }
-    function.vars.len() > vars
+    function.vars.len() > vars_before
 }
 
-fn replace(function: &mut Function, part: &[Access], ty: Type) {
+/// How many accesses form a chain of overlaps with the first, which counts itself. They are sorted by their starts.
+fn overlapping_prefix(accesses: &[SlotAccess]) -> usize {
+    let mut end = accesses[0].end;
+    let mut count = 1;
+    while let Some(next) = accesses.get(count)
+        && next.start < end
+    {
+        end = end.max(next.end);
+        count += 1;
+    }
+    count
+}
+
+fn replace(function: &mut Function, part: &[SlotAccess], ty: Type) {
     let var = function.new_var(ty);
     for access in part {
         let op = &mut function.instructions[access.instruction.index()].op;
@@ -52,35 +61,33 @@ fn replace(function: &mut Function, part: &[Access], ty: Type) {
 }
 
 /// The accesses to each slot, or `None` for one whose address escapes.
-fn accesses(function: &Function) -> Vec<Option<Vec<Access>>> {
+fn accesses(function: &Function) -> Vec<Option<Vec<SlotAccess>>> {
     let mut slots: Vec<_> = function.slots.iter().map(|_| Some(Vec::new())).collect();
-    let place = |address: Value| -> Option<(Slot, u64)> {
-        let (root, offset) = function.split_address(address);
-        if let Op::SlotAddress(slot) = function[root].op { Some((slot, offset)) } else { None }
-    };
+
     function.walk(function.body, &mut |instruction, op| {
         let mut record = |address, bytes: u64, ty| {
-            if let Some((slot, start)) = place(address)
+            if let Some((slot, start)) = function.slot_and_offset(address)
                 && let Some(accesses) = &mut slots[slot.index()]
             {
-                accesses.push(Access { start, end: start.saturating_add(bytes), ty, instruction });
+                accesses.push(SlotAccess { start, end: start.saturating_add(bytes), ty, instruction });
             }
         };
         let mut escaping = Vec::new();
         match *op {
             Op::Load { address, .. } => {
-                record(address, function.type_of(instruction).bytes(), function[instruction].ty)
+                record(address, function.type_of(instruction).bytes(), function[instruction].ty);
             }
             Op::Store { address, value, .. } => {
                 record(address, function.type_of(value).bytes(), function[value].ty);
-                escaping.extend(place(value));
+                escaping.extend(function.slot_and_offset(value));
             }
             Op::Copy { to, from, bytes, .. } => {
-                [to, from].into_iter().for_each(|end| record(end, bytes, None))
+                record(to, bytes, None);
+                record(from, bytes, None);
             }
             Op::Offset { index, .. } if function.known(index).is_some() => {}
             Op::LifetimeStart(_) => {}
-            _ => op.each_operand(|operand| escaping.extend(place(operand))),
+            _ => op.each_operand(|operand| escaping.extend(function.slot_and_offset(operand))),
         }
         for (slot, _) in escaping {
             slots[slot.index()] = None;
