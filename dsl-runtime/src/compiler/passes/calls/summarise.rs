@@ -1,4 +1,6 @@
 //! Gives each call the effects of its callee, and drops the functions that nothing calls.
+//!
+//! The other passes see one function at a time, and know of a call only what these effects say.
 
 use crate::compiler::analysis::{Addresses, call_graph};
 use crate::compiler::ir::{Effects, Function, FunctionId, Module, Op, Root, Type};

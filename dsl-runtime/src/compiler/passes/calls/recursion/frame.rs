@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use std::cmp::Reverse;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) enum Field {
+pub(super) enum FrameField {
     /// The state in which the caller goes on, an `I32`.
     ReturnState,
     Value(Value),
@@ -14,28 +14,28 @@ pub(super) enum Field {
     Arena(Slot),
 }
 
-pub(super) struct Frame {
+pub(super) struct StackFrame {
     pub extent: Extent,
-    offsets: FxHashMap<Field, u64>,
+    offsets: FxHashMap<FrameField, u64>,
 }
 
-impl Frame {
+impl StackFrame {
     /// `calls` are the points of the recursive calls, in rising order.
     pub fn of(analyses: &Analyses, calls: &[Point]) -> Self {
         let Analyses { function, liveness, .. } = analyses;
         let scalar = |ty: Type| Extent { bytes: ty.bytes(), align: ty.bytes() };
-        let mut fields = vec![(Field::ReturnState, scalar(Type::I32))];
+        let mut fields = vec![(FrameField::ReturnState, scalar(Type::I32))];
         function.walk(function.body, &mut |value, op| {
             if let Some(ty) = function[value].ty
-                && !is_repeated_at_uses(op)
+                && !is_rematerialised(op)
                 && liveness.value(value).crosses(calls)
             {
-                fields.push((Field::Value(value), scalar(ty)));
+                fields.push((FrameField::Value(value), scalar(ty)));
             }
         });
         for (index, &ty) in (0..).zip(&function.vars) {
             if liveness.var(Var(index)).is_some_and(|range| range.crosses(calls)) {
-                fields.push((Field::Var(Var(index)), scalar(ty)));
+                fields.push((FrameField::Var(Var(index)), scalar(ty)));
             }
         }
         for slot in (0..function.slots.len() as u32).map(Slot) {
@@ -44,32 +44,35 @@ impl Frame {
                 |range: LiveRange| LiveRange { start: range.start.saturating_sub(1), end: range.end + 1 };
             if liveness.memory(Root::Slot(slot)).is_some_and(|range| widened(range).crosses(calls)) {
                 let arena = function.storage(slot).arena;
-                fields.push((Field::Arena(arena), function.slots[arena.index()]));
+                fields.push((FrameField::Arena(arena), function.slots[arena.index()]));
             }
         }
         Self::laid_out(fields)
     }
 
-    fn laid_out(mut fields: Vec<(Field, Extent)>) -> Self {
+    fn laid_out(mut fields: Vec<(FrameField, Extent)>) -> Self {
         fields.sort_by_key(|(_, extent)| Reverse(extent.align));
-        let mut frame =
-            Self { extent: Extent { bytes: 0, align: fields[0].1.align }, offsets: FxHashMap::default() };
+        let align = fields[0].1.align;
+        let mut bytes = 0u64;
+        let mut offsets = FxHashMap::default();
         for (field, extent) in fields {
-            if !frame.offsets.contains_key(&field) {
-                let offset = frame.extent.bytes.checked_next_multiple_of(extent.align).unwrap_or(u64::MAX);
-                frame.offsets.insert(field, offset);
-                frame.extent.bytes = offset.saturating_add(extent.bytes);
+            // An arena is listed once for each of its slots.
+            if offsets.contains_key(&field) {
+                continue;
             }
+            let offset = bytes.checked_next_multiple_of(extent.align).unwrap_or(u64::MAX);
+            offsets.insert(field, offset);
+            bytes = offset.saturating_add(extent.bytes);
         }
-        frame
+        Self { extent: Extent { bytes, align }, offsets }
     }
 
-    pub fn offset(&self, field: Field) -> Option<u64> {
+    pub fn offset(&self, field: FrameField) -> Option<u64> {
         self.offsets.get(&field).copied()
     }
 }
 
 /// Whether an instruction is computed again wherever it is needed, and so is never kept.
-pub(super) fn is_repeated_at_uses(op: &Op) -> bool {
+pub(super) fn is_rematerialised(op: &Op) -> bool {
     op.is_leaf() && !matches!(op, Op::Argument(_))
 }
