@@ -3,7 +3,7 @@
 //! The region is the whole launch, so a fixed value is the same for every thread and at every time. Those are the
 //! constants, the parameters and the grid's dimensions, and the integers that follow from them.
 
-use super::prove::{GuardPoint, Knowledge, Prover};
+use super::prove::{GuardPoint, ProofContext, Prover};
 use crate::compiler::analysis::{Analyses, Counters, DominatingConditions, Interval, Launch, Ranges, SMALL};
 use crate::compiler::ir::{Binary, Builder, Compare, Function, Op, Param, Type, Value};
 use crate::compiler::passes::guard::{Guard, Step};
@@ -17,44 +17,50 @@ pub(crate) fn hoist_checks(function: &mut Function, launch: &mut Launch) -> Guar
     let analyses = Analyses::of(function);
     let ranges = Ranges::of(&analyses, launch);
     let counters = Counters::of(&analyses, &ranges);
-    let host = Host {
+    let host = HostPoint {
         old: function,
         new: Builder::new("guard", first.position).numbered(),
         offsets: function.globals.parameter_layout().0,
         block: launch.variant.block,
     };
-    let mut prover = Prover::new(Knowledge { function, ranges: &ranges, counters: &counters }, host);
-    let (mut program, mut proved) = (Program::default(), Vec::new());
+    let mut prover = Prover::new(ProofContext { function, ranges: &ranges, counters: &counters }, host);
+    let mut builder = GuardBuilder::default();
+    let mut proved = Vec::new();
     DominatingConditions::default().each_check(function, function.body, &mut |facts, check, holds| {
         if let Some(condition) = prover.condition(facts, holds)
-            && program.require(&prover.point.new.function, condition)
+            && builder.require(&prover.point.new.function, condition)
         {
             proved.push((check, holds));
         }
     });
     let mut host = prover.point;
-    for param in sizes(function, &proved).into_iter().filter(|_| launch.variant.small) {
-        let (size, limit) =
-            (host.read(host.offsets[param as usize], Type::I64), host.new.constant(SMALL.into(), Type::I64));
-        let is_small = host.new.compare(Compare::ULe, size, limit);
-        if program.require(&host.new.function, is_small) {
-            launch.small_params.push(param);
+    if launch.variant.small {
+        for param in size_params(function, &proved) {
+            let size = host.read(host.offsets[param as usize], Type::I64);
+            let limit = host.new.constant(SMALL.into(), Type::I64);
+            let is_small = host.new.compare(Compare::ULe, size, limit);
+            if builder.require(&host.new.function, is_small) {
+                launch.small_params.push(param);
+            }
         }
     }
     for (check, holds) in proved {
         function.instructions[check.index()].op = Op::Assume(holds);
     }
-    program.guard
+    builder.guard
 }
 
 /// The 64-bit scalar parameters that are terms of a proved index, or that are compared with one.
-fn sizes(function: &Function, proved: &[(Value, Value)]) -> Vec<u32> {
+fn size_params(function: &Function, proved: &[(Value, Value)]) -> Vec<u32> {
     let mut is_term = vec![false; function.instructions.len()];
     let mark = |is_term: &mut [bool], mut pending: Vec<Value>| {
         while let Some(value) = pending.pop() {
-            if !std::mem::replace(&mut is_term[value.index()], true)
-                && let Op::Binary(Binary::Add | Binary::Sub | Binary::Mul, a, b)
-                | Op::Compare(Compare::ULt, a, b) = function[value].op
+            if is_term[value.index()] {
+                continue;
+            }
+            is_term[value.index()] = true;
+            if let Op::Binary(Binary::Add | Binary::Sub | Binary::Mul, a, b)
+            | Op::Compare(Compare::ULt, a, b) = function[value].op
             {
                 pending.extend([a, b]);
             }
@@ -82,14 +88,14 @@ fn sizes(function: &Function, proved: &[(Value, Value)]) -> Vec<u32> {
 }
 
 /// The host, just before a launch. In its builder, [`Op::Param`] holds an offset into the parameter block.
-struct Host<'a> {
+struct HostPoint<'a> {
     old: &'a Function,
     new: Builder,
     offsets: Vec<u64>,
     block: Option<[u32; 3]>,
 }
 
-impl Host<'_> {
+impl HostPoint<'_> {
     fn read(&mut self, offset: u64, ty: Type) -> Value {
         self.new.value(Op::Param(offset as u32), ty)
     }
@@ -103,12 +109,12 @@ impl Host<'_> {
     }
 }
 
-impl GuardPoint for Host<'_> {
+impl GuardPoint for HostPoint<'_> {
     fn builder(&mut self) -> &mut Builder {
         &mut self.new
     }
 
-    fn given(&mut self, value: Value) -> Option<Value> {
+    fn available_value(&mut self, value: Value) -> Option<Value> {
         let ty = self.old[value].ty.filter(|&ty| Interval::tracks(ty))?;
         match self.old[value].op {
             Op::Const(bits) => Some(self.new.constant(bits, ty)),
@@ -140,38 +146,45 @@ impl GuardPoint for Host<'_> {
     }
 }
 
+/// Turns conditions in the IR into the steps of a [`Guard`].
 #[derive(Default)]
-struct Program {
+struct GuardBuilder {
     guard: Guard,
     steps: FxHashMap<Value, u8>,
 }
 
-impl Program {
+impl GuardBuilder {
     /// Adds a condition to the guard. Returns false, and adds nothing, if there is no room.
     fn require(&mut self, function: &Function, condition: Value) -> bool {
-        let before = self.guard.steps.len();
-        let added = function.known(condition) == Some(1)
-            || self.step(function, condition).and_then(|step| self.push(Step::Require(step))).is_some();
-        if !added {
-            self.guard.steps.truncate(before);
-            self.steps.retain(|_, step| usize::from(*step) < before);
+        if function.known(condition) == Some(1) {
+            return true;
         }
-        added
+        let before = self.guard.steps.len();
+        if let Some(step) = self.step(function, condition)
+            && self.push(Step::Require(step)).is_some()
+        {
+            return true;
+        }
+        self.guard.steps.truncate(before);
+        self.steps.retain(|_, step| usize::from(*step) < before);
+        false
     }
 
     fn push(&mut self, step: Step) -> Option<u8> {
         let index = self.guard.steps.len();
-        (index < Guard::MOST_STEPS).then(|| {
-            self.guard.steps.push(step);
-            index as u8
-        })
+        if index >= Guard::MOST_STEPS {
+            return None;
+        }
+        self.guard.steps.push(step);
+        Some(index as u8)
     }
 
     fn step(&mut self, function: &Function, value: Value) -> Option<u8> {
         if let Some(&step) = self.steps.get(&value) {
             return Some(step);
         }
-        let (ty, mut of) = (function.type_of(value), |operand| self.step(function, operand));
+        let ty = function.type_of(value);
+        let mut of = |operand| self.step(function, operand);
         let step = match function[value].op {
             Op::Const(bits) => Step::Constant(bits as u64),
             Op::Param(offset) => Step::Read(offset as usize, ty),

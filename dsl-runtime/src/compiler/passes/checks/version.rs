@@ -3,7 +3,7 @@
 //! If the test fails the loop runs with all its checks, so a fault is the one that Rust would give. The test is made
 //! each time that a thread enters the loop, and holds until it leaves: that is what its values are fixed over.
 
-use super::prove::{GuardPoint, Knowledge, Prover};
+use super::prove::{GuardPoint, ProofContext, Prover};
 use crate::compiler::analysis::{
     Analyses, Counters, DominatingConditions, Launch, LoopContents, Ranges, Uniformity,
 };
@@ -15,7 +15,7 @@ use rustc_hash::FxHashSet;
 const GROWTH: usize = 3;
 const LEAST_BUDGET: usize = 2000;
 
-/// Returns whether any loop holds a check.
+/// Returns whether any loop contains a check.
 pub(crate) fn version_loops(function: &mut Function, launch: &Launch) -> bool {
     let old = &*function;
     if !old.any_op(old.body, |op| matches!(*op, Op::Loop(body, _) if old.any_op(body, is_check))) {
@@ -26,7 +26,7 @@ pub(crate) fn version_loops(function: &mut Function, launch: &Launch) -> bool {
     let counters = Counters::of(&analyses, &ranges);
     let mut pass = Versioner {
         rewriter: Rewriter::new(old),
-        known: Knowledge { function: old, ranges: &ranges, counters: &counters },
+        context: ProofContext { function: old, ranges: &ranges, counters: &counters },
         uniformity: Uniformity::of(old, &analyses.addresses),
         facts: DominatingConditions::default(),
         proved: FxHashSet::default(),
@@ -46,7 +46,7 @@ fn is_check(op: &Op) -> bool {
 
 struct Versioner<'a> {
     rewriter: Rewriter<'a>,
-    known: Knowledge<'a>,
+    context: ProofContext<'a>,
     uniformity: Uniformity,
     facts: DominatingConditions,
     /// The checks that the enclosing guards have proved.
@@ -73,7 +73,7 @@ impl GuardPoint for Preheader<'_, '_> {
         &mut self.rewriter.new
     }
 
-    fn given(&mut self, value: Value) -> Option<Value> {
+    fn available_value(&mut self, value: Value) -> Option<Value> {
         // Such a value may well be fixed, but a guard that named it could send threads different ways.
         if self.uniformity.is_some_and(|uniformity| uniformity.varies(value)) {
             return None;
@@ -101,12 +101,14 @@ impl Versioner<'_> {
         let old = self.rewriter.old;
         let contents = LoopContents::of(old, body);
         let is_innermost = !old.any_op(body, |op| matches!(op, Op::Loop(..)));
-        let budget =
-            self.budget.checked_sub(contents.size()).filter(|_| is_innermost || !self.is_fallback)?;
+        if self.is_fallback && !is_innermost {
+            return None;
+        }
+        let budget = self.budget.checked_sub(contents.size())?;
         let uniformity = old.any_op(body, Op::is_convergent).then_some(&self.uniformity);
         let mut guard = self.rewriter.new.constant(1, Type::Bool);
         let preheader = Preheader { rewriter: &mut self.rewriter, vars: &self.vars, contents, uniformity };
-        let mut prover = Prover::new(self.known, preheader);
+        let mut prover = Prover::new(self.context, preheader);
         let mut proved = Vec::new();
         self.facts.each_check(old, body, &mut |facts, check, holds| {
             if !self.proved.contains(&check)
@@ -116,17 +118,23 @@ impl Versioner<'_> {
                 proved.push(check);
             }
         });
-        (!proved.is_empty()).then(|| {
-            self.budget = budget;
-            (guard, proved)
-        })
+        if proved.is_empty() {
+            return None;
+        }
+        self.budget = budget;
+        Some((guard, proved))
     }
 
     fn version(&mut self, value: Value, body: Block, unroll: Unroll) {
-        let Some((condition, proved)) = self.guard(body) else { return self.keep(value) };
+        let Some((condition, proved)) = self.guard(body) else {
+            self.keep(value);
+            return;
+        };
         self.proved.extend(&proved);
         let then = self.copy(value, Op::Loop(body, unroll));
-        proved.iter().for_each(|check| _ = self.proved.remove(check));
+        for check in &proved {
+            self.proved.remove(check);
+        }
         // Unrolling the fallback would cost registers and time. But arrays stay in registers only if every
         // loop over them is unrolled.
         let has_slots = self.analyses.addresses.indexes_slots(body);
@@ -137,7 +145,8 @@ impl Versioner<'_> {
     }
 
     fn copy(&mut self, value: Value, op: Op) -> Block {
-        let (outer, before) = (self.rewriter.enter_fresh(), self.facts.mark());
+        let outer = self.rewriter.enter_fresh();
+        let before = self.facts.mark();
         self.keep_as(value, op);
         self.facts.rewind(before);
         self.rewriter.new.leave(outer)
@@ -158,14 +167,15 @@ impl<'a> Pass<'a> for Versioner<'a> {
     }
 
     fn instruction(&mut self, value: Value) {
-        let (old, before) = (self.rewriter.old, self.facts.mark());
+        let old = self.rewriter.old;
+        let before = self.facts.mark();
         match old[value].op {
             Op::Loop(body, unroll) => self.version(value, body, unroll),
             Op::If { condition, then, otherwise } => {
-                let (then, otherwise) =
-                    (self.arm(then, condition, true), self.arm(otherwise, condition, false));
-                self.rewriter
-                    .emit(value, Op::If { condition: self.rewriter.value(condition), then, otherwise });
+                let then = self.arm(then, condition, true);
+                let otherwise = self.arm(otherwise, condition, false);
+                let condition = self.rewriter.value(condition);
+                self.rewriter.emit(value, Op::If { condition, then, otherwise });
             }
             Op::Check { holds, .. } if self.proved.contains(&value) => {
                 self.rewriter.emit(value, Op::Assume(self.rewriter.value(holds)));

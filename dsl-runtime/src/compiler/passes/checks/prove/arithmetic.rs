@@ -1,31 +1,31 @@
 //! Bounds from how a value is computed.
 
-use super::Side::{self, Greatest, Least};
+use super::Side::{self, Lower, Upper};
 use super::{GuardPoint, Prover};
 use crate::compiler::analysis::DominatingConditions;
 use crate::compiler::ir::{Binary, Cast, Compare, Op, Type, Value};
 use crate::tree::Primitive;
 
 impl<P: GuardPoint> Prover<'_, P> {
-    pub(super) fn derived(
+    pub(super) fn bound_from_operands(
         &mut self,
         facts: &mut DominatingConditions,
         value: Value,
         side: Side,
     ) -> Option<Value> {
-        let function = self.known.function;
+        let function = self.context.function;
         match function[value].op {
-            Op::Primitive(Primitive::ThreadIdx(axis), _) if side == Greatest => {
+            Op::Primitive(Primitive::ThreadIdx(axis), _) if side == Upper => {
                 Some(self.last_index(Primitive::BlockDim(axis)))
             }
-            Op::Primitive(Primitive::BlockIdx(axis), _) if side == Greatest => {
+            Op::Primitive(Primitive::BlockIdx(axis), _) if side == Upper => {
                 Some(self.last_index(Primitive::GridDim(axis)))
             }
-            Op::Get(var) => self.counted(facts, value, var, side),
+            Op::Get(var) => self.counter_bound(facts, value, var, side),
             Op::Binary(op @ (Binary::Add | Binary::Mul | Binary::Shl), a, b) => {
-                self.rising(facts, value, (op, a, b), side)
+                self.monotonic_bound(facts, value, (op, a, b), side)
             }
-            Op::Binary(Binary::Sub, a, b) => self.difference(facts, a, b, side),
+            Op::Binary(Binary::Sub, a, b) => self.difference_bound(facts, a, b, side),
             // A quotient rises with its dividend. The divisor must be fixed, and safe to divide by in the guard.
             Op::Binary(op @ (Binary::UDiv | Binary::LShr), a, b) if self.point.can_repeat(value) => {
                 let dividend = self.bound(facts, a, side)?;
@@ -33,16 +33,16 @@ impl<P: GuardPoint> Prover<'_, P> {
                 Some(self.point.builder().binary(op, dividend, divisor))
             }
             // A remainder is less than its divisor, which is not zero wherever it is taken.
-            Op::Binary(Binary::URem, _, divisor) if side == Greatest => {
-                let divisor = self.bound(facts, divisor, Greatest)?;
+            Op::Binary(Binary::URem, _, divisor) if side == Upper => {
+                let divisor = self.bound(facts, divisor, Upper)?;
                 Some(self.point.builder().binary_with(Binary::Sub, divisor, 1))
             }
             // Masking gives no more than either operand.
-            Op::Binary(Binary::And, a, b) if side == Greatest => self.fixed(b).or_else(|| self.fixed(a)),
-            Op::Cast(cast, a) => self.converted(facts, (cast, a), function.type_of(value), side),
+            Op::Binary(Binary::And, a, b) if side == Upper => self.fixed(b).or_else(|| self.fixed(a)),
+            Op::Cast(cast, a) => self.cast_bound(facts, (cast, a), function.type_of(value), side),
             Op::Select { condition, then, otherwise } => {
-                let then = self.where_chosen(facts, then, (condition, true), side);
-                let otherwise = self.where_chosen(facts, otherwise, (condition, false), side);
+                let then = self.select_arm_bound(facts, then, (condition, true), side);
+                let otherwise = self.select_arm_bound(facts, otherwise, (condition, false), side);
                 Some(self.extreme(then?, otherwise?, side))
             }
             _ => None,
@@ -57,16 +57,16 @@ impl<P: GuardPoint> Prover<'_, P> {
 
     /// A sum, a product or a shift by a constant rises with its operands, as long as it does not wrap. It does
     /// not if the ranges say so, or if it does not on the greatest operands.
-    fn rising(
+    fn monotonic_bound(
         &mut self,
         facts: &mut DominatingConditions,
         value: Value,
         (op, a, b): (Binary, Value, Value),
         side: Side,
     ) -> Option<Value> {
-        let function = self.known.function;
-        if side == Least && self.known.ranges.exact(function, value).is_none() {
-            self.rising(facts, value, (op, a, b), Greatest)?;
+        let function = self.context.function;
+        if side == Lower && self.context.ranges.exact(function, value).is_none() {
+            self.monotonic_bound(facts, value, (op, a, b), Upper)?;
         }
         let left = self.bound(facts, a, side)?;
         let (op, right) = if op == Binary::Shl {
@@ -77,34 +77,35 @@ impl<P: GuardPoint> Prover<'_, P> {
             (op, self.bound(facts, b, side)?)
         };
         Some(match side {
-            Greatest => self.exactly(op, left, right),
-            Least => self.point.builder().binary(op, left, right),
+            Upper => self.without_wrapping(op, left, right),
+            Lower => self.point.builder().binary(op, left, right),
         })
     }
 
     /// `a - b` rises with `a` and falls with `b`, as long as it does not wrap.
-    fn difference(
+    fn difference_bound(
         &mut self,
         facts: &mut DominatingConditions,
         a: Value,
         b: Value,
         side: Side,
     ) -> Option<Value> {
-        let [left, right] = match side {
+        match side {
             // Even if the difference does not wrap, that of these two bounds might, so they must be in order.
-            Least => {
+            Lower => {
                 let [greatest_b, least_a] = self.require_order(facts, Compare::ULe, b, a)?;
-                [least_a, greatest_b]
+                Some(self.point.builder().binary(Binary::Sub, least_a, greatest_b))
             }
             // If `b` is at most `a`, then any least `b` is at most any greatest `a`.
-            Greatest => {
+            Upper => {
                 if !self.is_at_most(facts, b, a) {
                     self.require_order(facts, Compare::ULe, b, a)?;
                 }
-                [self.bound(facts, a, Greatest)?, self.bound(facts, b, Least)?]
+                let greatest_a = self.bound(facts, a, Upper)?;
+                let least_b = self.bound(facts, b, Lower)?;
+                Some(self.point.builder().binary(Binary::Sub, greatest_a, least_b))
             }
-        };
-        Some(self.point.builder().binary(Binary::Sub, left, right))
+        }
     }
 
     /// Whether a condition says so, or `a` is the minimum of `b` and another, as in a saturating subtraction.
@@ -113,32 +114,30 @@ impl<P: GuardPoint> Prover<'_, P> {
             matches!(op, Compare::ULt | Compare::ULe) && less == a && more == b
         };
         facts.relations(b).iter().any(says_so)
-            || self.known.function.minimum(a).is_some_and(|of| of.contains(&b))
+            || self.context.function.minimum(a).is_some_and(|of| of.contains(&b))
     }
 
     /// A cast keeps the order of the numbers that it leaves as they are: all of them if it extends with zeros,
     /// those that are not negative if it extends the sign, and those that fit if it truncates.
-    fn converted(
+    fn cast_bound(
         &mut self,
         facts: &mut DominatingConditions,
         (cast, a): (Cast, Value),
         to: Type,
         side: Side,
     ) -> Option<Value> {
-        let from = self.known.function.type_of(a);
+        let from = self.context.function.type_of(a);
         let bound = match cast {
             Cast::ZeroExtend if from == Type::Bool => {
-                return Some(self.point.builder().constant((side == Greatest).into(), to));
+                return Some(self.point.builder().constant((side == Upper).into(), to));
             }
             Cast::ZeroExtend => self.bound(facts, a, side)?,
             Cast::SignExtend | Cast::Truncate => {
-                let greatest = self.bound(facts, a, Greatest)?;
-                self.need_at_most(
-                    greatest,
-                    if cast == Cast::Truncate { to.mask() } else { from.mask() >> 1 },
-                );
+                let greatest = self.bound(facts, a, Upper)?;
+                let limit = if cast == Cast::Truncate { to.mask() } else { from.mask() >> 1 };
+                self.require_at_most(greatest, limit);
                 // The least is no more than the value, so the cast leaves it as it is too.
-                if side == Greatest { greatest } else { self.bound(facts, a, Least)? }
+                if side == Upper { greatest } else { self.bound(facts, a, Lower)? }
             }
             _ => return None,
         };
@@ -147,7 +146,7 @@ impl<P: GuardPoint> Prover<'_, P> {
 
     /// A bound on an arm of a `Select`, where its condition has the truth that chooses it. If that never happens
     /// the bound means nothing, but the extreme of it and the other arm's is still a bound.
-    fn where_chosen(
+    fn select_arm_bound(
         &mut self,
         facts: &mut DominatingConditions,
         arm: Value,
@@ -155,7 +154,7 @@ impl<P: GuardPoint> Prover<'_, P> {
         side: Side,
     ) -> Option<Value> {
         let before = facts.mark();
-        facts.assume(self.known.function, condition, truth);
+        facts.assume(self.context.function, condition, truth);
         let bound = self.bound(facts, arm, side);
         facts.rewind(before);
         bound

@@ -2,7 +2,7 @@
 //!
 //! A condition is about values, not variables, so it is still true of them at the check, whatever was set since.
 
-use super::Side::{self, Greatest, Least};
+use super::Side::{self, Lower, Upper};
 use super::{GuardPoint, Prover};
 use crate::compiler::analysis::DominatingConditions;
 use crate::compiler::ir::{Compare, Value};
@@ -11,7 +11,7 @@ type Relation = (Compare, Value, Value);
 
 impl<P: GuardPoint> Prover<'_, P> {
     /// The tightest bound that the conditions state, of the value or of the value plus a constant.
-    pub(super) fn stated(
+    pub(super) fn bound_from_conditions(
         &mut self,
         facts: &mut DominatingConditions,
         value: Value,
@@ -19,8 +19,8 @@ impl<P: GuardPoint> Prover<'_, P> {
     ) -> Option<Value> {
         let mut subjects = vec![(value, 0)];
         // From `value + offset <= limit` follows `value <= limit - offset`, if the sum does not wrap.
-        if side == Greatest {
-            let is_exact = |sum| self.known.ranges.exact(self.known.function, sum).is_some();
+        if side == Upper {
+            let is_exact = |sum| self.context.ranges.exact(self.context.function, sum).is_some();
             subjects.extend(facts.offsets(value).iter().filter(|&&(sum, _)| is_exact(sum)));
         }
         let mut tightest = None;
@@ -31,7 +31,10 @@ impl<P: GuardPoint> Prover<'_, P> {
                 // This does not wrap where the relation holds, as the value lies that far inside the limit.
                 let gap = offset + u128::from(matches!(relation.0, Compare::ULt | Compare::SLt));
                 let limit = self.point.builder().binary_with(side.inwards(), limit, gap);
-                tightest = Some(tightest.map_or(limit, |other| self.extreme(other, limit, side.opposite())));
+                tightest = match tightest {
+                    Some(earlier) => Some(self.extreme(earlier, limit, side.opposite())),
+                    None => Some(limit),
+                };
             }
         }
         tightest
@@ -53,16 +56,16 @@ impl<P: GuardPoint> Prover<'_, P> {
         };
         let other = match (op, side) {
             (Compare::Eq, _) if less == subject => more,
-            (Compare::Eq, _) | (_, Least) => less,
-            (_, Greatest) => more,
+            (Compare::Eq, _) | (_, Lower) => less,
+            (_, Upper) => more,
         };
         if !is_ordered || other == subject {
             return None;
         }
         // These would be sound too. But the least value of something that varies is seldom more than zero, and
         // an equality would lead straight back here.
-        if side == Least || op == Compare::Eq {
-            self.fixed(other)?;
+        if (side == Lower || op == Compare::Eq) && self.fixed(other).is_none() {
+            return None;
         }
         Some(other)
     }
@@ -70,7 +73,7 @@ impl<P: GuardPoint> Prover<'_, P> {
     /// A value is not negative if its range says so, or if it is at least one whose range does.
     fn is_non_negative(&self, facts: &DominatingConditions, value: Value) -> bool {
         let by_range =
-            |value| self.known.ranges.result(value).is_non_negative(self.known.function.type_of(value));
+            |value| self.context.ranges.result(value).is_non_negative(self.context.function.type_of(value));
         let is_above =
             |&(op, less, _): &Relation| matches!(op, Compare::SLt | Compare::SLe) && by_range(less);
         by_range(value) || facts.relations(value).iter().any(is_above)

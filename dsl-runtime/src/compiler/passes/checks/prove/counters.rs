@@ -4,26 +4,26 @@
 //! counter's loop, so it is not enough that a step is fixed over the region. The start needs no more: it is not
 //! computed again without the counter being set again.
 
-use super::Side::{self, Greatest, Least};
+use super::Side::{self, Lower, Upper};
 use super::{GuardPoint, Prover};
 use crate::compiler::analysis::DominatingConditions;
 use crate::compiler::ir::{Binary, Block, Cast, Op, Value, Var};
 
 impl<P: GuardPoint> Prover<'_, P> {
     /// A counter that only rises is at least its start, and one that only falls is at most that.
-    pub(super) fn counted(
+    pub(super) fn counter_bound(
         &mut self,
         facts: &mut DominatingConditions,
         get: Value,
         var: Var,
         side: Side,
     ) -> Option<Value> {
-        let counter = self.known.counters.get(var)?;
+        let counter = self.context.counters.get(var)?;
         match side {
-            Least if counter.rises => self.bound(facts, counter.start, Least),
-            Least => None,
-            Greatest if counter.falls => self.bound(facts, counter.start, Greatest),
-            Greatest => self.after_rounds(facts, get, var),
+            Lower if counter.rises => self.bound(facts, counter.start, Lower),
+            Lower => None,
+            Upper if counter.falls => self.bound(facts, counter.start, Upper),
+            Upper => self.bound_from_rounds(facts, get, var),
         }
     }
 
@@ -33,12 +33,12 @@ impl<P: GuardPoint> Prover<'_, P> {
     /// - `get` reads it in that loop, before the step;
     /// - `amount` is the same in every round of that loop, and is fixed, so that the guard can name it;
     /// - the bound does not wrap, for then no step has.
-    fn after_rounds(&mut self, facts: &mut DominatingConditions, get: Value, var: Var) -> Option<Value> {
-        let function = self.known.function;
-        let counter = self.known.counters.get(var)?;
+    fn bound_from_rounds(&mut self, facts: &mut DominatingConditions, get: Value, var: Var) -> Option<Value> {
+        let function = self.context.function;
+        let counter = self.context.counters.get(var)?;
         let step = counter.step?;
         let body = step.body?;
-        let heads = self.known.counters.heads(body);
+        let heads = self.context.counters.heads(body);
         if step.op != Binary::Add || !step.is_invariant {
             return None;
         }
@@ -51,9 +51,9 @@ impl<P: GuardPoint> Prover<'_, P> {
             heads.iter().filter(|&&head| head != get && function.type_of(head).bits() <= ty.bits());
         let rounds = others.find_map(|&head| self.attempt(|this| this.rounds(facts, head, body)))?;
         let rounds = self.point.builder().cast(Cast::ZeroExtend, rounds, ty);
-        let start = self.bound(facts, counter.start, Greatest)?;
-        let distance = self.exactly(Binary::Mul, rounds, amount);
-        Some(self.exactly(Binary::Add, start, distance))
+        let start = self.bound(facts, counter.start, Upper)?;
+        let distance = self.without_wrapping(Binary::Mul, rounds, amount);
+        Some(self.without_wrapping(Binary::Add, start, distance))
     }
 
     /// The most rounds of a loop that have ended. They are another counter's distance from its start over its
@@ -64,14 +64,14 @@ impl<P: GuardPoint> Prover<'_, P> {
     /// - the stride is a constant other than zero;
     /// - it only rises or only falls, so that it has not wrapped.
     fn rounds(&mut self, facts: &mut DominatingConditions, head: Value, body: Block) -> Option<Value> {
-        let Op::Get(var) = self.known.function[head].op else { return None };
-        let counter = self.known.counters.get(var)?;
+        let Op::Get(var) = self.context.function[head].op else { return None };
+        let counter = self.context.counters.get(var)?;
         let step = counter.step.filter(|step| step.every_round && step.body == Some(body))?;
-        let stride = self.known.function.known(step.amount).filter(|&stride| stride > 0)?;
+        let stride = self.context.function.known(step.amount).filter(|&stride| stride > 0)?;
         let [most, least] = if counter.rises {
-            [self.stated(facts, head, Greatest)?, self.bound(facts, counter.start, Least)?]
+            [self.bound_from_conditions(facts, head, Upper)?, self.bound(facts, counter.start, Lower)?]
         } else if counter.falls {
-            [self.bound(facts, counter.start, Greatest)?, self.bound(facts, head, Least)?]
+            [self.bound(facts, counter.start, Upper)?, self.bound(facts, head, Lower)?]
         } else {
             return None;
         };
@@ -86,11 +86,11 @@ impl<P: GuardPoint> Prover<'_, P> {
     /// - its one step adds a constant stride, in whatever loop;
     /// - its start is fixed, as a bound on the start does not tell its remainder;
     /// - it only rises, or the stride divides the type's range, so that wrapping keeps the remainder.
-    pub(super) fn on_stride(&mut self, value: Value, greatest: Value) -> Option<Value> {
-        let Op::Get(var) = self.known.function[value].op else { return None };
-        let counter = self.known.counters.get(var)?;
+    pub(super) fn round_down_to_stride(&mut self, value: Value, greatest: Value) -> Option<Value> {
+        let Op::Get(var) = self.context.function[value].op else { return None };
+        let counter = self.context.counters.get(var)?;
         let step = counter.step.filter(|step| step.op == Binary::Add)?;
-        let stride = self.known.function.known(step.amount)?;
+        let stride = self.context.function.known(step.amount)?;
         let start = self.fixed(counter.start)?;
         if stride <= 1 || !(counter.rises || stride.is_power_of_two()) {
             return None;
