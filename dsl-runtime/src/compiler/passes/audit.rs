@@ -87,7 +87,9 @@ mod tests {
         new.effect(Op::Set(counter, zero));
 
         let outer = new.block;
-        let [body, then, otherwise] = [(); 3].map(|()| new.new_block());
+        let body = new.new_block();
+        let then = new.new_block();
+        let otherwise = new.new_block();
         new.block = otherwise;
         new.effect(Op::Break(body));
         new.block = body;

@@ -85,6 +85,7 @@ struct Passes<'a> {
 }
 
 impl Passes<'_> {
+    /// Verifies the module in a debug build, and shows it to the observer.
     fn finish(&mut self, name: &str) -> Result<()> {
         if cfg!(debug_assertions) {
             self.module.verify(name)?;
@@ -113,12 +114,14 @@ impl Passes<'_> {
         self.promote()?;
         for _ in 0..MOST_ROUNDS {
             self.on_functions("simplify", |function, _| {
-                *function = simplify::simplify(function, None, false)
+                *function = simplify::simplify(function, None, false);
             })?;
             self.remove_dead()?;
-            let before = std::mem::replace(&mut size, self.module.size());
+            let before = size;
+            size = self.module.size();
             let has_shrunk = size + size / 64 < before;
-            if !self.promote()? && !has_shrunk {
+            let has_promoted = self.promote()?;
+            if !has_promoted && !has_shrunk {
                 break;
             }
         }
@@ -129,7 +132,7 @@ impl Passes<'_> {
     fn promote(&mut self) -> Result<bool> {
         let mut is_any = false;
         self.on_functions("promote", |function, launch| {
-            is_any |= promote::promote(function, launch.variant.checked)
+            is_any |= promote::promote(function, launch.variant.checked);
         })?;
         Ok(is_any)
     }
@@ -165,7 +168,7 @@ impl Passes<'_> {
         if !self.launch.variant.checked {
             let mut is_any = false;
             self.on_functions("version", |function, launch| {
-                is_any |= version::version_loops(function, launch)
+                is_any |= version::version_loops(function, launch);
             })?;
             if is_any {
                 self.audit_assumptions(Basis::LoopGuard);
@@ -177,7 +180,9 @@ impl Passes<'_> {
 
     fn audit_assumptions(&mut self, basis: Basis) {
         if self.modes.audit {
-            self.module.functions.iter_mut().for_each(|function| audit::audit_assumptions(function, basis));
+            for function in &mut self.module.functions {
+                audit::audit_assumptions(function, basis);
+            }
         }
     }
 

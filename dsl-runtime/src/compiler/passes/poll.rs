@@ -1,16 +1,20 @@
 //! Lets loops end that wait for a thread which has faulted.
+//!
+//! That thread has exited, so what they wait for may never come. They poll the launch's fault word.
 
 use crate::compiler::analysis::{Addresses, Uniformity, waits_at_barriers, waits_for_others};
 use crate::compiler::ir::{Block, Effects, Function, Module, Op};
 use crate::tree::Primitive;
 
-/// Puts a [`Op::Poll`] at the head of each loop that holds a barrier and may wait for other threads.
+/// Puts an [`Op::Poll`] at the head of each loop that contains a barrier and may wait for other threads.
 ///
 /// Other loops that wait get one at their end, which costs nothing if the first round succeeds.
 pub(super) fn insert_polls(module: &mut Module) {
     let has = |effects| module.any_op(|op| op.effects().intersects(effects));
     if has(Effects::MAY_FAULT) && has(Effects::COMMUNICATES) {
-        module.functions.iter_mut().for_each(insert_in);
+        for function in &mut module.functions {
+            insert_in(function);
+        }
     }
 }
 
@@ -20,7 +24,7 @@ fn insert_in(function: &mut Function) {
     let mut polls = Vec::new();
     function.walk(function.body, &mut |value, op| {
         let Op::Loop(body, _) = *op else { return };
-        let place = if looks_for_faults(function, body) {
+        let index = if looks_for_faults(function, body) {
             None
         } else if function.any_op(body, Op::waits) {
             waits_at_barriers(function, &uniformity, body).then_some(0)
@@ -28,11 +32,13 @@ fn insert_in(function: &mut Function) {
             let waits = !function.never_falls_through(body) && waits_for_others(function, &addresses, body);
             waits.then_some(function[body].len())
         };
-        polls.extend(place.map(|place| (body, place, function[value].position)));
+        if let Some(index) = index {
+            polls.push((body, index, function[value].position));
+        }
     });
-    for (body, place, position) in polls {
+    for (body, index, position) in polls {
         let poll = function.new_instruction(Op::Poll, None, position);
-        function[body].insert(place, poll);
+        function[body].insert(index, poll);
     }
 }
 

@@ -1,4 +1,6 @@
 //! Builds a new function from an old one, instruction by instruction.
+//!
+//! Most passes work this way and not in place, so that the builder folds and numbers whatever they change.
 
 use crate::compiler::ir::{Block, Builder, Function, Op, Value};
 use crate::tree::Position;

@@ -1,6 +1,6 @@
 //! Does 64-bit arithmetic in 32 bits where the values fit, as a GPU's registers hold no more.
 //!
-//! Each 64-bit value gets a twin that holds its low half, and a use takes whichever serves. The caller
+//! Each 64-bit value gets a second value for its low half, and a use takes whichever serves. The caller
 //! removes those that nothing took.
 //!
 //! A low half is right whether or not its value fits or wraps. It stands for the whole value only if the ranges say
@@ -13,8 +13,8 @@ use crate::compiler::passes::rewrite::{Pass, Rewriter};
 
 /// If it `audits`, each range that it may rely on leaves an [`Op::Audit`].
 pub(crate) fn narrow(old: &Function, ranges: &Ranges, audits: bool) -> Function {
-    let lows = vec![None; old.instructions.len()];
-    let mut pass = Narrower { rewriter: Rewriter::new(old), ranges, audits, lows, loops: 0 };
+    let low_halves = vec![None; old.instructions.len()];
+    let mut pass = Narrower { rewriter: Rewriter::new(old), ranges, audits, low_halves, loop_depth: 0 };
     for (index, ty) in pass.rewriter.new.function.vars.iter_mut().enumerate() {
         if *ty == Type::I64 && fits(ranges.var(Var(index as u32))) {
             *ty = Type::I32;
@@ -32,15 +32,18 @@ struct Narrower<'a> {
     rewriter: Rewriter<'a>,
     ranges: &'a Ranges,
     audits: bool,
-    lows: Vec<Option<Value>>,
+    low_halves: Vec<Option<Value>>,
     /// How many loops enclose this point.
-    loops: usize,
+    loop_depth: usize,
 }
 
 impl Narrower<'_> {
     fn low(&mut self, value: Value) -> Value {
+        if let Some(low) = self.low_halves[value.index()] {
+            return low;
+        }
         let wide = self.rewriter.value(value);
-        self.lows[value.index()].unwrap_or_else(|| self.rewriter.new.cast(Cast::Truncate, wide, Type::I32))
+        self.rewriter.new.cast(Cast::Truncate, wide, Type::I32)
     }
 
     fn widened(&mut self, value: Value) -> Value {
@@ -66,7 +69,10 @@ impl Narrower<'_> {
                     UDiv | URem => fits(left) && fits(right),
                     _ => false,
                 };
-                suffices.then(|| Op::Binary(op, self.low(a), self.low(b)))?
+                if !suffices {
+                    return None;
+                }
+                Op::Binary(op, self.low(a), self.low(b))
             }
             Op::Select { condition, then, otherwise } => Op::Select {
                 condition: self.rewriter.value(condition),
@@ -80,10 +86,11 @@ impl Narrower<'_> {
     }
 
     fn wide_value(&mut self, value: Value) {
-        self.lows[value.index()] = self.low_half(value);
-        if self.lows[value.index()].is_some() && fits(self.ranges.result(value)) {
+        self.low_halves[value.index()] = self.low_half(value);
+        if self.low_halves[value.index()].is_some() && fits(self.ranges.result(value)) {
             let wide = self.widened(value);
-            return self.rewriter.define(value, wide);
+            self.rewriter.define(value, wide);
+            return;
         }
         match self.rewriter.old[value].op {
             Op::Binary(op, a, b) => {
@@ -106,7 +113,7 @@ impl Narrower<'_> {
     fn index(&mut self, index: Value, interval: Interval) -> Value {
         let old = self.rewriter.old;
         match old[index].op {
-            _ if interval.high > SMALL || self.loops > 0 || fits(self.ranges.result(index)) => {
+            _ if interval.high > SMALL || self.loop_depth > 0 || fits(self.ranges.result(index)) => {
                 self.rewriter.value(index)
             }
             // The term is the index plus a small constant, or less one if the sum did not wrap. So it fits.
@@ -164,14 +171,17 @@ impl<'a> Pass<'a> for Narrower<'a> {
             self.audit_ranges(value);
         }
         let old = self.rewriter.old;
+        if old[value].ty == Some(Type::I64) {
+            self.wide_value(value);
+            return;
+        }
         let [left, right] = self.ranges.operands(value);
         let is_wide = |operand| old.type_of(operand) == Type::I64;
         let op = match old[value].op {
-            _ if old[value].ty == Some(Type::I64) => return self.wide_value(value),
             Op::Loop(..) => {
-                self.loops += 1;
+                self.loop_depth += 1;
                 self.keep(value);
-                self.loops -= 1;
+                self.loop_depth -= 1;
                 return;
             }
             Op::Compare(op @ (Eq | Ne | ULt | ULe), a, b) if is_wide(a) && fits(left) && fits(right) => {
@@ -185,7 +195,10 @@ impl<'a> Pass<'a> for Narrower<'a> {
                 Op::Offset { base: self.rewriter.value(base), index: self.index(index, right), stride }
             }
             Op::Set(var, content) if self.is_narrow(var) => Op::Set(var, self.low(content)),
-            _ => return self.keep(value),
+            _ => {
+                self.keep(value);
+                return;
+            }
         };
         self.rewriter.emit(value, op);
     }

@@ -15,26 +15,29 @@ pub(crate) fn suggest_unrolling(function: &mut Function, launch: &Launch) {
     let analyses = Analyses::of(function);
     let counters = Counters::of(&analyses, &Ranges::of(&analyses, launch));
     let affine = Affine::of(function, &analyses.addresses, &counters);
-    let judge = Judge { analyses: &analyses, counters: &counters, affine: &affine };
+    let heuristic = UnrollHeuristic { analyses: &analyses, counters: &counters, affine: &affine };
     let mut loops = Vec::new();
-    function.walk(function.body, &mut |value, op| match *op {
-        Op::Loop(body, Unroll::Auto) if judge.suits(body) => loops.push((value, body)),
-        _ => {}
+    function.walk(function.body, &mut |value, op| {
+        if let Op::Loop(body, Unroll::Auto) = *op
+            && heuristic.should_unroll(body)
+        {
+            loops.push((value, body));
+        }
     });
     for (value, body) in loops {
         function[value].op = Op::Loop(body, Unroll::By(TIMES));
     }
 }
 
-struct Judge<'a> {
+struct UnrollHeuristic<'a> {
     analyses: &'a Analyses<'a>,
     counters: &'a Counters,
     affine: &'a Affine<'a>,
 }
 
-impl Judge<'_> {
+impl UnrollHeuristic<'_> {
     /// A count would keep LLVM from unrolling a loop wholly, so that must be out of the question.
-    fn suits(&self, body: Block) -> bool {
+    fn should_unroll(&self, body: Block) -> bool {
         let function = self.analyses.function;
         let mut cost = 0;
         let mut exits = 0;

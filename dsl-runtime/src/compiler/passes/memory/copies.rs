@@ -23,16 +23,17 @@ pub(crate) fn forward_copies(function: &mut Function) {
             op.each_operand(|operand| uses[operand.index()] += 1);
         }
     });
+    // A copy out of one temporary may be the copy into the next, and is replaced only once.
     let mut is_taken = vec![false; function.instructions.len()];
     let mut forwarded = Vec::new();
     for block in &function.blocks {
-        for (place, &first) in block.iter().enumerate() {
+        for (index, &first) in block.iter().enumerate() {
             let Op::Copy { to: temporary, bytes: LEAST_BYTES.., .. } = function[first].op else { continue };
             let is_temporary =
                 matches!(function[temporary].op, Op::SlotAddress(_)) && uses[temporary.index()] == 2;
             if is_temporary
                 && !is_taken[first.index()]
-                && let Some((second, direct)) = direct_copy(function, &addresses, first, &block[place + 1..])
+                && let Some((second, direct)) = direct_copy(function, &addresses, first, &block[index + 1..])
             {
                 is_taken[second.index()] = true;
                 forwarded.push((first, temporary, second, direct));
@@ -59,8 +60,8 @@ fn direct_copy(
         match *op {
             Op::Copy { to, from, bytes: second_bytes, align: second_align } if from == temporary => {
                 let direct = Op::Copy { to, from: source, bytes, align: align.min(second_align) };
-                return (second_bytes == bytes && !addresses.may_alias(to, source))
-                    .then_some((value, direct));
+                let can_forward = second_bytes == bytes && !addresses.may_alias(to, source);
+                return can_forward.then_some((value, direct));
             }
             Op::Store { address, .. } | Op::Copy { to: address, .. } | Op::LifetimeStart(address) => {
                 if addresses.may_alias(address, source) {

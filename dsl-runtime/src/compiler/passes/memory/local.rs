@@ -1,4 +1,4 @@
-//! Lets a function's slots share memory.
+//! Lets a function's slots share memory, as stack slot colouring does.
 //!
 //! Two slots whose live ranges do not overlap can lie at one address, as neither is read while the other is in use.
 //! The IR keeps both, so the checker still knows their bounds; only [`Function::overlays`] changes.
@@ -23,11 +23,12 @@ pub(crate) fn reuse_local_memory(function: &mut Function) {
     }
     let analyses = Analyses::of(function);
     let is_in_memory = surely_in_memory(&analyses);
-    let item = |(index, &extent)| {
-        let range = analyses.liveness.memory(Root::Slot(Slot(index)))?;
-        Some((Slot(index), Item { extent, range }))
-    };
-    let slots: Vec<_> = (0..).zip(&function.slots).filter_map(item).collect();
+    let mut slots = Vec::new();
+    for (index, &extent) in (0..).zip(&function.slots) {
+        if let Some(range) = analyses.liveness.memory(Root::Slot(Slot(index))) {
+            slots.push((Slot(index), Item { extent, range }));
+        }
+    }
     let (in_memory, in_registers): (Vec<_>, Vec<_>) = coalesce(&analyses, &slots, &is_in_memory)
         .into_iter()
         .partition(|group| group.members.iter().any(|(slot, _)| is_in_memory[slot.index()]));
@@ -61,20 +62,21 @@ fn surely_in_memory(analyses: &Analyses) -> Vec<bool> {
     is_in_memory
 }
 
+/// Packs the groups, and puts the slots that then share memory into new, larger slots.
 fn overlay(function: &mut Function, groups: &[Group]) {
     let items: Vec<_> = groups.iter().map(|group| group.item).collect();
     for arena in pack(&items) {
         let mut slots = Vec::new();
         for (group, start) in arena.members {
-            slots.extend(
-                groups[group].members.iter().map(|&(slot, within)| (slot, start.saturating_add(within))),
-            );
+            for &(slot, within) in &groups[group].members {
+                slots.push((slot, start.saturating_add(within)));
+            }
         }
         if slots.len() > 1 {
             let arena = function.new_slot(arena.extent);
-            function
-                .overlays
-                .extend(slots.into_iter().map(|(slot, offset)| (slot, Overlay { arena, offset })));
+            for (slot, offset) in slots {
+                function.overlays.insert(slot, Overlay { arena, offset });
+            }
         }
     }
 }

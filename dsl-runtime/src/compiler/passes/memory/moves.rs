@@ -1,4 +1,4 @@
-//! Lets a value stay where it is when it is moved: the source and the destination of the copy get one address.
+//! Copy coalescing: the source and the destination of a move get one address, so the value stays where it is.
 //!
 //! That is sound if the source is dead after the copy, and the destination's bytes hold nothing before it. For
 //! the second, all earlier accesses to its slot must be to other bytes, and no loop may carry its contents.
@@ -24,7 +24,7 @@ pub(super) fn coalesce(analyses: &Analyses, slots: &[(Slot, Item)], is_wanted: &
         analyses,
         is_wanted,
         groups: slots.iter().map(|&(slot, item)| Group { item, members: vec![(slot, 0)] }).collect(),
-        places: slots.iter().enumerate().map(|(group, &(slot, _))| (slot, (group, 0))).collect(),
+        group_of: slots.iter().enumerate().map(|(group, &(slot, _))| (slot, (group, 0))).collect(),
         accessed: FxHashMap::default(),
     };
     coalescer.block(analyses.function.body, None);
@@ -37,7 +37,7 @@ struct Coalescer<'a> {
     is_wanted: &'a [bool],
     groups: Vec<Group>,
     /// Each slot's group, and its offset there.
-    places: FxHashMap<Slot, (usize, u64)>,
+    group_of: FxHashMap<Slot, (usize, u64)>,
     /// The bytes of each slot that have been accessed so far.
     accessed: FxHashMap<Slot, Vec<Range<u64>>>,
 }
@@ -51,33 +51,33 @@ impl Coalescer<'_> {
             let point = self.analyses.liveness.span(value).start;
             match *op {
                 Op::Copy { to, from, bytes, .. } => {
-                    self.try_move(to, from, bytes, point, loop_start);
-                    self.note(to, bytes);
-                    self.note(from, bytes);
+                    self.try_coalesce(to, from, bytes, point, loop_start);
+                    self.record_access(to, bytes);
+                    self.record_access(from, bytes);
                 }
-                Op::Store { address, value, .. } => self.note(address, function.type_of(value).bytes()),
+                Op::Store { address, value, .. } => {
+                    self.record_access(address, function.type_of(value).bytes())
+                }
                 Op::Loop(body, _) => self.block(body, Some(point)),
                 _ if op.accesses_memory() => {
-                    op.each_operand(|operand| self.note(operand, u64::MAX));
+                    op.each_operand(|operand| self.record_access(operand, u64::MAX));
                 }
                 _ => op.each_block(|inner| self.block(inner, loop_start)),
             }
         }
     }
 
-    /// The slot that an address lies in, at a constant offset.
-    fn place(&self, address: Value) -> Option<(Slot, u64)> {
-        let (base, offset) = self.analyses.function.split_address(address);
-        let Op::SlotAddress(slot) = self.analyses.function[base].op else { return None };
-        Some((slot, offset))
-    }
-
-    fn note(&mut self, address: Value, bytes: u64) {
-        let known = self.place(address).map(|(_, offset)| offset..offset.saturating_add(bytes));
+    fn record_access(&mut self, address: Value, bytes: u64) {
+        let known = self
+            .analyses
+            .function
+            .slot_and_offset(address)
+            .map(|(_, offset)| offset..offset.saturating_add(bytes));
         for &root in self.analyses.addresses.roots(address) {
             let Root::Slot(slot) = root else { continue };
             let accessed = self.accessed.entry(slot).or_default();
             if accessed.len() == MOST_EARLIER_ACCESSES {
+                // Too many to list, so the whole slot counts as accessed.
                 accessed[0] = 0..u64::MAX;
             } else {
                 accessed.push(known.clone().unwrap_or(0..u64::MAX));
@@ -85,7 +85,8 @@ impl Coalescer<'_> {
         }
     }
 
-    fn holds_nothing(&self, slot: Slot, bytes: Range<u64>, loop_start: Option<Point>) -> bool {
+    /// Whether these bytes of a slot hold nothing yet.
+    fn is_unused(&self, slot: Slot, bytes: Range<u64>, loop_start: Option<Point>) -> bool {
         let root = Root::Slot(slot);
         let is_carried =
             self.analyses.liveness.memory(root).is_none_or(|range| Some(range.start) <= loop_start);
@@ -95,7 +96,8 @@ impl Coalescer<'_> {
             && earlier.all(|earlier| earlier.end <= bytes.start || bytes.end <= earlier.start)
     }
 
-    fn try_move(
+    /// Gives both ends of the copy at `point` one address. `None` if it cannot.
+    fn try_coalesce(
         &mut self,
         to: Value,
         from: Value,
@@ -103,14 +105,14 @@ impl Coalescer<'_> {
         point: Point,
         loop_start: Option<Point>,
     ) -> Option<()> {
-        let (destination, to_offset) = self.place(to)?;
-        let (source, from_offset) = self.place(from)?;
-        let &(to_group, to_start) = self.places.get(&destination)?;
-        let &(from_group, from_start) = self.places.get(&source)?;
+        let (destination, to_offset) = self.analyses.function.slot_and_offset(to)?;
+        let (source, from_offset) = self.analyses.function.slot_and_offset(from)?;
+        let &(to_group, to_start) = self.group_of.get(&destination)?;
+        let &(from_group, from_start) = self.group_of.get(&source)?;
         let is_move = self.is_wanted[destination.index()]
             && to_group != from_group
             && self.groups[from_group].item.range.end == point
-            && self.holds_nothing(destination, to_offset..to_offset.checked_add(bytes)?, loop_start);
+            && self.is_unused(destination, to_offset..to_offset.checked_add(bytes)?, loop_start);
         if !is_move {
             return None;
         }
@@ -140,7 +142,7 @@ impl Coalescer<'_> {
         }
         for (slot, within) in std::mem::take(&mut self.groups[inner].members) {
             self.groups[outer].members.push((slot, offset + within));
-            self.places.insert(slot, (outer, offset + within));
+            self.group_of.insert(slot, (outer, offset + within));
         }
         self.groups[outer].item = whole;
         Some(())

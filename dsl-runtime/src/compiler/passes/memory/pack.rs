@@ -47,17 +47,17 @@ fn first_fit(items: &[Item]) -> Vec<u64> {
         let Item { extent, range } = items[index];
         live.retain(|&other| items[other].range.end >= range.start);
         let mut offset = 0u64;
-        let mut place = 0;
+        let mut live_before = 0;
         for &other in &live {
             if offset.saturating_add(extent.bytes) <= offsets[other] {
                 break;
             }
             let end = offsets[other].saturating_add(items[other].extent.bytes);
             offset = end.checked_next_multiple_of(extent.align).unwrap_or(u64::MAX);
-            place += 1;
+            live_before += 1;
         }
         offsets[index] = offset;
-        live.insert(place, index);
+        live.insert(live_before, index);
     }
     offsets
 }

@@ -37,23 +37,28 @@ pub(crate) fn reuse_shared_memory(module: &mut Module, is_checked: bool) {
     }
     let indices = 0..module.globals().shared.len() as u32;
     let allocations: Vec<_> =
-        indices.filter_map(|index| survey(&analyses, &uniformity, Shared(index))).collect();
+        indices.filter_map(|index| analyse_allocation(&analyses, &uniformity, Shared(index))).collect();
     let pack_from = |start: &dyn Fn(&Allocation) -> Point| {
-        let item =
-            |it: &Allocation| Item { range: LiveRange { start: start(it), ..it.item.range }, ..it.item };
+        let item = |allocation: &Allocation| Item {
+            range: LiveRange { start: start(allocation), ..allocation.item.range },
+            ..allocation.item
+        };
         pack(&allocations.iter().map(item).collect::<Vec<_>>())
     };
-    let mut arenas = pack_from(&|it| it.barrier);
+    let mut arenas = pack_from(&|allocation| allocation.barrier);
     let mut missing = BTreeSet::new();
-    let unused = (0..)
-        .map(Shared)
-        .zip(&module.globals().shared)
-        .filter(|(shared, _)| analyses.liveness.memory(Root::Shared(*shared)).is_none());
-    let extents = arenas.iter().map(|arena| arena.extent).chain(unused.map(|(_, &extent)| extent));
-    let fits = limits::fits_shared_memory(module, extents);
+    let mut extents: Vec<_> = arenas.iter().map(|arena| arena.extent).collect();
+    for (index, &extent) in (0..).zip(&module.globals().shared) {
+        // What the kernel itself does not use is not packed, but still counts.
+        if analyses.liveness.memory(Root::Shared(Shared(index))).is_none() {
+            extents.push(extent);
+        }
+    }
+    let fits = limits::fits_shared_memory(module, extents.into_iter());
     if !fits && waits_only_at_barriers(&analyses) {
-        arenas =
-            pack_from(&|it| it.entry.map_or(it.barrier, |(_, value)| analyses.liveness.span(value).start));
+        arenas = pack_from(&|allocation| {
+            allocation.entry.map_or(allocation.barrier, |(_, value)| analyses.liveness.span(value).start)
+        });
         missing = missing_barriers(&arenas, &allocations);
     }
     overlay(module, &arenas, &allocations);
@@ -63,27 +68,26 @@ pub(crate) fn reuse_shared_memory(module: &mut Module, is_checked: bool) {
 }
 
 /// `None` if nothing uses the allocation.
-fn survey(analyses: &Analyses, uniformity: &Uniformity, shared: Shared) -> Option<Allocation> {
+fn analyse_allocation(analyses: &Analyses, uniformity: &Uniformity, shared: Shared) -> Option<Allocation> {
     let Analyses { function, addresses, liveness } = analyses;
     let extent = function.globals.shared[shared.index()].for_wide_access();
     let range = liveness.memory(Root::Shared(shared))?;
-    let mut found = Allocation { shared, item: Item { extent, range }, barrier: 0, entry: None };
+    let mut allocation = Allocation { shared, item: Item { extent, range }, barrier: 0, entry: None };
     if addresses.escapes(Root::Shared(shared)) {
-        return Some(found);
+        return Some(allocation);
     }
-    // Goes down through the blocks that hold the whole range. None is a loop's, as a range holds its loops.
+    // Goes down through the blocks that contain the whole range. None is a loop's, as a range covers its loops.
     let mut next = Some(function.body);
     while let Some(block) = next.take() {
-        let place = function[block].partition_point(|&value| liveness.span(value).end < range.start);
-        let (before, rest) = function[block].split_at(place);
-        let is_barrier =
-            |&&value: &&Value| matches!(function[value].op, Op::Primitive(Primitive::Barrier, _));
-        if let Some(&barrier) = before.iter().rfind(is_barrier) {
-            found.barrier = liveness.span(barrier).start;
+        let index = function[block].partition_point(|&value| liveness.span(value).end < range.start);
+        let (before, rest) = function[block].split_at(index);
+        let is_barrier = |value: Value| matches!(function[value].op, Op::Primitive(Primitive::Barrier, _));
+        if let Some(&barrier) = before.iter().rfind(|&&value| is_barrier(value)) {
+            allocation.barrier = liveness.span(barrier).start;
         }
         let &first = rest.first()?;
         if !uniformity.is_divergent(first) {
-            found.entry = Some((block, first));
+            allocation.entry = Some((block, first));
         }
         if function.contained(&function[first].op).is_none() {
             function[first].op.each_block(|inner| {
@@ -94,7 +98,7 @@ fn survey(analyses: &Analyses, uniformity: &Uniformity, shared: Shared) -> Optio
             });
         }
     }
-    Some(found)
+    Some(allocation)
 }
 
 fn waits_only_at_barriers(analyses: &Analyses) -> bool {
