@@ -115,7 +115,7 @@ impl Verifier<'_> {
             }
             Op::Offset { base, index, .. } => gives(Ptr) && type_of(base) == Ptr && type_of(index) == I64,
             Op::Load { address, align } => {
-                !has_no_result && type_of(address) == Ptr && align.is_power_of_two()
+                result.is_some() && type_of(address) == Ptr && align.is_power_of_two()
             }
             Op::Store { address, align, .. } => {
                 has_no_result && type_of(address) == Ptr && align.is_power_of_two()
@@ -140,7 +140,9 @@ impl Verifier<'_> {
             }
             Op::Output(whole, index) => self.outputs(whole).get(index as usize).is_some_and(|&ty| gives(ty)),
             Op::Return(ref values) => function.role != Role::Kernel && function.results == types_of(values),
-            Op::Assembly(ref assembly, ref inputs) => !has_no_result && assembly.inputs.len() == inputs.len(),
+            Op::Assembly(ref assembly, ref inputs) => {
+                result.is_some() && assembly.inputs.len() == inputs.len()
+            }
             // LLVM compares the types with the declaration.
             Op::Outside { .. } => true,
             Op::Check { holds, site, ref values } => {
