@@ -24,8 +24,10 @@ fn dump(test_modes: &str, work: impl FnOnce() -> Result<()>) -> Option<String> {
 /// Compares the first change that a pass makes with its snapshot.
 fn snapshot(pass: &str, test_modes: &str, work: impl FnOnce() -> Result<()>) {
     let Some(dump) = dump(test_modes, work) else { return };
-    let (earlier, later) = dump.split_once(&format!("== after {pass}\n")).expect("the pass changes the kernel");
-    let before = earlier.rsplit_once("== after ").map_or(earlier, |(_, stage)| stage.split_once('\n').unwrap().1);
+    let (earlier, later) =
+        dump.split_once(&format!("== after {pass}\n")).expect("the pass changes the kernel");
+    let before =
+        earlier.rsplit_once("== after ").map_or(earlier, |(_, stage)| stage.split_once('\n').unwrap().1);
     let after = later.split("== after ").next().unwrap();
     insta::assert_snapshot!(pass, format!("{before}\n== after {pass}\n\n{after}"));
 }

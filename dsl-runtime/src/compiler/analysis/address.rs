@@ -43,10 +43,13 @@ impl PointsTo {
 impl<'a> Addresses<'a> {
     pub fn of(function: &'a Function) -> Self {
         let pointers = vec![PointsTo::NULL; function.instructions.len()];
+        let makes_pointers =
+            function.instructions.iter().any(|it| matches!(it.op, Op::Cast(..)) && it.ty == Some(Type::Ptr));
         let mut solver = Solver {
             addresses: Self { function, pointers, escaped: FxHashSet::default() },
             vars: vec![LocationState::EMPTY; function.vars.len()],
             slots: vec![LocationState::EMPTY; function.slots.len()],
+            makes_pointers,
             walk: 0,
             needs_another_walk: true,
         };
@@ -172,6 +175,8 @@ struct Solver<'a> {
     addresses: Addresses<'a>,
     vars: Vec<LocationState>,
     slots: Vec<LocationState>,
+    /// Whether the function casts an integer to a pointer. It may have read a pointer in a slot as that integer.
+    makes_pointers: bool,
     walk: usize,
     needs_another_walk: bool,
 }
@@ -192,6 +197,9 @@ impl Solver<'_> {
                 self.write(Location::Var(var.index()), &self.pointer(content));
             }
             Op::Store { address, value, .. } if is_pointer(value) => {
+                if self.makes_pointers {
+                    self.escape(&self.pointer(value));
+                }
                 self.store(address, &self.pointer(value));
             }
             Op::Copy { to, from, .. } => {
@@ -227,7 +235,11 @@ impl Solver<'_> {
             }
             Op::Select { then, otherwise, .. } => self.union(self.pointer(then), &self.pointer(otherwise)),
             Op::Get(var) => self.read(Location::Var(var.index())),
-            Op::Load { address, .. } => self.load(address),
+            Op::Load { address, .. } => {
+                let loaded = self.load(address);
+                // It may have been stored as an integer.
+                if loaded.roots.is_empty() { PointsTo::start_of(Root::Unknown) } else { loaded }
+            }
             _ => PointsTo::start_of(function.allocation(value).unwrap_or(Root::Unknown)),
         }
     }

@@ -37,7 +37,7 @@ pub(crate) struct Term {
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct AffineForm {
     pub terms: Vec<Term>,
-    /// Whether a part passed through a cast. The sum is then right only as long as that part does not wrap.
+    /// Whether a part passed through a cast. The sum is then right only modulo the narrower type.
     pub has_cast: bool,
 }
 

@@ -66,7 +66,7 @@ pub(super) fn optimise(
     audit::enforce_audits(&mut passes.module);
     limits::check_optimised(&passes.module)?;
     if !variant.checked {
-        passes.on_module("split", |module| split::split_large_functions(module, modes.split))?;
+        passes.on_module("split", |module| split::split_large_functions(module, processor, modes.split))?;
     }
     if processor == Processor::Cpu {
         passes.prepare_for_cpu()?;

@@ -10,6 +10,7 @@ use crate::compiler::analysis::Analyses;
 use crate::compiler::ir::{
     Block, Builder, Compare, Function, FunctionId, Module, Op, Role, Slot, Type, Value, Var,
 };
+use crate::compiler::passes::Processor;
 use crate::compiler::passes::cleanup::dead::remove_dead;
 use crate::compiler::passes::rewrite::{Pass, Rewriter};
 use rustc_hash::FxHashMap;
@@ -18,13 +19,17 @@ use rustc_hash::FxHashMap;
 const MOST_WEIGHT: usize = 6000;
 const REGION_WEIGHT: usize = 1000;
 
+/// On the CPU, a check in the kernel itself is a way out of the loop over threads, and LLVM compares every two of
+/// those. That loop cannot be vectorised anyway, so calls in it cost little.
+const THREAD_LOOP_EXIT_WEIGHT: usize = 64;
+
 /// In the test mode `split`, this stands for both.
 const TINY_WEIGHT: usize = 40;
 
 /// A region that would pass more scalars than this stays where it is.
 const MOST_PASSED: usize = 256;
 
-pub(crate) fn split_large_functions(module: &mut Module, is_eager: bool) {
+pub(crate) fn split_large_functions(module: &mut Module, processor: Processor, is_eager: bool) {
     let most_weight = if is_eager { TINY_WEIGHT } else { MOST_WEIGHT };
     let region_weight = if is_eager { TINY_WEIGHT } else { REGION_WEIGHT };
     for index in 0..module.functions.len() {
@@ -35,6 +40,9 @@ pub(crate) fn split_large_functions(module: &mut Module, is_eager: bool) {
             total += weight(op);
             op.each_operand(|operand| uses[operand.index()] += 1);
         });
+        if processor == Processor::Cpu && old.role == Role::Kernel {
+            total += THREAD_LOOP_EXIT_WEIGHT * checks_outside_loops(old, old.body);
+        }
         if total <= most_weight {
             continue;
         }
@@ -53,6 +61,18 @@ pub(crate) fn split_large_functions(module: &mut Module, is_eager: bool) {
         remove_dead(&mut module.functions[index], false);
         module.functions.extend(made);
     }
+}
+
+fn checks_outside_loops(function: &Function, block: Block) -> usize {
+    let mut count = 0;
+    for &value in &function[block] {
+        match &function[value].op {
+            Op::Check { .. } => count += 1,
+            Op::Loop(..) => {}
+            op => op.each_block(|inner| count += checks_outside_loops(function, inner)),
+        }
+    }
+    count
 }
 
 struct Splitter<'a> {

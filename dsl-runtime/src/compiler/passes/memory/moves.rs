@@ -52,27 +52,25 @@ impl Coalescer<'_> {
             match *op {
                 Op::Copy { to, from, bytes, .. } => {
                     self.try_coalesce(to, from, bytes, point, loop_start);
-                    self.record_access(to, bytes);
-                    self.record_access(from, bytes);
+                    self.record_access(to, Some(bytes));
+                    self.record_access(from, Some(bytes));
                 }
                 Op::Store { address, value, .. } => {
-                    self.record_access(address, function.type_of(value).bytes())
+                    self.record_access(address, Some(function.type_of(value).bytes()))
                 }
                 Op::Loop(body, _) => self.block(body, Some(point)),
                 _ if op.accesses_memory() => {
-                    op.each_operand(|operand| self.record_access(operand, u64::MAX));
+                    op.each_operand(|operand| self.record_access(operand, None));
                 }
                 _ => op.each_block(|inner| self.block(inner, loop_start)),
             }
         }
     }
 
-    fn record_access(&mut self, address: Value, bytes: u64) {
-        let known = self
-            .analyses
-            .function
-            .slot_and_offset(address)
-            .map(|(_, offset)| offset..offset.saturating_add(bytes));
+    /// With no number of `bytes`, the access may be to any of the slot, even before the address.
+    fn record_access(&mut self, address: Value, bytes: Option<u64>) {
+        let place = self.analyses.function.slot_and_offset(address);
+        let known = place.zip(bytes).map(|((_, offset), bytes)| offset..offset.saturating_add(bytes));
         for &root in self.analyses.addresses.roots(address) {
             let Root::Slot(slot) = root else { continue };
             let accessed = self.accessed.entry(slot).or_default();
