@@ -4,6 +4,7 @@
 //! in which an enum's variants do not overlap. A small type with no array or union in it is also a list
 //! of scalar *leaves*, which the lowering keeps in values instead of memory.
 
+mod members;
 mod resolve;
 mod scalar;
 
@@ -14,9 +15,9 @@ use std::any::TypeId;
 use std::sync::Arc;
 
 use crate::tree::{Body, Closure, NodeId};
+use members::Members;
 
-const MOST_LEAVES: usize = 24;
-
+/// A Rust type, as the lowering passes it around.
 pub(crate) type Ty = Arc<Layout>;
 
 pub(crate) struct Layout {
@@ -27,6 +28,7 @@ pub(crate) struct Layout {
     pub align: u64,
     /// Each scalar and its offset. Absent for a type that lives in memory.
     pub leaves: Option<Vec<(u64, Type)>>,
+    /// Whether it has rustc's layout, and so may cross between the host and a device.
     pub portable: bool,
     pub has_references: bool,
     pub has_closures: bool,
@@ -55,6 +57,7 @@ pub(crate) enum Kind {
     },
 }
 
+/// What tells one record type from another.
 pub(crate) enum Identity {
     Type(TypeId),
     Function(Body),
@@ -81,7 +84,7 @@ pub(crate) struct Staged {
     pub root: usize,
     /// The declarations that it cannot see.
     pub hidden: Option<usize>,
-    /// For a closure, the first declaration after it was made.
+    /// For a closure, the serial number of the first declaration after it was made.
     pub horizon: usize,
 }
 
@@ -99,56 +102,10 @@ pub(crate) struct Variant {
     pub fields: Vec<Field>,
 }
 
-/// Gathers the fields of a record or an enum.
-struct Members {
-    end: u64,
-    align: u64,
-    leaves: Option<Vec<(u64, Type)>>,
-    has_references: bool,
-    has_closures: bool,
-}
-
-impl Members {
-    fn after(tag: Option<Type>) -> Self {
-        let (end, leaves) = (tag.map_or(0, Type::bytes), tag.map(|tag| (0, tag)).into_iter().collect());
-        Self { end, align: end.max(1), leaves: Some(leaves), has_references: false, has_closures: false }
-    }
-
-    /// Places a field at `offset`, or else after the others.
-    fn add(&mut self, name: &'static str, ty: Ty, offset: Option<u64>) -> Field {
-        let offset = offset.unwrap_or_else(|| self.end.next_multiple_of(ty.align));
-        let leaf = self.leaves.as_ref().map_or(0, Vec::len);
-        self.leaves = self.leaves.take().zip(ty.leaves.as_ref()).and_then(|(mut leaves, inner)| {
-            leaves.extend(inner.iter().map(|&(within, scalar)| (offset + within, scalar)));
-            (leaves.len() <= MOST_LEAVES).then_some(leaves)
-        });
-        (self.end, self.align) = (self.end.max(offset + ty.size), self.align.max(ty.align));
-        self.has_references |= ty.has_references;
-        self.has_closures |= ty.has_closures;
-        Field { name, ty, offset, leaf }
-    }
-
-    /// The whole, which is portable if it has the `host`'s size and alignment.
-    fn finish(self, name: &'static str, kind: Kind, host: Option<std::alloc::Layout>) -> Ty {
-        let own = (self.end.next_multiple_of(self.align), self.align);
-        let (size, align) = host.map_or(own, |host| (host.size() as u64, host.align() as u64));
-        let Self { leaves, has_references, has_closures, .. } = self;
-        Arc::new(Layout {
-            name,
-            kind,
-            size,
-            align,
-            leaves,
-            portable: host.is_some(),
-            has_references,
-            has_closures,
-        })
-    }
-}
-
 impl Layout {
     fn scalar(name: &'static str, kind: Kind, ty: Type) -> Ty {
-        let (size, leaves) = (ty.bytes(), Some(vec![(0, ty)]));
+        let size = ty.bytes();
+        let leaves = Some(vec![(0, ty)]);
         Arc::new(Self {
             name,
             kind,
@@ -162,10 +119,13 @@ impl Layout {
     }
 
     pub fn pointer(to: Ty, mutable: bool, raw: bool) -> Ty {
-        let length = matches!(to.kind, Kind::Slice(_)).then_some((8, Type::I64));
-        let leaves: Vec<_> = [(0, Type::Ptr)].into_iter().chain(length).collect();
-        let (name, size, has_closures) =
-            (if raw { "a pointer" } else { "a reference" }, 8 * leaves.len() as u64, to.has_closures);
+        let mut leaves = vec![(0, Type::Ptr)];
+        if matches!(to.kind, Kind::Slice(_)) {
+            leaves.push((8, Type::I64));
+        }
+        let name = if raw { "a pointer" } else { "a reference" };
+        let size = 8 * leaves.len() as u64;
+        let has_closures = to.has_closures;
         let kind = Kind::Pointer { to, mutable, raw };
         Arc::new(Self {
             name,
@@ -198,7 +158,8 @@ impl Layout {
 
     /// Something that can be called, with the values that it holds.
     pub fn callable(identity: Identity, captures: impl IntoIterator<Item = Ty>) -> Ty {
-        let mut members = Members { has_closures: true, ..Members::after(None) };
+        let mut members = Members::after(None);
+        members.has_closures = true;
         let fields = captures.into_iter().map(|ty| members.add("", ty, None)).collect();
         members.finish("a closure", Kind::Record(identity, fields), None)
     }
@@ -206,7 +167,11 @@ impl Layout {
     /// The IR's type for a number, `bool` or `char`.
     pub fn as_scalar(&self) -> Option<Type> {
         let is_scalar = matches!(self.kind, Kind::Bool | Kind::Char | Kind::Int { .. } | Kind::Float);
-        self.leaves.as_ref().filter(|_| is_scalar).map(|leaves| leaves[0].1)
+        if !is_scalar {
+            return None;
+        }
+        let (_, ty) = self.leaves.as_ref()?[0];
+        Some(ty)
     }
 
     pub fn is_signed(&self) -> bool {
@@ -264,7 +229,8 @@ impl Layout {
     /// Whether a value of one type is a value of the other. Mutability and rawness make no difference.
     pub fn same(&self, other: &Self) -> bool {
         let same_fields = |variant: usize| {
-            let (a, b) = (self.fields(variant), other.fields(variant));
+            let a = self.fields(variant);
+            let b = other.fields(variant);
             !self.has_closures || a.len() == b.len() && a.iter().zip(b).all(|(a, b)| a.ty.same(&b.ty))
         };
         std::ptr::eq(self, other)

@@ -1,4 +1,6 @@
-//! From a type's description to its layout.
+//! Computes a type's layout from the description that the macros emit, and caches it.
+//!
+//! A type that holds a closure is not cached, as a closure's layout is that of the captures it was last made with.
 
 use std::any::TypeId;
 
@@ -33,11 +35,11 @@ impl Types {
         self.open.push(description.id);
         let ty = self.lay_out(description);
         self.open.pop();
-        ty.inspect(|ty| {
-            if !ty.has_closures {
-                self.known.insert(describe as usize, ty.clone());
-            }
-        })
+        let ty = ty?;
+        if !ty.has_closures {
+            self.known.insert(describe as usize, ty.clone());
+        }
+        Ok(ty)
     }
 
     /// Notes the type of the value that a constructor gives to a field, if the field is a closure.
@@ -49,10 +51,12 @@ impl Types {
             }
             _ => return,
         };
-        let described = fields.iter().filter(|candidate| candidate.name == field).map(|field| (field.ty)());
-        self.closures.extend(
-            described.filter(|ty| matches!(ty.shape, Shape::Opaque)).map(|ty| (ty.id, value.clone())),
-        );
+        for candidate in fields.iter().filter(|candidate| candidate.name == field) {
+            let description = (candidate.ty)();
+            if matches!(description.shape, Shape::Opaque) {
+                self.closures.insert(description.id, value.clone());
+            }
+        }
     }
 
     fn lay_out(&mut self, description: Description) -> Result<Ty, String> {
@@ -92,13 +96,15 @@ impl Types {
         fields: &[FieldDescription],
         host: Option<std::alloc::Layout>,
     ) -> Result<Ty, String> {
-        let (types, mut members) = (self.field_types(fields)?, Members::after(None));
+        let types = self.field_types(fields)?;
+        let mut members = Members::after(None);
         let host = host.filter(|_| types.iter().all(|ty| ty.portable));
-        let fields = fields
-            .iter()
-            .zip(types)
-            .map(|(field, ty)| members.add(field.name, ty, host.map(|_| field.offset as u64)));
-        let kind = Kind::Record(Identity::Type(id), fields.collect());
+        let mut placed = Vec::new();
+        for (field, ty) in fields.iter().zip(types) {
+            let host_offset = host.map(|_| field.offset as u64);
+            placed.push(members.add(field.name, ty, host_offset));
+        }
+        let kind = Kind::Record(Identity::Type(id), placed);
         Ok(members.finish(name, kind, host))
     }
 
@@ -125,16 +131,15 @@ impl Types {
         let layouts: Vec<Vec<_>> = described.iter().map(on_host).collect();
         let layouts: Vec<&[_]> = layouts.iter().map(Vec::as_slice).collect();
 
-        let (mut members, mut variants) = (Members::after(tag), Vec::new());
+        let mut members = Members::after(tag);
+        let mut variants = Vec::new();
         for (index, (variant, types)) in described.iter().zip(types).enumerate() {
-            let placed = variant.fields.iter().zip(types).zip(repr.offsets(&layouts, index));
-            let fields = placed
-                .map(|((field, ty), offset)| members.add(field.name, ty, portable.then_some(offset as u64)));
-            variants.push(Variant {
-                name: variant.name,
-                discriminant: variant.discriminant,
-                fields: fields.collect(),
-            });
+            let host_offsets = repr.offsets(&layouts, index);
+            let mut fields = Vec::new();
+            for ((field, ty), offset) in variant.fields.iter().zip(types).zip(host_offsets) {
+                fields.push(members.add(field.name, ty, portable.then_some(offset as u64)));
+            }
+            variants.push(Variant { name: variant.name, discriminant: variant.discriminant, fields });
         }
         if portable && has_data {
             members.leaves = None;

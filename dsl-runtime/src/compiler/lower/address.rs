@@ -1,8 +1,8 @@
-//! Gives each variable one address, in a kernel that can tell.
+//! Gives each variable a stable address, in a kernel that observes addresses.
 //!
-//! A variable that never changes is kept as values, and each borrow copies it to new memory. That leaves the passes
-//! most free, but two references to it then differ. So where a kernel compares pointers or makes numbers of them, each
-//! variable gets a *home*: memory of its own, to which every borrow writes it. It stays known if it is a constant.
+//! An immutable variable is kept as IR values, and each borrow copies it to a new slot. That leaves the passes most
+//! free, but two references to it then differ. So where a kernel compares pointers or casts them to integers, each
+//! variable gets one slot, to which every borrow writes it. Reads still use the IR values, so constants still fold.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -16,7 +16,7 @@ use crate::tree::{Datum, Evaluated};
 /// Where a value that is not in memory lies when it is borrowed.
 #[derive(Clone, Copy)]
 pub(super) struct Home {
-    /// Of the whole variable. It is visible everywhere.
+    /// The address of the whole variable, which is visible throughout the function.
     start: Address,
     offset: u64,
     /// Whether it is read-only data, which always holds the value.
@@ -29,17 +29,19 @@ impl Home {
     }
 }
 
+/// What the whole kernel has in the way of stable addresses.
 #[derive(Default)]
 pub(super) struct Homes {
-    /// Those of constants and statics, by their addresses on the host and their values.
+    /// The data of constants and statics, by their addresses on the host and their values.
     statics: FxHashMap<(usize, Datum), Constant>,
-    pub in_function: FunctionHomes,
-    /// Whether any function so far sees the address of one.
+    /// Whether any function so far observes a stable address.
     pub is_any_seen: bool,
 }
 
+/// What one function does with addresses.
 #[derive(Default)]
 pub(super) struct FunctionHomes {
+    /// The allocations that are stable addresses.
     roots: FxHashSet<Root>,
     /// The pointers that the function compares, or makes numbers of.
     pub seen: Vec<Value>,
@@ -48,15 +50,14 @@ pub(super) struct FunctionHomes {
 impl Homes {
     /// Returns whether a finished function may see the address of a variable, and not only those of buffers and
     /// shared memory.
-    pub fn survey(&mut self, function: &Function) -> bool {
-        let FunctionHomes { roots: homes, seen } = &self.in_function;
-        if seen.is_empty() {
+    pub fn survey(&mut self, function: &Function, uses: &FunctionHomes) -> bool {
+        if uses.seen.is_empty() {
             return false;
         }
         let addresses = Addresses::of(function);
-        let pointers = seen.iter().filter(|&&pointer| function.known(pointer).is_none());
+        let pointers = uses.seen.iter().filter(|&&pointer| function.known(pointer).is_none());
         let roots: Vec<Root> = pointers.flat_map(|&pointer| addresses.roots(pointer)).copied().collect();
-        self.is_any_seen |= roots.iter().any(|root| homes.contains(root));
+        self.is_any_seen |= roots.iter().any(|root| uses.roots.contains(root));
         roots.iter().any(|&root| !matches!(function.space_of(root), Space::Global | Space::Shared))
     }
 }
@@ -81,17 +82,17 @@ impl Lowering {
         Val { origin: Origin::Fixed, ..variable }
     }
 
-    /// A place with a home, if it needs one and has none.
+    /// Gives a place a stable address, if it needs one and has none.
     pub(super) fn with_home(&mut self, place: Val) -> Val {
         if !self.keeps_addresses() || place.home.is_some() || matches!(place.data, Data::Memory(_)) {
             return place;
         }
         let start = self.new_slot(place.ty.size, place.ty.align);
-        self.homes.in_function.roots.extend(self.b.function.allocation(start.pointer));
+        self.per_function.addresses.roots.extend(self.b.function.allocation(start.pointer));
         Val { home: Some(Home { start, offset: 0, is_static: false }), ..place }
     }
 
-    /// The address of a place that has a home.
+    /// Writes a place's value to its stable address, and gives that address.
     pub(super) fn at_home(&mut self, place: &Val, home: Home) -> Address {
         let address = self.offset(home.start, home.offset);
         if !home.is_static {
@@ -110,10 +111,11 @@ impl Lowering {
             Some(&constant) => constant,
             None => {
                 let constant = self.stored_apart(ty, &value, self.homes.statics.len())?;
-                *self.homes.statics.entry(key).or_insert(constant)
+                self.homes.statics.insert(key, constant);
+                constant
             }
         };
-        self.homes.in_function.roots.insert(Root::Constant(constant));
+        self.per_function.addresses.roots.insert(Root::Constant(constant));
         let pointer = self.in_prologue(|this| this.b.value(Op::ConstantAddress(constant), Type::Ptr));
         let start = Address { pointer, align: ty.align, len: None };
         if ty.leaves.is_none() {

@@ -1,15 +1,17 @@
-//! Operators and casts. On scalars they are built in; on anything else they call a twin.
+//! Arithmetic and bitwise operators, with Rust's checks for overflow and division by zero.
+//!
+//! On scalars they are built in. On anything else they call the twin of the operator's method.
 
 use super::value::Val;
 use super::{Flow, Lowering};
-use crate::compiler::ir::{Binary, Cast, Compare, Op, Overflow, Type, Value};
-use crate::compiler::layout::{Kind, Layout, Ty};
-use crate::tree::{BinaryOp, CompareOp, FactId, NodeId, UnaryOp};
+use crate::compiler::ir::{Binary, Compare, Op, Overflow, Type, Value};
+use crate::compiler::layout::{Kind, Layout};
+use crate::tree::{BinaryOp, FactId, NodeId, UnaryOp};
 
 /// Whether `op` on these types is the language's own. The library computes a float's remainder.
 fn is_builtin(op: BinaryOp, left: &Layout, right: &Layout) -> bool {
-    let scalars = left.as_scalar().zip(right.as_scalar());
-    scalars.is_some_and(|(left, _)| op != BinaryOp::Rem || !left.is_float())
+    let is_float_remainder = op == BinaryOp::Rem && matches!(left.kind, Kind::Float);
+    left.as_scalar().is_some() && right.as_scalar().is_some() && !is_float_remainder
 }
 
 /// The test for an operation's overflow, and Rust's message for it.
@@ -34,20 +36,10 @@ fn instruction(op: BinaryOp, ty: &Layout) -> Binary {
         BinaryOp::Sub => pick(Binary::Sub, Binary::Sub, Binary::FSub),
         BinaryOp::Mul => pick(Binary::Mul, Binary::Mul, Binary::FMul),
         BinaryOp::Div => pick(Binary::UDiv, Binary::SDiv, Binary::FDiv),
-        BinaryOp::Rem => {
-            if ty.is_signed() {
-                Binary::SRem
-            } else {
-                Binary::URem
-            }
-        }
-        BinaryOp::Shr => {
-            if ty.is_signed() {
-                Binary::AShr
-            } else {
-                Binary::LShr
-            }
-        }
+        BinaryOp::Rem if ty.is_signed() => Binary::SRem,
+        BinaryOp::Rem => Binary::URem,
+        BinaryOp::Shr if ty.is_signed() => Binary::AShr,
+        BinaryOp::Shr => Binary::LShr,
         BinaryOp::Shl => Binary::Shl,
         BinaryOp::BitAnd => Binary::And,
         BinaryOp::BitOr => Binary::Or,
@@ -66,8 +58,8 @@ impl Lowering {
         let operand = self.value(operand)?;
         self.at(id);
         let Some(ty) = operand.ty.peeled().as_scalar() else {
-            let callee =
-                callee.map_or_else(|| self.bug("a literal is no scalar"), |callee| self.callee(callee))?;
+            let Some(callee) = callee else { return self.bug("a literal is no scalar") };
+            let callee = self.callee(callee)?;
             return self.call_at(id, callee, vec![operand]);
         };
         let operand = self.peel(operand)?;
@@ -93,12 +85,14 @@ impl Lowering {
         operands: [NodeId; 2],
         callee: FactId,
     ) -> Flow<Val> {
-        let (left, right) = (self.value(operands[0])?, self.value(operands[1])?);
+        let left = self.value(operands[0])?;
+        let right = self.value(operands[1])?;
         self.at(id);
         if !is_builtin(op, left.ty.peeled(), right.ty.peeled()) {
             return self.call_at(id, self.callee(callee)?, vec![left, right]);
         }
-        let (left, right) = (self.peel(left)?, self.peel(right)?);
+        let left = self.peel(left)?;
+        let right = self.peel(right)?;
         self.arithmetic(op, &left, &right, self.tests_overflow())
     }
 
@@ -112,10 +106,11 @@ impl Lowering {
         order: Option<FactId>,
     ) -> Flow<Val> {
         let callee = self.callee(callee)?;
-        let (target, operand) = (self.param_type(callee, 0)?, self.param_type(callee, 1)?);
+        let target = self.param_type(callee, 0)?;
+        let operand = self.param_type(callee, 1)?;
         let is_right_first = match order {
             Some(order) => self.ty(order)?.as_scalar().is_some(),
-            None => target.peeled().as_scalar().and(operand.as_scalar()).is_some(),
+            None => target.peeled().as_scalar().is_some() && operand.as_scalar().is_some(),
         };
         let (place, value) = if is_right_first {
             let value = self.value(value)?;
@@ -130,12 +125,14 @@ impl Lowering {
         }
         let value = self.peel(value)?;
         let result = self.arithmetic(op, &place, &value, self.tests_overflow())?;
-        self.set(&place, result).map(|()| self.unit())
+        self.set(&place, result)?;
+        Ok(self.unit())
     }
 
     /// An operation on two scalars, which is tested for overflow if it is `checked`.
     pub(super) fn arithmetic(&mut self, op: BinaryOp, left: &Val, right: &Val, checked: bool) -> Flow<Val> {
-        let (a, mut b) = (self.scalar(left)?, self.scalar(right)?);
+        let a = self.scalar(left)?;
+        let mut b = self.scalar(right)?;
         if let Kind::Int { signed } = left.ty.kind {
             match (op, overflow(op, signed)) {
                 (BinaryOp::Div | BinaryOp::Rem, _) => self.check_divisor(op, [a, b], signed)?,
@@ -153,7 +150,8 @@ impl Lowering {
         let Some((test, _)) = overflow(op, left.ty.is_signed()) else {
             return self.bug("an operation cannot overflow");
         };
-        let (a, b) = (self.scalar(left)?, self.scalar(right)?);
+        let a = self.scalar(left)?;
+        let b = self.scalar(right)?;
         Ok(self.b.value(Op::Overflows(test, a, b), Type::Bool))
     }
 
@@ -182,16 +180,20 @@ impl Lowering {
             ),
         };
         let ty = self.b.function.type_of(a);
-        let mut differs = |value: Value, bits: u128| {
-            let constant = self.b.constant(bits, ty);
-            self.b.compare(Compare::Ne, value, constant)
-        };
-        let not_zero = differs(b, 0);
-        let extremes = signed.then(|| (differs(a, 1 << (ty.bits() - 1)), differs(b, u128::MAX)));
+        let not_zero = self.differs_from(b, 0, ty);
+        if !signed {
+            return self.check(not_zero, by_zero, Vec::new());
+        }
+        let not_least = self.differs_from(a, 1 << (ty.bits() - 1), ty);
+        let not_minus_one = self.differs_from(b, u128::MAX, ty);
         self.check(not_zero, by_zero, Vec::new())?;
-        let Some((not_least, not_minus_one)) = extremes else { return Ok(()) };
         let fits = self.b.binary(Binary::Or, not_least, not_minus_one);
         self.check(fits, too_large, Vec::new())
+    }
+
+    fn differs_from(&mut self, value: Value, bits: u128, ty: Type) -> Value {
+        let constant = self.b.constant(bits, ty);
+        self.b.compare(Compare::Ne, value, constant)
     }
 
     /// The amount to shift a `ty` by, modulo its width.
@@ -207,115 +209,5 @@ impl Lowering {
         }
         let amount = self.resize(amount, false, ty);
         Ok(self.b.binary_with(Binary::And, amount, (ty.bits() - 1).into()))
-    }
-
-    pub(super) fn comparison(
-        &mut self,
-        id: NodeId,
-        op: CompareOp,
-        operands: [NodeId; 2],
-        callee: FactId,
-    ) -> Flow<Val> {
-        let is_direct =
-            |ty: &Layout| ty.as_scalar().is_some() || matches!(ty.kind, Kind::Pointer { raw: true, .. });
-        let left = self.place(operands[0], false)?;
-        let left = if is_direct(&left.ty) { self.read(left) } else { left };
-        let right = self.place(operands[1], false)?;
-        self.at(id);
-        if !is_direct(left.ty.peeled()) || !is_direct(right.ty.peeled()) {
-            let args = vec![self.borrow(&left, false)?, self.borrow(&right, false)?];
-            return self.call_at(id, self.callee(callee)?, args);
-        }
-        let (left, right) = (self.peel(left)?, self.peel(right)?);
-        let (a, b) = (self.scalar(&left)?, self.scalar(&right)?);
-        let holds = self.compare_scalars(op, &left.ty, a, b);
-        Ok(self.truth(holds))
-    }
-
-    pub(super) fn compare_scalars(&mut self, op: CompareOp, ty: &Layout, a: Value, b: Value) -> Value {
-        use Compare::{Eq, FEq, FLe, FLt, FNe, Ne, SLe, SLt, ULe, ULt};
-        let [a, b] = [a, b].map(|value| match ty.kind {
-            Kind::Pointer { .. } => {
-                self.homes.in_function.seen.push(value);
-                self.b.cast(Cast::Bits, value, Type::I64)
-            }
-            Kind::Bool => self.resize(value, false, Type::I8),
-            _ => value,
-        });
-        let [equal, unequal, less, at_most] = match ty.kind {
-            Kind::Float => [FEq, FNe, FLt, FLe],
-            Kind::Int { signed: true } => [Eq, Ne, SLt, SLe],
-            _ => [Eq, Ne, ULt, ULe],
-        };
-        match op {
-            CompareOp::Eq => self.b.compare(equal, a, b),
-            CompareOp::Ne => self.b.compare(unequal, a, b),
-            CompareOp::Lt => self.b.compare(less, a, b),
-            CompareOp::Le => self.b.compare(at_most, a, b),
-            CompareOp::Gt => self.b.compare(less, b, a),
-            CompareOp::Ge => self.b.compare(at_most, b, a),
-        }
-    }
-
-    /// Rust's `as`.
-    pub(super) fn cast(&mut self, val: Val, target: &Ty) -> Flow<Val> {
-        let to = match (&target.kind, target.as_scalar()) {
-            _ if super::value::coerces(&val.ty, target)
-                && !matches!(target.kind, Kind::Pointer { raw: true, .. }) =>
-            {
-                return self.coerce(val, target);
-            }
-            (Kind::Pointer { raw: true, .. }, _) => Type::Ptr,
-            (_, Some(to)) => to,
-            _ => return self.bug(format!("a cast from {:?} to {target:?}", val.ty)),
-        };
-        // Only a raw pointer is cast to a number. A reference is one that rustc would have coerced away.
-        let val = if to == Type::Ptr { val } else { self.peel(val)? };
-        let result = if let Kind::Enum { .. } = val.ty.kind {
-            self.discriminant(&val, to)?
-        } else {
-            let value = self.scalar(&val)?;
-            self.convert(value, val.ty.is_signed(), to, target.is_signed())
-        };
-        Ok(Val::parts(target.clone(), vec![result]))
-    }
-
-    fn convert(&mut self, value: Value, from_signed: bool, to: Type, to_signed: bool) -> Value {
-        let from = self.b.function.type_of(value);
-        let cast = match (from, to) {
-            _ if from == to => return value,
-            (Type::Ptr, _) => {
-                if self.shows_addresses() {
-                    self.homes.in_function.seen.push(value);
-                }
-                let address = self.b.cast(Cast::Bits, value, Type::I64);
-                return self.resize(address, false, to);
-            }
-            (_, Type::Ptr) => {
-                let address = self.resize(value, from_signed, Type::I64);
-                return self.b.cast(Cast::Bits, address, to);
-            }
-            (Type::Bool, _) if to.is_float() => {
-                let byte = self.resize(value, false, Type::I8);
-                return self.b.cast(Cast::UnsignedToFloat, byte, to);
-            }
-            _ if from.is_float() && to.is_float() => Cast::FloatToFloat,
-            _ if from.is_float() => {
-                if to_signed {
-                    Cast::FloatToSigned
-                } else {
-                    Cast::FloatToUnsigned
-                }
-            }
-            _ if to.is_float() => {
-                if from_signed {
-                    Cast::SignedToFloat
-                } else {
-                    Cast::UnsignedToFloat
-                }
-            }
-            _ => return self.resize(value, from_signed, to),
-        };
-        self.b.cast(cast, value, to)
     }
 }

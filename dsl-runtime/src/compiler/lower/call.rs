@@ -1,7 +1,10 @@
-//! Calls, and how one is inlined.
+//! Calls: finds the callee, coerces the arguments, and walks the callee's tree in a new frame.
+//!
+//! A closure or an intrinsic is always inlined. For any other function `inlining` decides, and `outline` may put the
+//! same walk in a function of its own.
 
 use super::value::Val;
-use super::{Flow, Frame, Local, Lowering, Stop};
+use super::{Flow, Frame, Label, Local, Lowering, Stop};
 use crate::compiler::layout::{Kind, Staged, Ty};
 use crate::stack;
 use crate::tree::{Access, Body, Fact, FactId, LocalId, Node, NodeId, Param};
@@ -20,7 +23,8 @@ pub(super) struct Callable {
 
 impl Callable {
     pub fn function(body: Body) -> Self {
-        let (tree, locals) = (body.tree, vec![Local::Pending(None); body.tree.locals as usize]);
+        let tree = body.tree;
+        let locals = vec![Local::Pending(None); body.tree.locals as usize];
         Self {
             body,
             params: tree.params,
@@ -47,9 +51,9 @@ impl Lowering {
     }
 
     pub(super) fn param_type(&mut self, callee: Body, index: usize) -> Flow<Ty> {
-        match callee.tree.params.get(index).and_then(|param| param.ty) {
-            Some(ty) => self.type_in(callee, ty),
-            None => self.bug(format!("a parameter of `{}` has no type", callee.name())),
+        match callee.tree.params.get(index) {
+            Some(&Param { ty: Some(ty), .. }) => self.type_in(callee, ty),
+            _ => self.bug(format!("a parameter of `{}` has no type", callee.name())),
         }
     }
 
@@ -62,17 +66,13 @@ impl Lowering {
     ) -> Flow<Val> {
         let callee = self.callee(callee)?;
         // The type of `self` can be known only once the receiver has been lowered, if it holds a closure.
-        let changed = callee
-            .tree
-            .params
-            .first()
-            .and_then(|param| param.ty)
-            .is_some_and(|ty| is_mutable_reference(callee, ty));
+        let changed = takes_mutable_self(callee);
         let receiver = self.place(receiver, changed)?;
         self.at(id);
         let receiver = self.receiver(receiver, callee)?;
-        let args = [receiver].into_iter().chain(self.values(args)?).collect();
-        self.call_at(id, callee, args)
+        let mut all_args = vec![receiver];
+        all_args.extend(self.values(args)?);
+        self.call_at(id, callee, all_args)
     }
 
     /// Dereferences, borrows and unsizes a method's receiver until it has the type of `self`.
@@ -99,16 +99,24 @@ impl Lowering {
             return stack::on_new_stack(|| self.call(callable, args)).map_err(Stop::Failed)?;
         }
         let body = callable.body;
-        let args = callable.params.iter().zip(args).map(|(param, arg)| match param.ty {
-            Some(ty) => self.type_in(body, ty).and_then(|ty| self.coerce(arg, &ty)),
-            None => Ok(arg),
-        });
-        let args = args.collect::<Flow<Vec<_>>>()?;
+        let args = self.coerce_arguments(&callable, args)?;
         let is_function = callable.root == body.tree.root && !self.frames.is_empty();
         if is_function && !matches!(body.tree.nodes[callable.root as usize], Node::Intrinsic(_)) {
             return self.call_function(body, args);
         }
         self.inline(callable, args)
+    }
+
+    fn coerce_arguments(&mut self, callable: &Callable, args: Vec<Val>) -> Flow<Vec<Val>> {
+        let mut coerced = Vec::new();
+        for (param, mut arg) in callable.params.iter().zip(args) {
+            if let Some(ty) = param.ty {
+                let ty = self.type_in(callable.body, ty)?;
+                arg = self.coerce(arg, &ty)?;
+            }
+            coerced.push(arg);
+        }
+        Ok(coerced)
     }
 
     /// Walks the callee's tree here.
@@ -121,13 +129,13 @@ impl Lowering {
             body,
             is_function: root == tree.root,
             locals,
-            labels: vec![(0, 0); tree.labels as usize],
+            labels: vec![Label::default(); tree.labels as usize],
             exit: 0,
             result: None,
             overflow_checks: self.checks_overflow_in(body),
             caller: tracks_caller.then_some(self.b.position),
             staged,
-            calls: self.calls() + usize::from(staged.is_none()),
+            call_depth: self.calls() + usize::from(staged.is_none()),
             is_spliced: false,
         };
         let loans = self.loans.count();
@@ -143,7 +151,7 @@ impl Lowering {
     }
 
     pub(super) fn calls(&self) -> usize {
-        self.frames.last().map_or(0, |frame| frame.calls)
+        self.frames.last().map_or(0, |frame| frame.call_depth)
     }
 
     pub(super) fn within(&mut self, frame: Frame, walk: impl FnOnce(&mut Self) -> Flow<Val>) -> Flow<Val> {
@@ -157,15 +165,21 @@ impl Lowering {
 
     fn run(&mut self, params: &[Param], args: Vec<Val>, result: Option<FactId>, root: NodeId) -> Flow<Val> {
         if let (Node::Intrinsic(intrinsic), Some(result)) = (self.node(root), result) {
-            return self.ty(result).and_then(|ty| self.intrinsic(intrinsic, &args, ty));
+            let ty = self.ty(result)?;
+            return self.intrinsic(intrinsic, &args, ty);
         }
         // A result that holds a closure made in the body has no layout yet, and needs no coercion.
-        self.frame_mut().result =
-            result.and_then(|result| self.ty(result).ok()).filter(|ty| !ty.has_closures);
-        params.iter().zip(args).try_for_each(|(param, arg)| self.bind(param.pattern, &arg))?;
+        self.frame_mut().result = match result {
+            Some(result) => self.ty(result).ok().filter(|ty| !ty.has_closures),
+            None => None,
+        };
+        for (param, arg) in params.iter().zip(args) {
+            self.bind(param.pattern, &arg)?;
+        }
         self.scope(|this, exit| {
             this.frame_mut().exit = exit;
-            this.value(root).and_then(|value| this.returned(value))
+            let value = this.value(root)?;
+            this.returned(value)
         })
     }
 
@@ -179,7 +193,9 @@ impl Lowering {
     }
 }
 
-fn is_mutable_reference(body: Body, ty: FactId) -> bool {
+/// Whether a method's receiver is a `&mut`.
+fn takes_mutable_self(body: Body) -> bool {
+    let Some(&Param { ty: Some(ty), .. }) = body.tree.params.first() else { return false };
     let Fact::Type(describe) = body.facts[ty as usize] else { return false };
     matches!(describe().shape, crate::tree::Shape::Pointer { mutable: true, raw: false, .. })
 }

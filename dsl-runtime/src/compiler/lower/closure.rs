@@ -1,4 +1,7 @@
-//! Closures, which are records of their captures.
+//! Making and calling closures.
+//!
+//! A closure is a record of its captures, and its type names its body. So a call needs no function pointer: it binds
+//! the captured variables again, and inlines the body.
 
 use super::address::Home;
 use super::call::Callable;
@@ -13,7 +16,7 @@ use crate::tree::{Access, Closure, LocalId, NodeId};
 pub(super) enum Capture {
     /// The closure has a variable of its own.
     Moved,
-    /// A copy of a variable that cannot change meanwhile, and that variable's home.
+    /// A copy of a variable that cannot change meanwhile, and that variable's stable address.
     Copied(Option<Home>),
     /// A reference. Those of the user's closures are loans.
     Borrowed(Option<LoanId>),
@@ -21,12 +24,16 @@ pub(super) enum Capture {
 
 impl Lowering {
     pub(super) fn closure(&mut self, node: NodeId, closure: &'static Closure) -> Flow<Val> {
-        let captured =
-            closure.captures.iter().map(|&(local, access)| self.capture(node, closure, local, access));
-        let (captures, values): (Vec<_>, Vec<_>) = captured.collect::<Flow<Vec<_>>>()?.into_iter().unzip();
+        let mut captures = Vec::new();
+        let mut values = Vec::new();
+        for &(local, access) in closure.captures {
+            let (capture, value) = self.capture(node, closure, local, access)?;
+            captures.push(capture);
+            values.push(value);
+        }
         let instance = self.captures.len();
         self.captures.push(captures);
-        let staged = self.frame().staged.map(|at| self.staging.capture(at));
+        let staged = self.frame().staged.map(|scope| self.symbols.capture(scope));
         let identity = Identity::Closure { body: self.frame().body, node, closure, instance, staged };
         let ty = Layout::callable(identity, values.iter().map(|value| value.ty.clone()));
         Ok(self.assemble(&ty, 0, values))
@@ -56,24 +63,25 @@ impl Lowering {
             return Ok((Capture::Copied(variable.home), self.read(variable)));
         }
         let reference = self.borrow(&variable, false)?;
-        let loan = (!self.is_in_library()).then(|| self.lend(site, closure, access, &variable));
+        let loan =
+            if self.is_in_library() { None } else { Some(self.lend(site, closure, access, &variable)) };
         Ok((Capture::Borrowed(loan), reference))
     }
 
     pub(super) fn call_value(&mut self, id: NodeId, callee: NodeId, args: &[NodeId]) -> Flow<Val> {
-        let callee = self.place(callee, false).and_then(|callee| self.peel(callee))?;
+        let callee = self.place(callee, false)?;
+        let callee = self.peel(callee)?;
         let args = self.values(args)?;
         self.at(id);
         match &callee.ty.kind {
             Kind::Record(Identity::Function(body), _) => self.call(Callable::function(*body), args),
             Kind::Record(Identity::LoopBody { frame, node }, _) => self.loop_body(*frame, *node, args),
             Kind::Record(Identity::Closure { body, closure, instance, staged, .. }, _) => {
-                let (params, result, root) = (closure.params, closure.result, closure.body);
-                let staged = staged.map(|captured| self.staging.resume(captured));
+                let staged = staged.map(|captured| self.symbols.resume(captured));
                 let mut callable = Callable {
-                    params,
-                    result,
-                    root,
+                    params: closure.params,
+                    result: closure.result,
+                    root: closure.body,
                     captures: closure.captures,
                     staged,
                     ..Callable::function(*body)
@@ -81,10 +89,11 @@ impl Lowering {
                 let captures = self.captures[*instance].clone();
                 self.unpack(&callee, closure, &captures, &mut callable.locals)?;
                 let running = self.loans.running.len();
-                self.loans.running.extend(captures.iter().filter_map(|capture| match capture {
-                    Capture::Borrowed(loan) => *loan,
-                    _ => None,
-                }));
+                for capture in &captures {
+                    if let Capture::Borrowed(Some(loan)) = *capture {
+                        self.loans.running.push(loan);
+                    }
+                }
                 let value = self.call(callable, args);
                 self.loans.running.truncate(running);
                 value
@@ -109,11 +118,11 @@ impl Lowering {
                 Capture::Moved if leaves_unchanged(access, &held) => held.shared(),
                 Capture::Moved => self.changeable(&held),
                 Capture::Copied(home) => Val { origin: Origin::Snapshot, home, ..self.read(held) },
-                Capture::Borrowed(loan) => {
-                    let redirected = loan.map_or(Ok(None), |loan| self.use_loan(loan))?;
-                    let reference = redirected.map(|pointer| Val::parts(held.ty.clone(), vec![pointer]));
-                    self.deref(&reference.unwrap_or(held))?
-                }
+                Capture::Borrowed(None) => self.deref(&held)?,
+                Capture::Borrowed(Some(loan)) => match self.use_loan(loan)? {
+                    Some(redirected) => self.deref(&Val::parts(held.ty, vec![redirected]))?,
+                    None => self.deref(&held)?,
+                },
             };
             locals[local as usize] = Local::Bound(variable);
         }

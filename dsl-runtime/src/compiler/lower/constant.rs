@@ -1,4 +1,6 @@
-//! Literals, and values that the host computes.
+//! Literals, and the constants that the host evaluates.
+//!
+//! A constant whose type has leaves becomes constants of the IR, which fold. Any other becomes read-only data.
 
 use super::value::{Address, Data, Origin, Val};
 use super::{Flow, Lowering};
@@ -81,9 +83,12 @@ impl Lowering {
             Data::Parts(parts) if item.ty.as_scalar().is_some() => self.b.known(parts[0]).map(Datum::Bits),
             _ => None,
         };
-        let items =
-            items.iter().map(known).collect::<Option<Vec<_>>>().filter(|items| items.len() >= SHORTEST_TABLE);
-        items.map(|items| self.constant(ty, &Datum::Fields(items))).transpose()
+        let Some(items) = items.iter().map(known).collect::<Option<Vec<_>>>() else { return Ok(None) };
+        if items.len() < SHORTEST_TABLE {
+            return Ok(None);
+        }
+        let table = self.constant(ty, &Datum::Fields(items))?;
+        Ok(Some(table))
     }
 
     /// The address of a string with a NUL after it.
@@ -97,10 +102,10 @@ impl Lowering {
     }
 
     fn parts_of<'a>(&self, datum: &'a Datum) -> Flow<(usize, &'a [Datum])> {
-        datum.parts().map_or_else(
-            || self.refuse("a constant holds a host address or a closure, which a device cannot use"),
-            Ok,
-        )
+        match datum.parts() {
+            Some(parts) => Ok(parts),
+            None => self.refuse("a constant holds a host address or a closure, which a device cannot use"),
+        }
     }
 
     fn element_count(&self, datum: &Datum) -> Flow<usize> {

@@ -1,7 +1,7 @@
-//! Rust's blocks, branches and loops.
+//! Rust's blocks, `let`, `if`, `match` and loops, in terms of the constructs of `flow`.
 
 use super::value::Val;
-use super::{Flow, Local, Lowering, Stop};
+use super::{Flow, Local, Lowering};
 use crate::compiler::ir::Unroll;
 use crate::compiler::layout::{Identity, Layout};
 use crate::tree::{Arm, Condition, FactId, LabelId, Node, NodeId, PatternId, UnrollHint};
@@ -10,22 +10,23 @@ impl Lowering {
     pub(super) fn control(&mut self, id: NodeId, node: Node) -> Flow<Val> {
         match node {
             Node::Block { statements, tail } => {
-                let mark = self.staging.enter();
-                let ran = statements.iter().try_for_each(|&statement| self.statement(statement).map(drop));
-                let value = ran.and_then(|()| self.value_or_unit(tail));
-                self.staging.leave(mark);
+                let mark = self.symbols.enter_scope();
+                let value = self.block(statements, tail);
+                self.symbols.leave_scope(mark);
                 value
             }
             Node::Labelled { label, body } => self.scope(|this, target| {
-                this.frame_mut().labels[label as usize].0 = target;
+                this.frame_mut().labels[label as usize].break_target = target;
                 this.value(body)
             }),
             Node::Let { pattern, ty, value, otherwise } => {
-                self.declaration(pattern, ty, value, otherwise).map(|()| self.unit())
+                self.declaration(pattern, ty, value, otherwise)?;
+                Ok(self.unit())
             }
             Node::And(left, right) => {
                 let left = self.scalar_at(left)?;
-                self.both(left, |this| this.scalar_at(right)).map(|value| self.truth(value))
+                let both = self.both(left, |this| this.scalar_at(right))?;
+                Ok(self.truth(both))
             }
             Node::Or(left, right) => {
                 let left = self.scalar_at(left)?;
@@ -37,9 +38,9 @@ impl Lowering {
                 self.arms(&place, arms)
             }
             Node::Loop { label, body, unroll } => {
-                let inherited = std::mem::replace(&mut self.unroll, Unroll::Auto);
+                let inherited = std::mem::replace(&mut self.per_function.unroll, Unroll::Auto);
                 self.repeat(unrolling(unroll).unwrap_or(inherited), |this, done| {
-                    this.frame_mut().labels[label as usize].0 = done;
+                    this.frame_mut().labels[label as usize].break_target = done;
                     this.round(label, body)
                 })
             }
@@ -48,15 +49,25 @@ impl Lowering {
             }
             Node::Break(label, value) => {
                 let value = self.value_or_unit(value)?;
-                self.leave(self.frame().labels[label as usize].0, value)
+                self.leave(self.frame().labels[label as usize].break_target, value)
             }
-            Node::Continue(label) => self.leave(self.frame().labels[label as usize].1, self.unit()),
+            Node::Continue(label) => {
+                self.leave(self.frame().labels[label as usize].continue_target, self.unit())
+            }
             Node::Return(value) => {
-                let value = self.value_or_unit(value).and_then(|value| self.returned(value))?;
+                let value = self.value_or_unit(value)?;
+                let value = self.returned(value)?;
                 self.leave(self.frame().exit, value)
             }
             _ => self.bug("a node is out of place"),
         }
+    }
+
+    fn block(&mut self, statements: &[NodeId], tail: Option<NodeId>) -> Flow<Val> {
+        for &statement in statements {
+            self.statement(statement)?;
+        }
+        self.value_or_unit(tail)
     }
 
     fn value_or_unit(&mut self, id: Option<NodeId>) -> Flow<Val> {
@@ -71,15 +82,19 @@ impl Lowering {
         otherwise: Option<NodeId>,
     ) -> Flow<()> {
         let Some(value) = value else {
-            let ty = ty.filter(|_| self.is_variable(pattern)).map(|ty| self.ty(ty)).transpose()?;
-            self.variables(pattern)
-                .into_iter()
-                .for_each(|local| self.frame_mut().locals[local as usize] = Local::Pending(ty.clone()));
+            let ty = match ty {
+                Some(ty) if self.is_variable(pattern) => Some(self.ty(ty)?),
+                _ => None,
+            };
+            for local in self.variables(pattern) {
+                self.frame_mut().locals[local as usize] = Local::Pending(ty.clone());
+            }
             return Ok(());
         };
         let mut place = self.place(value, self.borrows_mutably(pattern))?;
         if let Some(ty) = ty {
-            place = self.ty(ty).and_then(|ty| self.coerce(place, &ty))?;
+            let ty = self.ty(ty)?;
+            place = self.coerce(place, &ty)?;
         }
         if let Some(otherwise) = otherwise {
             let matches = self.test(pattern, &place)?;
@@ -94,17 +109,23 @@ impl Lowering {
             ([only], _) => self.on(only, &|this| this.value(then), &|this| this.value_or_unit(otherwise)),
             (_, None) => self.on_all(conditions, &|this| this.value(then)),
             (_, Some(otherwise)) if conditions.iter().all(|condition| condition.pattern.is_none()) => {
-                let first = self.scalar_at(conditions[0].value)?;
-                let all = conditions[1..]
-                    .iter()
-                    .try_fold(first, |all, next| self.both(all, |this| this.scalar_at(next.value)))?;
+                let mut all = self.scalar_at(conditions[0].value)?;
+                for next in &conditions[1..] {
+                    all = self.both(all, |this| this.scalar_at(next.value))?;
+                }
                 self.choose(all, |this| this.value(then), |this| this.value(otherwise))
             }
             (_, Some(otherwise)) => self.scope(|this, done| {
-                this.on_all(conditions, &|this| this.value(then).and_then(|value| this.leave(done, value)))?;
+                this.on_all(conditions, &|this| this.break_with(done, then))?;
                 this.value(otherwise)
             }),
         }
+    }
+
+    /// Lowers a node, and takes its value to `target`.
+    fn break_with(&mut self, target: usize, value: NodeId) -> Flow<Val> {
+        let value = self.value(value)?;
+        self.leave(target, value)
     }
 
     /// Branches on one condition. `then` sees what it binds.
@@ -119,7 +140,11 @@ impl Lowering {
 
     fn on_match(&mut self, pattern: PatternId, place: &Val, then: Branch, otherwise: Branch) -> Flow<Val> {
         let matches = self.test(pattern, place)?;
-        self.choose(matches, |this| this.bind(pattern, place).and_then(|()| then(this)), otherwise)
+        let matched = |this: &mut Self| {
+            this.bind(pattern, place)?;
+            then(this)
+        };
+        self.choose(matches, matched, otherwise)
     }
 
     /// Runs `then`, which gives `()` or diverges, if every condition holds.
@@ -134,14 +159,17 @@ impl Lowering {
             [] => self.exit(),
             // rustc proved that the arms cover every value. So the last needs no test, and a tag that
             // a race has spoiled still leads to one of them.
-            [last] => self.bind(last.pattern, place).and_then(|()| self.on_last_arm(last)),
+            [last] => {
+                self.bind(last.pattern, place)?;
+                self.on_last_arm(last)
+            }
             [arm, rest @ ..] if arm.guard.is_empty() => {
                 self.on_match(arm.pattern, place, &|this| this.value(arm.body), &|this| {
                     this.arms(place, rest)
                 })
             }
             [arm, rest @ ..] => self.scope(|this, done| {
-                let body = |this: &mut Self| this.value(arm.body).and_then(|value| this.leave(done, value));
+                let body = |this: &mut Self| this.break_with(done, arm.body);
                 this.on_match(arm.pattern, place, &|this| this.on_all(arm.guard, &body), &|this| {
                     Ok(this.unit())
                 })?;
@@ -155,10 +183,10 @@ impl Lowering {
         if arm.guard.is_empty() { self.value(arm.body) } else { self.exit() }
     }
 
-    /// One round of a loop, which `continue` leaves.
+    /// One iteration of a loop, which `continue` leaves.
     fn round(&mut self, label: LabelId, body: NodeId) -> Flow<Val> {
         self.scope(|this, next| {
-            this.frame_mut().labels[label as usize].1 = next;
+            this.frame_mut().labels[label as usize].continue_target = next;
             this.value(body)
         })
     }
@@ -172,37 +200,43 @@ impl Lowering {
         driver: FactId,
         unroll: UnrollHint,
     ) -> Flow<Val> {
-        let (iterable, driver) = (self.value(iterable)?, self.callee(driver)?);
+        let iterable = self.value(iterable)?;
+        let driver = self.callee(driver)?;
         let body = Val::parts(
             Layout::callable(Identity::LoopBody { frame: self.current, node: id }, []),
             Vec::new(),
         );
         // The library's own `for` passes on what the user's asked for.
-        self.unroll = unrolling(unroll).unwrap_or(self.unroll);
+        self.per_function.unroll = unrolling(unroll).unwrap_or(self.per_function.unroll);
         let result = self.scope(|this, done| {
-            this.frame_mut().labels[label as usize].0 = done;
+            this.frame_mut().labels[label as usize].break_target = done;
             this.call_at(id, driver, vec![iterable, body])
         });
-        self.unroll = Unroll::Auto;
+        self.per_function.unroll = Unroll::Auto;
         result
     }
 
     /// Runs the body of the `for` loop at `node` on one item.
-    pub(super) fn loop_body(&mut self, frame: usize, node: NodeId, mut args: Vec<Val>) -> Flow<Val> {
-        let (caller, unroll) =
-            (std::mem::replace(&mut self.current, frame), std::mem::replace(&mut self.unroll, Unroll::Auto));
-        let result = match (self.node(node), args.pop()) {
-            (Node::For { label, pattern, body, .. }, Some(item)) => {
-                self.bind(pattern, &item).and_then(|()| self.round(label, body))
-            }
-            _ => self.bug("a loop's body is called wrongly"),
-        };
-        (self.current, self.unroll) = (caller, unroll);
+    pub(super) fn loop_body(&mut self, frame: usize, node: NodeId, args: Vec<Val>) -> Flow<Val> {
+        let caller = std::mem::replace(&mut self.current, frame);
+        let unroll = std::mem::replace(&mut self.per_function.unroll, Unroll::Auto);
+        let result = self.for_iteration(node, args);
+        self.current = caller;
+        self.per_function.unroll = unroll;
         result
+    }
+
+    fn for_iteration(&mut self, node: NodeId, mut args: Vec<Val>) -> Flow<Val> {
+        let Node::For { label, pattern, body, .. } = self.node(node) else {
+            return self.bug("a loop's body is called wrongly");
+        };
+        let Some(item) = args.pop() else { return self.bug("a loop's body is called wrongly") };
+        self.bind(pattern, &item)?;
+        self.round(label, body)
     }
 }
 
-type Branch<'a> = &'a dyn Fn(&mut Lowering) -> Result<Val, Stop>;
+type Branch<'a> = &'a dyn Fn(&mut Lowering) -> Flow<Val>;
 
 fn unrolling(hint: UnrollHint) -> Option<Unroll> {
     match hint {

@@ -29,27 +29,23 @@ impl Lowering {
 
     /// A place or value of the function `owner`, as the current function can name it.
     pub(super) fn import(&mut self, place: Val, owner: FunctionId) -> Flow<Val> {
-        if owner == self.function_id {
+        if owner == self.per_function.id {
             return Ok(place);
         }
         let is_reachable = self.environment.as_ref().is_some_and(|environment| environment.owner == owner);
-        let (Some(pointer), true) =
-            (self.environment_address, is_reachable && place.home.is_none() && self.can_pass(&place.ty))
-        else {
+        let can_import = is_reachable && place.home.is_none() && self.can_pass(&place.ty);
+        let Some(pointer) = self.per_function.environment_address.filter(|_| can_import) else {
             return self
                 .refuse("this symbol cannot be reached from within the recursion: copy it into a variable");
         };
         let start = Address { pointer, align: ENTRY_BYTES, len: None };
         let data = match &place.data {
             Data::Parts(parts) => {
-                let leaves = place.ty.leaves.iter().flatten();
-                Data::Parts(
-                    parts
-                        .iter()
-                        .zip(leaves)
-                        .map(|(&part, &(_, ty))| self.import_value(start, part, ty))
-                        .collect(),
-                )
+                let mut imported = Vec::new();
+                for (&part, &(_, ty)) in parts.iter().zip(place.ty.leaves.iter().flatten()) {
+                    imported.push(self.import_value(start, part, ty));
+                }
+                Data::Parts(imported)
             }
             Data::Memory(address) => Data::Memory(Address {
                 pointer: self.import_value(start, address.pointer, Type::Ptr),
@@ -64,7 +60,9 @@ impl Lowering {
         let mut index = 0;
         if let Some(Environment { values, .. }) = &mut self.environment {
             index = values.iter().position(|&known| known == value).unwrap_or(values.len());
-            values.extend((index == values.len()).then_some(value));
+            if index == values.len() {
+                values.push(value);
+            }
         }
         self.load(start, index as u64 * ENTRY_BYTES, ty)
     }

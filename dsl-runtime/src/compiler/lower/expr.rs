@@ -1,16 +1,16 @@
-//! One step of the walk: a node becomes a place or a value.
+//! The dispatch on a node of the tree, and the expressions that name or assign a place.
+//!
+//! Every node is lowered as a place first, and read only if its value is wanted. So `a.b[i]` copies one element,
+//! and not all of `a`.
 
 use super::value::{Origin, Val};
 use super::{Flow, Local, Lowering};
 use crate::compiler::ir::{Compare, Value};
 use crate::compiler::layout::{Identity, Kind, Layout};
-use crate::tree::{Body, Fact, FactId, LocalId, Node, NodeId, VariantName};
+use crate::tree::{Body, Fact, FactId, LocalId, Node, NodeId};
 
-/// Calls are inlined, so a small program can ask for a vast kernel.
+/// Most calls are inlined, so a small program can ask for a vast kernel.
 const MOST_STEPS: usize = 2_000_000;
-
-/// Arrays this short are filled with no loop.
-const SHORT_ARRAY: u64 = 32;
 
 /// The variable that a node of `body` names, if it names one.
 pub(super) fn local_in(body: Body, id: NodeId) -> Option<LocalId> {
@@ -40,7 +40,7 @@ impl Lowering {
         self.scalar(&place)
     }
 
-    /// Lowers a node without reading it. A place that is to be `changed` uses `IndexMut`.
+    /// Lowers a node without reading it. A place that `is_mutated` uses `IndexMut`.
     pub(super) fn place(&mut self, id: NodeId, changed: bool) -> Flow<Val> {
         self.at(id);
         self.steps += 1;
@@ -53,22 +53,33 @@ impl Lowering {
             Node::Splice(index) => self.splice(index),
             Node::Field(base, name) => {
                 let base = self.place(base, changed)?;
-                self.peel(base).and_then(|base| self.field(&base, 0, name))
+                let base = self.peel(base)?;
+                self.field(&base, 0, name)
             }
             Node::Index { base, index, brackets, callees } => {
                 self.index([id, brackets], base, index, callees, changed)
             }
-            Node::Deref(pointer) => self.place(pointer, changed).and_then(|pointer| self.deref(&pointer)),
+            Node::Deref(pointer) => self.dereference(pointer, changed),
             node => self.operation(id, node),
         };
         self.at(id);
         place
     }
 
+    /// `*pointer`.
+    fn dereference(&mut self, pointer: NodeId, changed: bool) -> Flow<Val> {
+        let pointer = self.place(pointer, changed)?;
+        self.deref(&pointer)
+    }
+
+    /// Lowers a node that names no place.
     fn operation(&mut self, id: NodeId, node: Node) -> Flow<Val> {
         match node {
             Node::Bool(value) => Ok(self.boolean(value)),
-            Node::Number { value, ty } => self.ty(ty).and_then(|ty| self.number(value, ty)),
+            Node::Number { value, ty } => {
+                let ty = self.ty(ty)?;
+                self.number(value, ty)
+            }
             Node::CastNumber { value, target } => self.cast_number(value, target),
             Node::Constant(fact) => self.host_constant(fact),
             Node::Function(fact) => {
@@ -80,10 +91,8 @@ impl Lowering {
             Node::Closure(closure) => self.closure(id, closure),
             Node::Borrow { mutable, raw, place } => {
                 let place = self.place(place, mutable)?;
-                Ok(Val {
-                    ty: Layout::pointer(place.ty.clone(), mutable, raw),
-                    ..self.borrow(&place, mutable)?
-                })
+                let reference = self.borrow(&place, mutable)?;
+                Ok(Val { ty: Layout::pointer(place.ty, mutable, raw), ..reference })
             }
             Node::Unary { op, operand, callee } => self.unary(id, op, operand, callee),
             Node::Binary { op, left, right, callee } => self.binary(id, op, [left, right], callee),
@@ -92,18 +101,21 @@ impl Lowering {
                 self.update(id, op, [place, value], callee, order)
             }
             Node::Cast { value, ty } => {
-                let (value, ty) = (self.value(value)?, self.ty(ty)?);
+                let value = self.value(value)?;
+                let ty = self.ty(ty)?;
                 self.cast(value, &ty)
             }
             Node::Coerce { value, ty } => {
                 let Fact::Pointers(pointers) = self.fact(ty) else {
                     return self.bug("a fact has no pointers");
                 };
-                self.value(value).and_then(|value| self.coerce_to_pointers(value, pointers()))
+                let value = self.value(value)?;
+                self.coerce_to_pointers(value, pointers())
             }
             Node::Assign { place, value } => self.assign(place, value),
             Node::Call { callee, args } => {
-                let (callee, args) = (self.callee(callee)?, self.values(args)?);
+                let callee = self.callee(callee)?;
+                let args = self.values(args)?;
                 self.call_at(id, callee, args)
             }
             Node::Method { callee, receiver, args } => self.method(id, callee, receiver, args),
@@ -132,7 +144,10 @@ impl Lowering {
         self.note_assignment(place);
         match self.local_at(place) {
             Some(local) => self.set_local(local, value)?,
-            None => self.place(place, true).and_then(|place| self.set(&place, value))?,
+            None => {
+                let place = self.place(place, true)?;
+                self.set(&place, value)?;
+            }
         }
         Ok(self.unit())
     }
@@ -151,7 +166,8 @@ impl Lowering {
     }
 
     pub(super) fn set(&mut self, place: &Val, value: Val) -> Flow<()> {
-        let (value, address) = (self.coerce(value, &place.ty)?, self.address_mut(place)?);
+        let value = self.coerce(value, &place.ty)?;
+        let address = self.address_mut(place)?;
         self.write(address, &value);
         Ok(())
     }
@@ -168,94 +184,21 @@ impl Lowering {
         let index = self.value(index)?;
         self.at(id);
         if base.ty.peeled().element().is_some() && matches!(index.ty.kind, Kind::Int { signed: false }) {
-            let (base, index) = (self.peel(base)?, self.scalar(&index)?);
+            let base = self.peel(base)?;
+            let index = self.scalar(&index)?;
             let len = self.len(&base)?;
             let holds = self.b.compare(Compare::ULt, index, len);
             self.check(holds, "index out of bounds: the len is {} but the index is {}", vec![len, index])?;
             return self.element(&base, index);
         }
         let Fact::Index(shared, mutable) = self.fact(callees) else { return self.bug("a fact is no index") };
-        let Some(callee) = (if changed { mutable() } else { Some(shared()) }) else {
+        let callee = if changed { mutable() } else { Some(shared()) };
+        let Some(callee) = callee else {
             return self
                 .refuse(format!("the `IndexMut` of `{:?}` is not marked `#[device]`", base.ty.peeled()));
         };
         let receiver = self.receiver(base, callee)?;
         let element = self.call_at(brackets, callee, vec![receiver, index])?;
         self.deref(&element)
-    }
-
-    fn construct(
-        &mut self,
-        ty: FactId,
-        variant: VariantName,
-        fields: &[(&str, NodeId)],
-        base: Option<NodeId>,
-    ) -> Flow<Val> {
-        let mut given =
-            fields.iter().map(|&(name, value)| Ok((name, self.value(value)?))).collect::<Flow<Vec<_>>>()?;
-        if let Fact::Type(owner) = self.fact(ty) {
-            for (name, value) in given.iter().filter(|(_, value)| value.ty.has_closures) {
-                let variant = self.variant_name(variant)?;
-                self.types.learn_field(owner, variant, name, &value.ty);
-            }
-        }
-        let base = base.map(|base| self.place(base, false)).transpose()?;
-        let ty = self.ty(ty)?;
-        let variant = self.variant(&ty, variant)?;
-        let values = ty.fields(variant).iter().map(|field| {
-            match (given.iter().position(|(name, _)| *name == field.name), &base) {
-                (Some(index), _) => self.coerce(given.swap_remove(index).1, &field.ty),
-                (None, Some(base)) => self.field(base, 0, field.name),
-                (None, None) => self.bug(format!("the field `{}` has no value", field.name)),
-            }
-        });
-        let values = values.collect::<Flow<_>>()?;
-        if !given.is_empty() || !matches!(ty.kind, Kind::Record(..) | Kind::Enum { .. }) {
-            return self.refuse("a function's name must start with a lower-case letter");
-        }
-        Ok(self.assemble(&ty, variant, values))
-    }
-
-    fn array(&mut self, ty: FactId, items: &[NodeId]) -> Flow<Val> {
-        let (items, ty) = (self.values(items)?, self.ty(ty)?);
-        if let Some(table) = self.table(&ty, &items)? {
-            return Ok(table);
-        }
-        let array = Val::memory(ty.clone(), self.new_slot(ty.size, ty.align), Origin::Temporary);
-        let mut elements = Vec::new();
-        for (index, item) in (0..).zip(items) {
-            let position = self.index_constant(index);
-            let element = self.element(&array, position)?;
-            let item = self.coerce(item, &element.ty)?;
-            self.set(&element, item.clone())?;
-            elements.push((index * element.ty.size, item));
-        }
-        self.note_literal(&array, elements);
-        Ok(array)
-    }
-
-    fn repeated(&mut self, ty: FactId, item: NodeId) -> Flow<Val> {
-        let is_uninit = self.frame().body.makes_uninit(item);
-        let (item, ty) = (self.value(item)?, self.ty(ty)?);
-        let Kind::Array(ref element, len) = ty.kind else { return self.bug("a repeat is no array") };
-        let item = self.coerce(item, element)?;
-        let array = Val::memory(ty.clone(), self.new_slot(ty.size, ty.align), Origin::Temporary);
-        if is_uninit {
-            return Ok(array);
-        }
-        self.note_literal(&array, (0..len).map(|index| (index * element.size, item.clone())));
-        let fill = |this: &mut Self, index| {
-            this.element(&array, index).and_then(|element| this.set(&element, item.clone()))
-        };
-        if len > SHORT_ARRAY {
-            let len = self.index_constant(len);
-            self.count(len, fill)?;
-        } else {
-            for index in 0..len {
-                let index = self.index_constant(index);
-                fill(self, index)?;
-            }
-        }
-        Ok(array)
     }
 }

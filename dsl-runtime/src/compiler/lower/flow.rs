@@ -1,15 +1,17 @@
-//! Structured control flow, and the values that come out of it.
+//! Builds the IR's `If`, `Scope` and `Loop`, and joins the values that come out of them.
 //!
-//! A block that brings a value to a join is left open. Once all of them are known, so is the type that
-//! they share; then each gets its coercion, its stores and its `Break`.
+//! The IR has no phi nodes, so a value crosses a join through variables or a slot. A block that brings one is left
+//! open. Once all such blocks are known, so is the type that they share; then each gets its coercion, its stores and
+//! its `Break`.
 
-use super::value::{Origin, Val, coerces};
+use super::coerce::coerces;
+use super::value::{Origin, Val};
 use super::{Flow, Lowering, Stop};
 use crate::compiler::ir::{Binary, Block, Compare, Op, Type, Unroll, Value};
 use crate::compiler::layout::{Layout, Ty};
 use crate::tree::Primitive;
 
-/// The end of a block, and the value that it brings.
+/// An edge into a join: the block that it leaves, and the value that it brings.
 pub(super) struct End {
     block: Block,
     value: Val,
@@ -43,20 +45,28 @@ impl Lowering {
             Some(_) => return then(self),
             None => {}
         }
-        let (first, second) = (self.b.new_block(), self.b.new_block());
+        let first = self.b.new_block();
+        let second = self.b.new_block();
         self.b.effect(Op::If { condition, then: first, otherwise: second });
         let was_contained = self.is_contained;
         self.is_contained |= matches!(self.b.function[condition].op, Op::Primitive(Primitive::Contain, _));
         let first = self.inside(first, then);
         self.is_contained = was_contained;
+        // If the first branch diverges, the second needs no block: it is simply what follows.
         let Some(first) = first? else { return otherwise(self) };
-        let second = self.inside(second, otherwise)?;
-        self.join([first].into_iter().chain(second).collect(), None)
+        let mut ends = vec![first];
+        ends.extend(self.inside(second, otherwise)?);
+        self.join(ends, None)
     }
 
     /// `if` with no `else`.
     pub(super) fn when(&mut self, condition: Value, then: impl FnOnce(&mut Self) -> Flow<()>) -> Flow<()> {
-        self.choose(condition, |this| then(this).map(|()| this.unit()), |this| Ok(this.unit())).map(drop)
+        let then = |this: &mut Self| {
+            then(this)?;
+            Ok(this.unit())
+        };
+        self.choose(condition, then, |this| Ok(this.unit()))?;
+        Ok(())
     }
 
     /// `first && second`.
@@ -65,7 +75,10 @@ impl Lowering {
         first: Value,
         second: impl FnOnce(&mut Self) -> Flow<Value>,
     ) -> Flow<Value> {
-        let then = |this: &mut Self| second(this).map(|value| this.truth(value));
+        let then = |this: &mut Self| {
+            let value = second(this)?;
+            Ok(this.truth(value))
+        };
         let result = self.choose(first, then, |this| Ok(this.boolean(false)))?;
         self.scalar(&result)
     }
@@ -75,21 +88,28 @@ impl Lowering {
         self.truth(value)
     }
 
-    /// Runs `body`, which gets a target that it can [`leave`](Self::leave) for.
+    /// Runs `body`, which gets a target that it can [`break_to`](Self::break_to).
     pub(super) fn scope(&mut self, body: impl FnOnce(&mut Self, usize) -> Flow<Val>) -> Flow<Val> {
-        let (outer, start) = (self.b.block, self.b.function[self.b.block].len());
-        self.targets.push(Vec::new());
-        let last = settle(body(self, self.targets.len() - 1));
-        let mut ends = self.targets.pop().unwrap_or_default();
-        ends.extend(last?.map(|value| End { block: outer, value }));
+        let outer = self.b.block;
+        let start = self.b.function[self.b.block].len();
+        self.per_function.break_targets.push(Vec::new());
+        let last = settle(body(self, self.per_function.break_targets.len() - 1));
+        let mut ends = self.per_function.break_targets.pop().unwrap_or_default();
+        if let Some(value) = last? {
+            ends.push(End { block: outer, value });
+        }
         if ends.iter().all(|end| end.block == outer) {
             return ends.pop().map(|end| end.value).ok_or(Stop::Diverged);
         }
         // Most bodies are left only at their end, so the `Scope` is made only now.
         let inner = self.b.new_block();
         self.b.function.blocks[inner.index()] = self.b.function.blocks[outer.index()].split_off(start);
-        let latest = self.targets.iter_mut().filter_map(|ends| ends.last_mut());
-        ends.iter_mut().chain(latest).filter(|end| end.block == outer).for_each(|end| end.block = inner);
+        let latest = self.per_function.break_targets.iter_mut().filter_map(|ends| ends.last_mut());
+        for end in ends.iter_mut().chain(latest) {
+            if end.block == outer {
+                end.block = inner;
+            }
+        }
         self.b.effect(Op::Scope(inner));
         self.join(ends, Some(inner))
     }
@@ -100,14 +120,15 @@ impl Lowering {
         unroll: Unroll,
         body: impl FnOnce(&mut Self, usize) -> Flow<Val>,
     ) -> Flow<Val> {
-        let (block, target) = (self.b.new_block(), self.targets.len());
+        let block = self.b.new_block();
+        let target = self.per_function.break_targets.len();
         self.b.effect(Op::Loop(block, unroll));
         self.inlining.loops += 1;
-        self.targets.push(Vec::new());
+        self.per_function.break_targets.push(Vec::new());
         self.loans.open_loops.push(self.steps);
         let round = self.inside(block, |this| body(this, target));
         self.loans.open_loops.pop();
-        let ends = self.targets.pop().unwrap_or_default();
+        let ends = self.per_function.break_targets.pop().unwrap_or_default();
         round?;
         if ends.is_empty() { self.exit() } else { self.join(ends, Some(block)) }
     }
@@ -118,9 +139,10 @@ impl Lowering {
         count: Value,
         body: impl FnOnce(&mut Self, Value) -> Flow<()>,
     ) -> Flow<()> {
-        let (counter, zero) = (self.b.new_var(Type::I64), self.index_constant(0));
+        let counter = self.b.new_var(Type::I64);
+        let zero = self.index_constant(0);
         self.b.effect(Op::Set(counter, zero));
-        let rounds = self.repeat(Unroll::Auto, |this, done| {
+        self.repeat(Unroll::Auto, |this, done| {
             let index = this.b.get(counter);
             let more = this.b.compare(Compare::ULt, index, count);
             this.choose(more, |this| Ok(this.unit()), |this| this.leave(done, this.unit()))?;
@@ -128,12 +150,13 @@ impl Lowering {
             let next = this.b.binary_with(Binary::Add, index, 1);
             this.b.effect(Op::Set(counter, next));
             Ok(this.unit())
-        });
-        rounds.map(drop)
+        })?;
+        Ok(())
     }
 
+    /// Ends the current block with a jump to the end of an enclosing scope or loop.
     pub(super) fn leave<T>(&mut self, target: usize, value: Val) -> Flow<T> {
-        self.targets[target].push(End { block: self.b.block, value });
+        self.per_function.break_targets[target].push(End { block: self.b.block, value });
         Err(Stop::Diverged)
     }
 
@@ -152,19 +175,22 @@ impl Lowering {
         let outer = self.b.block;
         // The slot's life starts before the construct whose blocks fill it.
         let construct = self.b.function[outer].pop();
-        let memory = ty.leaves.is_none().then(|| self.new_slot(ty.size, ty.align));
+        let memory = if ty.leaves.is_none() { Some(self.new_slot(ty.size, ty.align)) } else { None };
         self.b.function[outer].extend(construct);
         for End { block, value } in ends {
             self.b.block = block;
             let value = self.coerce(value, &ty)?;
             match memory {
                 Some(address) => self.write(address, &value),
-                None => vars
-                    .iter()
-                    .zip(self.leaves(&value))
-                    .for_each(|(&var, part)| self.b.effect(Op::Set(var, part))),
+                None => {
+                    for (&var, part) in vars.iter().zip(self.leaves(&value)) {
+                        self.b.effect(Op::Set(var, part));
+                    }
+                }
             }
-            left.inspect(|&left| self.b.effect(Op::Break(left)));
+            if let Some(left) = left {
+                self.b.effect(Op::Break(left));
+            }
         }
         self.b.block = outer;
         Ok(match memory {

@@ -19,7 +19,7 @@ use std::any::TypeId;
 /// Recursion that a constant ends is inlined, up to this depth.
 const MOST_FRAMES: usize = 500;
 
-/// With no constant among its arguments, recursion is given up on at this depth already.
+/// Recursion with no constant among its arguments stops being inlined at this depth already.
 const MOST_BLIND_FRAMES: usize = 64;
 
 /// A loop costs LLVM as much as this many instructions.
@@ -42,7 +42,7 @@ pub(super) struct Decisions {
     recursive: FxHashSet<TypeId>,
     /// Large, and called often.
     costly: FxHashSet<Instance>,
-    /// Those that seemed so, but only because their callers were.
+    /// Those that seemed costly, but only because their callers were inlined so often.
     seldom_called: FxHashSet<Instance>,
     /// Those whose trial has failed.
     must_inline: FxHashSet<TypeId>,
@@ -55,9 +55,17 @@ pub(super) struct Decisions {
 pub(super) struct Statistics {
     pub loops: usize,
     pub has_barrier: bool,
-    /// How often each large function has been inlined, and at what cost in all.
-    inlined: FxHashMap<Instance, (usize, usize)>,
+    /// The large functions that have been inlined.
+    inlined: FxHashMap<Instance, InlinedCost>,
+    /// How often each function has been called after a successful trial.
     called: FxHashMap<Instance, usize>,
+}
+
+/// How often a function has been inlined, and at what cost in all.
+#[derive(Default)]
+struct InlinedCost {
+    calls: usize,
+    total: usize,
 }
 
 impl Lowering {
@@ -73,7 +81,9 @@ impl Lowering {
         }
         if let Some(instance) = self.instance_to_try(body, instance, &args) {
             match self.call_outlined(body, instance, &args, Purpose::Trial) {
-                Err(Stop::Failed(_)) => _ = self.hindsight.calls.must_inline.insert(body.id),
+                Err(Stop::Failed(_)) => {
+                    self.hindsight.calls.must_inline.insert(body.id);
+                }
                 outcome => {
                     *self.inlining.called.entry(instance).or_default() += 1;
                     return outcome;
@@ -84,6 +94,7 @@ impl Lowering {
         self.inline_and_measure(body, instance, args)
     }
 
+    /// The instance to call, if a trial is to be made of calling this function.
     fn instance_to_try(&mut self, body: Body, instance: Instance, args: &[Val]) -> Option<Instance> {
         let decisions = &self.hindsight.calls;
         let chosen = match body.tree.inline {
@@ -130,12 +141,12 @@ impl Lowering {
         if self.reports_so_far() == reports_before && !self.options.is_checked {
             instance.caller = None;
         }
-        let (calls, total) = self.inlining.inlined.entry(instance).or_default();
-        *calls += 1;
-        *total += cost;
+        let inlined = self.inlining.inlined.entry(instance).or_default();
+        inlined.calls += 1;
+        inlined.total += cost;
         let decisions = &mut self.hindsight.calls;
-        if *calls >= thresholds.calls
-            && *total >= thresholds.total
+        if inlined.calls >= thresholds.calls
+            && inlined.total >= thresholds.total
             && !decisions.seldom_called.contains(&instance)
         {
             decisions.costly.insert(instance);
@@ -143,16 +154,15 @@ impl Lowering {
         outcome
     }
 
-    /// Draws the lessons of a whole walk.
+    /// Revises the decisions in the light of a whole walk.
     pub(super) fn review_calls(&mut self) {
         let least = self.thresholds().calls;
         let decisions = &mut self.hindsight.calls;
         for (instance, &calls) in &self.inlining.called {
             // One that was inlined too has been called only since it became costly.
-            if calls < least
-                && !self.inlining.inlined.contains_key(instance)
-                && decisions.costly.remove(instance)
-            {
+            let is_seldom_called = calls < least && !self.inlining.inlined.contains_key(instance);
+            if is_seldom_called && decisions.costly.contains(instance) {
+                decisions.costly.remove(instance);
                 decisions.seldom_called.insert(*instance);
             }
         }
@@ -188,13 +198,17 @@ impl Lowering {
     /// If one of the user's functions is being inlined within itself, has it called instead.
     pub(super) fn stop_inlining_recursion(&mut self) -> Flow<()> {
         let mut seen = FxHashSet::default();
-        let mut functions =
-            self.frames.iter().rev().filter(|frame| frame.is_function && !frame.body.tree.is_library());
-        let recursive = &self.hindsight.calls.recursive;
-        match functions.find(|frame| !seen.insert(frame.body.id) && !recursive.contains(&frame.body.id)) {
-            Some(frame) => self.give_up_inlining(frame.body),
-            None => Ok(()),
+        for frame in self.frames.iter().rev() {
+            let body = frame.body;
+            if !frame.is_function || body.tree.is_library() {
+                continue;
+            }
+            let is_repeated = !seen.insert(body.id);
+            if is_repeated && !self.hindsight.calls.recursive.contains(&body.id) {
+                return self.give_up_inlining(body);
+            }
         }
+        Ok(())
     }
 
     fn give_up_inlining(&mut self, body: Body) -> Flow<()> {
@@ -208,12 +222,16 @@ impl Lowering {
 
     /// Fails a trial, for what works in a called function but not just as it does inlined.
     pub(super) fn prefer_inlining(&self) -> Flow<()> {
-        if self.purpose == Purpose::Trial { self.refuse("this function must be inlined") } else { Ok(()) }
+        if self.per_function.purpose == Purpose::Trial {
+            self.refuse("this function must be inlined")
+        } else {
+            Ok(())
+        }
     }
 
     /// For what only the kernel itself can do.
     pub(super) fn require_inlining(&self, action: &str) -> Flow<()> {
-        match self.purpose {
+        match self.per_function.purpose {
             Purpose::Kernel | Purpose::Trial => self.prefer_inlining(),
             Purpose::Recursion(name) => self.refuse(format!(
                 "`{name}` recurses to a depth that is not constant, and {action} at each level: take that once, and \

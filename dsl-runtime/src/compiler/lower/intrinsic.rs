@@ -1,9 +1,9 @@
-//! The functions that have no body.
+//! Intrinsics: the library's functions that have no body, and that the lowering supplies itself.
 
 use super::value::{Origin, Val};
 use super::{Flow, Lowering};
-use crate::compiler::ir::{Cast, Extent, Op, Shared, Type, Value};
-use crate::compiler::layout::{Kind, Ty};
+use crate::compiler::ir::{Extent, Op, Shared, Type, Value};
+use crate::compiler::layout::Ty;
 use crate::tree::{Intrinsic, Primitive};
 
 impl Lowering {
@@ -24,11 +24,15 @@ impl Lowering {
                 let place = self.deref(reference)?;
                 vec![self.discriminant(&place, Type::I128)?]
             }
-            (Intrinsic::SliceLen, [slice]) => vec![self.deref(slice).and_then(|slice| self.len(&slice))?],
+            (Intrinsic::SliceLen, [slice]) => {
+                let slice = self.deref(slice)?;
+                vec![self.len(&slice)?]
+            }
             (Intrinsic::SliceStart, [slice]) => vec![self.scalar(slice)?],
             (Intrinsic::SliceFromParts, [start, len]) => vec![self.scalar(start)?, self.scalar(len)?],
             (Intrinsic::Offset, [pointer, count]) => {
-                let (first, count) = (self.deref(pointer)?, self.scalar(count)?);
+                let first = self.deref(pointer)?;
+                let count = self.scalar(count)?;
                 let start = self.address(&first);
                 vec![self.step(start, &first.ty, count).pointer]
             }
@@ -88,47 +92,5 @@ impl Lowering {
             _ => return self.bug(format!("{primitive:?} gives no scalar")),
         };
         Ok(Val::parts(ty, result.into_iter().collect()))
-    }
-
-    fn transmute(&mut self, value: &Val, ty: Ty) -> Flow<Val> {
-        let is_pointer = |ty: &Ty| matches!(ty.kind, Kind::Pointer { .. });
-        let (from, to) = (value.ty.as_scalar(), ty.as_scalar());
-        if value.ty.size != ty.size {
-            return self.refuse(format!("`{:?}` and `{ty:?}` differ in size on a device", value.ty));
-        }
-        if is_pointer(&value.ty) && is_pointer(&ty) || from.is_some() && from == to {
-            return Ok(Val::parts(ty, self.leaves(value)));
-        }
-        if let Some((_, to)) = from.zip(to).filter(|(from, to)| from.is_float() != to.is_float()) {
-            let bits = self.scalar(value)?;
-            return Ok(Val::parts(ty, vec![self.b.cast(Cast::Bits, bits, to)]));
-        }
-        if !(value.ty.portable || is_pointer(&value.ty)) || !(ty.portable || is_pointer(&ty)) {
-            return self.refuse(format!(
-                "`{:?}` or `{ty:?}` is laid out otherwise on a device than on the host",
-                value.ty
-            ));
-        }
-        // An address becomes a number, or is made of one, by a cast. The analyses would lose it in memory.
-        let address = self.new_slot(ty.size, ty.align.max(value.ty.align));
-        if is_pointer(&value.ty) {
-            let parts = self.leaves(value);
-            self.homes.in_function.seen.push(parts[0]);
-            for (offset, part) in (0..).step_by(8).zip(parts) {
-                let bits = self.bits_of(part);
-                self.store(address, offset, bits);
-            }
-        } else {
-            self.write(address, value);
-        }
-        let Some(leaves) = ty.leaves.as_ref().filter(|_| is_pointer(&ty)) else {
-            return Ok(self.read(Val::memory(ty, address, Origin::Temporary)));
-        };
-        let mut parts = Vec::new();
-        for &(offset, leaf) in leaves {
-            let bits = self.load(address, offset, Type::I64);
-            parts.push(self.with_bits(bits, leaf));
-        }
-        Ok(Val::parts(ty, parts))
     }
 }

@@ -7,8 +7,6 @@
 
 use std::any::TypeId;
 
-use rustc_hash::FxHashMap;
-
 use super::expr::local_in;
 use super::value::{Data, Val};
 use super::{Flow, Local, Lowering};
@@ -26,6 +24,7 @@ pub(super) struct CaptureSite {
     pub local: LocalId,
 }
 
+/// How the next walk captures a variable for which a plain reference has proved wrong.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Remedy {
     /// The closure outlives the variable, so it takes the value.
@@ -44,8 +43,9 @@ struct Loan {
     closure: &'static Closure,
     access: Access,
     frame: usize,
-    /// The step of the walk at which the closure was made, and that of its latest call.
+    /// The step of the walk at which the closure was made.
     made: usize,
+    /// The step of its latest call.
     called: Option<usize>,
     is_assigned: bool,
     is_outlived: bool,
@@ -69,8 +69,7 @@ struct Redirect {
 #[derive(Default)]
 pub(super) struct Loans {
     all: Vec<Loan>,
-    /// By the address of the variable.
-    pub of_variable: FxHashMap<Value, Vec<LoanId>>,
+
     /// Those of the closures that are being called.
     pub running: Vec<LoanId>,
     /// The step at which each open loop began.
@@ -105,17 +104,13 @@ impl Lowering {
         variable: &Val,
     ) -> LoanId {
         let pointer = self.address(variable).pointer;
-        let redirect = (self.hindsight.captures.get(&site) == Some(&Remedy::Redirect)).then(|| {
-            let place = self.b.new_var(Type::Ptr);
-            self.b.effect(Op::Set(place, pointer));
-            let is_whole = self.b.new_var(Type::Bool);
-            let yes = self.b.constant(1, Type::Bool);
-            self.b.effect(Op::Set(is_whole, yes));
-            Redirect { place, copy: self.spill(variable).pointer, is_whole }
-        });
-        self.loans.is_any_redirected |= redirect.is_some();
+        let mut redirect = None;
+        if self.hindsight.captures.get(&site) == Some(&Remedy::Redirect) {
+            redirect = Some(self.new_redirect(variable, pointer));
+            self.loans.is_any_redirected = true;
+        }
         let id = LoanId(self.loans.all.len());
-        self.loans.of_variable.entry(pointer).or_default().push(id);
+        self.per_function.loans.entry(pointer).or_default().push(id);
         self.loans.all.push(Loan {
             site,
             body: self.frame().body,
@@ -131,6 +126,17 @@ impl Lowering {
             redirect,
         });
         id
+    }
+
+    /// Copies the variable at `pointer`. The closure uses the original until that is assigned.
+    fn new_redirect(&mut self, variable: &Val, pointer: Value) -> Redirect {
+        let place = self.b.new_var(Type::Ptr);
+        self.b.effect(Op::Set(place, pointer));
+        let is_whole = self.b.new_var(Type::Bool);
+        let yes = self.b.constant(1, Type::Bool);
+        self.b.effect(Op::Set(is_whole, yes));
+        let copy = self.spill(variable).pointer;
+        Redirect { place, copy, is_whole }
     }
 
     /// Notes a call of the closure. Gives the address to use, unless it is the one that the closure holds.
@@ -155,7 +161,7 @@ impl Lowering {
     /// Tells the loans of a variable that it, or a field of it, is about to be assigned.
     pub(super) fn note_assignment(&mut self, place: NodeId) {
         let Some((variable, assigned)) = self.assigned_fields(place) else { return };
-        for id in self.loans.of_variable.get(&variable).cloned().unwrap_or_default() {
+        for id in self.per_function.loans.get(&variable).cloned().unwrap_or_default() {
             let loan = &mut self.loans.all[id.0];
             let used = loan.used_fields(&assigned);
             let overlaps = |used: &Vec<&str>| used.starts_with(&assigned) || assigned.starts_with(used);
@@ -192,9 +198,10 @@ impl Lowering {
         };
         let Data::Memory(address) = variable.data else { return None };
         // A reference has no fields of its own, so a path through one ends here.
-        fields
-            .iter()
-            .try_fold(&variable.ty, |ty, name| Some(&ty.fields(0).iter().find(|f| f.name == *name)?.ty))?;
+        let mut ty = &variable.ty;
+        for name in &fields {
+            ty = &ty.fields(0).iter().find(|field| field.name == *name)?.ty;
+        }
         Some((address.pointer, fields))
     }
 }
@@ -237,12 +244,10 @@ impl Loan {
             Pattern::Fields { fields, .. } => {
                 fields.iter().all(|(name, inner)| *name != field || is_wild(inner))
             }
-            Pattern::Tuple { front, back, .. } => {
-                match field.parse().ok().and_then(|index: usize| front.get(index)) {
-                    Some(inner) => is_wild(inner),
-                    None => back.iter().all(is_wild),
-                }
-            }
+            Pattern::Tuple { front, back, .. } => match field.parse::<usize>() {
+                Ok(index) if index < front.len() => is_wild(&front[index]),
+                _ => back.iter().all(is_wild),
+            },
             _ => false,
         }
     }

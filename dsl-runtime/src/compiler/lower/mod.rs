@@ -1,22 +1,35 @@
-//! Walks trees and facts, and builds the IR.
+//! Lowers a kernel's syntax trees, with the facts that rustc inferred about them, to the IR.
 //!
-//! A call is inlined unless `outline` says otherwise. Types flow only forwards: a value carries its layout, facts give the types that
-//! rustc had to infer, and the lowering applies auto-deref, coercions and binding modes itself.
+//! It is one recursive walk, which folds constants as it goes and skips the branches that they rule out. Types flow
+//! only forwards: a value carries its layout, facts give the types that rustc had to infer, and the lowering applies
+//! auto-deref, coercions and binding modes itself. A call is inlined, or becomes a call of a function of the IR.
+//!
+//! Some things show only after the code that depends on them has been built. They are recorded as [`Feedback`], and
+//! the kernel is walked again until that stops changing. Most kernels take one walk.
+//!
+//! Every file adds methods to [`Lowering`]. Start with `value` for what an expression gives, `expr` for the dispatch
+//! on a node, `flow` for how branches join, and `inlining` for calls.
 
 mod address;
+mod aggregate;
 mod arithmetic;
+mod atomic;
 mod call;
-mod cells;
+mod cast;
 mod closure;
+mod coerce;
+mod compare;
 mod constant;
 mod control;
 mod dependencies;
 mod environment;
 mod expr;
 mod flow;
+mod function;
 mod inlining;
 mod intrinsic;
 mod loan;
+mod memory;
 mod outline;
 mod outside;
 mod params;
@@ -26,9 +39,13 @@ mod promoted;
 mod ptx;
 mod quote;
 mod report;
+mod scalarise;
 mod simt;
 mod swap;
+mod symbols;
 mod value;
+mod warp;
+mod wide;
 
 use std::any::TypeId;
 
@@ -36,14 +53,15 @@ use rustc_hash::FxHashMap;
 
 use super::Source;
 use super::abi::site::Site;
-use super::ir::{Block, Builder, Constant, ConstantData, Demands, FunctionId, Module, Unroll, Value};
+use super::ir::{Builder, Constant, ConstantData, Demands, FunctionId, Module};
 use super::layout::{Staged, Ty, Types};
 use crate::error::{Error, ErrorKind, Result};
 use crate::tree::{Body, DeviceType, Fact, FactId, NodeId, Position};
 pub(crate) use dependencies::Dependencies;
+use function::FunctionState;
 use value::Val;
 
-/// Why an expression gave no value.
+/// Why lowering an expression gave no value.
 enum Stop {
     /// Control does not get past it, and the current block has ended.
     Diverged,
@@ -52,10 +70,12 @@ enum Stop {
     Failed(Error),
 }
 
+/// The outcome of lowering an expression. `?` skips the code that follows one that diverges, as it does for an error.
 type Flow<T> = std::result::Result<T, Stop>;
 
+/// The state of one walk over a kernel.
 struct Lowering {
-    /// The kernel's.
+    /// The kernel's name.
     name: String,
     fast_math: bool,
     options: Options,
@@ -63,19 +83,13 @@ struct Lowering {
     sites: Vec<Site>,
     callees: outline::Callees,
     inlining: inlining::Statistics,
-    /// The function being written.
+    /// Holds the function being written.
     b: Builder,
-    function_id: FunctionId,
-    purpose: outline::Purpose,
-    /// Present while a function that takes closures is written, as is its address there.
+    per_function: FunctionState,
+    /// Present while a function that takes closures is written.
     environment: Option<environment::Environment>,
-    environment_address: Option<Value>,
     /// Whether a fault here would be contained.
     is_contained: bool,
-    /// Present in a called function that may hand out a reference.
-    literals: Option<promoted::Literals>,
-    /// Instructions that go first, so that their values are visible everywhere.
-    prologue: Block,
     types: Types,
     unit: Ty,
     bool: Ty,
@@ -84,14 +98,12 @@ struct Lowering {
     frames: Vec<Frame>,
     /// The frame whose tree is being walked. It is not the last while a `for` loop's body is.
     current: usize,
-    /// For each enclosing construct that can be left early, the blocks that leave it so far.
-    targets: Vec<Vec<flow::End>>,
-    /// What `#[unroll]` on a `for` asks of the loop that its iterator will run.
-    unroll: Unroll,
+
     /// How many nodes have been walked.
     steps: usize,
-    staging: quote::Staging,
-    simt: simt::State,
+    quotes: quote::Quotes,
+    symbols: symbols::SymbolTable,
+    simt: simt::SimtState,
     hindsight: Hindsight,
     homes: address::Homes,
     /// For each closure that has been made, how it holds each capture.
@@ -114,9 +126,10 @@ struct Hindsight {
 
 pub(crate) struct Lowered {
     pub module: Module,
-    /// Whether its result depends on a home or on a redirected loan. Code with a version-1 fingerprint has neither.
+    /// Whether its result depends on a variable's stable address or on a redirected loan. Code with a version-1
+    /// fingerprint has neither.
     pub needs_hindsight: bool,
-    /// Those of every walk.
+    /// What any of the walks depended on.
     pub dependencies: Dependencies,
 }
 
@@ -126,8 +139,7 @@ struct Frame {
     /// Whether it runs `body` itself, and not a closure or a quote.
     is_function: bool,
     locals: Vec<Local>,
-    /// For each label, the targets of `break` and of `continue`.
-    labels: Vec<(usize, usize)>,
+    labels: Vec<Label>,
     /// The target of `return`.
     exit: usize,
     result: Option<Ty>,
@@ -137,9 +149,16 @@ struct Frame {
     /// Present in a quote, and in the closures within one.
     staged: Option<Staged>,
     /// How many of the frames up to this one are not in quotes, which cannot recur.
-    calls: usize,
+    call_depth: usize,
     /// Whether it is a quote that shares its `exit` and `result` with the frame that splices it.
     is_spliced: bool,
+}
+
+/// Where `break` and `continue` go for one label, as indices into the function's `break_targets`.
+#[derive(Clone, Copy, Default)]
+struct Label {
+    break_target: usize,
+    continue_target: usize,
 }
 
 #[derive(Clone)]
@@ -197,11 +216,12 @@ fn start(
     dependencies: Dependencies,
 ) -> Result<Lowering> {
     let tree = source.body.tree;
-    let mut b = Builder::new(source.name(), tree.position(tree.root));
+    let mut builder = Builder::new(source.name(), tree.position(tree.root));
     let mut types = Types::default();
     let mut builtin =
         |describe| types.resolve(describe).map_err(|cause| Error::new(ErrorKind::Internal, cause));
-    let (unit, bool) = (builtin(<()>::__describe)?, builtin(bool::__describe)?);
+    let unit = builtin(<()>::__describe)?;
+    let bool = builtin(bool::__describe)?;
     Ok(Lowering {
         name: source.name().to_owned(),
         fast_math: source.options().fast_math,
@@ -210,25 +230,21 @@ fn start(
         sites: Vec::new(),
         callees: outline::Callees::default(),
         inlining: inlining::Statistics::default(),
-        function_id: FunctionId::KERNEL,
-        purpose: outline::Purpose::Kernel,
+        per_function: FunctionState::new(&mut builder, FunctionId::KERNEL, outline::Purpose::Kernel),
+        b: builder,
         environment: None,
-        environment_address: None,
         is_contained: false,
-        literals: None,
-        prologue: b.new_block(),
-        b,
         types,
         unit,
         bool,
         constants: FxHashMap::default(),
         frames: Vec::new(),
         current: 0,
-        targets: Vec::new(),
-        unroll: Unroll::Auto,
+
         steps: 0,
-        staging: quote::Staging::default(),
-        simt: simt::State { target: options.target, ..Default::default() },
+        quotes: quote::Quotes::default(),
+        symbols: symbols::SymbolTable::default(),
+        simt: simt::SimtState::default(),
         hindsight,
         homes: address::Homes::default(),
         captures: Vec::new(),
@@ -239,15 +255,6 @@ fn start(
 }
 
 impl Lowering {
-    /// Puts the current function's prologue in place, and looks at what it does with addresses.
-    fn finish_function(&mut self) {
-        let function = &mut self.b.function;
-        let prologue = std::mem::take(&mut function[self.prologue]);
-        let body = function.body;
-        function[body].splice(..0, prologue);
-        self.hindsight.sees_addresses |= self.homes.survey(function);
-    }
-
     fn finish(self) -> Lowered {
         let globals = self.b.function.globals.clone();
         let mut module = Module { demands: self.demands, sites: self.sites, ..Module::new(self.b.function) };
@@ -287,11 +294,11 @@ impl Lowering {
 
     /// Makes the instructions and errors that follow belong to `node`.
     fn at(&mut self, node: NodeId) {
-        let (frame, fast_math) = (self.frame(), self.fast_math);
+        let frame = self.frame();
         let tree = frame.body.tree;
+        self.b.position = frame.caller.unwrap_or_else(|| tree.position(node));
         // The library's maths depends on each rounding.
-        (self.b.position, self.b.relaxed) =
-            (frame.caller.unwrap_or_else(|| tree.position(node)), fast_math && !tree.is_library());
+        self.b.relaxed = self.fast_math && !tree.is_library();
     }
 
     /// The user's code does something that no kernel can.

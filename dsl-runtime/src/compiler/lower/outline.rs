@@ -3,20 +3,17 @@
 //! A value with leaves is passed as those. Any other is passed by its address, and such a result is written to
 //! memory whose address is the last argument. Before that comes the [`Environment`], if it takes closures.
 
-use super::address::FunctionHomes;
 use super::call::Callable;
 use super::closure::Capture;
 use super::environment::Environment;
-use super::loan::LoanId;
-use super::promoted::Literals;
 use super::value::{Address, Origin, Val};
-use super::{Flow, Lowering, Stop, flow};
-use crate::compiler::ir::{Block, Builder, Function, FunctionId, Op, Role, Type, Unroll, Value};
+use super::{Flow, Lowering, Stop};
+use crate::compiler::ir::{Function, FunctionId, Op, Role, Type, Value};
 use crate::compiler::layout::{Identity, Kind, Layout, Ty};
 use crate::tree::{BindMode, Body, Pattern, Position};
 use rustc_hash::FxHashMap;
 use std::any::TypeId;
-use std::mem::{replace, take};
+use std::mem::replace;
 
 /// A function, with all that its code depends on besides its arguments.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -43,7 +40,7 @@ pub(super) struct Callees {
     /// In the order of their numbers, which start after the kernel's. One that is being written is still empty.
     pub functions: Vec<Function>,
     /// How many calls there have been of functions that report faults at their caller.
-    positioned_calls: usize,
+    track_caller_calls: usize,
     known: FxHashMap<Instance, Callee>,
 }
 
@@ -51,22 +48,6 @@ pub(super) struct Callees {
 struct Callee {
     id: FunctionId,
     may_return: bool,
-}
-
-/// All that refers to the values and blocks of the caller, while the callee is written.
-struct Suspended {
-    builder: Builder,
-    prologue: Block,
-    id: FunctionId,
-    environment_address: Option<Value>,
-    spliced_constants: FxHashMap<usize, Val>,
-    purpose: Purpose,
-    literals: Option<Literals>,
-    targets: Vec<Vec<flow::End>>,
-    unroll: Unroll,
-    homes: FunctionHomes,
-    loans: FxHashMap<Value, Vec<LoanId>>,
-    loops: usize,
 }
 
 fn passed_types(ty: &Layout) -> Vec<Type> {
@@ -93,29 +74,29 @@ impl Lowering {
     ) -> Flow<Val> {
         let result = self.passable_result(body, args)?;
         let takes_closures = takes_closures(args);
-        let owns_environment = takes_closures && self.environment_address.is_none();
-        let fresh = owns_environment.then(|| Environment { owner: self.function_id, values: Vec::new() });
-        let outer_environment = fresh.map(|fresh| self.environment.replace(fresh));
+        let owns_environment = takes_closures && self.per_function.environment_address.is_none();
+        let mut outer_environment = None;
+        if owns_environment {
+            let environment = Environment { owner: self.per_function.id, values: Vec::new() };
+            outer_environment = self.environment.replace(environment);
+        }
         let callee = match self.callees.known.get(&instance) {
             Some(&callee) => Ok(callee),
             None => self.define(body, instance, args, &result, purpose),
         };
-        let own_environment = outer_environment.and_then(|outer| replace(&mut self.environment, outer));
-        let callee = callee?;
-        self.callees.positioned_calls += usize::from(instance.caller.is_some());
-        let mut arguments = Vec::new();
-        for (index, arg) in args.iter().enumerate() {
-            match arg.ty.leaves {
-                Some(_) => arguments.extend(self.leaves(arg)),
-                None if is_taken_over(body, index) && arg.origin != Origin::Temporary => {
-                    arguments.push(self.spill(arg).pointer);
-                }
-                None => arguments.push(self.address(arg).pointer),
-            }
+        let mut own_environment = None;
+        if owns_environment {
+            own_environment = replace(&mut self.environment, outer_environment);
         }
-        match own_environment {
-            Some(environment) => arguments.push(self.fill_environment(&environment)),
-            None => arguments.extend(self.environment_address.filter(|_| takes_closures)),
+        let callee = callee?;
+        if instance.caller.is_some() {
+            self.callees.track_caller_calls += 1;
+        }
+        let mut arguments = self.pass_arguments(body, args);
+        if let Some(environment) = own_environment {
+            arguments.push(self.fill_environment(&environment));
+        } else if takes_closures {
+            arguments.extend(self.per_function.environment_address);
         }
         let value = if result.leaves.is_some() {
             Val::parts(result.clone(), self.b.call(callee.id, arguments, &passed_types(&result)))
@@ -128,15 +109,32 @@ impl Lowering {
         if callee.may_return { Ok(value) } else { self.exit() }
     }
 
+    /// The IR's arguments for a call: the leaves of each value, or else its address.
+    fn pass_arguments(&mut self, body: Body, args: &[Val]) -> Vec<Value> {
+        let mut arguments = Vec::new();
+        for (index, arg) in args.iter().enumerate() {
+            if arg.ty.leaves.is_some() {
+                arguments.extend(self.leaves(arg));
+            } else if is_taken_over(body, index) && arg.origin != Origin::Temporary {
+                arguments.push(self.spill(arg).pointer);
+            } else {
+                arguments.push(self.address(arg).pointer);
+            }
+        }
+        arguments
+    }
+
     /// Grows with each instruction that can report its position.
     pub(super) fn reports_so_far(&self) -> usize {
-        self.sites.len() + self.callees.positioned_calls
+        self.sites.len() + self.callees.track_caller_calls
     }
 
     /// The function's result type, if it and the arguments can pass between functions. Only recursion can fail here.
     fn passable_result(&mut self, body: Body, args: &[Val]) -> Flow<Ty> {
-        let result =
-            body.tree.result.and_then(|ty| self.type_in(body, ty).ok()).filter(|ty| !ty.has_closures);
+        let result = match body.tree.result {
+            Some(ty) => self.type_in(body, ty).ok().filter(|ty| !ty.has_closures),
+            None => None,
+        };
         let problem = match result {
             Some(result) if args.iter().all(|arg| self.can_pass(&arg.ty)) => return Ok(result),
             Some(_) => {
@@ -152,13 +150,15 @@ impl Lowering {
 
     /// Whether each closure in a type needs nothing of its maker but the values that it holds.
     pub(super) fn can_pass(&self, ty: &Layout) -> bool {
+        if !ty.has_closures {
+            return true;
+        }
         let is_plain = |capture: &Capture| match *capture {
             Capture::Moved | Capture::Copied(None) | Capture::Borrowed(None) => true,
             Capture::Copied(Some(_)) => false,
             Capture::Borrowed(Some(loan)) => !self.loans.is_redirected(loan),
         };
         let is_own_plain = match &ty.kind {
-            _ if !ty.has_closures => return true,
             Kind::Record(Identity::Closure { instance, .. }, _) => {
                 self.captures[*instance].iter().all(is_plain)
             }
@@ -168,6 +168,7 @@ impl Lowering {
         is_own_plain && ty.parts().into_iter().all(|part| self.can_pass(part))
     }
 
+    /// Lowers a function's body into a new function of the IR.
     fn define(
         &mut self,
         body: Body,
@@ -179,7 +180,9 @@ impl Lowering {
         let mut function = Function::new(body.name(), instance.role, Default::default());
         function.arguments = args.iter().flat_map(|arg| passed_types(&arg.ty)).collect();
         let takes_closures = takes_closures(args);
-        function.arguments.extend(takes_closures.then_some(Type::Ptr));
+        if takes_closures {
+            function.arguments.push(Type::Ptr);
+        }
         match result.leaves {
             Some(_) => function.results = passed_types(result),
             None => function.arguments.push(Type::Ptr),
@@ -192,10 +195,10 @@ impl Lowering {
         let hands_out_references =
             takes_closures || result.pointer_depth() > 0 || args.iter().any(|arg| arg.ty.pointer_depth() > 1);
         let reports_before = self.reports_so_far();
-        let caller = self.enter(callee.id, function, purpose, hands_out_references);
+        let caller = self.enter_callee(callee.id, function, purpose, hands_out_references);
         let mut outcome = self.write_body(body, args, result);
         self.finish_function();
-        self.callees.functions[number - 1] = self.resume(caller);
+        self.callees.functions[number - 1] = self.resume_caller(caller);
 
         if body.tree.track_caller
             && instance.caller.is_none()
@@ -212,7 +215,9 @@ impl Lowering {
             Err(Stop::Diverged) => callee.may_return = false,
             other => other?,
         }
-        self.callees.known.entry(instance).and_modify(|known| *known = callee);
+        if let Some(known) = self.callees.known.get_mut(&instance) {
+            *known = callee;
+        }
         Ok(callee)
     }
 
@@ -224,8 +229,8 @@ impl Lowering {
         let mut rest = &received[..];
         let mut params = Vec::new();
         for (index, Val { ty, .. }) in args.iter().enumerate() {
-            let own;
-            (own, rest) = rest.split_at(passed_types(ty).len());
+            let (own, later) = rest.split_at(passed_types(ty).len());
+            rest = later;
             let origin = if is_taken_over(body, index) { Origin::Temporary } else { Origin::Fixed };
             params.push(match ty.leaves {
                 Some(_) => Val::parts(ty.clone(), own.to_vec()),
@@ -235,7 +240,7 @@ impl Lowering {
             });
         }
         if takes_closures(args) {
-            self.environment_address = rest.split_off_first().copied();
+            self.per_function.environment_address = rest.split_off_first().copied();
         }
         let value = self.inline(Callable::function(body), params)?;
         let results = match *rest {
@@ -247,49 +252,5 @@ impl Lowering {
         };
         self.b.effect(Op::Return(results));
         Ok(())
-    }
-
-    fn enter(
-        &mut self,
-        id: FunctionId,
-        mut function: Function,
-        purpose: Purpose,
-        hands_out_references: bool,
-    ) -> Suspended {
-        function.globals = take(&mut self.b.function.globals);
-        let mut builder = Builder::within(function, self.b.position);
-        Suspended {
-            prologue: replace(&mut self.prologue, builder.new_block()),
-            builder: replace(&mut self.b, builder),
-            id: replace(&mut self.function_id, id),
-            environment_address: self.environment_address.take(),
-            spliced_constants: take(&mut self.staging.constants),
-            purpose: replace(&mut self.purpose, purpose),
-            literals: replace(&mut self.literals, hands_out_references.then(Literals::default)),
-            targets: take(&mut self.targets),
-            unroll: replace(&mut self.unroll, Unroll::Auto),
-            homes: take(&mut self.homes.in_function),
-            loans: take(&mut self.loans.of_variable),
-            loops: self.inlining.loops,
-        }
-    }
-
-    /// Gives the callee.
-    fn resume(&mut self, caller: Suspended) -> Function {
-        let mut callee = replace(&mut self.b, caller.builder).function;
-        self.b.function.globals = take(&mut callee.globals);
-        self.prologue = caller.prologue;
-        self.function_id = caller.id;
-        self.environment_address = caller.environment_address;
-        self.staging.constants = caller.spliced_constants;
-        self.purpose = caller.purpose;
-        self.literals = caller.literals;
-        self.targets = caller.targets;
-        self.unroll = caller.unroll;
-        self.homes.in_function = caller.homes;
-        self.loans.of_variable = caller.loans;
-        self.inlining.loops = caller.loops;
-        self.simt.operands.clear();
-        callee
     }
 }

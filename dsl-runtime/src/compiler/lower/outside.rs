@@ -1,4 +1,4 @@
-//! Calls by name to code outside the kernel.
+//! `call_llvm`: a call, by name, of an LLVM intrinsic or of linked code.
 
 use super::value::Val;
 use super::{Flow, Lowering};
@@ -22,7 +22,7 @@ impl Lowering {
         let Some(name) = self.known_text(name).filter(is_plain) else {
             return self.refuse("`call_llvm` takes a constant name of letters, digits, `_`, `.` and `$`");
         };
-        if self.simt.target.is_none() && name.starts_with("llvm.nvvm.") {
+        if self.options.target.is_none() && name.starts_with("llvm.nvvm.") {
             return self.refuse(format!("`{name}` cannot run on the CPU"));
         }
         if !arguments.ty.name.starts_with('(') {
@@ -35,17 +35,18 @@ impl Lowering {
             return self
                 .refuse(format!("`{name}` cannot take or give a `{ty:?}`: use numbers and thin pointers"));
         }
-        let operands = fields.iter().map(|field| {
+        let mut operands = Vec::new();
+        for field in fields {
             let argument = self.project(arguments, field);
-            self.scalar(&argument)
-        });
-        let operands = operands.collect::<Flow<_>>()?;
+            operands.push(self.scalar(&argument)?);
+        }
         // An intrinsic may need an argument to be constant.
         self.prefer_inlining()?;
         if !self.demands.outside.contains(&name) {
             self.demands.outside.push(name.clone());
         }
-        let call = Op::Outside { name: name.into(), on_gpu: self.simt.target.is_some(), arguments: operands };
+        let call =
+            Op::Outside { name: name.into(), on_gpu: self.options.target.is_some(), arguments: operands };
         let Some(ty) = register(&result) else {
             self.b.effect(call);
             return Ok(self.unit());

@@ -13,13 +13,17 @@ impl Lowering {
         if let Some(built) = &source.built {
             return self.built(body, built);
         }
-        let args = (0..body.tree.params.len()).map(|index| {
-            match source.shaping.iter().find(|(shaped, _)| *shaped == index) {
-                Some((_, quote)) => self.shaping(quote),
-                None => self.param_type(body, index).and_then(|ty| self.parameter(&ty)),
-            }
-        });
-        let args = args.collect::<Flow<_>>()?;
+        let mut args = Vec::new();
+        for index in 0..body.tree.params.len() {
+            let arg = match source.shaping.iter().find(|(shaped, _)| *shaped == index) {
+                Some((_, quote)) => self.shaping(quote)?,
+                None => {
+                    let ty = self.param_type(body, index)?;
+                    self.parameter(&ty)?
+                }
+            };
+            args.push(arg);
+        }
         self.call(Callable::function(body), args)
     }
 
@@ -37,14 +41,14 @@ impl Lowering {
                         let param =
                             Param::Address { writable: *mutable, align: to.align, stride: element.size };
                         let pointer = self.declare(param, Type::Ptr);
-                        Address {
-                            pointer,
-                            align: to.align,
-                            len: Some(self.declare(Param::Length, Type::I64)),
-                        }
+                        let len = self.declare(Param::Length, Type::I64);
+                        Address { pointer, align: to.align, len: Some(len) }
                     }
                     _ if to.portable => self.bytes(to),
-                    _ => self.parameter(to).and_then(|value| self.address_mut(&value))?,
+                    _ => {
+                        let value = self.parameter(to)?;
+                        self.address_mut(&value)?
+                    }
                 };
                 Ok(Val::reference(to.clone(), address, *mutable))
             }

@@ -1,4 +1,6 @@
-//! Patterns: first a test, and then, where it holds, the bindings.
+//! Pattern matching, in two steps: a test that gives a `bool`, and then, where that holds, the bindings.
+//!
+//! There is no decision tree. The arms of a `match` are tested in turn, and LLVM makes a switch of them where it can.
 
 use super::value::{Address, Val};
 use super::{Flow, Local, Lowering};
@@ -26,8 +28,10 @@ impl Lowering {
 
     /// A pattern and all those within it.
     fn subpatterns(&self, id: PatternId) -> Vec<Pattern> {
-        let (mut found, mut open) = (Vec::new(), vec![id]);
-        while let Some(pattern) = open.pop().map(|id| self.pattern(id)) {
+        let mut found = Vec::new();
+        let mut open = vec![id];
+        while let Some(id) = open.pop() {
+            let pattern = self.pattern(id);
             found.push(pattern);
             match pattern {
                 Pattern::Bind { inner: Some(inner), .. } | Pattern::Deref(inner) => open.push(inner),
@@ -52,12 +56,16 @@ impl Lowering {
             .any(|pattern| matches!(pattern, Pattern::Bind { mode: BindMode::RefMut, .. }))
     }
 
+    /// Whether `place` matches a pattern.
     pub(super) fn test(&mut self, id: PatternId, place: &Val) -> Flow<Value> {
         let pattern = self.pattern(id);
         match pattern {
             Pattern::Wild | Pattern::Bind { inner: None, .. } => return Ok(self.b.constant(1, Type::Bool)),
             Pattern::Bind { inner: Some(inner), .. } => return self.test(inner, place),
-            Pattern::Deref(inner) => return self.deref(place).and_then(|place| self.test(inner, &place)),
+            Pattern::Deref(inner) => {
+                let place = self.deref(place)?;
+                return self.test(inner, &place);
+            }
             Pattern::Or(choices) => {
                 return self.combine(Binary::Or, choices, |this, &choice| this.test(choice, place));
             }
@@ -66,22 +74,23 @@ impl Lowering {
         let place = self.peel(place.clone())?;
         let fits = match pattern {
             Pattern::Equal(term) => {
-                return self.term(term, &place.ty).and_then(|datum| self.equals(&place, &datum));
+                let datum = self.term(term, &place.ty)?;
+                return self.equals(&place, &datum);
             }
             Pattern::Range { start, end, inclusive } => {
-                let limits =
-                    [(start, CompareOp::Ge), (end, if inclusive { CompareOp::Le } else { CompareOp::Lt })];
-                return self.combine(
-                    Binary::And,
-                    limits.iter().filter_map(|&(term, op)| Some((term?, op))),
-                    |this, (term, op)| {
-                        this.term(term, &place.ty).and_then(|datum| this.compare_with(op, &place, &datum))
-                    },
-                );
+                let below = if inclusive { CompareOp::Le } else { CompareOp::Lt };
+                let mut holds = self.b.constant(1, Type::Bool);
+                for (limit, op) in [(start, CompareOp::Ge), (end, below)] {
+                    let Some(limit) = limit else { continue };
+                    let datum = self.term(limit, &place.ty)?;
+                    let is_within = self.compare_with(op, &place, &datum)?;
+                    holds = self.b.binary(Binary::And, holds, is_within);
+                }
+                return Ok(holds);
             }
             Pattern::Slice { front, rest, back } => {
-                let (least, len) =
-                    (self.index_constant((front.len() + back.len()) as u64), self.len(&place)?);
+                let least = self.index_constant((front.len() + back.len()) as u64);
+                let len = self.len(&place)?;
                 self.b.compare(if rest.is_some() { Compare::ULe } else { Compare::Eq }, least, len)
             }
             Pattern::Variant(name) if !matches!(place.ty.kind, Kind::Enum { .. }) => {
@@ -91,7 +100,8 @@ impl Lowering {
                 ));
             }
             Pattern::Variant(variant) | Pattern::Fields { variant, .. } | Pattern::Tuple { variant, .. } => {
-                self.variant(&place.ty, variant).map(|variant| self.is_variant(&place, variant))?
+                let variant = self.variant(&place.ty, variant)?;
+                self.is_variant(&place, variant)
             }
             _ => return self.bug("a pattern is out of place"),
         };
@@ -114,10 +124,12 @@ impl Lowering {
         items: impl IntoIterator<Item = T>,
         mut test: impl FnMut(&mut Self, T) -> Flow<Value>,
     ) -> Flow<Value> {
-        let neutral = self.b.constant((op == Binary::And).into(), Type::Bool);
-        items
-            .into_iter()
-            .try_fold(neutral, |so_far, item| test(self, item).map(|holds| self.b.binary(op, so_far, holds)))
+        let mut combined = self.b.constant((op == Binary::And).into(), Type::Bool);
+        for item in items {
+            let holds = test(self, item)?;
+            combined = self.b.binary(op, combined, holds);
+        }
+        Ok(combined)
     }
 
     fn term(&mut self, term: Term, ty: &Layout) -> Flow<Datum> {
@@ -128,7 +140,8 @@ impl Lowering {
     }
 
     fn compare_with(&mut self, op: CompareOp, place: &Val, datum: &Datum) -> Flow<Value> {
-        let (value, Some(bits)) = (self.scalar(place)?, datum.bits()) else {
+        let value = self.scalar(place)?;
+        let Some(bits) = datum.bits() else {
             return self.bug("a limit is no scalar");
         };
         let limit = self.b.constant(bits, self.b.function.type_of(value));
@@ -146,7 +159,8 @@ impl Lowering {
             return self.compare_with(CompareOp::Eq, &place, &datum);
         };
         let fits = if place.ty.element().is_some() {
-            let (len, wanted) = (self.len(&place)?, self.index_constant(items.len() as u64));
+            let len = self.len(&place)?;
+            let wanted = self.index_constant(items.len() as u64);
             self.b.compare(Compare::Eq, len, wanted)
         } else {
             self.is_variant(&place, variant)
@@ -176,7 +190,8 @@ impl Lowering {
                 Ok(pairs.map(|(&inner, field)| (inner, self.project(place, field))).collect())
             }
             Pattern::Slice { front, rest, back } => {
-                let (len, mut parts) = (self.len(place)?, Vec::new());
+                let len = self.len(place)?;
+                let mut parts = Vec::new();
                 for (index, &inner) in (0..).zip(front) {
                     let index = self.index_constant(index);
                     parts.push((inner, self.element(place, index)?));
@@ -185,10 +200,10 @@ impl Lowering {
                     let index = self.b.binary_with(Binary::Sub, len, from_end);
                     parts.push((inner, self.element(place, index)?));
                 }
-                parts.extend(
-                    rest.map(|rest| Ok((rest, self.middle(place, front.len() as u64, back.len() as u64)?)))
-                        .transpose()?,
-                );
+                if let Some(rest) = rest {
+                    let middle = self.middle(place, front.len() as u64, back.len() as u64)?;
+                    parts.push((rest, middle));
+                }
                 Ok(parts)
             }
             _ => Ok(Vec::new()),
@@ -197,7 +212,8 @@ impl Lowering {
 
     /// An array or slice without its ends.
     fn middle(&mut self, place: &Val, front: u64, back: u64) -> Flow<Val> {
-        let (start, len) = (self.index_constant(front), self.len(place)?);
+        let start = self.index_constant(front);
+        let len = self.len(place)?;
         let first = self.element(place, start)?;
         let address = self.address(&first);
         let (count, len) = match place.ty.kind {
@@ -218,20 +234,22 @@ impl Lowering {
             Pattern::Bind { local, mode, inner: None } => self.bind_variable(local, mode, place, binding),
             Pattern::Bind { local, mode, inner: Some(inner) } => {
                 let place = place.clone().shared();
-                self.bind_as(inner, &place, binding)
-                    .and_then(|()| self.bind_variable(local, mode, &place, binding))
+                self.bind_as(inner, &place, binding)?;
+                self.bind_variable(local, mode, &place, binding)
             }
             _ if self.variables(id).is_empty() => Ok(()),
-            Pattern::Deref(inner) => self
-                .deref(place)
-                .and_then(|place| self.bind_as(inner, &place, Binding { by_reference: false, ..binding })),
+            Pattern::Deref(inner) => {
+                let place = self.deref(place)?;
+                self.bind_as(inner, &place, Binding { by_reference: false, ..binding })
+            }
             Pattern::Or(choices) => {
                 if !binding.assigns {
-                    self.variables(id)
-                        .into_iter()
-                        .for_each(|local| self.frame_mut().locals[local as usize] = Local::Pending(None));
+                    for local in self.variables(id) {
+                        self.frame_mut().locals[local as usize] = Local::Pending(None);
+                    }
                 }
-                self.bind_first(choices, place, Binding { assigns: true, ..binding }).map(drop)
+                self.bind_first(choices, place, Binding { assigns: true, ..binding })?;
+                Ok(())
             }
             pattern => {
                 let binding = Binding {
@@ -239,9 +257,10 @@ impl Lowering {
                     ..binding
                 };
                 let place = self.peel(place.clone())?;
-                self.parts(pattern, &place)?
-                    .iter()
-                    .try_for_each(|(inner, part)| self.bind_as(*inner, part, binding))
+                for (inner, part) in self.parts(pattern, &place)? {
+                    self.bind_as(inner, &part, binding)?;
+                }
+                Ok(())
             }
         }
     }
@@ -250,7 +269,10 @@ impl Lowering {
     fn bind_first(&mut self, choices: &[PatternId], place: &Val, binding: Binding) -> Flow<Val> {
         let Some((&first, rest)) = choices.split_first() else { return Ok(self.unit()) };
         let matches = if rest.is_empty() { self.b.constant(1, Type::Bool) } else { self.test(first, place)? };
-        let then = |this: &mut Self| this.bind_as(first, place, binding).map(|()| this.unit());
+        let then = |this: &mut Self| {
+            this.bind_as(first, place, binding)?;
+            Ok(this.unit())
+        };
         self.choose(matches, then, |this| this.bind_first(rest, place, binding))
     }
 

@@ -1,9 +1,12 @@
-//! The parts of a place: fields, elements and what it points at. And values made of parts.
+//! Projections of a place: its fields, its elements, its variant, and what it points at.
+//!
+//! None of them reads more than it must. A field of a value that is kept as leaves is a range of those leaves, and a
+//! field of one in memory is an address.
 
 use super::value::{Address, Data, Origin, Val};
 use super::{Flow, Lowering};
-use crate::compiler::ir::{Cast, Compare, Op, Type, Value};
-use crate::compiler::layout::{Field, Kind, Layout, Ty};
+use crate::compiler::ir::{Compare, Op, Type, Value};
+use crate::compiler::layout::{Field, Kind, Layout};
 use crate::tree::{Fact, VariantName};
 
 impl Lowering {
@@ -33,7 +36,8 @@ impl Lowering {
     pub(super) fn project(&mut self, place: &Val, field: &Field) -> Val {
         let data = match &place.data {
             Data::Parts(parts) => {
-                Data::Parts(parts[field.leaf..][..field.ty.leaves.as_ref().map_or(0, Vec::len)].to_vec())
+                let count = field.ty.leaves.as_ref().map_or(0, Vec::len);
+                Data::Parts(parts[field.leaf..][..count].to_vec())
             }
             Data::Memory(address) => Data::Memory(self.offset(*address, field.offset)),
         };
@@ -72,14 +76,12 @@ impl Lowering {
     pub(super) fn variant(&mut self, ty: &Layout, name: VariantName) -> Flow<usize> {
         let Kind::Enum { variants, .. } = &ty.kind else { return Ok(0) };
         let name = self.variant_name(name)?;
-        variants.iter().position(|variant| variant.name == name).map_or_else(
-            || {
-                self.refuse(format!(
-                    "`{ty:?}` has no variant `{name}`: use a variant's own name, and capitals for a constant"
-                ))
-            },
-            Ok,
-        )
+        match variants.iter().position(|variant| variant.name == name) {
+            Some(index) => Ok(index),
+            None => self.refuse(format!(
+                "`{ty:?}` has no variant `{name}`: use a variant's own name, and capitals for a constant"
+            )),
+        }
     }
 
     fn tag(&mut self, place: &Val, tag: Type) -> Value {
@@ -93,8 +95,8 @@ impl Lowering {
         let Kind::Enum { tag: Some(ty), variants, .. } = &place.ty.kind else {
             return self.b.constant(1, Type::Bool);
         };
-        let (found, wanted) =
-            (self.tag(place, *ty), self.b.constant(variants[variant].discriminant as u128, *ty));
+        let found = self.tag(place, *ty);
+        let wanted = self.b.constant(variants[variant].discriminant as u128, *ty);
         self.b.compare(Compare::Eq, found, wanted)
     }
 
@@ -110,17 +112,6 @@ impl Lowering {
             }
             _ => self.bug(format!("{:?} is no enum", place.ty)),
         }
-    }
-
-    /// An integer or `bool` at another width.
-    pub(super) fn resize(&mut self, value: Value, signed: bool, to: Type) -> Value {
-        let cast = match self.b.function.type_of(value).bits().cmp(&to.bits()) {
-            std::cmp::Ordering::Equal => return value,
-            std::cmp::Ordering::Greater => Cast::Truncate,
-            std::cmp::Ordering::Less if signed => Cast::SignExtend,
-            std::cmp::Ordering::Less => Cast::ZeroExtend,
-        };
-        self.b.cast(cast, value, to)
     }
 
     /// The length of an array or slice.
@@ -147,41 +138,5 @@ impl Lowering {
         };
         let start = self.address(place);
         Ok(Val::memory(element.clone(), self.step(start, element, index), place.origin))
-    }
-
-    /// A struct, tuple or variant, from the value of each of its fields.
-    pub(super) fn assemble(&mut self, ty: &Ty, variant: usize, values: Vec<Val>) -> Val {
-        let tag = match &ty.kind {
-            Kind::Enum { tag: Some(tag), variants, .. } => {
-                Some(self.b.constant(variants[variant].discriminant as u128, *tag))
-            }
-            _ => None,
-        };
-        let fields = ty.fields(variant).iter().zip(values);
-        let Some(leaves) = &ty.leaves else {
-            let address = self.new_slot(ty.size, ty.align);
-            tag.inspect(|&tag| self.store(address, 0, tag));
-            let fields: Vec<_> = fields.map(|(field, value)| (field.offset, value)).collect();
-            for (offset, value) in &fields {
-                let to = self.offset(address, *offset);
-                self.write(to, value);
-            }
-            let whole = Val::memory(ty.clone(), address, Origin::Temporary);
-            self.note_tagged_literal(&whole, tag, fields);
-            return whole;
-        };
-        let mut parts = vec![None; leaves.len()];
-        parts.iter_mut().take(1).for_each(|first| *first = tag);
-        for (field, value) in fields {
-            parts[field.leaf..]
-                .iter_mut()
-                .zip(self.leaves(&value))
-                .for_each(|(part, leaf)| *part = Some(leaf));
-        }
-        let parts = parts
-            .into_iter()
-            .zip(leaves)
-            .map(|(part, &(_, ty))| part.unwrap_or_else(|| self.b.constant(0, ty)));
-        Val::parts(ty.clone(), parts.collect())
     }
 }

@@ -20,6 +20,7 @@ impl Lowering {
         self.note_tagged_literal(whole, None, parts);
     }
 
+    /// The same, with an enum's tag. Gives `None`, and notes nothing, if any part is not a constant.
     pub(super) fn note_tagged_literal(
         &mut self,
         whole: &Val,
@@ -27,7 +28,9 @@ impl Lowering {
         parts: impl IntoIterator<Item = (u64, Val)>,
     ) -> Option<()> {
         let Data::Memory(address) = whole.data else { return None };
-        self.literals.as_ref().filter(|_| whole.ty.size <= MOST_BYTES)?;
+        if self.per_function.literals.is_none() || whole.ty.size > MOST_BYTES {
+            return None;
+        }
         let mut data = blank(whole);
         if let Some(tag) = tag {
             self.put_scalar(&mut data, 0, tag)?;
@@ -35,13 +38,13 @@ impl Lowering {
         for (offset, part) in parts {
             self.put_value(&mut data, offset, &part)?;
         }
-        self.literals.as_mut()?.insert(address.pointer, data);
+        self.per_function.literals.as_mut()?.insert(address.pointer, data);
         Some(())
     }
 
     /// The address of read-only data with the value of a place, if that is needed and the value is known.
     pub(super) fn promoted(&mut self, place: &Val) -> Option<Address> {
-        let literals = self.literals.as_ref()?;
+        let literals = self.per_function.literals.as_ref()?;
         // A kernel that looks at addresses must find each variable at its own.
         if place.origin == Origin::Variable || self.keeps_addresses() && place.origin != Origin::Temporary {
             return None;
@@ -70,15 +73,17 @@ impl Lowering {
     fn put_value(&mut self, data: &mut ConstantData, at: u64, value: &Val) -> Option<()> {
         match &value.data {
             Data::Parts(parts) => {
-                let mut leaves = value.ty.leaves.as_ref()?.iter().zip(parts);
-                leaves.try_for_each(|(&(offset, _), &part)| self.put_scalar(data, at + offset, part))
+                for (&(offset, _), &part) in value.ty.leaves.as_ref()?.iter().zip(parts) {
+                    self.put_scalar(data, at + offset, part)?;
+                }
+                Some(())
             }
             Data::Memory(_) if value.origin == Origin::Variable => None,
             Data::Memory(address) => {
                 let (start, offset) = self.b.function.split_address(address.pointer);
                 let source = match self.b.function[start].op {
                     Op::ConstantAddress(constant) => &self.b.function.globals.constants[constant.index()],
-                    _ => self.literals.as_ref()?.get(&start)?,
+                    _ => self.per_function.literals.as_ref()?.get(&start)?,
                 };
                 copy_part(data, at, source, offset, value.ty.size)
             }

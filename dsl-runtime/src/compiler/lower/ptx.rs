@@ -1,6 +1,8 @@
-//! Inline PTX: gathers the operands of a `ptx!`, and gives each its registers.
+//! Inline PTX. `ptx!` expands to one intrinsic call for each operand, and a last one that runs the template.
+//!
+//! The first calls give each operand its registers. The last numbers them as LLVM does, and builds an `Assembly`.
 
-use super::cells::Cell;
+use super::scalarise::Cell;
 use super::value::{Address, Val};
 use super::{Flow, Lowering};
 use crate::compiler::ir::{Assembly, Input, Op, Type, Value};
@@ -30,21 +32,23 @@ pub(super) struct Registers {
 
 impl Lowering {
     pub(super) fn ptx(&mut self, step: PtxStep, args: &[Val], ty: Ty) -> Flow<Val> {
-        let (operand, output) = match (step, args, ty.referent()) {
+        let mut result = Vec::new();
+        let operand = match (step, args, ty.referent()) {
             (PtxStep::Usable, [name, needs @ ..], _) => return self.ptx_is_usable(name, needs),
             (PtxStep::Run, [template, flags @ ..], _) => return self.run_ptx(template, flags),
-            (PtxStep::Const, [value], _) => (self.immediate(value)?, None),
-            (PtxStep::Shared, [pointer], _) => (Operand::Single(Input::Shared, self.scalar(pointer)?), None),
-            (PtxStep::Global, [pointer], _) => (Operand::Single(Input::Global, self.scalar(pointer)?), None),
-            (PtxStep::In, [value], _) => (self.registers(&value.ty, Some(value), None)?, None),
+            (PtxStep::Const, [value], _) => self.immediate(value)?,
+            (PtxStep::Shared, [pointer], _) => Operand::Single(Input::Shared, self.scalar(pointer)?),
+            (PtxStep::Global, [pointer], _) => Operand::Single(Input::Global, self.scalar(pointer)?),
+            (PtxStep::In, [value], _) => self.registers(&value.ty, Some(value), None)?,
             (PtxStep::Out | PtxStep::InOut, _, Some(to)) => {
-                let output = Some(self.new_slot(to.size, to.align));
-                (self.registers(to, args.first(), output)?, output)
+                let output = self.new_slot(to.size, to.align);
+                result.push(output.pointer);
+                self.registers(to, args.first(), Some(output))?
             }
             _ => return self.bug(format!("{step:?} has the wrong arguments")),
         };
         self.simt.operands.push(operand);
-        Ok(Val::parts(ty, output.into_iter().map(|address| address.pointer).collect()))
+        Ok(Val::parts(ty, result))
     }
 
     /// A string that is known now.
@@ -61,14 +65,17 @@ impl Lowering {
         let numbers = numbers.iter().map(|number| self.scalar(number)).collect::<Flow<Vec<_>>>()?;
         let numbers: Vec<_> =
             numbers.into_iter().filter_map(|value| Some(self.b.known(value)? as u32)).collect();
-        self.known_text(text)
-            .zip(numbers.try_into().ok())
-            .map_or_else(|| self.bug("`ptx!` wrote no literal"), Ok)
+        if let Some(text) = self.known_text(text)
+            && let Ok(numbers) = numbers.try_into()
+        {
+            return Ok((text, numbers));
+        }
+        self.bug("`ptx!` wrote no literal")
     }
 
     fn ptx_is_usable(&mut self, name: &Val, needs: &[Val]) -> Flow<Val> {
         let (name, [sm, specific, version, has_fallback]) = self.literals(name, needs)?;
-        let lack = match self.simt.target {
+        let lack = match self.options.target {
             None => Some("cannot run on the CPU".to_owned()),
             Some(target) => target.lacks(sm, specific != 0, version),
         };
@@ -80,16 +87,17 @@ impl Lowering {
             }
             Some(_) => {}
             None => {
-                let demands = &mut self.demands;
-                (demands.ptx, demands.specific) =
-                    (demands.ptx.max(version), demands.specific || specific != 0);
+                self.demands.ptx = self.demands.ptx.max(version);
+                self.demands.specific |= specific != 0;
             }
         }
         Ok(self.boolean(lack.is_none()))
     }
 
     fn immediate(&mut self, value: &Val) -> Flow<Operand> {
-        if let Some(text) = value.ty.referent().and_then(|_| self.known_text(value)) {
+        if value.ty.referent().is_some()
+            && let Some(text) = self.known_text(value)
+        {
             return Ok(Operand::Text(text.replace('$', "$$")));
         }
         let refusal = "a `const` operand of `ptx!` must be an integer, a `bool` or a constant string";
@@ -108,13 +116,17 @@ impl Lowering {
         if cells.is_empty() || is_slice || cells.iter().any(|&(_, ty)| ty == Type::I128) {
             return self.refuse(format!("PTX has no registers for a `{ty:?}`"));
         }
-        let types: Vec<_> = match is_packed {
-            true => vec![Type::I32; ty.size.div_ceil(4) as usize],
-            false => cells.iter().map(|&(_, ty)| if ty == Type::I8 { Type::I16 } else { ty }).collect(),
+        let types: Vec<_> = if is_packed {
+            vec![Type::I32; ty.size.div_ceil(4) as usize]
+        } else {
+            cells.iter().map(|&(_, ty)| if ty == Type::I8 { Type::I16 } else { ty }).collect()
         };
-        let mut inputs = value.map_or(Vec::new(), |value| self.take_cells(value, &cells));
-        if is_packed && value.is_some() {
-            inputs = self.pack_cells(&cells, &inputs, ty.size, Type::I32);
+        let mut inputs = Vec::new();
+        if let Some(value) = value {
+            inputs = self.take_cells(value, &cells);
+            if is_packed {
+                inputs = self.pack_cells(&cells, &inputs, ty.size, Type::I32);
+            }
         }
         for (input, &register) in inputs.iter_mut().zip(&types) {
             *input = self.resize(*input, ty.is_signed(), register);
@@ -175,7 +187,8 @@ fn assemble(
         _ => &[],
     });
     let outputs: Vec<_> = outputs.copied().collect();
-    let (mut inputs, mut next_output) = (Vec::new(), 0);
+    let mut inputs = Vec::new();
+    let mut next_output = 0;
     let mut text = |operand: &Operand| {
         let next_input = outputs.len() + inputs.len();
         let (first, shape) = match operand {
@@ -190,8 +203,9 @@ fn assemble(
             }
             Operand::Registers { shape, inputs: values, .. } => {
                 inputs.extend((next_output..).map(Input::Tied).zip(values.iter().copied()));
+                let first = next_output;
                 next_output += shape.types.len();
-                (next_output - shape.types.len(), shape)
+                (first, shape)
             }
         };
         let names: Vec<_> =
@@ -200,9 +214,11 @@ fn assemble(
     };
     let texts: Vec<_> = operands.iter().map(&mut text).collect();
     let fill = |piece: &str| {
-        let fill =
-            |piece: String, (index, text): (usize, &String)| piece.replace(&format!("${index};"), text);
-        texts.iter().enumerate().fold(piece.to_owned(), fill)
+        let mut piece = piece.to_owned();
+        for (index, text) in texts.iter().enumerate() {
+            piece = piece.replace(&format!("${index};"), text);
+        }
+        piece
     };
     let template = template.split("$$").map(fill).collect::<Vec<_>>().join("$$");
     let (inputs, values) = inputs.into_iter().unzip();

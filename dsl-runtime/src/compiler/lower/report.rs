@@ -1,4 +1,7 @@
-//! Faults and prints. [`payload`](crate::compiler::abi::payload) reads the payloads that are written here.
+//! Checks, panics and prints.
+//!
+//! A device formats nothing. It serialises the arguments into a record, and the host reads them back with
+//! [`payload`](crate::compiler::abi::payload). The code for a payload is built twice: to measure it, then to write it.
 
 use super::value::{Address, Val};
 use super::{Flow, Lowering};
@@ -43,14 +46,13 @@ impl Lowering {
         };
         let values = values.iter().map(|&value| self.scalar_at(value)).collect::<Flow<_>>()?;
         self.at(id);
-        self.check(holds, message, values).map(|()| self.unit())
+        self.check(holds, message, values)?;
+        Ok(self.unit())
     }
 
     pub(super) fn report(&mut self, id: NodeId, to: Sink, format: FactId, args: &[NodeId]) -> Flow<Val> {
         let Fact::Format(_, write) = self.fact(format) else { return self.bug("a fact is no format") };
-        let args =
-            args.iter().map(|&arg| self.place(arg, false).and_then(|place| self.borrow(&place, false)));
-        let args = args.collect::<Flow<Vec<_>>>()?;
+        let args = self.borrow_all(args)?;
         self.at(id);
         let formatter = Formatter { fact: FactKey { body: self.frame().body.id, fact: format }, write };
         let types = args.iter().map(|arg| PayloadType::of(&arg.ty)).collect();
@@ -59,38 +61,56 @@ impl Lowering {
         let begin =
             if to == Sink::Panic { Op::BeginFault { site, bytes } } else { Op::BeginPrint { site, bytes } };
         let start = self.b.value(begin, Type::Ptr);
-        let (address, null) = (self.b.cast(Cast::Bits, start, Type::I64), self.index_constant(0));
+        let address = self.b.cast(Cast::Bits, start, Type::I64);
+        let null = self.index_constant(0);
         let has_room = self.b.compare(Compare::Ne, address, null);
         self.when(has_room, |this| this.payload(&args, Some(start)).map(drop))?;
         if to == Sink::Panic { self.exit() } else { Ok(self.unit()) }
     }
 
+    fn borrow_all(&mut self, nodes: &[NodeId]) -> Flow<Vec<Val>> {
+        let mut references = Vec::new();
+        for &node in nodes {
+            let place = self.place(node, false)?;
+            references.push(self.borrow(&place, false)?);
+        }
+        Ok(references)
+    }
+
     /// Writes what `references` refer to, and gives the number of bytes.
     fn payload(&mut self, references: &[Val], start: Option<Value>) -> Flow<Value> {
-        let (cursor, zero) = (Cursor { start, used: self.b.new_var(Type::I64) }, self.index_constant(0));
+        let cursor = Cursor { start, used: self.b.new_var(Type::I64) };
+        let zero = self.index_constant(0);
         self.b.effect(Op::Set(cursor.used, zero));
-        references.iter().try_for_each(|reference| self.follow(reference, cursor))?;
+        for reference in references {
+            self.follow(reference, cursor)?;
+        }
         Ok(self.b.get(cursor.used))
     }
 
     /// Writes the image of a place, then what it refers to.
     fn ship(&mut self, place: &Val, cursor: Cursor) -> Flow<()> {
         let used = self.b.get(cursor.used);
-        let to =
-            cursor.start.map(|base| self.b.value(Op::Offset { base, index: used, stride: 1 }, Type::Ptr));
-        let to = to.map(|pointer| Address { pointer, align: 8, len: None });
+        let mut to = None;
+        if let Some(base) = cursor.start {
+            let pointer = self.b.value(Op::Offset { base, index: used, stride: 1 }, Type::Ptr);
+            to = Some(Address { pointer, align: 8, len: None });
+        }
         let size = if let Kind::Slice(element) = &place.ty.kind {
             let len = self.len(place)?;
             if let Some(to) = to {
                 self.count(len, |this, index| {
-                    let (item, to) = (this.element(place, index)?, this.step(to, element, index));
+                    let item = this.element(place, index)?;
+                    let to = this.step(to, element, index);
                     this.write(to, &item);
                     Ok(())
                 })?;
             }
             self.b.binary_with(Binary::Mul, len, element.size.into())
         } else {
-            to.inspect(|&to| self.write(to, place));
+            if let Some(to) = to {
+                self.write(to, place);
+            }
             self.index_constant(place.ty.size)
         };
         let padded = self.b.binary_with(Binary::Add, size, 7);
@@ -100,34 +120,46 @@ impl Lowering {
         self.follow(place, cursor)
     }
 
-    /// Ships what the references in a place refer to.
+    /// Writes what the references in a place refer to.
     fn follow(&mut self, place: &Val, cursor: Cursor) -> Flow<()> {
-        let fields = |this: &mut Self, variant: usize| {
-            place.ty.fields(variant).iter().try_for_each(|field| {
-                let field = this.project(place, field);
-                this.follow(&field, cursor)
-            })
-        };
+        if !place.ty.has_references {
+            return Ok(());
+        }
         match &place.ty.kind {
-            _ if !place.ty.has_references => Ok(()),
-            Kind::Pointer { .. } => self.deref(place).and_then(|target| self.ship(&target, cursor)),
+            Kind::Pointer { .. } => {
+                let target = self.deref(place)?;
+                self.ship(&target, cursor)
+            }
             Kind::Array(..) | Kind::Slice(_) => {
                 let len = self.len(place)?;
                 self.count(len, |this, index| {
-                    this.element(place, index).and_then(|item| this.follow(&item, cursor))
+                    let item = this.element(place, index)?;
+                    this.follow(&item, cursor)
                 })
             }
-            Kind::Enum { variants, .. } => (0..variants.len()).try_for_each(|variant| {
-                let is_variant = self.is_variant(place, variant);
-                self.when(is_variant, |this| fields(this, variant))
-            }),
-            _ => fields(self, 0),
+            Kind::Enum { variants, .. } => {
+                for variant in 0..variants.len() {
+                    let is_variant = self.is_variant(place, variant);
+                    self.when(is_variant, |this| this.serialise_referents_of_fields(place, variant, cursor))?;
+                }
+                Ok(())
+            }
+            _ => self.serialise_referents_of_fields(place, 0, cursor),
         }
+    }
+
+    fn serialise_referents_of_fields(&mut self, place: &Val, variant: usize, cursor: Cursor) -> Flow<()> {
+        for field in place.ty.fields(variant) {
+            let field = self.project(place, field);
+            self.follow(&field, cursor)?;
+        }
+        Ok(())
     }
 
     /// Promotes the arguments as C does, and packs them as in a C struct.
     pub(super) fn printf(&mut self, id: NodeId, format: &str, args: &[(NodeId, bool)]) -> Flow<Val> {
-        let (mut packed, mut end) = (Vec::new(), 0u64);
+        let mut packed = Vec::new();
+        let mut end = 0u64;
         for &(arg, wide) in args {
             let arg = self.value(arg)?;
             let value = self.scalar(&arg)?;
@@ -142,7 +174,9 @@ impl Lowering {
         }
         self.at(id);
         let address = self.new_slot(end.next_multiple_of(8), 8);
-        packed.into_iter().for_each(|(offset, value)| self.store(address, offset, value));
+        for (offset, value) in packed {
+            self.store(address, offset, value);
+        }
         let format = self.c_string(format);
         self.b.effect(Op::Printf { format, arguments: address.pointer });
         Ok(self.unit())

@@ -1,6 +1,6 @@
-//! `mem::swap`.
+//! `mem::swap`. A large value is swapped piece by piece in a loop, so that it needs no temporary of its own size.
 
-use super::value::{Address, Val};
+use super::value::Val;
 use super::{Flow, Lowering};
 use crate::compiler::ir::{Op, Type};
 
@@ -26,10 +26,8 @@ impl Lowering {
         let spare = self.new_slot(bytes, align).pointer;
         let pieces = self.index_constant(a.ty.size / bytes);
         self.count(pieces, |this, index| {
-            let mut piece = |whole: Address| {
-                this.b.value(Op::Offset { base: whole.pointer, index, stride: bytes }, Type::Ptr)
-            };
-            let [first, second] = [first, second].map(&mut piece);
+            let first = this.b.value(Op::Offset { base: first.pointer, index, stride: bytes }, Type::Ptr);
+            let second = this.b.value(Op::Offset { base: second.pointer, index, stride: bytes }, Type::Ptr);
             for (to, from) in [(spare, first), (first, second), (second, spare)] {
                 this.b.effect(Op::Copy { to, from, bytes, align });
             }

@@ -1,4 +1,7 @@
-//! A value as the scalars in it, and those scalars packed into words.
+//! Splits a value into all the scalars in it, and packs those into machine words.
+//!
+//! Shuffles, wide accesses and inline PTX work on registers. So unlike a type's leaves, this covers arrays and
+//! large records too.
 
 use super::value::{Address, Data, Origin, Val};
 use super::{Flow, Lowering};
@@ -16,10 +19,14 @@ fn gather(ty: &Layout, start: u64, cells: &mut Vec<Cell>) {
         _ if ty.size == 0 => {}
         (_, Some(leaves)) => cells.extend(leaves.iter().map(|&(offset, ty)| (start + offset, ty))),
         (Kind::Array(element, len), _) => {
-            (0..*len).for_each(|index| gather(element, start + index * element.size, cells));
+            for index in 0..*len {
+                gather(element, start + index * element.size, cells);
+            }
         }
         (Kind::Record(_, fields), _) => {
-            fields.iter().for_each(|field| gather(&field.ty, start + field.offset, cells));
+            for field in fields {
+                gather(&field.ty, start + field.offset, cells);
+            }
         }
         // The variants of an enum overlap.
         _ => {
@@ -53,7 +60,9 @@ impl Lowering {
     }
 
     pub(super) fn store_cells(&mut self, to: Address, cells: &[Cell], values: &[Value]) {
-        cells.iter().zip(values).for_each(|(&(offset, _), &value)| self.store(to, offset, value));
+        for (&(offset, _), &value) in cells.iter().zip(values) {
+            self.store(to, offset, value);
+        }
     }
 
     pub(super) fn join_cells(&mut self, ty: Ty, cells: &[Cell], values: Vec<Value>) -> Val {
@@ -101,11 +110,12 @@ impl Lowering {
     pub(super) fn unpack_cells(&mut self, cells: &[Cell], words: &[Value]) -> Vec<Value> {
         let place = |(index, &word)| (index as u64 * self.b.function.type_of(word).bytes(), word);
         let pieces: Vec<_> = words.iter().enumerate().map(place).collect();
-        let cell = |&(offset, ty): &Cell| {
+        let mut values = Vec::new();
+        for &(offset, ty) in cells {
             let bits = self.window(&pieces, offset, integer(ty.bytes()).unwrap_or(ty));
-            self.with_bits(bits, ty)
-        };
-        cells.iter().map(cell).collect()
+            values.push(self.with_bits(bits, ty));
+        }
+        values
     }
 
     /// The integer that lies at `start`, among integers with their offsets.
