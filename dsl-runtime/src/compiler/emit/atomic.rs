@@ -25,7 +25,8 @@ impl Emitter<'_> {
         if self.machine == Machine::Cpu {
             line!(self, "fence {}", llvm_ordering(ordering));
         } else {
-            let (kind, scope) = (if ordering == SeqCst { "sc" } else { "acq_rel" }, ptx_scope(scope));
+            let kind = if ordering == SeqCst { "sc" } else { "acq_rel" };
+            let scope = ptx_scope(scope);
             line!(self, r#"call void asm sideeffect "fence.{kind}.{scope};", "~{{memory}}"() nounwind"#);
         }
         String::new()
@@ -33,7 +34,9 @@ impl Emitter<'_> {
 
     /// An atomic on local memory would end the context, so the address is tested. LLVM often knows the answer.
     fn atomic_anywhere(&mut self, value: Value, atomic: Atomic, operands: &[Value], ty: Type) -> String {
-        let [private, common, join] = ["private", "common", "updated"].map(|stem| self.fresh(stem));
+        let private = self.fresh("private");
+        let common = self.fresh("common");
+        let join = self.fresh("updated");
         let is_local = self.call("i1", "llvm.nvvm.isspacep.local", &[self.typed(operands[0])]);
         line!(self, "br i1 {is_local}, label %{private}, label %{common}");
         self.label(&private);
@@ -48,11 +51,15 @@ impl Emitter<'_> {
         assign!(self, "phi {} [{own}, %{private}], [{found}, %{common}]", llvm_type(ty))
     }
 
+    /// No other thread can reach local memory, so a load and a store will do.
     fn plain_update(&mut self, op: AtomicOp, operands: &[Value], ty: Type) -> String {
-        let (address, name) = (self.typed(operands[0]), llvm_type(ty));
-        let old = assign!(self, "freeze {name} {}", assign!(self, "load {name}, {address}"));
+        let address = self.typed(operands[0]);
+        let name = llvm_type(ty);
+        let old = assign!(self, "load {name}, {address}");
+        let old = assign!(self, "freeze {name} {old}");
         let Some(&last) = operands[1..].last() else { return old };
-        let (first, value) = (self.name(operands[1]).to_owned(), self.name(last).to_owned());
+        let first = self.name(operands[1]).to_owned();
+        let value = self.name(last).to_owned();
         let new = match op {
             AtomicOp::Load | AtomicOp::Store | AtomicOp::Swap => value,
             AtomicOp::CompareExchange => {
@@ -60,7 +67,7 @@ impl Emitter<'_> {
                 assign!(self, "select i1 {matches}, {name} {value}, {name} {old}")
             }
             AtomicOp::Add | AtomicOp::FAdd | AtomicOp::And | AtomicOp::Or | AtomicOp::Xor => {
-                assign!(self, "{} {name} {old}, {value}", names(op).0)
+                assign!(self, "{} {name} {old}, {value}", llvm_name(op))
             }
             _ => {
                 let function = format!("llvm.{}.{}", extremum(op), super::suffix(ty));
@@ -81,43 +88,50 @@ impl Emitter<'_> {
         space: Space,
     ) -> String {
         let Atomic { op, ordering, scope } = atomic;
-        let (acquires, releases) = (op != AtomicOp::Store, op != AtomicOp::Load);
-        let acquires = acquires && matches!(ordering, Acquire | AcqRel | SeqCst);
-        let releases = releases && matches!(ordering, Release | AcqRel | SeqCst);
+        let acquires = op != AtomicOp::Store && matches!(ordering, Acquire | AcqRel | SeqCst);
+        let releases = op != AtomicOp::Load && matches!(ordering, Release | AcqRel | SeqCst);
         let is_native = ty.bytes() >= 4 && !matches!(op, AtomicOp::FMin | AtomicOp::FMax);
         if ordering == SeqCst || releases && !is_native {
             self.fence(ordering, scope);
         }
         if !is_native {
             let found = self.llvm_atomic(op, Relaxed, operands, ty);
-            acquires.then(|| self.fence(Acquire, scope));
+            if acquires {
+                self.fence(Acquire, scope);
+            }
             return found;
         }
-        let semantics =
-            [["relaxed", "release"], ["acquire", "acq_rel"]][usize::from(acquires)][usize::from(releases)];
+        let semantics = match (acquires, releases) {
+            (false, false) => "relaxed",
+            (false, true) => "release",
+            (true, false) => "acquire",
+            (true, true) => "acq_rel",
+        };
         let may_flush = op == AtomicOp::FAdd && ty == Type::F32 && self.may_flush(space, operands[1]);
         let (space, address) = self.within(space, operands[0]);
         let place = format!("{}{space}", ptx_scope(scope));
         let how = format!("{semantics}.{place}");
         let bits = ty.bits();
         let is_needed = acquires || self.analyses.liveness.is_used(value);
-        let (instruction, has_result) = match (op, names(op).1) {
-            (AtomicOp::Load, _) => (format!("ld.{how}.b{bits} $0, [$1];"), true),
-            (AtomicOp::Store, _) => (format!("st.{how}.b{bits} [$0], $1;"), false),
-            (AtomicOp::CompareExchange, name) => (format!("atom.{how}.{name}{bits} $0, [$1], $2, $3;"), true),
-            _ if may_flush && is_needed => {
-                (format!("{{ {} }}", exact_float_add(semantics, &place, Some("$0"), "[$1]", "$2")), true)
-            }
-            _ if may_flush => {
-                (format!("{{ {} }}", exact_float_add(semantics, &place, None, "[$0]", "$1")), false)
-            }
-            (_, name) if is_needed || op == AtomicOp::Swap => {
-                (format!("atom.{how}.{name}{bits} $0, [$1], $2;"), true)
-            }
-            (_, name) => (format!("red.{how}.{name}{bits} [$0], $1;"), false),
+        let has_result = match op {
+            AtomicOp::Store => false,
+            AtomicOp::Load | AtomicOp::CompareExchange | AtomicOp::Swap => true,
+            _ => is_needed,
         };
-        let arguments: Vec<_> =
-            [address].into_iter().chain(operands[1..].iter().map(|&a| self.typed(a))).collect();
+        let name = ptx_name(op);
+        let instruction = match op {
+            AtomicOp::Load => format!("ld.{how}.b{bits} $0, [$1];"),
+            AtomicOp::Store => format!("st.{how}.b{bits} [$0], $1;"),
+            AtomicOp::CompareExchange => format!("atom.{how}.{name}{bits} $0, [$1], $2, $3;"),
+            _ if may_flush && has_result => {
+                format!("{{ {} }}", exact_float_add(semantics, &place, Some("$0"), "[$1]", "$2"))
+            }
+            _ if may_flush => format!("{{ {} }}", exact_float_add(semantics, &place, None, "[$0]", "$1")),
+            _ if has_result => format!("atom.{how}.{name}{bits} $0, [$1], $2;"),
+            _ => format!("red.{how}.{name}{bits} [$0], $1;"),
+        };
+        let mut arguments = vec![address];
+        arguments.extend(operands[1..].iter().map(|&operand| self.typed(operand)));
         let inputs = format!("l{}", format!(",{}", register(ty)).repeat(op.values()));
         // A relaxed access orders nothing but its own address.
         let effects = if ordering == Relaxed { " memory(argmem: readwrite)" } else { "" };
@@ -147,11 +161,14 @@ impl Emitter<'_> {
             Space::Shared => (".shared", "ptr addrspace(3)"),
             Space::Private | Space::Unknown => return ("", self.typed(address)),
         };
-        (name, format!("{pointer} {}", assign!(self, "addrspacecast {} to {pointer}", self.typed(address))))
+        let cast = assign!(self, "addrspacecast {} to {pointer}", self.typed(address));
+        (name, format!("{pointer} {cast}"))
     }
 
     fn llvm_atomic(&mut self, op: AtomicOp, ordering: Ordering, operands: &[Value], ty: Type) -> String {
-        let (address, name, order) = (self.typed(operands[0]), llvm_type(ty), llvm_ordering(ordering));
+        let address = self.typed(operands[0]);
+        let name = llvm_type(ty);
+        let order = llvm_ordering(ordering);
         let values = operands[1..].iter().map(|&value| self.typed(value)).collect::<Vec<_>>().join(", ");
         let align = ty.bytes();
         let found = match op {
@@ -169,29 +186,46 @@ impl Emitter<'_> {
                 let pair = assign!(self, "cmpxchg {address}, {values} {order} {failure}, align {align}");
                 assign!(self, "extractvalue {{{name}, i1}} {pair}, 0")
             }
-            _ => assign!(self, "atomicrmw {} {address}, {values} {order}, align {align}", names(op).0),
+            _ => assign!(self, "atomicrmw {} {address}, {values} {order}, align {align}", llvm_name(op)),
         };
         assign!(self, "freeze {name} {found}")
     }
 }
 
-/// An update's name in LLVM, and in PTX up to its width.
-fn names(op: AtomicOp) -> (&'static str, &'static str) {
+/// An update's name in LLVM's `atomicrmw`.
+fn llvm_name(op: AtomicOp) -> &'static str {
     match op {
-        AtomicOp::Load | AtomicOp::Store => ("", ""),
-        AtomicOp::Swap => ("xchg", "exch.b"),
-        AtomicOp::CompareExchange => ("", "cas.b"),
-        AtomicOp::Add => ("add", "add.u"),
-        AtomicOp::And => ("and", "and.b"),
-        AtomicOp::Or => ("or", "or.b"),
-        AtomicOp::Xor => ("xor", "xor.b"),
-        AtomicOp::UMin => ("umin", "min.u"),
-        AtomicOp::UMax => ("umax", "max.u"),
-        AtomicOp::SMin => ("min", "min.s"),
-        AtomicOp::SMax => ("max", "max.s"),
-        AtomicOp::FAdd => ("fadd", "add.f"),
-        AtomicOp::FMin => ("fmin", ""),
-        AtomicOp::FMax => ("fmax", ""),
+        AtomicOp::Load | AtomicOp::Store | AtomicOp::CompareExchange => "",
+        AtomicOp::Swap => "xchg",
+        AtomicOp::Add => "add",
+        AtomicOp::And => "and",
+        AtomicOp::Or => "or",
+        AtomicOp::Xor => "xor",
+        AtomicOp::UMin => "umin",
+        AtomicOp::UMax => "umax",
+        AtomicOp::SMin => "min",
+        AtomicOp::SMax => "max",
+        AtomicOp::FAdd => "fadd",
+        AtomicOp::FMin => "fmin",
+        AtomicOp::FMax => "fmax",
+    }
+}
+
+/// An update's name in PTX's `atom` and `red`, up to its width.
+fn ptx_name(op: AtomicOp) -> &'static str {
+    match op {
+        AtomicOp::Load | AtomicOp::Store | AtomicOp::FMin | AtomicOp::FMax => "",
+        AtomicOp::Swap => "exch.b",
+        AtomicOp::CompareExchange => "cas.b",
+        AtomicOp::Add => "add.u",
+        AtomicOp::And => "and.b",
+        AtomicOp::Or => "or.b",
+        AtomicOp::Xor => "xor.b",
+        AtomicOp::UMin => "min.u",
+        AtomicOp::UMax => "max.u",
+        AtomicOp::SMin => "min.s",
+        AtomicOp::SMax => "max.s",
+        AtomicOp::FAdd => "add.f",
     }
 }
 
@@ -202,7 +236,7 @@ fn extremum(op: AtomicOp) -> &'static str {
         AtomicOp::SMax => "smax",
         AtomicOp::FMin => "minnum",
         AtomicOp::FMax => "maxnum",
-        _ => names(op).0,
+        _ => llvm_name(op),
     }
 }
 

@@ -31,6 +31,7 @@ fn passed_type(ty: Type) -> &'static str {
 }
 
 impl Emitter<'_> {
+    /// Writes a function other than the kernel.
     pub(super) fn callee(mut self, id: FunctionId) -> Result<()> {
         let name = self.function_name(id);
         let lines = self.start_lines(&name);
@@ -62,13 +63,7 @@ impl Emitter<'_> {
             self.dispatch();
         }
 
-        let mut parameters = self.hidden_arguments("%resume");
-        parameters.extend(
-            self.used_params.iter().map(|&index| format!("{} %p{index}", self.param_declaration(index))),
-        );
-        parameters.extend(
-            (0..).zip(&self.function.arguments).map(|(index, &ty)| format!("{} %a{index}", passed_type(ty))),
-        );
+        let parameters = self.callee_parameters();
         let attributes =
             if self.machine == Machine::Cpu { r#""probe-stack"="inline-asm""# } else { "convergent" };
         let result = self.result_type(self.function.role, &self.function.results);
@@ -81,6 +76,18 @@ impl Emitter<'_> {
         Ok(())
     }
 
+    /// Which of the kernel's parameters are among them is known only once the body has been written.
+    fn callee_parameters(&self) -> Vec<String> {
+        let mut parameters = self.hidden_arguments("%resume");
+        for &index in &self.used_params {
+            parameters.push(format!("{} %p{index}", self.param_declaration(index)));
+        }
+        for (index, &ty) in self.function.arguments.iter().enumerate() {
+            parameters.push(format!("{} %a{index}", passed_type(ty)));
+        }
+        parameters
+    }
+
     /// No kernel's name has a `$`.
     fn function_name(&self, id: FunctionId) -> String {
         format!("{:.100}${}", entry_name(&self.module[id].name), id.0)
@@ -91,8 +98,11 @@ impl Emitter<'_> {
     }
 
     fn result_type(&self, role: Role, results: &[Type]) -> String {
-        let status = self.has_status(role).then_some("i32");
-        let fields: Vec<_> = status.into_iter().chain(results.iter().map(|&ty| passed_type(ty))).collect();
+        let mut fields = Vec::new();
+        if self.has_status(role) {
+            fields.push("i32");
+        }
+        fields.extend(results.iter().map(|&ty| passed_type(ty)));
         if fields.is_empty() { "void".into() } else { format!("{{{}}}", fields.join(", ")) }
     }
 
@@ -138,31 +148,35 @@ impl Emitter<'_> {
     /// An argument or a result, with the type that it is passed as.
     fn passed(&mut self, name: &str, ty: Type) -> String {
         if ty.bits() < 32 {
-            return format!("i32 {}", assign!(self, "zext {} {name} to i32", llvm_type(ty)));
+            let widened = assign!(self, "zext {} {name} to i32", llvm_type(ty));
+            return format!("i32 {widened}");
         }
         format!("{} {name}", llvm_type(ty))
     }
 
     fn passed_values(&mut self, values: &[Value]) -> Vec<String> {
-        let pass =
-            |&value: &Value| self.passed(&self.names[value.index()].clone(), self.function.type_of(value));
-        values.iter().map(pass).collect()
+        let mut passed = Vec::new();
+        for &value in values {
+            let name = self.name(value).to_owned();
+            passed.push(self.passed(&name, self.function.type_of(value)));
+        }
+        passed
     }
 
     fn passed_param(&mut self, index: u32) -> String {
         let name = self.param(index);
         if self.is_passed_as_global(index) {
-            return format!(
-                "ptr addrspace(1) {}",
-                assign!(self, "addrspacecast ptr {name} to ptr addrspace(1)")
-            );
+            let global = assign!(self, "addrspacecast ptr {name} to ptr addrspace(1)");
+            return format!("ptr addrspace(1) {global}");
         }
         self.passed(&name, self.function.globals.params[index as usize].ty())
     }
 
     pub(super) fn return_with(&mut self, results: &[Value]) {
-        let mut fields =
-            Vec::from_iter(self.has_status(self.function.role).then(|| format!("i32 {RETURNED}")));
+        let mut fields = Vec::new();
+        if self.has_status(self.function.role) {
+            fields.push(format!("i32 {RETURNED}"));
+        }
         fields.extend(self.passed_values(results));
         self.return_fields(&fields);
     }
@@ -173,7 +187,8 @@ impl Emitter<'_> {
 
     fn return_fields(&mut self, fields: &[String]) {
         if fields.is_empty() {
-            return self.push("ret void");
+            self.push("ret void");
+            return;
         }
         let ty = self.result_type(self.function.role, &self.function.results);
         let mut whole = "zeroinitializer".to_owned();
@@ -189,9 +204,10 @@ impl Emitter<'_> {
         let ty = self.result_type(callee.role, &callee.results);
         let arguments = self.passed_values(arguments);
         let suspends = self.unit.signatures[id.index()].suspends;
-        let results = match suspends {
-            true => self.resumable_call(call, id, &ty, arguments),
-            false => self.plain_call(id, &ty, "0", arguments),
+        let results = if suspends {
+            self.resumable_call(call, id, &ty, arguments)
+        } else {
+            self.plain_call(id, &ty, "0", arguments)
         };
         if !self.has_status(callee.role) {
             return results;
@@ -254,5 +270,17 @@ impl Emitter<'_> {
         let field = index + u32::from(self.has_status(callee.role));
         let passed = assign!(self, "extractvalue {ty} {}, {field}", self.name(call));
         self.received(&passed, callee.results[index as usize])
+    }
+
+    /// Calls linked code or an LLVM intrinsic, by its name.
+    pub(super) fn outside(&mut self, name: &str, operands: &[Value], result: Option<Type>) -> String {
+        let arguments: Vec<_> = operands.iter().map(|&operand| self.typed(operand)).collect();
+        let call =
+            self.call_text(result.map_or("void", llvm_type), name, &arguments) + " convergent nounwind";
+        if result.is_some() {
+            return self.assign(&call);
+        }
+        self.push(&call);
+        String::new()
     }
 }

@@ -1,7 +1,7 @@
-//! Slots, shared memory and constants.
+//! Storage and access to it: parameters, variables, slots, shared memory and constants, and loads and stores.
 
-use super::{Emitter, Machine};
-use crate::compiler::ir::{Constant, Extent, Overlay, Shared, Slot};
+use super::{Emitter, Machine, llvm_type, stored_type};
+use crate::compiler::ir::{Constant, Extent, Overlay, Param, Role, Shared, Slot, Type, Value, Var};
 use std::fmt::Write;
 
 impl Emitter<'_> {
@@ -54,9 +54,8 @@ impl Emitter<'_> {
         let mut pending = vec![constant];
         while let Some(next) = pending.pop() {
             if self.unit.declared.insert(self.constant_address(next)) {
-                pending.extend(
-                    self.function.globals.constants[next.index()].addresses.iter().map(|&(_, target)| target),
-                );
+                let data = &self.function.globals.constants[next.index()];
+                pending.extend(data.addresses.iter().map(|&(_, target)| target));
                 let definition = self.constant_definition(next);
                 self.unit.globals.insert(definition);
             }
@@ -77,7 +76,8 @@ impl Emitter<'_> {
         let data = &self.function.globals.constants[constant.index()];
         // PTX has no empty arrays.
         let bytes = if data.bytes.is_empty() { &[0][..] } else { &data.bytes };
-        let (mut fields, mut start) = (Vec::new(), 0);
+        let mut fields = Vec::new();
+        let mut start = 0;
         for &(offset, target) in &data.addresses {
             fields.extend(byte_array(&bytes[start..offset as usize]));
             fields.push(("ptr".to_owned(), self.constant_address(target)));
@@ -95,6 +95,55 @@ impl Emitter<'_> {
             data.align,
         )
     }
+
+    pub(super) fn param(&mut self, index: u32) -> String {
+        self.used_params.insert(index);
+        match self.function.globals.params[index as usize] {
+            _ if self.function.role != Role::Kernel => self.received_param(index),
+            Param::Scalar(Type::Bool) => assign!(self, "icmp ne i8 %p{index}, 0"),
+            param if self.machine != Machine::Cpu => self.gpu_param(index, param),
+            _ => format!("%p{index}"),
+        }
+    }
+
+    pub(super) fn var(&mut self, var: Var) -> String {
+        let name = format!("%var{}", var.0);
+        let ty = llvm_type(self.function.vars[var.index()]);
+        if self.at_entry(&name, &format!("alloca {ty}")) {
+            self.entry += &format!("  store {ty} zeroinitializer, ptr {name}\n");
+        }
+        name
+    }
+
+    /// Memory that is unwritten, or that another thread is writing, must still give one definite value.
+    pub(super) fn load(&mut self, address: Value, align: u64, ty: Type) -> String {
+        let stored = stored_type(ty);
+        let mut loaded = assign!(self, "load {stored}, {}, align {align}", self.typed(address));
+        if !self.analyses.addresses.is_read_only(address) {
+            loaded = assign!(self, "freeze {stored} {loaded}");
+        }
+        if ty == Type::Bool { assign!(self, "icmp ne i8 {loaded}, 0") } else { loaded }
+    }
+
+    pub(super) fn store(&mut self, address: Value, value: Value, align: u64) {
+        let stored = match self.function.type_of(value) {
+            Type::Bool => {
+                let byte = assign!(self, "zext {} to i8", self.typed(value));
+                format!("i8 {byte}")
+            }
+            _ => self.typed(value),
+        };
+        line!(self, "store {stored}, ptr {}, align {align}", self.name(address));
+    }
+
+    pub(super) fn copy_text(&mut self, to: &str, from: &str, bytes: u64, align: u64) -> String {
+        let [to, from] = [to, from].map(|address| format!("ptr align {align} {address}"));
+        self.call_text(
+            "void",
+            "llvm.memcpy.p0.p0.i64",
+            &[to, from, format!("i64 {bytes}"), "i1 false".into()],
+        )
+    }
 }
 
 pub(super) fn allocation(extent: Extent) -> String {
@@ -103,9 +152,14 @@ pub(super) fn allocation(extent: Extent) -> String {
 
 /// The type and the value of some bytes, unless there are none.
 fn byte_array(bytes: &[u8]) -> Option<(String, String)> {
+    if bytes.is_empty() {
+        return None;
+    }
     let mut text = String::with_capacity(bytes.len() * 3 + 3);
     text.push_str("c\"");
-    bytes.iter().for_each(|byte| _ = write!(text, "\\{byte:02X}"));
+    for byte in bytes {
+        _ = write!(text, "\\{byte:02X}");
+    }
     text.push('"');
-    (!bytes.is_empty()).then(|| (format!("[{} x i8]", bytes.len()), text))
+    Some((format!("[{} x i8]", bytes.len()), text))
 }

@@ -1,4 +1,4 @@
-//! The frame of a kernel on a GPU: its signature and annotations.
+//! A kernel on a GPU: its name, its signature, and the annotations that bound its launch.
 
 use super::data::allocation;
 use super::{Emitter, stored_type};
@@ -52,15 +52,21 @@ impl Emitter<'_> {
     /// Tells the assembler the size of a block, and how many registers it may use.
     fn annotate(&mut self, name: &str, parameters: &[String]) {
         let Bounds { max_threads, min_blocks, max_registers, stack_bytes: _ } = self.module.demands.bounds;
-        let block = self.variant.block.into_iter().flatten().map(|size| Some(size as usize));
-        let bounds = [
-            ("maxntidx", max_threads.filter(|_| self.variant.block.is_none())),
-            ("minctasm", min_blocks),
-            ("maxnreg", max_registers),
-        ];
-        let known = ["reqntidx", "reqntidy", "reqntidz"].into_iter().zip(block).chain(bounds);
-        let mut pairs: String =
-            known.filter_map(|(key, value)| Some(format!(r#", !"{key}", i32 {}"#, value?))).collect();
+        let mut pairs = String::new();
+        let mut add = |key: &str, value: usize| pairs += &format!(r#", !"{key}", i32 {value}"#);
+        if let Some([x, y, z]) = self.variant.block {
+            add("reqntidx", x as usize);
+            add("reqntidy", y as usize);
+            add("reqntidz", z as usize);
+        } else if let Some(threads) = max_threads {
+            add("maxntidx", threads);
+        }
+        if let Some(blocks) = min_blocks {
+            add("minctasm", blocks);
+        }
+        if let Some(registers) = max_registers {
+            add("maxnreg", registers);
+        }
         // Inline PTX must see a tensor map where the driver put it, and not in a local copy.
         if self.module.any_op(|op| matches!(op, Op::Assembly(assembly, _) if assembly.reads_tensor_map)) {
             let values = (1..).zip(parameters).filter(|(_, parameter)| parameter.contains("byval"));
@@ -76,9 +82,9 @@ impl Emitter<'_> {
     fn gpu_parameters(&self) -> Vec<String> {
         let mut list = vec!["ptr %reports".to_owned(), "i64 %launch".to_owned()];
         let mut end = size_of::<crate::compiler::abi::Header>() as u64;
-        for (index, (&param, start)) in
-            self.function.globals.params.iter().zip(self.function.globals.parameter_layout().0).enumerate()
-        {
+        let globals = &self.function.globals;
+        let (starts, _) = globals.parameter_layout();
+        for (index, (&param, start)) in globals.params.iter().zip(starts).enumerate() {
             let Extent { bytes, align } = param.extent();
             if align > MOST_PARAMETER_ALIGN && start > end {
                 list.push(format!("ptr byval([{} x i8]) align 1 %padding{index}", start - end));
@@ -127,7 +133,8 @@ impl Emitter<'_> {
     /// to read a parameter in place, and then ends the process on meeting them.
     fn may_be_examined(&self, index: u32) -> bool {
         let function = self.function;
-        let (mut travels, mut examines) = (false, false);
+        let mut travels = false;
+        let mut examines = false;
         function.walk(function.body, &mut |result, op| {
             let is_ours = |value| self.analyses.addresses.roots(value).contains(&Root::Param(index));
             if let Op::Call { callee, .. } = *op

@@ -1,4 +1,6 @@
-//! The calls through which a checked kernel tells the checker what it does.
+//! Instrumentation for the checker: before each access, a checked kernel calls a hook with its address.
+//!
+//! The hook gives back the address to use, so that the checker can steer a bad access away from memory it would spoil.
 
 use super::Emitter;
 use crate::compiler::abi::BlockContext;
@@ -16,7 +18,8 @@ impl Emitter<'_> {
         match self.function[value].op {
             // Without `inbounds`, as the address may be just the mistake to be found.
             Op::Offset { base, index, stride } => {
-                let (base, index) = (self.typed(base), self.typed(index));
+                let base = self.typed(base);
+                let index = self.typed(index);
                 self.names[value.index()] = assign!(self, "getelementptr [{stride} x i8], {base}, {index}");
             }
             Op::Primitive(Primitive::Fence(..), _) => {
@@ -28,10 +31,12 @@ impl Emitter<'_> {
                 self.hook(probes.start, "null", "0");
             }
             _ => {
-                let accesses =
-                    watched(self.function, &self.analyses.addresses, value).into_iter().zip(probes);
-                let vet = |((address, access), probe)| (address, self.vetted(value, address, access, probe));
-                let mut swapped: Vec<(Value, String)> = accesses.map(vet).collect();
+                // The instruction is written with each address renamed to the one that the checker gave.
+                let accesses = watched(self.function, &self.analyses.addresses, value);
+                let mut swapped = Vec::new();
+                for ((address, access), probe) in accesses.into_iter().zip(probes) {
+                    swapped.push((address, self.vetted(value, address, access, probe)));
+                }
                 swapped.dedup_by_key(|(address, _)| *address);
                 self.swap_names(&mut swapped);
                 self.instruction(value)?;
@@ -42,7 +47,9 @@ impl Emitter<'_> {
     }
 
     fn swap_names(&mut self, names: &mut [(Value, String)]) {
-        names.iter_mut().for_each(|(value, name)| std::mem::swap(&mut self.names[value.index()], name));
+        for (value, name) in names {
+            std::mem::swap(&mut self.names[value.index()], name);
+        }
     }
 
     pub(super) fn hook(&mut self, probe: u32, address: &str, detail: &str) -> String {
@@ -50,7 +57,8 @@ impl Emitter<'_> {
         let checker = self.context_field("%checker", "ptr", offset_of!(BlockContext, checker));
         let address = self.number(address);
         let arguments = format!("ptr {checker}, i32 {probe}, i32 %number, i64 {address}, i64 {detail}");
-        assign!(self, "inttoptr i64 {} to ptr", assign!(self, "call i64 {hook}({arguments}) nounwind"))
+        let allowed = assign!(self, "call i64 {hook}({arguments}) nounwind");
+        assign!(self, "inttoptr i64 {allowed} to ptr")
     }
 
     fn number(&mut self, address: &str) -> String {
@@ -91,28 +99,32 @@ impl Emitter<'_> {
     }
 
     fn distance(&mut self, from: &str, to: &str) -> String {
-        let [from, to] = [from, to].map(|address| self.number(address));
+        let from = self.number(from);
+        let to = self.number(to);
         assign!(self, "sub i64 {to}, {from}")
     }
 
     /// Whether the bytes lie in a constant or a parameter, whose addresses only the kernel knows.
     fn is_fixed(&mut self, address: &str, bytes: u64) -> String {
-        let function = self.function;
-        let constants = function.globals.constants.iter().zip(0..);
-        let mut fixed: Vec<_> = constants
-            .map(|(data, index)| (self.constant_data(Constant(index)), data.bytes.len() as u64))
-            .collect();
-        fixed.extend(function.globals.params.iter().enumerate().filter_map(|(index, param)| match param {
-            Param::Bytes(extent) => Some((self.param(index as u32), extent.bytes)),
-            _ => None,
-        }));
-        fixed.into_iter().filter(|&(_, size)| size >= bytes).fold(
-            "false".to_owned(),
-            |found, (start, size)| {
-                let inside =
-                    assign!(self, "icmp ule i64 {}, {}", self.distance(&start, address), size - bytes);
-                assign!(self, "or i1 {found}, {inside}")
-            },
-        )
+        let globals = &self.function.globals;
+        let mut ranges = Vec::new();
+        for (index, data) in (0..).zip(&globals.constants) {
+            ranges.push((self.constant_data(Constant(index)), data.bytes.len() as u64));
+        }
+        for (index, param) in (0..).zip(&globals.params) {
+            if let Param::Bytes(extent) = param {
+                ranges.push((self.param(index), extent.bytes));
+            }
+        }
+        let mut found = "false".to_owned();
+        for (start, size) in ranges {
+            if size < bytes {
+                continue;
+            }
+            let offset = self.distance(&start, address);
+            let inside = assign!(self, "icmp ule i64 {offset}, {}", size - bytes);
+            found = assign!(self, "or i1 {found}, {inside}");
+        }
+        found
     }
 }

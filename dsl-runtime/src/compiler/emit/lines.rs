@@ -20,16 +20,22 @@ impl Emitter<'_> {
     /// If lines are wanted, has the instructions that follow name their positions. Gives what the function's
     /// signature must end with.
     pub(super) fn start_lines(&mut self, name: &str) -> String {
-        let Some(&last) = self.function[self.function.body].last().filter(|_| self.unit.wants_lines) else {
+        if !self.unit.wants_lines {
             return String::new();
-        };
+        }
+        let Some(&last) = self.function[self.function.body].last() else { return String::new() };
         let file = self.file(self.function[last].position.file);
-        let unit = self.unit.compile_unit.clone().unwrap_or_else(|| self.compile_unit(&file));
+        let unit = match &self.unit.compile_unit {
+            Some(unit) => unit.clone(),
+            None => self.compile_unit(&file),
+        };
         let function = self.node(&format!(
             "distinct !DISubprogram(name: \"{name}\", file: {file}, type: !DISubroutineType(types: !{{}}), \
              spFlags: DISPFlagDefinition | DISPFlagOptimized, unit: {unit})"
         ));
-        format!(" !dbg {}", self.lines.function.insert(function))
+        let attachment = format!(" !dbg {function}");
+        self.lines.function = Some(function);
+        attachment
     }
 
     fn compile_unit(&mut self, file: &str) -> String {
@@ -40,7 +46,8 @@ impl Emitter<'_> {
         let version = self.node(r#"!{i32 2, !"Debug Info Version", i32 3}"#);
         self.unit.globals.insert(format!("!llvm.dbg.cu = !{{{unit}}}"));
         self.unit.globals.insert(format!("!llvm.module.flags = !{{{version}}}"));
-        self.unit.compile_unit.insert(unit).clone()
+        self.unit.compile_unit = Some(unit.clone());
+        unit
     }
 
     fn file(&mut self, path: &str) -> String {
@@ -56,7 +63,8 @@ impl Emitter<'_> {
                 self.node(&format!("!DILexicalBlockFile(scope: {function}, file: {file}, discriminator: 0)"));
             self.lines.scopes.insert(path, scope);
         }
-        let (column, scope) = (column.min(u16::MAX.into()), &self.lines.scopes[path]);
+        let column = column.min(u16::MAX.into());
+        let scope = &self.lines.scopes[path];
         self.lines.suffix = format!(", !dbg !DILocation(line: {line}, column: {column}, scope: {scope})");
     }
 }

@@ -1,10 +1,10 @@
-//! From the IR to LLVM IR, as text that LLVM 19 and later read.
+//! Writes the IR as LLVM IR, in text that LLVM 19 and later read.
 //!
-//! Both processors share all of it but their column of `primitives` and the frame around the kernel's
-//! body, which `gpu` and `cpu` supply. Variables become `alloca`s, which LLVM turns into SSA.
+//! The GPU and the CPU share most of it. They differ in how `primitives` implements each primitive, and in the code
+//! around the kernel's body, which `gpu` and `cpu` write. Variables become `alloca`s, which LLVM turns into SSA.
 //!
-//! One [`Emitter`] writes one function into the module's [`Unit`]. An operation that a processor does not have
-//! is an internal error.
+//! One [`Emitter`] writes one function into the module's [`Unit`]. Start with `instruction`, the dispatch on an
+//! operation. One that a processor does not have is an internal error.
 
 /// Appends one formatted instruction to the function being written.
 macro_rules! line {
@@ -23,12 +23,14 @@ macro_rules! assign {
 }
 
 mod atomic;
+mod block_memory;
 mod calls;
 mod control;
 mod cpu;
 mod data;
 mod gpu;
 mod hooks;
+mod instruction;
 mod lines;
 mod primitives;
 mod ptx;
@@ -36,9 +38,11 @@ mod reports;
 mod rows;
 mod simt;
 mod suspend;
+mod thread_loops;
 mod values;
 
-pub(super) use cpu::{HOST_ENTRY, HOST_TRIPLE, Scratch};
+pub(super) use block_memory::Scratch;
+pub(super) use cpu::{HOST_ENTRY, HOST_TRIPLE};
 pub(super) use gpu::{GPU_TRIPLE, MOST_PARAMETER_ALIGN, entry_name};
 
 use super::abi::Variant;
@@ -69,7 +73,7 @@ pub(super) fn for_cpu(optimised: &Optimised) -> Result<(String, Scratch, Option<
     let mut unit = Unit::new(module, Machine::Cpu);
     if optimised.launch.variant.checked || module.any_op(Op::suspends) {
         unit.map = Some(Probes::empty_map(module.globals()));
-        unit.memory = cpu::BlockMemory::for_turns(module);
+        unit.memory = block_memory::BlockMemory::for_turns(module);
     }
     unit.write_functions(optimised, &Analyses::of(module.kernel()))?;
     let scratch = unit.memory.scratch;
@@ -103,8 +107,8 @@ struct Unit {
     wants_lines: bool,
     /// The node of the debug information's compile unit.
     compile_unit: Option<String>,
-    /// On the CPU.
-    memory: cpu::BlockMemory,
+    /// The memory of a running block, on the CPU.
+    memory: block_memory::BlockMemory,
     /// Present if threads on the CPU take turns.
     map: Option<Map>,
 }
@@ -124,7 +128,7 @@ impl Unit {
             has_grid_barrier: false,
             wants_lines: false,
             compile_unit: None,
-            memory: cpu::BlockMemory::default(),
+            memory: block_memory::BlockMemory::default(),
             map: None,
         }
     }
@@ -143,11 +147,15 @@ impl Unit {
     fn finish(self, layout: &str, triple: &str) -> String {
         let mut text =
             format!("target datalayout = \"{layout}\"\ntarget triple = \"{triple}\"\n\n{}", self.definitions);
-        text.extend(self.globals.iter().chain(&self.metadata).flat_map(|item| [item, "\n"]));
+        for item in self.globals.iter().chain(&self.metadata) {
+            text.push_str(item);
+            text.push('\n');
+        }
         text
     }
 }
 
+/// Writes one function.
 struct Emitter<'a> {
     unit: &'a mut Unit,
     module: &'a Module,
@@ -158,8 +166,9 @@ struct Emitter<'a> {
     /// Whether the kernel tests its ranges, so that LLVM must not be told them.
     is_audited: bool,
     machine: Machine,
-    /// The function's first block, and the rest.
+    /// The function's entry block.
     entry: String,
+    /// Its other blocks.
     body: String,
     /// How each value is written as an operand.
     names: Vec<String>,
@@ -187,8 +196,10 @@ impl<'a> Emitter<'a> {
     fn new(optimised: &'a Optimised, analyses: &'a Analyses<'a>, unit: &'a mut Unit) -> Self {
         let function = analyses.function;
         let variant = optimised.launch.variant;
-        let probes =
-            unit.map.as_mut().map(|map| Probes::of(function, &analyses.addresses, variant.checked, map));
+        let mut probes = None;
+        if let Some(map) = &mut unit.map {
+            probes = Some(Probes::of(function, &analyses.addresses, variant.checked, map));
+        }
         Self {
             module: &optimised.module,
             function,
@@ -225,17 +236,19 @@ impl<'a> Emitter<'a> {
         Err(Error::new(ErrorKind::Internal, message))
     }
 
+    /// Appends an instruction with no result.
     fn push(&mut self, instruction: &str) {
         self.body.extend(["  ", instruction, &self.lines.suffix, "\n"]);
     }
 
+    /// Appends an instruction, and gives the name of its result.
     fn assign(&mut self, instruction: &str) -> String {
         let name = self.fresh("%t");
         self.body.extend(["  ", &name, " = ", instruction, &self.lines.suffix, "\n"]);
         name
     }
 
-    /// Adds an instruction that gives `name` to the function's first block, unless it is there.
+    /// Adds an instruction that defines `name` to the entry block, unless it is there. Returns whether it is new.
     fn at_entry(&mut self, name: &str, instruction: &str) -> bool {
         let is_new = self.declared.insert(name.to_owned());
         if is_new {
@@ -278,6 +291,11 @@ impl<'a> Emitter<'a> {
     fn call(&mut self, result: &str, function: &str, arguments: &[String]) -> String {
         let call = self.call_text(result, function, arguments);
         self.assign(&call)
+    }
+
+    fn call_void(&mut self, function: &str, arguments: &[String]) {
+        let call = self.call_text("void", function, arguments);
+        self.push(&call);
     }
 
     /// Adds a metadata node, whose text may refer to itself as `!self`.

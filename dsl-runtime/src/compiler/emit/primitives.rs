@@ -1,4 +1,4 @@
-//! How each processor supplies each primitive.
+//! The table of how each primitive is implemented, on a GPU and on the CPU.
 
 use super::{Emitter, Machine, llvm_type, suffix};
 use crate::compiler::ir::{Type, Value};
@@ -22,6 +22,7 @@ enum Supply {
     Simt,
 }
 
+/// What the CPU computes in place of a GPU's approximate instruction.
 enum Accurate {
     /// A function that `llvm::symbols` defines.
     Host(&'static str),
@@ -113,7 +114,9 @@ impl Emitter<'_> {
     }
 
     fn float_instruction(&mut self, instruction: &str, arguments: &[String]) -> String {
-        let (list, constraints) = if arguments.len() == 1 { ("$1", "f") } else { ("$1, $2", "f,f") };
+        let is_unary = arguments.len() == 1;
+        let list = if is_unary { "$1" } else { "$1, $2" };
+        let constraints = if is_unary { "f" } else { "f,f" };
         let arguments = arguments.join(", ");
         assign!(self, r#"call float asm "{instruction} $0, {list};", "=f,{constraints}"({arguments}) {PURE}"#)
     }
@@ -122,7 +125,9 @@ impl Emitter<'_> {
         if ty == Type::F32 && matches!(self.machine, Machine::Gpu { capability: 86.., .. }) {
             return self.float_instruction("min.NaN.xorsign.abs.f32", arguments);
         }
-        let (x, bound, float) = (&arguments[0], &arguments[1], llvm_type(ty));
+        let x = &arguments[0];
+        let bound = &arguments[1];
+        let float = llvm_type(ty);
         let size = self.call(float, &format!("llvm.fabs.{}", suffix(ty)), &arguments[..1]);
         let edge = self.call(float, &format!("llvm.copysign.{}", suffix(ty)), &[bound.clone(), x.clone()]);
         let beyond = assign!(self, "fcmp olt {bound}, {size}");
@@ -133,11 +138,13 @@ impl Emitter<'_> {
         let first = [self.typed(operands[0])];
         match (accurate, operands) {
             (Accurate::Host(function), _) => {
-                assign!(self, "{} {PURE}", self.call_text("float", function, &first))
+                let call = self.call_text("float", function, &first);
+                assign!(self, "{call} {PURE}")
             }
             (Accurate::Root, _) => self.call("float", "llvm.sqrt.f32", &first),
             (Accurate::ReciprocalRoot, _) => {
-                assign!(self, "fdiv float 1.0, {}", self.call("float", "llvm.sqrt.f32", &first))
+                let root = self.call("float", "llvm.sqrt.f32", &first);
+                assign!(self, "fdiv float 1.0, {root}")
             }
             (Accurate::Quotient, &[_, by]) => assign!(self, "fdiv {}, {}", first[0], self.name(by)),
             (Accurate::Quotient, _) => assign!(self, "fdiv float 1.0, {}", self.name(operands[0])),
@@ -148,10 +155,8 @@ impl Emitter<'_> {
     pub(super) fn index(&mut self, register: &str, axis: Axis) -> String {
         let axis = AXES[axis as usize];
         if self.machine == Machine::Cpu {
-            return format!(
-                "%{register}.{axis}{}",
-                if register == "tid" { self.frame.suffix() } else { String::new() }
-            );
+            let suffix = if register == "tid" { self.frame.suffix() } else { String::new() };
+            return format!("%{register}.{axis}{suffix}");
         }
         let narrow = self.call("i32", &format!("llvm.nvvm.read.ptx.sreg.{register}.{axis}"), &[]);
         assign!(self, "zext nneg i32 {narrow} to i64")

@@ -1,4 +1,4 @@
-//! Inline PTX.
+//! Inline PTX, as LLVM's inline assembly: its constraints, and the attributes that say how it may be moved.
 
 use super::{Emitter, llvm_type};
 use crate::compiler::ir::{Assembly, Input, Type, Value};
@@ -27,13 +27,16 @@ fn result_type(assembly: &Assembly) -> String {
 
 /// Text as it stands between quotes in LLVM's IR.
 pub(super) fn escaped(text: &str) -> String {
-    text.bytes().fold(String::new(), |mut escaped, byte| {
-        match byte {
-            b' '..=b'~' if !b"\"\\".contains(&byte) => escaped.push(byte.into()),
-            _ => _ = write!(escaped, "\\{byte:02X}"),
+    let mut escaped = String::new();
+    for byte in text.bytes() {
+        let is_plain = matches!(byte, b' '..=b'~') && byte != b'"' && byte != b'\\';
+        if is_plain {
+            escaped.push(byte.into());
+        } else {
+            _ = write!(escaped, "\\{byte:02X}");
         }
-        escaped
-    })
+    }
+    escaped
 }
 
 impl Emitter<'_> {
@@ -46,11 +49,16 @@ impl Emitter<'_> {
             constraints.push(constraint);
             arguments.push(argument);
         }
-        constraints.extend(assembly.touches_memory.then(|| "~{memory}".into()));
-        let (kind, attributes) = match (assembly.is_pure, assembly.touches_memory) {
-            (true, _) => ("asm", "willreturn memory(none)"),
-            (_, false) => ("asm sideeffect", "convergent memory(inaccessiblemem: readwrite)"),
-            (_, true) => ("asm sideeffect", "convergent"),
+        if assembly.touches_memory {
+            constraints.push("~{memory}".into());
+        }
+        let kind = if assembly.is_pure { "asm" } else { "asm sideeffect" };
+        let attributes = if assembly.is_pure {
+            "willreturn memory(none)"
+        } else if assembly.touches_memory {
+            "convergent"
+        } else {
+            "convergent memory(inaccessiblemem: readwrite)"
         };
         let call = format!(
             r#"call {} {kind} "{}", "{}"({}) nounwind {attributes}"#,
@@ -75,7 +83,8 @@ impl Emitter<'_> {
             Input::Immediate => ("n".into(), typed),
             Input::Shared => {
                 let address = assign!(self, "addrspacecast {typed} to ptr addrspace(3)");
-                ("r".into(), format!("i32 {}", assign!(self, "ptrtoint ptr addrspace(3) {address} to i32")))
+                let offset = assign!(self, "ptrtoint ptr addrspace(3) {address} to i32");
+                ("r".into(), format!("i32 {offset}"))
             }
             Input::Global => {
                 let address = assign!(self, "addrspacecast {typed} to ptr addrspace(1)");

@@ -1,4 +1,7 @@
-//! Faults and prints, by the protocol of [`crate::compiler::abi`].
+//! Checks, faults and prints, by the protocol of [`crate::compiler::abi`].
+//!
+//! A check is only a branch where it stands. The *cold paths* that record the faults are written after the body, and
+//! most are shared. `reports.ll` has the functions that claim a record.
 
 use super::control::likely;
 use super::primitives::AXES;
@@ -8,7 +11,7 @@ use crate::compiler::ir::{Role, SiteId, Value};
 use std::cmp::Reverse;
 use std::mem::offset_of;
 
-/// Each costs some 25 instructions, and time to compile them.
+/// How many checks get a cold path of their own. Each costs some 25 instructions, and time to compile them.
 const MOST_OWN_PATHS: usize = 24;
 
 /// A kernel with more prints than this claims their records by a call.
@@ -43,7 +46,8 @@ pub(super) struct FailedCheck {
 
 impl Emitter<'_> {
     pub(super) fn check(&mut self, holds: Value, site: SiteId, values: &[Value]) {
-        let (label, passed) = (self.fresh("failed"), self.fresh("passed"));
+        let label = self.fresh("failed");
+        let passed = self.fresh("passed");
         line!(self, "br {}, label %{passed}, label %{label}{}", self.typed(holds), likely(true));
         self.label(&passed);
         let values = values.iter().map(|&value| self.name(value).to_owned()).collect();
@@ -62,9 +66,9 @@ impl Emitter<'_> {
     /// to an exit, so a cold path has no branch but to one. It also moves the values that a shared path
     /// needs up into the hot code, so on a GPU the checks in the deepest loops get paths of their own.
     pub(super) fn cold_paths(&mut self) {
-        let (mut contained, mut failures): (Vec<_>, Vec<_>) = std::mem::take(&mut self.failed_checks)
-            .into_iter()
-            .partition(|failure| failure.handler.is_some());
+        let all = std::mem::take(&mut self.failed_checks);
+        let (mut contained, mut failures): (Vec<_>, Vec<_>) =
+            all.into_iter().partition(|failure| failure.handler.is_some());
         contained.sort_by(|a, b| a.handler.cmp(&b.handler));
         for failures in contained.chunk_by(|a, b| a.handler == b.handler) {
             self.handler.clone_from(&failures[0].handler);
@@ -77,14 +81,17 @@ impl Emitter<'_> {
             (Machine::Gpu { .. }, Role::Kernel) => failures.len(),
             (Machine::Gpu { .. }, _) => failures.iter().filter(|failure| failure.loops > 0).count(),
         };
-        let own = worthwhile.min(MOST_OWN_PATHS);
-        let (own, shared) = failures.split_at(own);
-        own.chunks(1).chain([shared]).for_each(|failures| self.cold_path(failures));
+        let (own, shared) = failures.split_at(worthwhile.min(MOST_OWN_PATHS));
+        for failure in own {
+            self.cold_path(std::slice::from_ref(failure));
+        }
+        self.cold_path(shared);
     }
 
     fn cold_path(&mut self, failures: &[FailedCheck]) {
         let Some(most_values) = failures.iter().map(|failure| failure.values.len()).max() else { return };
-        let (cold, write) = (self.fresh("fault"), self.fresh("payload"));
+        let cold = self.fresh("fault");
+        let write = self.fresh("payload");
         for failure in failures {
             self.label(&failure.label);
             line!(self, "br label %{cold}");
@@ -108,42 +115,51 @@ impl Emitter<'_> {
             let address = assign!(self, "getelementptr i64, ptr {payload}, i64 {index}");
             line!(self, "store i64 {value}, ptr {address}, align 8");
         }
-        match self.machine {
-            _ if let Some(handler) = &self.handler => line!(self, "br label %{handler}"),
-            Machine::Cpu => line!(self, "br label %{}", self.exit),
-            Machine::Gpu { .. } => self.push(&self.gpu_exit()),
+        if self.handler.is_some() || self.machine == Machine::Cpu {
+            line!(self, "br label %{}", self.exit_label());
+        } else {
+            self.push(&self.gpu_exit());
         }
     }
 
     /// Claims a record of a `kind`, "fault" or "print". Gives the address for its payload, or null.
     pub(super) fn begin(&mut self, kind: &str, site: &str, bytes: &str) -> String {
         if self.unit.declared.insert("reports".into()) {
-            let (inlining, refusal) = match self.machine {
-                Machine::Cpu => ("noinline cold", "ret ptr null".to_owned()),
-                Machine::Gpu { .. } if self.unit.contains_faults => {
-                    ("alwaysinline", "ret ptr null".to_owned())
-                }
-                Machine::Gpu { .. } => ("alwaysinline", self.gpu_exit()),
-            };
-            let claim = if self.unit.contains_faults { QUIET_CLAIM } else { CLAIM };
-            let prints = self.module.sites.iter().filter(|site| site.is_print()).count();
-            let print_inlining = if prints > MOST_INLINED_PRINTS { "noinline" } else { inlining };
-            let text = include_str!("reports.ll").replace("PRINT_INLINING", print_inlining);
-            let text = text.replace("INLINING", inlining).replace("REFUSAL", &refusal);
-            let text = text.replace("CLAIM", claim);
-            self.unit.globals.insert(with_layout(&text));
+            self.define_report_functions();
         }
-        let coordinates =
-            ["ctaid", "tid"].map(|register| AXES.map(|axis| self.coordinate(register, axis)).join(", "));
+        let mut coordinates = Vec::new();
+        for register in ["ctaid", "tid"] {
+            for axis in AXES {
+                coordinates.push(self.coordinate(register, axis));
+            }
+        }
         let coordinates = coordinates.join(", ");
         let payload = assign!(
             self,
             "call ptr @terrane.{kind}(ptr %reports, i64 %launch, i32 {site}, {bytes}, {coordinates})"
         );
         if kind == "fault" && self.unit.contains_faults && self.handler.is_none() {
-            line!(self, "store atomic volatile i64 %launch, ptr {} monotonic, align 8", self.fault_word());
+            let word = self.fault_word();
+            line!(self, "store atomic volatile i64 %launch, ptr {word} monotonic, align 8");
         }
         payload
+    }
+
+    /// Fills in the template `reports.ll`, and adds it to the module.
+    fn define_report_functions(&mut self) {
+        let is_cpu = self.machine == Machine::Cpu;
+        let inlining = if is_cpu { "noinline cold" } else { "alwaysinline" };
+        let refusal =
+            if is_cpu || self.unit.contains_faults { "ret ptr null".to_owned() } else { self.gpu_exit() };
+        let claim = if self.unit.contains_faults { QUIET_CLAIM } else { CLAIM };
+        let prints = self.module.sites.iter().filter(|site| site.is_print()).count();
+        let print_inlining = if prints > MOST_INLINED_PRINTS { "noinline" } else { inlining };
+        let text = include_str!("reports.ll")
+            .replace("PRINT_INLINING", print_inlining)
+            .replace("INLINING", inlining)
+            .replace("REFUSAL", &refusal)
+            .replace("CLAIM", claim);
+        self.unit.globals.insert(with_layout(&text));
     }
 
     fn fault_word(&mut self) -> String {
@@ -168,7 +184,8 @@ impl Emitter<'_> {
         let faulted = assign!(self, "load atomic volatile i64, ptr {word} monotonic, align 8");
         let mut ours = assign!(self, "icmp eq i64 {faulted}, %launch");
         if self.handler.is_some() {
-            let quiet = assign!(self, "icmp eq i64 {faulted}, {}", assign!(self, "xor i64 %launch, -1"));
+            let complement = assign!(self, "xor i64 %launch, -1");
+            let quiet = assign!(self, "icmp eq i64 {faulted}, {complement}");
             ours = assign!(self, "or i1 {ours}, {quiet}");
         }
         ours
@@ -190,9 +207,11 @@ impl Emitter<'_> {
         if self.at_entry("%polls", "alloca i32") {
             self.entry += "  store i32 0, ptr %polls\n";
         }
-        let count = assign!(self, "add i32 {}, 1", assign!(self, "load i32, ptr %polls"));
+        let count = assign!(self, "load i32, ptr %polls");
+        let count = assign!(self, "add i32 {count}, 1");
         line!(self, "store i32 {count}, ptr %polls");
-        let is_due = assign!(self, "icmp eq i32 {}, 0", assign!(self, "urem i32 {count}, {ROUNDS_PER_POLL}"));
+        let remainder = assign!(self, "urem i32 {count}, {ROUNDS_PER_POLL}");
+        let is_due = assign!(self, "icmp eq i32 {remainder}, 0");
         let due = self.fresh("poll");
         line!(self, "br i1 {is_due}, label %{due}, label %{healthy}{}", likely(false));
         self.label(&due);

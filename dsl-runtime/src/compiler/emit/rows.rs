@@ -4,7 +4,7 @@
 //! `i < n` is made once for each: LLVM then unswitches a copy of the chunk's loop that needs no masks.
 
 use super::Emitter;
-use super::cpu::Level;
+use super::thread_loops::Level;
 use crate::compiler::abi::BlockContext;
 use crate::compiler::analysis::{Affine, Counters, Dependence, Index, Stride, Term};
 use crate::compiler::ir::{Binary, Compare, Op, Type, Value};
@@ -23,10 +23,10 @@ impl Emitter<'_> {
             |op: &Op| matches!(op, Op::SharedAddress(_) | Op::Primitive(Primitive::DynamicShared(_), _));
         let is_one_loop =
             matches!(function[function.body][..], [only] if matches!(function[only].op, Op::EachThread(_)));
-        let Some([width, ..]) = self.variant.block.filter(|_| is_one_loop && !self.module.any_op(shares))
-        else {
+        let Some([width, ..]) = self.variant.block else { return };
+        if !is_one_loop || self.module.any_op(shares) {
             return;
-        };
+        }
         self.frame.chunk =
             Some(CHUNKS.into_iter().find(|&chunk| width.is_multiple_of(chunk)).unwrap_or(width));
         self.frame.affine = Some(Affine::of(function, &self.analyses.addresses, &Counters::default()));
@@ -43,7 +43,8 @@ impl Emitter<'_> {
         ]
     }
 
-    /// A condition that equals the given one, but that is plainly constant in most chunks.
+    /// A condition that equals the given one, but that LLVM can see is invariant in the chunks where it is `usually`
+    /// throughout.
     pub(super) fn settled(&mut self, condition: Value, usually: bool) -> String {
         let name = self.name(condition).to_owned();
         let Some(chunk) = self.frame.chunk else { return name };
@@ -52,7 +53,10 @@ impl Emitter<'_> {
         }
         match self.throughout(condition, usually, chunk, MOST_DEPTH) {
             Some(sure) if usually => assign!(self, "or i1 {sure}, {name}"),
-            Some(sure) => assign!(self, "and i1 {}, {name}", assign!(self, "xor i1 {sure}, true")),
+            Some(sure) => {
+                let unsure = assign!(self, "xor i1 {sure}, true");
+                assign!(self, "and i1 {unsure}, {name}")
+            }
             None => name,
         }
     }
@@ -70,7 +74,8 @@ impl Emitter<'_> {
         let depth = depth.checked_sub(1)?;
         match self.function[condition].op {
             Op::Binary(op @ (Binary::And | Binary::Or), a, b) if (op == Binary::And) == truth => {
-                let [a, b] = [a, b].map(|part| self.throughout(part, truth, chunk, depth));
+                let a = self.throughout(a, truth, chunk, depth);
+                let b = self.throughout(b, truth, chunk, depth);
                 Some(assign!(self, "and i1 {}, {}", a?, b?))
             }
             Op::Binary(Binary::Xor, a, _) if self.function.is_negation(condition) => {
@@ -78,15 +83,16 @@ impl Emitter<'_> {
             }
             Op::Compare(op, a, b) => {
                 let (op, a, b) = if truth { (op, a, b) } else { op.negated(a, b)? };
-                let ([least_a, most_a], [least_b, most_b]) = (self.ends(a, chunk)?, self.ends(b, chunk)?);
+                let [least_a, most_a] = self.ends(a, chunk)?;
+                let [least_b, most_b] = self.ends(b, chunk)?;
                 let ty = super::llvm_type(self.function.type_of(a));
                 let mut below = |test, low: &str, high: &str| assign!(self, "icmp {test} {ty} {low}, {high}");
                 match op {
                     Compare::ULt => Some(below("ult", &most_a, &least_b)),
                     Compare::ULe => Some(below("ule", &most_a, &least_b)),
                     Compare::Ne => {
-                        let (under, over) =
-                            (below("ult", &most_a, &least_b), below("ult", &most_b, &least_a));
+                        let under = below("ult", &most_a, &least_b);
+                        let over = below("ult", &most_b, &least_a);
                         Some(assign!(self, "or i1 {under}, {over}"))
                     }
                     _ => None,
@@ -99,7 +105,8 @@ impl Emitter<'_> {
     /// Bounds, the same all along a chunk, on what this thread has for an unsigned value.
     fn ends(&mut self, value: Value, chunk: u32) -> Option<[String; 2]> {
         if self.is_even(value) {
-            return Some([(); 2].map(|()| self.name(value).to_owned()));
+            let name = self.name(value).to_owned();
+            return Some([name.clone(), name]);
         }
         let form = self.frame.affine.as_ref()?.form(value);
         let is_along = |index| index == Index::Thread(Axis::X);
@@ -111,15 +118,15 @@ impl Emitter<'_> {
         }
         let mut first = "0".to_owned();
         for term in &form.terms {
-            first = assign!(self, "add i64 {first}, {}", self.at_chunk_start(term)?);
+            let term = self.at_chunk_start(term)?;
+            first = assign!(self, "add i64 {first}, {term}");
         }
         // A sum that wraps within the chunk has no bounds but those of its type.
         let last = assign!(self, "add i64 {first}, {}", chunk - 1);
         let wraps = assign!(self, "icmp ult i64 {last}, {first}");
-        Some([
-            assign!(self, "select i1 {wraps}, i64 0, i64 {first}"),
-            assign!(self, "select i1 {wraps}, i64 -1, i64 {last}"),
-        ])
+        let least = assign!(self, "select i1 {wraps}, i64 0, i64 {first}");
+        let most = assign!(self, "select i1 {wraps}, i64 -1, i64 {last}");
+        Some([least, most])
     }
 
     /// What the chunk's first thread has for a term.

@@ -1,4 +1,6 @@
-//! Warp operations, votes and dynamic shared memory, and the way to the other primitives with effects.
+//! The primitives that need code of their own: barriers, warp operations and dynamic shared memory.
+//!
+//! Most are here for the GPU alone. On the CPU a thread waits by being suspended, which `suspend` writes.
 
 use super::{Emitter, Machine, llvm_type};
 use crate::compiler::abi::{BlockContext, Reports};
@@ -33,7 +35,8 @@ impl Emitter<'_> {
             (Primitive::DynamicSharedBytes, _) => {
                 let read =
                     r#"asm "mov.u32 $0, %dynamic_smem_size;", "=r"() nounwind willreturn memory(none)"#;
-                assign!(self, "zext nneg i32 {} to i64", assign!(self, "call i32 {read}"))
+                let bytes = assign!(self, "call i32 {read}");
+                assign!(self, "zext nneg i32 {bytes} to i64")
             }
             (Primitive::Warp(op), _) => self.warp(op, operands, self.function.type_of(value)),
             (Primitive::BarrierCount, Machine::Gpu { aligned_barriers, .. }) => {
@@ -58,22 +61,11 @@ impl Emitter<'_> {
     }
 
     fn barrier(&mut self, is_aligned: bool) -> String {
-        let call = match is_aligned {
-            true => self.call_text("void", "llvm.nvvm.barrier0", &[]),
-            false => self.call_text("void", "llvm.nvvm.barrier.sync", &["i32 0".into()]),
-        };
-        self.push(&call);
-        String::new()
-    }
-
-    pub(super) fn outside(&mut self, name: &str, operands: &[Value], result: Option<Type>) -> String {
-        let arguments: Vec<_> = operands.iter().map(|&operand| self.typed(operand)).collect();
-        let call =
-            self.call_text(result.map_or("void", llvm_type), name, &arguments) + " convergent nounwind";
-        if result.is_some() {
-            return self.assign(&call);
+        if is_aligned {
+            self.call_void("llvm.nvvm.barrier0", &[]);
+        } else {
+            self.call_void("llvm.nvvm.barrier.sync", &["i32 0".into()]);
         }
-        self.push(&call);
         String::new()
     }
 
@@ -96,8 +88,7 @@ impl Emitter<'_> {
             Warp::MatchAny if self.function.type_of(operands[1]) == Type::I64 => "match.any.sync.i64",
             Warp::MatchAny => "match.any.sync.i32",
             Warp::Sync => {
-                let call = self.call_text("void", "llvm.nvvm.bar.warp.sync", &arguments);
-                self.push(&call);
+                self.call_void("llvm.nvvm.bar.warp.sync", &arguments);
                 return String::new();
             }
         };
@@ -150,13 +141,15 @@ impl Emitter<'_> {
         let mut sum = "0".to_owned();
         while let Op::Offset { base, index, stride } = self.function[address].op {
             let step = assign!(self, "mul {}, {stride}", self.typed(index));
-            (sum, address) = (assign!(self, "add i64 {step}, {sum}"), base);
+            sum = assign!(self, "add i64 {step}, {sum}");
+            address = base;
         }
         let slice_align = if self.variant.aligned { 16 } else { 1 };
         if addresses.alignment(address, slice_align) < bytes {
             let base = assign!(self, "ptrtoint {} to i64", self.typed(address));
             sum = assign!(self, "add i64 {base}, {sum}");
         }
-        assign!(self, "icmp eq i64 {}, 0", assign!(self, "and i64 {sum}, {}", bytes - 1))
+        let misalignment = assign!(self, "and i64 {sum}, {}", bytes - 1);
+        assign!(self, "icmp eq i64 {misalignment}, 0")
     }
 }

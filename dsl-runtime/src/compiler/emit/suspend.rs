@@ -1,4 +1,7 @@
-//! Threads on the CPU that take turns, by the protocol of [`crate::compiler::abi::scheduler`].
+//! Threads on the CPU as stackless coroutines, by the protocol of [`crate::compiler::abi::scheduler`].
+//!
+//! In one *turn*, each ready lane of a warp runs until it must wait. It then stores the number of that point, its
+//! *probe*, in the [`Turn`]. In a later turn a `switch` on that number takes it back there.
 
 use super::Emitter;
 use super::control::likely;
@@ -18,9 +21,10 @@ impl Emitter<'_> {
         self.context_field("%turn", "ptr", offset_of!(BlockContext, turn));
         self.at_entry("%rounds", "alloca i32");
         if self.function.effects(block).contains(Effects::WAITS_FOR_WARP) {
-            let [to, from] =
-                [offset_of!(Turn, exchanged), offset_of!(Turn, offered)].map(|at| self.field(at));
-            line!(self, "{}", self.copy_text(&to, &from, 8 * LANES as u64, 8));
+            let to = self.field(offset_of!(Turn, exchanged));
+            let from = self.field(offset_of!(Turn, offered));
+            let copy = self.copy_text(&to, &from, 8 * LANES as u64, 8);
+            self.push(&copy);
         }
         let ready = self.read(offset_of!(Turn, ready));
         self.fall_into("begin");
@@ -33,7 +37,8 @@ impl Emitter<'_> {
         self.block(block, &format!("br label %after{id}"))?;
         self.cold_paths();
         self.label("dispatch");
-        line!(self, "%resume = load i32, ptr {}", self.own(offset_of!(Turn, probes), "i32"));
+        let address = self.own(offset_of!(Turn, probes), "i32");
+        line!(self, "%resume = load i32, ptr {address}");
         self.dispatch();
         self.label(&format!("after{id}"));
         self.push("%rest = xor i32 %left, %bit");
@@ -48,7 +53,8 @@ impl Emitter<'_> {
         let stops: String =
             self.frame.stops.iter().map(|stop| format!(" i32 {stop}, label %resume{stop}")).collect();
         if self.frame.suspending_calls.is_empty() {
-            return line!(self, "switch i32 %resume, label %start [{stops}]");
+            line!(self, "switch i32 %resume, label %start [{stops}]");
+            return;
         }
         line!(self, "switch i32 %resume, label %within.call [ i32 0, label %start{stops}]");
         self.label("within.call");
@@ -58,7 +64,7 @@ impl Emitter<'_> {
         line!(self, "switch i32 {call}, label %start [{}]", calls.collect::<String>());
     }
 
-    /// Where the current thread keeps the call of this function's within which it was suspended.
+    /// The address at which the current thread notes which of this function's calls it was suspended in.
     pub(super) fn pending_call(&mut self) -> String {
         self.thread_memory("%pending", Extent { bytes: 4, align: 4 })
     }
@@ -68,14 +74,13 @@ impl Emitter<'_> {
         if self.function.role == Role::Kernel { self.exit.clone() } else { "suspended".into() }
     }
 
+    /// Takes the first of the lanes that are left, and works out its thread's indices.
     fn locate_lane(&mut self, id: u32) {
-        line!(
-            self,
-            "%lane = {}",
-            self.call_text("i32", "llvm.cttz.i32", &["i32 %left".into(), "i1 false".into()])
-        );
+        let first_left = self.call_text("i32", "llvm.cttz.i32", &["i32 %left".into(), "i1 false".into()]);
+        line!(self, "%lane = {first_left}");
         self.push("%bit = shl nuw i32 1, %lane");
-        line!(self, "%number = add nuw nsw i32 {}, %lane", self.read(offset_of!(Turn, first_thread)));
+        let first_thread = self.read(offset_of!(Turn, first_thread));
+        line!(self, "%number = add nuw nsw i32 {first_thread}, %lane");
         let bounded = assign!(self, "and i32 %number, 1023");
         line!(self, "%thread.{id} = zext i32 {bounded} to i64");
         if matches!(self.variant.block, Some([_, 1, 1])) {
@@ -86,35 +91,54 @@ impl Emitter<'_> {
             return;
         }
         line!(self, "%tid.x.{id} = urem i64 %thread.{id}, %ntid.x");
-        line!(self, "%tid.y.{id} = urem i64 {}, %ntid.y", assign!(self, "udiv i64 %thread.{id}, %ntid.x"));
+        let row = assign!(self, "udiv i64 %thread.{id}, %ntid.x");
+        line!(self, "%tid.y.{id} = urem i64 {row}, %ntid.y");
         line!(self, "%tid.z.{id} = udiv i64 %thread.{id}, %plane");
     }
 
+    /// The address of a field of the [`Turn`].
     fn field(&mut self, offset: usize) -> String {
         assign!(self, "getelementptr inbounds i8, ptr %turn, i64 {offset}")
     }
 
     fn read(&mut self, offset: usize) -> String {
-        assign!(self, "load i32, ptr {}", self.field(offset))
+        let address = self.field(offset);
+        assign!(self, "load i32, ptr {address}")
     }
 
+    /// The address of a lane's element, in a field that has one for each lane.
     fn element(&mut self, offset: usize, ty: &str, lane: &str) -> String {
-        assign!(self, "getelementptr inbounds {ty}, ptr {}, i32 {lane}", self.field(offset))
+        let array = self.field(offset);
+        assign!(self, "getelementptr inbounds {ty}, ptr {array}, i32 {lane}")
     }
 
+    /// The same for the current lane.
     fn own(&mut self, offset: usize, ty: &str) -> String {
         self.element(offset, ty, "%lane")
     }
 
+    fn load_own_element(&mut self, offset: usize, ty: &str) -> String {
+        let address = self.own(offset, ty);
+        assign!(self, "load {ty}, ptr {address}")
+    }
+
+    fn store_own_element(&mut self, offset: usize, ty: &str, value: &str) {
+        let address = self.own(offset, ty);
+        line!(self, "store {ty} {value}, ptr {address}");
+    }
+
+    /// Adds lanes to a field that is a mask.
     fn include(&mut self, offset: usize, lanes: &str) {
-        let mask = assign!(self, "or i32 {}, {lanes}", self.read(offset));
-        line!(self, "store i32 {mask}, ptr {}", self.field(offset));
+        let old = self.read(offset);
+        let mask = assign!(self, "or i32 {old}, {lanes}");
+        let address = self.field(offset);
+        line!(self, "store i32 {mask}, ptr {address}");
     }
 
     /// Ends this lane's turn, as one of the lanes of the mask at `offset`. It will go on from here.
     fn stop(&mut self, probe: u32, offset: usize) {
         self.frame.stops.push(probe);
-        line!(self, "store i32 {probe}, ptr {}", self.own(offset_of!(Turn, probes), "i32"));
+        self.store_own_element(offset_of!(Turn, probes), "i32", &probe.to_string());
         self.include(offset, "%bit");
         line!(self, "br label %{}", self.suspend_label());
         self.label(&format!("resume{probe}"));
@@ -144,7 +168,8 @@ impl Emitter<'_> {
     }
 
     fn pause_now_and_then(&mut self, probe: u32) {
-        let rounds = assign!(self, "sub i32 {}, 1", assign!(self, "load i32, ptr %rounds"));
+        let rounds = assign!(self, "load i32, ptr %rounds");
+        let rounds = assign!(self, "sub i32 {rounds}, 1");
         line!(self, "store i32 {rounds}, ptr %rounds");
         let more = assign!(self, "icmp ne i32 {rounds}, 0");
         line!(self, "br i1 {more}, label %onward{probe}, label %pause{probe}{}", likely(true));
@@ -153,13 +178,14 @@ impl Emitter<'_> {
         self.fall_into(&format!("onward{probe}"));
     }
 
+    /// Notes which warp operation this lane waits at, and its operands.
     fn arrive(&mut self, warp: Warp, operands: &[Value]) {
         let mask = self.widened(operands[0]);
         let meeting = assign!(self, "or i64 {mask}, {}", kind(warp) << 32);
-        line!(self, "store i64 {meeting}, ptr {}", self.own(offset_of!(Turn, meetings), "i64"));
+        self.store_own_element(offset_of!(Turn, meetings), "i64", &meeting);
         if let Some(&offer) = operands.get(1) {
             let offer = self.widened(offer);
-            line!(self, "store i64 {offer}, ptr {}", self.own(offset_of!(Turn, offered), "i64"));
+            self.store_own_element(offset_of!(Turn, offered), "i64", &offer);
         }
         if let Warp::Shuffle(shuffle) = warp {
             let amount = assign!(self, "and {}, 31", self.typed(operands[2]));
@@ -171,7 +197,7 @@ impl Emitter<'_> {
             };
             let exists = assign!(self, "icmp ult i32 {source}, {LANES}");
             let source = assign!(self, "select i1 {exists}, i32 {source}, i32 %lane");
-            line!(self, "store i32 {source}, ptr {}", self.own(offset_of!(Turn, sources), "i32"));
+            self.store_own_element(offset_of!(Turn, sources), "i32", &source);
         }
     }
 
@@ -184,27 +210,34 @@ impl Emitter<'_> {
 
     /// The result of a warp operation, once its lanes have met.
     fn outcome(&mut self, warp: Warp, probe: u32) -> String {
-        let meeting = assign!(self, "load i64, ptr {}", self.own(offset_of!(Turn, meetings), "i64"));
+        let meeting = self.load_own_element(offset_of!(Turn, meetings), "i64");
         let mask = assign!(self, "trunc i64 {meeting} to i32");
-        let members = assign!(self, "and i32 {mask}, {}", self.read(offset_of!(Turn, live)));
+        let live = self.read(offset_of!(Turn, live));
+        let members = assign!(self, "and i32 {mask}, {live}");
         match warp {
             Warp::Sync => String::new(),
             Warp::Shuffle(_) => self.shuffled(&members, probe),
             Warp::Ballot => self.offering("1", &members),
-            Warp::Any => assign!(self, "icmp ne i32 {}, 0", self.offering("1", &members)),
-            Warp::All => assign!(self, "icmp eq i32 {}, 0", self.offering("0", &members)),
+            Warp::Any => {
+                let ayes = self.offering("1", &members);
+                assign!(self, "icmp ne i32 {ayes}, 0")
+            }
+            Warp::All => {
+                let noes = self.offering("0", &members);
+                assign!(self, "icmp eq i32 {noes}, 0")
+            }
             Warp::MatchAny => {
-                let own = assign!(self, "load i64, ptr {}", self.own(offset_of!(Turn, exchanged), "i64"));
+                let own = self.load_own_element(offset_of!(Turn, exchanged), "i64");
                 self.offering(&own, &members)
             }
         }
     }
 
     fn shuffled(&mut self, members: &str, probe: u32) -> String {
-        let source = assign!(self, "load i32, ptr {}", self.own(offset_of!(Turn, sources), "i32"));
+        let source = self.load_own_element(offset_of!(Turn, sources), "i32");
         if self.variant.checked {
-            let is_member =
-                assign!(self, "trunc i32 {} to i1", assign!(self, "lshr i32 {members}, {source}"));
+            let shifted = assign!(self, "lshr i32 {members}, {source}");
+            let is_member = assign!(self, "trunc i32 {shifted} to i1");
             line!(self, "br i1 {is_member}, label %onward{probe}, label %absent{probe}{}", likely(true));
             self.label(&format!("absent{probe}"));
             let detail = assign!(self, "zext i32 {source} to i64");
@@ -212,17 +245,20 @@ impl Emitter<'_> {
             self.fall_into(&format!("onward{probe}"));
         }
         let offer = self.element(offset_of!(Turn, exchanged), "i64", &source);
-        assign!(self, "trunc i64 {} to i32", assign!(self, "load i64, ptr {offer}"))
+        let offered = assign!(self, "load i64, ptr {offer}");
+        assign!(self, "trunc i64 {offered} to i32")
     }
 
     /// The lanes among `members` that offered `wanted`.
     fn offering(&mut self, wanted: &str, members: &str) -> String {
-        let all = assign!(self, "load <32 x i64>, ptr {}, align 8", self.field(offset_of!(Turn, exchanged)));
+        let exchanged = self.field(offset_of!(Turn, exchanged));
+        let all = assign!(self, "load <32 x i64>, ptr {exchanged}, align 8");
         let one = assign!(self, "insertelement <32 x i64> poison, i64 {wanted}, i64 0");
         let many =
             assign!(self, "shufflevector <32 x i64> {one}, <32 x i64> poison, <32 x i32> zeroinitializer");
         let equal = assign!(self, "icmp eq <32 x i64> {all}, {many}");
-        assign!(self, "and i32 {}, {members}", assign!(self, "bitcast <32 x i1> {equal} to i32"))
+        let lanes = assign!(self, "bitcast <32 x i1> {equal} to i32");
+        assign!(self, "and i32 {lanes}, {members}")
     }
 }
 

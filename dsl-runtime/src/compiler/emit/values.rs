@@ -1,9 +1,9 @@
-//! Instructions with a result.
+//! Arithmetic, comparisons and casts, with the flags that the range analysis has proved.
 
 use super::primitives::PURE;
 use super::ptx::register;
-use super::{Emitter, Machine, llvm_type, stored_type, suffix};
-use crate::compiler::ir::{Binary, Cast, Compare, Overflow, Param, Role, Type, Value, Var};
+use super::{Emitter, Machine, llvm_type, suffix};
+use crate::compiler::ir::{Binary, Cast, Compare, Overflow, Type, Value};
 
 /// These leave out `nnan` and `ninf`, which would make a NaN or an infinity undefined behaviour.
 const RELAXED: &str = "reassoc contract arcp afn nsz";
@@ -15,8 +15,9 @@ impl Emitter<'_> {
     pub(super) fn binary(&mut self, value: Value, op: Binary, a: Value, b: Value) -> String {
         let flags = self.wrap_flags(value, self.function.type_of(value));
         let is_sum_of_two = op == Binary::Add && self.function.known(b).is_none();
-        let [a, b] =
-            [a, b].map(|term| if is_sum_of_two { self.addend(term) } else { self.name(term).to_owned() });
+        let mut operand = |term| if is_sum_of_two { self.addend(term) } else { self.name(term).to_owned() };
+        let a = operand(a);
+        let b = operand(b);
         assign!(self, "{}{flags} {} {a}, {b}", mnemonic(op), llvm_type(self.function.type_of(value)))
     }
 
@@ -30,7 +31,8 @@ impl Emitter<'_> {
         if copy == 0 || self.machine == Machine::Cpu || !matches!(ty, Type::I32 | Type::I64) {
             return self.name(term).to_owned();
         }
-        let (bits, register) = (ty.bits(), register(ty));
+        let bits = ty.bits();
+        let register = register(ty);
         let assembly = format!(r#"asm "mov.b{bits} $0, $1; /* {copy} */", "={register},{register}""#);
         assign!(self, "call {} {assembly}({}) {PURE}", llvm_type(ty), self.typed(term))
     }
@@ -43,40 +45,13 @@ impl Emitter<'_> {
         assign!(self, "{} {}, {}", comparison(op), self.typed(a), self.name(b))
     }
 
-    pub(super) fn param(&mut self, index: u32) -> String {
-        self.used_params.insert(index);
-        match self.function.globals.params[index as usize] {
-            _ if self.function.role != Role::Kernel => self.received_param(index),
-            Param::Scalar(Type::Bool) => assign!(self, "icmp ne i8 %p{index}, 0"),
-            param if self.machine != Machine::Cpu => self.gpu_param(index, param),
-            _ => format!("%p{index}"),
-        }
-    }
-
-    pub(super) fn var(&mut self, var: Var) -> String {
-        let (name, ty) = (format!("%var{}", var.0), llvm_type(self.function.vars[var.index()]));
-        if self.at_entry(&name, &format!("alloca {ty}")) {
-            self.entry += &format!("  store {ty} zeroinitializer, ptr {name}\n");
-        }
-        name
-    }
-
     fn wrap_flags(&self, value: Value, ty: Type) -> &'static str {
-        let Some(result) = self.ranges.exact(self.function, value).filter(|_| !self.is_audited) else {
+        if self.is_audited {
             return "";
-        };
+        }
+        let Some(result) = self.ranges.exact(self.function, value) else { return "" };
         let [a, b] = self.ranges.operands(value);
         if [result, a, b].iter().all(|interval| interval.is_non_negative(ty)) { " nuw nsw" } else { " nuw" }
-    }
-
-    /// Memory that is unwritten, or that another thread is writing, must still give one definite value.
-    pub(super) fn load(&mut self, address: Value, align: u64, ty: Type) -> String {
-        let stored = stored_type(ty);
-        let mut loaded = assign!(self, "load {stored}, {}, align {align}", self.typed(address));
-        if !self.analyses.addresses.is_read_only(address) {
-            loaded = assign!(self, "freeze {stored} {loaded}");
-        }
-        if ty == Type::Bool { assign!(self, "icmp ne i8 {loaded}, 0") } else { loaded }
     }
 
     pub(super) fn overflows(&mut self, op: Overflow, a: Value, b: Value) -> String {
@@ -94,7 +69,8 @@ impl Emitter<'_> {
     }
 
     pub(super) fn cast(&mut self, value: Value, cast: Cast, a: Value, ty: Type) -> String {
-        let (from, to) = (self.function.type_of(a), llvm_type(ty));
+        let from = self.function.type_of(a);
+        let to = llvm_type(ty);
         let is_unsigned = matches!(cast, Cast::UnsignedToFloat | Cast::FloatToUnsigned);
         let sign = if is_unsigned { 'u' } else { 's' };
         let mnemonic = match cast {
@@ -106,7 +82,7 @@ impl Emitter<'_> {
             }
             // At these types the GPU's conversion already is Rust's.
             Cast::FloatToUnsigned | Cast::FloatToSigned
-                if (from, ty) == (Type::F32, Type::I32) && self.machine != Machine::Cpu =>
+                if from == Type::F32 && ty == Type::I32 && self.machine != Machine::Cpu =>
             {
                 let function = if is_unsigned { "llvm.nvvm.f2ui.rz" } else { "llvm.nvvm.f2i.rz" };
                 return self.call(to, function, &[self.typed(a)]);
@@ -137,7 +113,8 @@ impl Emitter<'_> {
 
     /// LLVM would call a library that a GPU lacks.
     fn wide_conversion(&mut self, stem: &str, a: Value, ty: Type, float: Type) -> String {
-        let (suffix, float) = (suffix(float), llvm_type(float));
+        let suffix = suffix(float);
+        let float = llvm_type(float);
         self.unit.globals.insert(format!("declare i64 @llvm.fptoui.sat.i64.{suffix}({float})"));
         self.unit.globals.insert("declare i64 @llvm.ctlz.i64(i64, i1)".into());
         self.unit.globals.insert(include_str!("wide.ll").replace("FLOAT", float).replace("SUFFIX", suffix));
