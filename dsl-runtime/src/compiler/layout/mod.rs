@@ -4,7 +4,7 @@
 //! in which an enum's variants do not overlap. A small type with no array or union in it is also a list
 //! of scalar *leaves*, which the lowering keeps in values instead of memory.
 
-mod members;
+mod builder;
 mod resolve;
 mod scalar;
 
@@ -15,7 +15,7 @@ use std::any::TypeId;
 use std::sync::Arc;
 
 use crate::tree::{Body, Closure, NodeId};
-use members::Members;
+use builder::LayoutBuilder;
 
 /// A Rust type, as the lowering passes it around.
 pub(crate) type Ty = Arc<Layout>;
@@ -67,7 +67,7 @@ pub(crate) enum Identity {
         node: NodeId,
         closure: &'static Closure,
         instance: usize,
-        staged: Option<Staged>,
+        quote_scope: Option<QuoteScope>,
     },
     /// The body of the `for` loop at `node`. It runs in its own `frame`, and so captures nothing.
     LoopBody {
@@ -78,14 +78,14 @@ pub(crate) enum Identity {
 
 /// Where in a kernel's quotes some code lies. The lowering holds the tables that these index.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) struct Staged {
+pub(crate) struct QuoteScope {
     pub quote: usize,
     /// Which of the quotes that the kernel takes it is part of.
     pub root: usize,
     /// The declarations that it cannot see.
     pub hidden: Option<usize>,
     /// For a closure, the serial number of the first declaration after it was made.
-    pub horizon: usize,
+    pub captured_at: usize,
 }
 
 pub(crate) struct Field {
@@ -158,10 +158,10 @@ impl Layout {
 
     /// Something that can be called, with the values that it holds.
     pub fn callable(identity: Identity, captures: impl IntoIterator<Item = Ty>) -> Ty {
-        let mut members = Members::after(None);
-        members.has_closures = true;
-        let fields = captures.into_iter().map(|ty| members.add("", ty, None)).collect();
-        members.finish("a closure", Kind::Record(identity, fields), None)
+        let mut builder = LayoutBuilder::after(None);
+        builder.has_closures = true;
+        let fields = captures.into_iter().map(|ty| builder.add("", ty, None)).collect();
+        builder.finish("a closure", Kind::Record(identity, fields), None)
     }
 
     /// The IR's type for a number, `bool` or `char`.
@@ -184,8 +184,8 @@ impl Layout {
     }
 
     /// The type behind any number of references.
-    pub fn peeled(&self) -> &Self {
-        self.referent().map_or(self, |to| to.peeled())
+    pub fn without_references(&self) -> &Self {
+        self.referent().map_or(self, |to| to.without_references())
     }
 
     pub fn element(&self) -> Option<&Ty> {
@@ -271,8 +271,8 @@ impl Identity {
             (Self::Type(a), Self::Type(b)) => a == b,
             (Self::Function(a), Self::Function(b)) => a.id == b.id,
             (
-                Self::Closure { body: a, node: m, staged: s, .. },
-                Self::Closure { body: b, node: n, staged: t, .. },
+                Self::Closure { body: a, node: m, quote_scope: s, .. },
+                Self::Closure { body: b, node: n, quote_scope: t, .. },
             ) => (a.id, m, s) == (b.id, n, t),
             (Self::LoopBody { frame: a, node: m }, Self::LoopBody { frame: b, node: n }) => (a, m) == (b, n),
             _ => false,

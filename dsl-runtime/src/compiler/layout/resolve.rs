@@ -6,7 +6,7 @@ use std::any::TypeId;
 
 use rustc_hash::FxHashMap;
 
-use super::{Identity, Kind, Layout, Members, Ty, Type, Variant, integer};
+use super::{Identity, Kind, Layout, LayoutBuilder, Ty, Type, Variant, integer};
 use crate::tree::{Describe, Description, FieldDescription, Repr, Shape, VariantDescription};
 
 #[derive(Default)]
@@ -97,15 +97,15 @@ impl Types {
         host: Option<std::alloc::Layout>,
     ) -> Result<Ty, String> {
         let types = self.field_types(fields)?;
-        let mut members = Members::after(None);
+        let mut builder = LayoutBuilder::after(None);
         let host = host.filter(|_| types.iter().all(|ty| ty.portable));
         let mut placed = Vec::new();
         for (field, ty) in fields.iter().zip(types) {
             let host_offset = host.map(|_| field.offset as u64);
-            placed.push(members.add(field.name, ty, host_offset));
+            placed.push(builder.add(field.name, ty, host_offset));
         }
         let kind = Kind::Record(Identity::Type(id), placed);
-        Ok(members.finish(name, kind, host))
+        Ok(builder.finish(name, kind, host))
     }
 
     fn enumeration(
@@ -131,19 +131,19 @@ impl Types {
         let layouts: Vec<Vec<_>> = described.iter().map(on_host).collect();
         let layouts: Vec<&[_]> = layouts.iter().map(Vec::as_slice).collect();
 
-        let mut members = Members::after(tag);
+        let mut builder = LayoutBuilder::after(tag);
         let mut variants = Vec::new();
         for (index, (variant, types)) in described.iter().zip(types).enumerate() {
             let host_offsets = repr.offsets(&layouts, index);
             let mut fields = Vec::new();
             for ((field, ty), offset) in variant.fields.iter().zip(types).zip(host_offsets) {
-                fields.push(members.add(field.name, ty, portable.then_some(offset as u64)));
+                fields.push(builder.add(field.name, ty, portable.then_some(offset as u64)));
             }
             variants.push(Variant { name: variant.name, discriminant: variant.discriminant, fields });
         }
         if portable && has_data {
-            members.leaves = None;
+            builder.leaves = None;
         }
-        Ok(members.finish(name, Kind::Enum { id, tag, variants }, portable.then_some(host)))
+        Ok(builder.finish(name, Kind::Enum { id, tag, variants }, portable.then_some(host)))
     }
 }

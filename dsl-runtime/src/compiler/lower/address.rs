@@ -6,7 +6,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::value::{Address, Data, Origin, Val};
+use super::value::{Address, Data, Origin, RustValue};
 use super::{Flow, Lowering};
 use crate::compiler::analysis::Addresses;
 use crate::compiler::ir::{Constant, Function, Op, Root, Space, Type, Value};
@@ -15,7 +15,7 @@ use crate::tree::{Datum, Evaluated};
 
 /// Where a value that is not in memory lies when it is borrowed.
 #[derive(Clone, Copy)]
-pub(super) struct Home {
+pub(super) struct StableAddress {
     /// The address of the whole variable, which is visible throughout the function.
     start: Address,
     offset: u64,
@@ -23,104 +23,116 @@ pub(super) struct Home {
     is_static: bool,
 }
 
-impl Home {
+impl StableAddress {
     pub fn of_field(self, offset: u64) -> Self {
         Self { offset: self.offset + offset, ..self }
     }
 }
 
-/// What the whole kernel has in the way of stable addresses.
+/// What all the functions of a kernel have in common.
 #[derive(Default)]
-pub(super) struct Homes {
+pub(super) struct StableAddresses {
     /// The data of constants and statics, by their addresses on the host and their values.
     statics: FxHashMap<(usize, Datum), Constant>,
     /// Whether any function so far observes a stable address.
-    pub is_any_seen: bool,
+    pub is_any_observed: bool,
 }
 
 /// What one function does with addresses.
 #[derive(Default)]
-pub(super) struct FunctionHomes {
+pub(super) struct AddressUses {
     /// The allocations that are stable addresses.
     roots: FxHashSet<Root>,
     /// The pointers that the function compares, or makes numbers of.
-    pub seen: Vec<Value>,
+    pub observed_pointers: Vec<Value>,
 }
 
-impl Homes {
-    /// Returns whether a finished function may see the address of a variable, and not only those of buffers and
-    /// shared memory.
-    pub fn survey(&mut self, function: &Function, uses: &FunctionHomes) -> bool {
-        if uses.seen.is_empty() {
+impl StableAddresses {
+    /// Notes what a finished function does with addresses. Returns whether it may observe that of a variable, and not
+    /// only those of buffers and shared memory.
+    pub fn record_function(&mut self, function: &Function, uses: &AddressUses) -> bool {
+        if uses.observed_pointers.is_empty() {
             return false;
         }
         let addresses = Addresses::of(function);
-        let pointers = uses.seen.iter().filter(|&&pointer| function.known(pointer).is_none());
+        let pointers = uses.observed_pointers.iter().filter(|&&pointer| function.known(pointer).is_none());
         let roots: Vec<Root> = pointers.flat_map(|&pointer| addresses.roots(pointer)).copied().collect();
-        self.is_any_seen |= roots.iter().any(|root| uses.roots.contains(root));
+        self.is_any_observed |= roots.iter().any(|root| uses.roots.contains(root));
         roots.iter().any(|&root| !matches!(function.space_of(root), Space::Global | Space::Shared))
     }
 }
 
 impl Lowering {
-    pub(super) fn keeps_addresses(&self) -> bool {
-        self.hindsight.sees_addresses && !self.is_in_library()
+    pub(super) fn needs_stable_addresses(&self) -> bool {
+        self.feedback.observes_addresses && !self.is_in_library()
     }
 
     /// Whether a number that is made of a pointer here gets to the user's code.
-    pub(super) fn shows_addresses(&self) -> bool {
+    pub(super) fn exposes_addresses(&self) -> bool {
         let is_called_by_user = || self.current > 0 && !self.frames[self.current - 1].body.tree.is_library();
         !self.is_in_library() || self.frame().body.name() == "addr" && is_called_by_user()
     }
 
     /// A new variable that holds `value` and never changes.
-    pub(super) fn fixed_variable(&mut self, value: Val) -> Val {
+    pub(super) fn immutable_variable(&mut self, value: RustValue) -> RustValue {
         let variable = match value.data {
-            Data::Memory(_) if self.keeps_addresses() => self.changeable(&value),
-            _ => self.with_home(value),
+            Data::Memory(_) if self.needs_stable_addresses() => self.mutable_place(&value),
+            _ => self.with_stable_address(value),
         };
-        Val { origin: Origin::Fixed, ..variable }
+        RustValue { origin: Origin::Immutable, ..variable }
     }
 
     /// Gives a place a stable address, if it needs one and has none.
-    pub(super) fn with_home(&mut self, place: Val) -> Val {
-        if !self.keeps_addresses() || place.home.is_some() || matches!(place.data, Data::Memory(_)) {
+    pub(super) fn with_stable_address(&mut self, place: RustValue) -> RustValue {
+        if !self.needs_stable_addresses()
+            || place.stable_address.is_some()
+            || matches!(place.data, Data::Memory(_))
+        {
             return place;
         }
         let start = self.new_slot(place.ty.size, place.ty.align);
-        self.per_function.addresses.roots.extend(self.b.function.allocation(start.pointer));
-        Val { home: Some(Home { start, offset: 0, is_static: false }), ..place }
+        self.per_function.addresses.roots.extend(self.builder.function.allocation(start.pointer));
+        RustValue { stable_address: Some(StableAddress { start, offset: 0, is_static: false }), ..place }
     }
 
     /// Writes a place's value to its stable address, and gives that address.
-    pub(super) fn at_home(&mut self, place: &Val, home: Home) -> Address {
-        let address = self.offset(home.start, home.offset);
-        if !home.is_static {
+    pub(super) fn write_to_stable_address(
+        &mut self,
+        place: &RustValue,
+        stable_address: StableAddress,
+    ) -> Address {
+        let address = self.offset(stable_address.start, stable_address.offset);
+        if !stable_address.is_static {
             self.write(address, place);
         }
         address
     }
 
     /// A constant or a static. Two that lie apart on the host do so in a kernel that can tell.
-    pub(super) fn host_place(&mut self, ty: &Ty, Evaluated { value, address }: Evaluated) -> Flow<Val> {
-        if !self.keeps_addresses() {
+    pub(super) fn host_place(&mut self, ty: &Ty, Evaluated { value, address }: Evaluated) -> Flow<RustValue> {
+        if !self.needs_stable_addresses() {
             return self.constant(ty, &value);
         }
         let key = (address, value.clone());
-        let constant = match self.homes.statics.get(&key) {
+        let constant = match self.stable_addresses.statics.get(&key) {
             Some(&constant) => constant,
             None => {
-                let constant = self.stored_apart(ty, &value, self.homes.statics.len())?;
-                self.homes.statics.insert(key, constant);
+                let constant =
+                    self.distinct_constant_data(ty, &value, self.stable_addresses.statics.len())?;
+                self.stable_addresses.statics.insert(key, constant);
                 constant
             }
         };
         self.per_function.addresses.roots.insert(Root::Constant(constant));
-        let pointer = self.in_prologue(|this| this.b.value(Op::ConstantAddress(constant), Type::Ptr));
+        let pointer = self.in_prologue(|this| this.builder.value(Op::ConstantAddress(constant), Type::Ptr));
         let start = Address { pointer, align: ty.align, len: None };
         if ty.leaves.is_none() {
-            return Ok(Val::memory(ty.clone(), start, Origin::Fixed));
+            return Ok(RustValue::in_memory(ty.clone(), start, Origin::Immutable));
         }
-        Ok(Val { home: Some(Home { start, offset: 0, is_static: true }), ..self.constant(ty, &value)? })
+        let constant = self.constant(ty, &value)?;
+        Ok(RustValue {
+            stable_address: Some(StableAddress { start, offset: 0, is_static: true }),
+            ..constant
+        })
     }
 }

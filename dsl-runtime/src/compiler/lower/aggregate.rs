@@ -1,6 +1,6 @@
 //! Builds aggregates: structs, tuples, variants and arrays.
 
-use super::value::{Origin, Val};
+use super::value::{Origin, RustValue};
 use super::{Flow, Lowering};
 use crate::compiler::layout::{Kind, Ty};
 use crate::tree::{Fact, FactId, NodeId, VariantName};
@@ -15,7 +15,7 @@ impl Lowering {
         variant: VariantName,
         fields: &[(&str, NodeId)],
         base: Option<NodeId>,
-    ) -> Flow<Val> {
+    ) -> Flow<RustValue> {
         let mut given = Vec::new();
         for &(name, value) in fields {
             given.push((name, self.value(value)?));
@@ -47,13 +47,13 @@ impl Lowering {
         Ok(self.assemble(&ty, variant, values))
     }
 
-    pub(super) fn array(&mut self, ty: FactId, items: &[NodeId]) -> Flow<Val> {
+    pub(super) fn array(&mut self, ty: FactId, items: &[NodeId]) -> Flow<RustValue> {
         let items = self.values(items)?;
         let ty = self.ty(ty)?;
-        if let Some(table) = self.table(&ty, &items)? {
+        if let Some(table) = self.constant_table(&ty, &items)? {
             return Ok(table);
         }
-        let array = Val::memory(ty.clone(), self.new_slot(ty.size, ty.align), Origin::Temporary);
+        let array = RustValue::in_memory(ty.clone(), self.new_slot(ty.size, ty.align), Origin::Temporary);
         let mut elements = Vec::new();
         for (index, item) in (0..).zip(items) {
             let position = self.index_constant(index);
@@ -66,13 +66,13 @@ impl Lowering {
         Ok(array)
     }
 
-    pub(super) fn repeated(&mut self, ty: FactId, item: NodeId) -> Flow<Val> {
+    pub(super) fn repeat_expression(&mut self, ty: FactId, item: NodeId) -> Flow<RustValue> {
         let is_uninit = self.frame().body.makes_uninit(item);
         let item = self.value(item)?;
         let ty = self.ty(ty)?;
         let Kind::Array(ref element, len) = ty.kind else { return self.bug("a repeat is no array") };
         let item = self.coerce(item, element)?;
-        let array = Val::memory(ty.clone(), self.new_slot(ty.size, ty.align), Origin::Temporary);
+        let array = RustValue::in_memory(ty.clone(), self.new_slot(ty.size, ty.align), Origin::Temporary);
         if is_uninit {
             return Ok(array);
         }
@@ -83,7 +83,7 @@ impl Lowering {
         };
         if len > SHORT_ARRAY {
             let len = self.index_constant(len);
-            self.count(len, fill)?;
+            self.counted_loop(len, fill)?;
         } else {
             for index in 0..len {
                 let index = self.index_constant(index);
@@ -94,10 +94,10 @@ impl Lowering {
     }
 
     /// A struct, tuple or variant, from the value of each of its fields.
-    pub(super) fn assemble(&mut self, ty: &Ty, variant: usize, values: Vec<Val>) -> Val {
+    pub(super) fn assemble(&mut self, ty: &Ty, variant: usize, values: Vec<RustValue>) -> RustValue {
         let tag = match &ty.kind {
             Kind::Enum { tag: Some(tag), variants, .. } => {
-                Some(self.b.constant(variants[variant].discriminant as u128, *tag))
+                Some(self.builder.constant(variants[variant].discriminant as u128, *tag))
             }
             _ => None,
         };
@@ -112,7 +112,7 @@ impl Lowering {
                 let to = self.offset(address, *offset);
                 self.write(to, value);
             }
-            let whole = Val::memory(ty.clone(), address, Origin::Temporary);
+            let whole = RustValue::in_memory(ty.clone(), address, Origin::Temporary);
             self.note_tagged_literal(&whole, tag, fields);
             return whole;
         };
@@ -129,7 +129,7 @@ impl Lowering {
         let parts = parts
             .into_iter()
             .zip(leaves)
-            .map(|(part, &(_, ty))| part.unwrap_or_else(|| self.b.constant(0, ty)));
-        Val::parts(ty.clone(), parts.collect())
+            .map(|(part, &(_, ty))| part.unwrap_or_else(|| self.builder.constant(0, ty)));
+        RustValue::from_leaves(ty.clone(), parts.collect())
     }
 }

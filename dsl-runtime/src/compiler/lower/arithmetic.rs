@@ -2,7 +2,7 @@
 //!
 //! On scalars they are built in. On anything else they call the twin of the operator's method.
 
-use super::value::Val;
+use super::value::RustValue;
 use super::{Flow, Lowering};
 use crate::compiler::ir::{Binary, Compare, Op, Overflow, Type, Value};
 use crate::compiler::layout::{Kind, Layout};
@@ -54,28 +54,28 @@ impl Lowering {
         op: UnaryOp,
         operand: NodeId,
         callee: Option<FactId>,
-    ) -> Flow<Val> {
+    ) -> Flow<RustValue> {
         let operand = self.value(operand)?;
-        self.at(id);
-        let Some(ty) = operand.ty.peeled().as_scalar() else {
+        self.set_position(id);
+        let Some(ty) = operand.ty.without_references().as_scalar() else {
             let Some(callee) = callee else { return self.bug("a literal is no scalar") };
             let callee = self.callee(callee)?;
             return self.call_at(id, callee, vec![operand]);
         };
-        let operand = self.peel(operand)?;
+        let operand = self.auto_deref(operand)?;
         let value = self.scalar(&operand)?;
         let result = match op {
-            UnaryOp::Not => self.b.binary_with(Binary::Xor, value, u128::MAX),
-            UnaryOp::Neg if ty.is_float() => self.b.value(Op::FNeg(value), ty),
+            UnaryOp::Not => self.builder.binary_with(Binary::Xor, value, u128::MAX),
+            UnaryOp::Neg if ty.is_float() => self.builder.value(Op::FNeg(value), ty),
             UnaryOp::Neg => {
-                let zero = self.b.constant(0, ty);
+                let zero = self.builder.constant(0, ty);
                 if self.tests_overflow() {
                     self.check_overflow(Overflow::SSub, [zero, value], "attempt to negate with overflow")?;
                 }
-                self.b.binary(Binary::Sub, zero, value)
+                self.builder.binary(Binary::Sub, zero, value)
             }
         };
-        Ok(Val::parts(operand.ty, vec![result]))
+        Ok(RustValue::from_leaves(operand.ty, vec![result]))
     }
 
     pub(super) fn binary(
@@ -84,33 +84,33 @@ impl Lowering {
         op: BinaryOp,
         operands: [NodeId; 2],
         callee: FactId,
-    ) -> Flow<Val> {
+    ) -> Flow<RustValue> {
         let left = self.value(operands[0])?;
         let right = self.value(operands[1])?;
-        self.at(id);
-        if !is_builtin(op, left.ty.peeled(), right.ty.peeled()) {
+        self.set_position(id);
+        if !is_builtin(op, left.ty.without_references(), right.ty.without_references()) {
             return self.call_at(id, self.callee(callee)?, vec![left, right]);
         }
-        let left = self.peel(left)?;
-        let right = self.peel(right)?;
+        let left = self.auto_deref(left)?;
+        let right = self.auto_deref(right)?;
         self.arithmetic(op, &left, &right, self.tests_overflow())
     }
 
     /// `place op= value`. Between written primitives Rust evaluates the right side first, and otherwise the left.
-    pub(super) fn update(
+    pub(super) fn compound_assignment(
         &mut self,
         id: NodeId,
         op: BinaryOp,
         [place, value]: [NodeId; 2],
         callee: FactId,
         order: Option<FactId>,
-    ) -> Flow<Val> {
+    ) -> Flow<RustValue> {
         let callee = self.callee(callee)?;
         let target = self.param_type(callee, 0)?;
         let operand = self.param_type(callee, 1)?;
         let is_right_first = match order {
             Some(order) => self.ty(order)?.as_scalar().is_some(),
-            None => target.peeled().as_scalar().is_some() && operand.as_scalar().is_some(),
+            None => target.without_references().as_scalar().is_some() && operand.as_scalar().is_some(),
         };
         let (place, value) = if is_right_first {
             let value = self.value(value)?;
@@ -118,46 +118,55 @@ impl Lowering {
         } else {
             (self.place(place, true)?, self.value(value)?)
         };
-        self.at(id);
-        if !is_builtin(op, &place.ty, value.ty.peeled()) {
+        self.set_position(id);
+        if !is_builtin(op, &place.ty, value.ty.without_references()) {
             let place = self.borrow(&place, true)?;
             return self.call_at(id, callee, vec![place, value]);
         }
-        let value = self.peel(value)?;
+        let value = self.auto_deref(value)?;
         let result = self.arithmetic(op, &place, &value, self.tests_overflow())?;
         self.set(&place, result)?;
         Ok(self.unit())
     }
 
     /// An operation on two scalars, which is tested for overflow if it is `checked`.
-    pub(super) fn arithmetic(&mut self, op: BinaryOp, left: &Val, right: &Val, checked: bool) -> Flow<Val> {
+    pub(super) fn arithmetic(
+        &mut self,
+        op: BinaryOp,
+        left: &RustValue,
+        right: &RustValue,
+        checked: bool,
+    ) -> Flow<RustValue> {
         let a = self.scalar(left)?;
         let mut b = self.scalar(right)?;
         if let Kind::Int { signed } = left.ty.kind {
             match (op, overflow(op, signed)) {
                 (BinaryOp::Div | BinaryOp::Rem, _) => self.check_divisor(op, [a, b], signed)?,
                 (BinaryOp::Shl | BinaryOp::Shr, _) => {
-                    b = self.shift_amount(op, b, self.b.function.type_of(a), checked)?
+                    b = self.shift_amount(op, b, self.builder.function.type_of(a), checked)?
                 }
                 (_, Some((test, message))) if checked => self.check_overflow(test, [a, b], message)?,
                 _ => {}
             }
         }
-        Ok(Val::parts(left.ty.clone(), vec![self.b.binary(instruction(op, &left.ty), a, b)]))
+        Ok(RustValue::from_leaves(
+            left.ty.clone(),
+            vec![self.builder.binary(instruction(op, &left.ty), a, b)],
+        ))
     }
 
-    pub(super) fn overflows(&mut self, op: BinaryOp, left: &Val, right: &Val) -> Flow<Value> {
+    pub(super) fn overflows(&mut self, op: BinaryOp, left: &RustValue, right: &RustValue) -> Flow<Value> {
         let Some((test, _)) = overflow(op, left.ty.is_signed()) else {
             return self.bug("an operation cannot overflow");
         };
         let a = self.scalar(left)?;
         let b = self.scalar(right)?;
-        Ok(self.b.value(Op::Overflows(test, a, b), Type::Bool))
+        Ok(self.builder.value(Op::Overflows(test, a, b), Type::Bool))
     }
 
     fn check_overflow(&mut self, test: Overflow, [a, b]: [Value; 2], message: &'static str) -> Flow<()> {
-        let overflows = self.b.value(Op::Overflows(test, a, b), Type::Bool);
-        let fits = self.b.not(overflows);
+        let overflows = self.builder.value(Op::Overflows(test, a, b), Type::Bool);
+        let fits = self.builder.not(overflows);
         self.require_no_overflow(fits, message)
     }
 
@@ -167,7 +176,7 @@ impl Lowering {
     }
 
     fn require_no_overflow(&mut self, fits: Value, message: &'static str) -> Flow<()> {
-        self.dependencies.overflow_checks |= self.b.known(fits) != Some(1);
+        self.dependencies.overflow_checks |= self.builder.known(fits) != Some(1);
         if self.frame().overflow_checks { self.check(fits, message, Vec::new()) } else { Ok(()) }
     }
 
@@ -179,7 +188,7 @@ impl Lowering {
                 "attempt to calculate the remainder with overflow",
             ),
         };
-        let ty = self.b.function.type_of(a);
+        let ty = self.builder.function.type_of(a);
         let not_zero = self.differs_from(b, 0, ty);
         if !signed {
             return self.check(not_zero, by_zero, Vec::new());
@@ -187,20 +196,20 @@ impl Lowering {
         let not_least = self.differs_from(a, 1 << (ty.bits() - 1), ty);
         let not_minus_one = self.differs_from(b, u128::MAX, ty);
         self.check(not_zero, by_zero, Vec::new())?;
-        let fits = self.b.binary(Binary::Or, not_least, not_minus_one);
+        let fits = self.builder.binary(Binary::Or, not_least, not_minus_one);
         self.check(fits, too_large, Vec::new())
     }
 
     fn differs_from(&mut self, value: Value, bits: u128, ty: Type) -> Value {
-        let constant = self.b.constant(bits, ty);
-        self.b.compare(Compare::Ne, value, constant)
+        let constant = self.builder.constant(bits, ty);
+        self.builder.compare(Compare::Ne, value, constant)
     }
 
     /// The amount to shift a `ty` by, modulo its width.
     fn shift_amount(&mut self, op: BinaryOp, amount: Value, ty: Type, checked: bool) -> Flow<Value> {
         if checked {
-            let width = self.b.constant(ty.bits().into(), self.b.function.type_of(amount));
-            let fits = self.b.compare(Compare::ULt, amount, width);
+            let width = self.builder.constant(ty.bits().into(), self.builder.function.type_of(amount));
+            let fits = self.builder.compare(Compare::ULt, amount, width);
             let message = match op {
                 BinaryOp::Shl => "attempt to shift left with overflow",
                 _ => "attempt to shift right with overflow",
@@ -208,6 +217,6 @@ impl Lowering {
             self.require_no_overflow(fits, message)?;
         }
         let amount = self.resize(amount, false, ty);
-        Ok(self.b.binary_with(Binary::And, amount, (ty.bits() - 1).into()))
+        Ok(self.builder.binary_with(Binary::And, amount, (ty.bits() - 1).into()))
     }
 }

@@ -3,14 +3,14 @@
 //! Rust passes an ordering and a scope as values, but an instruction needs them as constants. One that is not known
 //! here is taken to be the strongest.
 
-use super::value::Val;
+use super::value::RustValue;
 use super::{Flow, Lowering};
 use crate::compiler::ir::{Binary, Compare, Op};
 use crate::compiler::layout::{Kind, Ty};
 use crate::tree::{Atomic, AtomicOp, Primitive, Scope, Simt};
 use std::sync::atomic::Ordering;
 
-/// As they are declared, which ends with the strongest.
+/// In the order of their discriminants, which ends with the strongest.
 const ORDERINGS: [Ordering; 5] =
     [Ordering::Relaxed, Ordering::Release, Ordering::Acquire, Ordering::AcqRel, Ordering::SeqCst];
 
@@ -20,15 +20,15 @@ impl Lowering {
     pub(super) fn atomic(
         &mut self,
         intrinsic: Simt,
-        place: &Val,
-        values: &[Val],
-        ordering: &Val,
-        scope: &Val,
+        place: &RustValue,
+        values: &[RustValue],
+        ordering: &RustValue,
+        scope: &RustValue,
         ty: Ty,
-    ) -> Flow<Val> {
+    ) -> Flow<RustValue> {
         use {AtomicOp::*, Ordering::*};
-        let ordering = self.choice(ordering, &ORDERINGS)?;
-        let scope = self.choice(scope, &SCOPES)?;
+        let ordering = self.enum_option(ordering, &ORDERINGS)?;
+        let scope = self.enum_option(scope, &SCOPES)?;
         let place = self.deref(place)?;
         let Some(&[(_, scalar)]) = place.ty.leaves.as_deref() else {
             return self.bug(format!("{:?} has no atomics", place.ty));
@@ -38,13 +38,13 @@ impl Lowering {
             op
         } else {
             // A subtraction adds the negated operand.
-            let zero = self.b.constant(0, scalar);
+            let zero = self.builder.constant(0, scalar);
             let negate = if scalar.is_float() {
                 Op::FNeg(values[0])
             } else {
                 Op::Binary(Binary::Sub, zero, values[0])
             };
-            values[0] = self.b.value(negate, scalar);
+            values[0] = self.builder.value(negate, scalar);
             Add
         };
         let op = match (op, ordering, &place.ty.kind) {
@@ -67,35 +67,35 @@ impl Lowering {
         let access = Op::Primitive(Primitive::Atomic(Atomic { op, ordering, scope }), operands);
         Ok(match op {
             Store => {
-                self.b.effect(access);
+                self.builder.effect(access);
                 self.unit()
             }
             CompareExchange => {
-                let found = self.b.value(access, self.b.function.type_of(values[0]));
-                let stored = self.b.compare(Compare::Eq, found, values[0]);
+                let found = self.builder.value(access, self.builder.function.type_of(values[0]));
+                let stored = self.builder.compare(Compare::Eq, found, values[0]);
                 let found = self.with_bits(found, scalar);
-                let fields = vec![Val::parts(place.ty, vec![found]), self.truth(stored)];
+                let fields = vec![RustValue::from_leaves(place.ty, vec![found]), self.bool_value(stored)];
                 self.assemble(&ty, 0, fields)
             }
-            _ => Val::parts(ty, vec![self.b.value(access, scalar)]),
+            _ => RustValue::from_leaves(ty, vec![self.builder.value(access, scalar)]),
         })
     }
 
-    pub(super) fn fence(&mut self, ordering: &Val, scope: &Val) -> Flow<()> {
-        let ordering = self.choice(ordering, &ORDERINGS)?;
-        let scope = self.choice(scope, &SCOPES)?;
+    pub(super) fn fence(&mut self, ordering: &RustValue, scope: &RustValue) -> Flow<()> {
+        let ordering = self.enum_option(ordering, &ORDERINGS)?;
+        let scope = self.enum_option(scope, &SCOPES)?;
         if ordering == Ordering::Relaxed {
             return self.refuse("a fence cannot be `Relaxed`");
         }
-        self.b.effect(Op::Primitive(Primitive::Fence(ordering, scope), Vec::new()));
+        self.builder.effect(Op::Primitive(Primitive::Fence(ordering, scope), Vec::new()));
         Ok(())
     }
 
     /// The option that an enum names. The last serves for one that is known only at run time.
-    fn choice<T: Copy>(&mut self, value: &Val, options: &[T]) -> Flow<T> {
+    fn enum_option<T: Copy>(&mut self, value: &RustValue, options: &[T]) -> Flow<T> {
         let tag = self.scalar(value)?;
         let last = options.len() - 1;
-        let Some(tag) = self.b.known(tag) else {
+        let Some(tag) = self.builder.known(tag) else {
             self.prefer_inlining()?;
             return Ok(options[last]);
         };

@@ -3,9 +3,9 @@
 //! A closure or an intrinsic is always inlined. For any other function `inlining` decides, and `outline` may put the
 //! same walk in a function of its own.
 
-use super::value::Val;
+use super::value::RustValue;
 use super::{Flow, Frame, Label, Local, Lowering, Stop};
-use crate::compiler::layout::{Kind, Staged, Ty};
+use crate::compiler::layout::{Kind, QuoteScope, Ty};
 use crate::stack;
 use crate::tree::{Access, Body, Fact, FactId, LocalId, Node, NodeId, Param};
 
@@ -18,7 +18,7 @@ pub(super) struct Callable {
     /// The function's variables, among them those that a closure has captured.
     pub locals: Vec<Local>,
     pub captures: &'static [(LocalId, Access)],
-    pub staged: Option<Staged>,
+    pub quote_scope: Option<QuoteScope>,
 }
 
 impl Callable {
@@ -32,7 +32,7 @@ impl Callable {
             root: tree.root,
             locals,
             captures: &[],
-            staged: None,
+            quote_scope: None,
         }
     }
 }
@@ -63,12 +63,12 @@ impl Lowering {
         callee: FactId,
         receiver: NodeId,
         args: &[NodeId],
-    ) -> Flow<Val> {
+    ) -> Flow<RustValue> {
         let callee = self.callee(callee)?;
         // The type of `self` can be known only once the receiver has been lowered, if it holds a closure.
-        let changed = takes_mutable_self(callee);
-        let receiver = self.place(receiver, changed)?;
-        self.at(id);
+        let is_mutated = takes_mutable_self(callee);
+        let receiver = self.place(receiver, is_mutated)?;
+        self.set_position(id);
         let receiver = self.receiver(receiver, callee)?;
         let mut all_args = vec![receiver];
         all_args.extend(self.values(args)?);
@@ -76,7 +76,7 @@ impl Lowering {
     }
 
     /// Dereferences, borrows and unsizes a method's receiver until it has the type of `self`.
-    pub(super) fn receiver(&mut self, mut place: Val, callee: Body) -> Flow<Val> {
+    pub(super) fn receiver(&mut self, mut place: RustValue, callee: Body) -> Flow<RustValue> {
         let wanted = self.param_type(callee, 0)?;
         loop {
             match &wanted.kind {
@@ -89,12 +89,12 @@ impl Lowering {
         }
     }
 
-    pub(super) fn call_at(&mut self, id: NodeId, callee: Body, args: Vec<Val>) -> Flow<Val> {
-        self.at(id);
+    pub(super) fn call_at(&mut self, id: NodeId, callee: Body, args: Vec<RustValue>) -> Flow<RustValue> {
+        self.set_position(id);
         self.call(Callable::function(callee), args)
     }
 
-    pub(super) fn call(&mut self, callable: Callable, args: Vec<Val>) -> Flow<Val> {
+    pub(super) fn call(&mut self, callable: Callable, args: Vec<RustValue>) -> Flow<RustValue> {
         if stack::is_low() {
             return stack::on_new_stack(|| self.call(callable, args)).map_err(Stop::Failed)?;
         }
@@ -107,7 +107,7 @@ impl Lowering {
         self.inline(callable, args)
     }
 
-    fn coerce_arguments(&mut self, callable: &Callable, args: Vec<Val>) -> Flow<Vec<Val>> {
+    fn coerce_arguments(&mut self, callable: &Callable, args: Vec<RustValue>) -> Flow<Vec<RustValue>> {
         let mut coerced = Vec::new();
         for (param, mut arg) in callable.params.iter().zip(args) {
             if let Some(ty) = param.ty {
@@ -120,8 +120,8 @@ impl Lowering {
     }
 
     /// Walks the callee's tree here.
-    pub(super) fn inline(&mut self, callable: Callable, args: Vec<Val>) -> Flow<Val> {
-        let Callable { body, params, result, root, locals, captures, staged } = callable;
+    pub(super) fn inline(&mut self, callable: Callable, args: Vec<RustValue>) -> Flow<RustValue> {
+        let Callable { body, params, result, root, locals, captures, quote_scope } = callable;
         let tree = body.tree;
         // A user's closure reports its own faults, even within a function that tracks its caller.
         let tracks_caller = tree.track_caller && (root == tree.root || tree.is_library());
@@ -133,13 +133,13 @@ impl Lowering {
             exit: 0,
             result: None,
             overflow_checks: self.checks_overflow_in(body),
-            caller: tracks_caller.then_some(self.b.position),
-            staged,
-            call_depth: self.calls() + usize::from(staged.is_none()),
+            caller: tracks_caller.then_some(self.builder.position),
+            quote_scope,
+            call_depth: self.call_depth() + usize::from(quote_scope.is_none()),
             is_spliced: false,
         };
         let loans = self.loans.count();
-        let value = self.within(frame, |this| this.run(params, args, result, root));
+        let value = self.with_frame(frame, |this| this.walk_body(params, args, result, root));
         self.loans.end_call(self.frames.len(), loans, captures);
         value
     }
@@ -150,11 +150,15 @@ impl Lowering {
         callee.tree.overflow_checks.unwrap_or_else(inherited)
     }
 
-    pub(super) fn calls(&self) -> usize {
+    pub(super) fn call_depth(&self) -> usize {
         self.frames.last().map_or(0, |frame| frame.call_depth)
     }
 
-    pub(super) fn within(&mut self, frame: Frame, walk: impl FnOnce(&mut Self) -> Flow<Val>) -> Flow<Val> {
+    pub(super) fn with_frame(
+        &mut self,
+        frame: Frame,
+        walk: impl FnOnce(&mut Self) -> Flow<RustValue>,
+    ) -> Flow<RustValue> {
         let caller = std::mem::replace(&mut self.current, self.frames.len());
         self.frames.push(frame);
         let value = walk(self);
@@ -163,8 +167,16 @@ impl Lowering {
         value
     }
 
-    fn run(&mut self, params: &[Param], args: Vec<Val>, result: Option<FactId>, root: NodeId) -> Flow<Val> {
-        if let (Node::Intrinsic(intrinsic), Some(result)) = (self.node(root), result) {
+    fn walk_body(
+        &mut self,
+        params: &[Param],
+        args: Vec<RustValue>,
+        result: Option<FactId>,
+        root: NodeId,
+    ) -> Flow<RustValue> {
+        if let Node::Intrinsic(intrinsic) = self.node(root)
+            && let Some(result) = result
+        {
             let ty = self.ty(result)?;
             return self.intrinsic(intrinsic, &args, ty);
         }
@@ -179,12 +191,12 @@ impl Lowering {
         self.scope(|this, exit| {
             this.frame_mut().exit = exit;
             let value = this.value(root)?;
-            this.returned(value)
+            this.coerce_return_value(value)
         })
     }
 
     /// A value as the current function returns it.
-    pub(super) fn returned(&mut self, value: Val) -> Flow<Val> {
+    pub(super) fn coerce_return_value(&mut self, value: RustValue) -> Flow<RustValue> {
         self.check_spliced_return(&value)?;
         match self.frame().result.clone() {
             Some(ty) => self.coerce(value, &ty),

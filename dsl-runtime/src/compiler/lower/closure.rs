@@ -3,10 +3,10 @@
 //! A closure is a record of its captures, and its type names its body. So a call needs no function pointer: it binds
 //! the captured variables again, and inlines the body.
 
-use super::address::Home;
+use super::address::StableAddress;
 use super::call::Callable;
-use super::loan::{CaptureSite, LoanId, Remedy};
-use super::value::{Data, Origin, Val};
+use super::loan::{CaptureOverride, CaptureSite, LoanId};
+use super::value::{Data, Origin, RustValue};
 use super::{Flow, Local, Lowering};
 use crate::compiler::layout::{Identity, Kind, Layout};
 use crate::tree::{Access, Closure, LocalId, NodeId};
@@ -17,13 +17,13 @@ pub(super) enum Capture {
     /// The closure has a variable of its own.
     Moved,
     /// A copy of a variable that cannot change meanwhile, and that variable's stable address.
-    Copied(Option<Home>),
+    Copied(Option<StableAddress>),
     /// A reference. Those of the user's closures are loans.
     Borrowed(Option<LoanId>),
 }
 
 impl Lowering {
-    pub(super) fn closure(&mut self, node: NodeId, closure: &'static Closure) -> Flow<Val> {
+    pub(super) fn closure(&mut self, node: NodeId, closure: &'static Closure) -> Flow<RustValue> {
         let mut captures = Vec::new();
         let mut values = Vec::new();
         for &(local, access) in closure.captures {
@@ -33,8 +33,8 @@ impl Lowering {
         }
         let instance = self.captures.len();
         self.captures.push(captures);
-        let staged = self.frame().staged.map(|scope| self.symbols.capture(scope));
-        let identity = Identity::Closure { body: self.frame().body, node, closure, instance, staged };
+        let quote_scope = self.frame().quote_scope.map(|scope| self.symbols.capture(scope));
+        let identity = Identity::Closure { body: self.frame().body, node, closure, instance, quote_scope };
         let ty = Layout::callable(identity, values.iter().map(|value| value.ty.clone()));
         Ok(self.assemble(&ty, 0, values))
     }
@@ -45,22 +45,22 @@ impl Lowering {
         closure: &'static Closure,
         local: LocalId,
         access: Access,
-    ) -> Flow<(Capture, Val)> {
+    ) -> Flow<(Capture, RustValue)> {
         let variable = match &self.frame().locals[local as usize] {
             Local::Bound(variable) => variable.clone(),
             // Hygiene offered the variable, but the closure does not use it.
             Local::Pending(_) => self.unit(),
         };
         let site = CaptureSite { body: self.frame().body.id, node, local };
-        if closure.moves || self.hindsight.captures.get(&site) == Some(&Remedy::Move) {
+        if closure.moves || self.feedback.captures.get(&site) == Some(&CaptureOverride::Move) {
             return Ok((Capture::Moved, self.read(variable)));
         }
         // While a closure borrows a variable that it does not change, nothing else can. So a copy
         // serves, and stays right where rustc moves the variable or borrows only what it points at.
         let unchanged = variable.origin != Origin::Variable || leaves_unchanged(access, &variable);
-        let needs_address = self.keeps_addresses() && matches!(variable.data, Data::Memory(_));
+        let needs_address = self.needs_stable_addresses() && matches!(variable.data, Data::Memory(_));
         if unchanged && variable.ty.leaves.is_some() && !needs_address {
-            return Ok((Capture::Copied(variable.home), self.read(variable)));
+            return Ok((Capture::Copied(variable.stable_address), self.read(variable)));
         }
         let reference = self.borrow(&variable, false)?;
         let loan =
@@ -68,26 +68,26 @@ impl Lowering {
         Ok((Capture::Borrowed(loan), reference))
     }
 
-    pub(super) fn call_value(&mut self, id: NodeId, callee: NodeId, args: &[NodeId]) -> Flow<Val> {
+    pub(super) fn call_value(&mut self, id: NodeId, callee: NodeId, args: &[NodeId]) -> Flow<RustValue> {
         let callee = self.place(callee, false)?;
-        let callee = self.peel(callee)?;
+        let callee = self.auto_deref(callee)?;
         let args = self.values(args)?;
-        self.at(id);
+        self.set_position(id);
         match &callee.ty.kind {
             Kind::Record(Identity::Function(body), _) => self.call(Callable::function(*body), args),
             Kind::Record(Identity::LoopBody { frame, node }, _) => self.loop_body(*frame, *node, args),
-            Kind::Record(Identity::Closure { body, closure, instance, staged, .. }, _) => {
-                let staged = staged.map(|captured| self.symbols.resume(captured));
+            Kind::Record(Identity::Closure { body, closure, instance, quote_scope, .. }, _) => {
+                let quote_scope = quote_scope.map(|captured| self.symbols.resume(captured));
                 let mut callable = Callable {
                     params: closure.params,
                     result: closure.result,
                     root: closure.body,
                     captures: closure.captures,
-                    staged,
+                    quote_scope,
                     ..Callable::function(*body)
                 };
                 let captures = self.captures[*instance].clone();
-                self.unpack(&callee, closure, &captures, &mut callable.locals)?;
+                self.bind_captures(&callee, closure, &captures, &mut callable.locals)?;
                 let running = self.loans.running.len();
                 for capture in &captures {
                     if let Capture::Borrowed(Some(loan)) = *capture {
@@ -103,9 +103,9 @@ impl Lowering {
     }
 
     /// Binds the captured variables for one call.
-    fn unpack(
+    fn bind_captures(
         &mut self,
-        record: &Val,
+        record: &RustValue,
         closure: &Closure,
         captures: &[Capture],
         locals: &mut [Local],
@@ -116,11 +116,13 @@ impl Lowering {
             let held = self.project(record, field);
             let variable = match capture {
                 Capture::Moved if leaves_unchanged(access, &held) => held.shared(),
-                Capture::Moved => self.changeable(&held),
-                Capture::Copied(home) => Val { origin: Origin::Snapshot, home, ..self.read(held) },
+                Capture::Moved => self.mutable_place(&held),
+                Capture::Copied(stable_address) => {
+                    RustValue { origin: Origin::Snapshot, stable_address, ..self.read(held) }
+                }
                 Capture::Borrowed(None) => self.deref(&held)?,
                 Capture::Borrowed(Some(loan)) => match self.use_loan(loan)? {
-                    Some(redirected) => self.deref(&Val::parts(held.ty, vec![redirected]))?,
+                    Some(redirected) => self.deref(&RustValue::from_leaves(held.ty, vec![redirected]))?,
                     None => self.deref(&held)?,
                 },
             };
@@ -130,6 +132,6 @@ impl Lowering {
     }
 }
 
-fn leaves_unchanged(access: Access, variable: &Val) -> bool {
+fn leaves_unchanged(access: Access, variable: &RustValue) -> bool {
     access == Access::Read || access == Access::Inside && variable.ty.referent().is_some()
 }

@@ -1,6 +1,6 @@
 //! Comparison operators. On scalars and raw pointers they are built in; on anything else they call a twin.
 
-use super::value::Val;
+use super::value::RustValue;
 use super::{Flow, Lowering};
 use crate::compiler::ir::{Cast, Compare, Type, Value};
 use crate::compiler::layout::{Kind, Layout};
@@ -13,23 +13,23 @@ impl Lowering {
         op: CompareOp,
         operands: [NodeId; 2],
         callee: FactId,
-    ) -> Flow<Val> {
+    ) -> Flow<RustValue> {
         let is_direct =
             |ty: &Layout| ty.as_scalar().is_some() || matches!(ty.kind, Kind::Pointer { raw: true, .. });
         let left = self.place(operands[0], false)?;
         let left = if is_direct(&left.ty) { self.read(left) } else { left };
         let right = self.place(operands[1], false)?;
-        self.at(id);
-        if !is_direct(left.ty.peeled()) || !is_direct(right.ty.peeled()) {
+        self.set_position(id);
+        if !is_direct(left.ty.without_references()) || !is_direct(right.ty.without_references()) {
             let args = vec![self.borrow(&left, false)?, self.borrow(&right, false)?];
             return self.call_at(id, self.callee(callee)?, args);
         }
-        let left = self.peel(left)?;
-        let right = self.peel(right)?;
+        let left = self.auto_deref(left)?;
+        let right = self.auto_deref(right)?;
         let a = self.scalar(&left)?;
         let b = self.scalar(&right)?;
         let holds = self.compare_scalars(op, &left.ty, a, b);
-        Ok(self.truth(holds))
+        Ok(self.bool_value(holds))
     }
 
     pub(super) fn compare_scalars(&mut self, op: CompareOp, ty: &Layout, a: Value, b: Value) -> Value {
@@ -42,12 +42,12 @@ impl Lowering {
             _ => [Eq, Ne, ULt, ULe],
         };
         match op {
-            CompareOp::Eq => self.b.compare(equal, a, b),
-            CompareOp::Ne => self.b.compare(unequal, a, b),
-            CompareOp::Lt => self.b.compare(less, a, b),
-            CompareOp::Le => self.b.compare(at_most, a, b),
-            CompareOp::Gt => self.b.compare(less, b, a),
-            CompareOp::Ge => self.b.compare(at_most, b, a),
+            CompareOp::Eq => self.builder.compare(equal, a, b),
+            CompareOp::Ne => self.builder.compare(unequal, a, b),
+            CompareOp::Lt => self.builder.compare(less, a, b),
+            CompareOp::Le => self.builder.compare(at_most, a, b),
+            CompareOp::Gt => self.builder.compare(less, b, a),
+            CompareOp::Ge => self.builder.compare(at_most, b, a),
         }
     }
 
@@ -55,8 +55,8 @@ impl Lowering {
     fn comparable(&mut self, value: Value, ty: &Layout) -> Value {
         match ty.kind {
             Kind::Pointer { .. } => {
-                self.per_function.addresses.seen.push(value);
-                self.b.cast(Cast::Bits, value, Type::I64)
+                self.per_function.addresses.observed_pointers.push(value);
+                self.builder.cast(Cast::Bits, value, Type::I64)
             }
             Kind::Bool => self.resize(value, false, Type::I8),
             _ => value,

@@ -2,7 +2,7 @@
 //!
 //! A constant whose type has leaves becomes constants of the IR, which fold. Any other becomes read-only data.
 
-use super::value::{Address, Data, Origin, Val};
+use super::value::{Address, Data, Origin, RustValue};
 use super::{Flow, Lowering};
 use crate::compiler::ir::{Constant, ConstantData, Op, Type, Value};
 use crate::compiler::layout::{Kind, Layout, Ty};
@@ -21,13 +21,13 @@ pub(super) fn bits(number: Number, ty: &Layout) -> u128 {
 }
 
 impl Lowering {
-    pub(super) fn number(&mut self, number: Number, ty: Ty) -> Flow<Val> {
+    pub(super) fn number(&mut self, number: Number, ty: Ty) -> Flow<RustValue> {
         let Some(scalar) = ty.as_scalar() else { return self.bug(format!("a literal is a {ty:?}")) };
-        Ok(Val::parts(ty.clone(), vec![self.b.constant(bits(number, &ty), scalar)]))
+        Ok(RustValue::from_leaves(ty.clone(), vec![self.builder.constant(bits(number, &ty), scalar)]))
     }
 
     /// A literal under a cast has the cast's type if it can, as in rustc.
-    pub(super) fn cast_number(&mut self, number: Number, target: FactId) -> Flow<Val> {
+    pub(super) fn cast_number(&mut self, number: Number, target: FactId) -> Flow<RustValue> {
         let target = self.ty(target)?;
         let describe: Describe = match (number, &target.kind) {
             (Number::Int(_), Kind::Int { .. }) | (Number::Float(..), Kind::Float) => {
@@ -51,20 +51,20 @@ impl Lowering {
         Ok(evaluated)
     }
 
-    pub(super) fn host_constant(&mut self, fact: FactId) -> Flow<Val> {
+    pub(super) fn host_constant(&mut self, fact: FactId) -> Flow<RustValue> {
         let ty = self.ty(fact)?;
         let evaluated = self.evaluate(fact)?;
         self.host_place(&ty, evaluated)
     }
 
-    pub(super) fn constant(&mut self, ty: &Ty, datum: &Datum) -> Flow<Val> {
+    pub(super) fn constant(&mut self, ty: &Ty, datum: &Datum) -> Flow<RustValue> {
         match (&ty.kind, datum, &ty.leaves) {
             (_, Datum::Bits(bits), Some(leaves)) => {
-                Ok(Val::parts(ty.clone(), vec![self.b.constant(*bits, leaves[0].1)]))
+                Ok(RustValue::from_leaves(ty.clone(), vec![self.builder.constant(*bits, leaves[0].1)]))
             }
             (Kind::Pointer { to, .. }, Datum::Reference(target), _) => {
-                let address = self.stored(to, target)?;
-                Ok(Val { ty: ty.clone(), ..Val::reference(to.clone(), address, false) })
+                let address = self.constant_address(to, target)?;
+                Ok(RustValue { ty: ty.clone(), ..RustValue::reference(to.clone(), address, false) })
             }
             (_, _, Some(_)) => {
                 let (variant, items) = self.parts_of(datum)?;
@@ -73,14 +73,18 @@ impl Lowering {
                 let fields = fields.collect::<Flow<_>>()?;
                 Ok(self.assemble(ty, variant, fields))
             }
-            (_, _, None) => Ok(Val::memory(ty.clone(), self.stored(ty, datum)?, Origin::Fixed)),
+            (_, _, None) => {
+                Ok(RustValue::in_memory(ty.clone(), self.constant_address(ty, datum)?, Origin::Immutable))
+            }
         }
     }
 
     /// A literal array as read-only data, if it is long and all of it is known.
-    pub(super) fn table(&mut self, ty: &Ty, items: &[Val]) -> Flow<Option<Val>> {
-        let known = |item: &Val| match &item.data {
-            Data::Parts(parts) if item.ty.as_scalar().is_some() => self.b.known(parts[0]).map(Datum::Bits),
+    pub(super) fn constant_table(&mut self, ty: &Ty, items: &[RustValue]) -> Flow<Option<RustValue>> {
+        let known = |item: &RustValue| match &item.data {
+            Data::Leaves(leaf_values) if item.ty.as_scalar().is_some() => {
+                self.builder.known(leaf_values[0]).map(Datum::Bits)
+            }
             _ => None,
         };
         let Some(items) = items.iter().map(known).collect::<Option<Vec<_>>>() else { return Ok(None) };
@@ -98,7 +102,7 @@ impl Lowering {
             align: 1,
             addresses: Vec::new(),
         });
-        self.b.value(Op::ConstantAddress(constant), Type::Ptr)
+        self.builder.value(Op::ConstantAddress(constant), Type::Ptr)
     }
 
     fn parts_of<'a>(&self, datum: &'a Datum) -> Flow<(usize, &'a [Datum])> {
@@ -115,22 +119,27 @@ impl Lowering {
         }
     }
 
-    fn stored(&mut self, ty: &Layout, datum: &Datum) -> Flow<Address> {
-        let (constant, len) = self.image(ty, datum)?;
-        let pointer = self.b.value(Op::ConstantAddress(constant), Type::Ptr);
+    fn constant_address(&mut self, ty: &Layout, datum: &Datum) -> Flow<Address> {
+        let (constant, len) = self.constant_data(ty, datum)?;
+        let pointer = self.builder.value(Op::ConstantAddress(constant), Type::Ptr);
         Ok(Address { pointer, align: ty.align, len: len.map(|len| self.index_constant(len)) })
     }
 
     /// A sized value as read-only data that it shares with no value of another `number`.
-    pub(super) fn stored_apart(&mut self, ty: &Layout, datum: &Datum, number: usize) -> Flow<Constant> {
-        let (shared, _) = self.image(ty, datum)?;
-        let mut data = self.b.function.globals.constants[shared.index()].clone();
+    pub(super) fn distinct_constant_data(
+        &mut self,
+        ty: &Layout,
+        datum: &Datum,
+        number: usize,
+    ) -> Flow<Constant> {
+        let (shared, _) = self.constant_data(ty, datum)?;
+        let mut data = self.builder.function.globals.constants[shared.index()].clone();
         data.bytes.extend(number.to_le_bytes());
         Ok(self.intern(data))
     }
 
     /// A value as read-only data, and its length if it is a slice.
-    fn image(&mut self, ty: &Layout, datum: &Datum) -> Flow<(Constant, Option<u64>)> {
+    fn constant_data(&mut self, ty: &Layout, datum: &Datum) -> Flow<(Constant, Option<u64>)> {
         let (size, len) = match &ty.kind {
             Kind::Slice(element) => {
                 let len = self.element_count(datum)? as u64;
@@ -141,12 +150,18 @@ impl Lowering {
         // The extra byte lets `printf!` take any string.
         let mut data =
             ConstantData { bytes: vec![0; size as usize + 1], align: ty.align, addresses: Vec::new() };
-        self.write_image(&mut data, 0, ty, datum)?;
+        self.write_constant(&mut data, 0, ty, datum)?;
         data.addresses.sort_unstable();
         Ok((self.intern(data), len))
     }
 
-    fn write_image(&mut self, data: &mut ConstantData, offset: u64, ty: &Layout, datum: &Datum) -> Flow<()> {
+    fn write_constant(
+        &mut self,
+        data: &mut ConstantData,
+        offset: u64,
+        ty: &Layout,
+        datum: &Datum,
+    ) -> Flow<()> {
         let mut put = |at: u64, size: u64, bits: u128| {
             data.bytes[at as usize..][..size as usize].copy_from_slice(&bits.to_le_bytes()[..size as usize])
         };
@@ -156,7 +171,7 @@ impl Lowering {
                 data.bytes[offset as usize..][..bytes.len()].copy_from_slice(bytes);
             }
             (Kind::Pointer { to, .. }, Datum::Reference(target)) => {
-                let (constant, len) = self.image(to, target)?;
+                let (constant, len) = self.constant_data(to, target)?;
                 if let Some(len) = len {
                     put(offset + 8, 8, len.into());
                 }
@@ -164,7 +179,7 @@ impl Lowering {
             }
             (Kind::Array(element, _) | Kind::Slice(element), _) => {
                 for (index, item) in (0..).zip(self.parts_of(datum)?.1) {
-                    self.write_image(data, offset + index * element.size, element, item)?;
+                    self.write_constant(data, offset + index * element.size, element, item)?;
                 }
             }
             (Kind::Record(..), Datum::Opaque) if !ty.has_closures => {
@@ -178,7 +193,7 @@ impl Lowering {
                     put(offset, tag.bytes(), variants[variant].discriminant as u128);
                 }
                 for (field, item) in ty.fields(variant).iter().zip(items) {
-                    self.write_image(data, offset + field.offset, &field.ty, item)?;
+                    self.write_constant(data, offset + field.offset, &field.ty, item)?;
                 }
             }
         }
@@ -186,7 +201,7 @@ impl Lowering {
     }
 
     pub(super) fn intern(&mut self, data: ConstantData) -> Constant {
-        let constants = &mut self.b.globals_mut().constants;
+        let constants = &mut self.builder.globals_mut().constants;
         *self.constants.entry(data).or_insert_with_key(|data| {
             constants.push(data.clone());
             Constant(constants.len() as u32 - 1)

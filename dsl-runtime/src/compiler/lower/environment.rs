@@ -4,7 +4,7 @@
 //! function that takes closures also takes the address of an *environment*. As it is walked, it lists the caller's
 //! values that it needs. The outermost call stores those there.
 
-use super::value::{Address, Data, Val};
+use super::value::{Address, Data, RustValue};
 use super::{Flow, Lowering};
 use crate::compiler::ir::{FunctionId, Type, Value};
 
@@ -28,24 +28,24 @@ impl Lowering {
     }
 
     /// A place or value of the function `owner`, as the current function can name it.
-    pub(super) fn import(&mut self, place: Val, owner: FunctionId) -> Flow<Val> {
+    pub(super) fn import(&mut self, place: RustValue, owner: FunctionId) -> Flow<RustValue> {
         if owner == self.per_function.id {
             return Ok(place);
         }
         let is_reachable = self.environment.as_ref().is_some_and(|environment| environment.owner == owner);
-        let can_import = is_reachable && place.home.is_none() && self.can_pass(&place.ty);
+        let can_import = is_reachable && place.stable_address.is_none() && self.can_pass(&place.ty);
         let Some(pointer) = self.per_function.environment_address.filter(|_| can_import) else {
             return self
                 .refuse("this symbol cannot be reached from within the recursion: copy it into a variable");
         };
         let start = Address { pointer, align: ENTRY_BYTES, len: None };
         let data = match &place.data {
-            Data::Parts(parts) => {
+            Data::Leaves(leaf_values) => {
                 let mut imported = Vec::new();
-                for (&part, &(_, ty)) in parts.iter().zip(place.ty.leaves.iter().flatten()) {
+                for (&part, &(_, ty)) in leaf_values.iter().zip(place.ty.leaves.iter().flatten()) {
                     imported.push(self.import_value(start, part, ty));
                 }
-                Data::Parts(imported)
+                Data::Leaves(imported)
             }
             Data::Memory(address) => Data::Memory(Address {
                 pointer: self.import_value(start, address.pointer, Type::Ptr),
@@ -53,7 +53,7 @@ impl Lowering {
                 len: address.len.map(|len| self.import_value(start, len, Type::I64)),
             }),
         };
-        Ok(Val { data, ..place })
+        Ok(RustValue { data, ..place })
     }
 
     fn import_value(&mut self, start: Address, value: Value, ty: Type) -> Value {

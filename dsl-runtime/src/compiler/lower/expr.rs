@@ -3,7 +3,7 @@
 //! Every node is lowered as a place first, and read only if its value is wanted. So `a.b[i]` copies one element,
 //! and not all of `a`.
 
-use super::value::{Origin, Val};
+use super::value::{Origin, RustValue};
 use super::{Flow, Local, Lowering};
 use crate::compiler::ir::{Compare, Value};
 use crate::compiler::layout::{Identity, Kind, Layout};
@@ -26,23 +26,23 @@ impl Lowering {
         self.frame().body.tree.nodes[id as usize]
     }
 
-    pub(super) fn value(&mut self, id: NodeId) -> Flow<Val> {
+    pub(super) fn value(&mut self, id: NodeId) -> Flow<RustValue> {
         let place = self.place(id, false)?;
         Ok(self.read(place))
     }
 
-    pub(super) fn values(&mut self, ids: &[NodeId]) -> Flow<Vec<Val>> {
+    pub(super) fn values(&mut self, ids: &[NodeId]) -> Flow<Vec<RustValue>> {
         ids.iter().map(|&id| self.value(id)).collect()
     }
 
-    pub(super) fn scalar_at(&mut self, id: NodeId) -> Flow<Value> {
+    pub(super) fn scalar_value(&mut self, id: NodeId) -> Flow<Value> {
         let place = self.place(id, false)?;
         self.scalar(&place)
     }
 
     /// Lowers a node without reading it. A place that `is_mutated` uses `IndexMut`.
-    pub(super) fn place(&mut self, id: NodeId, changed: bool) -> Flow<Val> {
-        self.at(id);
+    pub(super) fn place(&mut self, id: NodeId, is_mutated: bool) -> Flow<RustValue> {
+        self.set_position(id);
         self.steps += 1;
         if self.steps > MOST_STEPS {
             self.stop_inlining_recursion()?;
@@ -52,30 +52,30 @@ impl Lowering {
             Node::Local(_) | Node::ResolvedLocal(_) => self.variable(id),
             Node::Splice(index) => self.splice(index),
             Node::Field(base, name) => {
-                let base = self.place(base, changed)?;
-                let base = self.peel(base)?;
+                let base = self.place(base, is_mutated)?;
+                let base = self.auto_deref(base)?;
                 self.field(&base, 0, name)
             }
             Node::Index { base, index, brackets, callees } => {
-                self.index([id, brackets], base, index, callees, changed)
+                self.index_expression([id, brackets], base, index, callees, is_mutated)
             }
-            Node::Deref(pointer) => self.dereference(pointer, changed),
-            node => self.operation(id, node),
+            Node::Deref(pointer) => self.deref_expression(pointer, is_mutated),
+            node => self.rvalue(id, node),
         };
-        self.at(id);
+        self.set_position(id);
         place
     }
 
     /// `*pointer`.
-    fn dereference(&mut self, pointer: NodeId, changed: bool) -> Flow<Val> {
-        let pointer = self.place(pointer, changed)?;
+    fn deref_expression(&mut self, pointer: NodeId, is_mutated: bool) -> Flow<RustValue> {
+        let pointer = self.place(pointer, is_mutated)?;
         self.deref(&pointer)
     }
 
     /// Lowers a node that names no place.
-    fn operation(&mut self, id: NodeId, node: Node) -> Flow<Val> {
+    fn rvalue(&mut self, id: NodeId, node: Node) -> Flow<RustValue> {
         match node {
-            Node::Bool(value) => Ok(self.boolean(value)),
+            Node::Bool(value) => Ok(self.bool_constant(value)),
             Node::Number { value, ty } => {
                 let ty = self.ty(ty)?;
                 self.number(value, ty)
@@ -83,22 +83,24 @@ impl Lowering {
             Node::CastNumber { value, target } => self.cast_number(value, target),
             Node::Constant(fact) => self.host_constant(fact),
             Node::Function(fact) => {
-                Ok(Val::parts(Layout::callable(Identity::Function(self.callee(fact)?), []), Vec::new()))
+                let body = self.callee(fact)?;
+                let ty = Layout::callable(Identity::Function(body), []);
+                Ok(RustValue::from_leaves(ty, Vec::new()))
             }
             Node::Construct { ty, variant, fields, base } => self.construct(ty, variant, fields, base),
             Node::Array { ty, items } => self.array(ty, items),
-            Node::Repeat { ty, item } => self.repeated(ty, item),
+            Node::Repeat { ty, item } => self.repeat_expression(ty, item),
             Node::Closure(closure) => self.closure(id, closure),
             Node::Borrow { mutable, raw, place } => {
                 let place = self.place(place, mutable)?;
                 let reference = self.borrow(&place, mutable)?;
-                Ok(Val { ty: Layout::pointer(place.ty, mutable, raw), ..reference })
+                Ok(RustValue { ty: Layout::pointer(place.ty, mutable, raw), ..reference })
             }
             Node::Unary { op, operand, callee } => self.unary(id, op, operand, callee),
             Node::Binary { op, left, right, callee } => self.binary(id, op, [left, right], callee),
             Node::Compare { op, left, right, callee } => self.comparison(id, op, [left, right], callee),
             Node::Update { op, place, value, callee, order } => {
-                self.update(id, op, [place, value], callee, order)
+                self.compound_assignment(id, op, [place, value], callee, order)
             }
             Node::Cast { value, ty } => {
                 let value = self.value(value)?;
@@ -124,7 +126,7 @@ impl Lowering {
             Node::Assert { holds, message, values } => self.assertion(id, holds, message, values),
             Node::Report { to, format, args } => self.report(id, to, format, args),
             Node::Printf { format, args } => self.printf(id, format, args),
-            node => self.control(id, node),
+            node => self.control_flow(id, node),
         }
     }
 
@@ -132,14 +134,14 @@ impl Lowering {
         local_in(self.frame().body, id)
     }
 
-    fn variable(&mut self, id: NodeId) -> Flow<Val> {
+    fn variable(&mut self, id: NodeId) -> Flow<RustValue> {
         match self.local_at(id).map(|local| &self.frame().locals[local as usize]) {
             Some(Local::Bound(place)) => Ok(place.clone()),
             _ => self.bug("a variable is read before it is set"),
         }
     }
 
-    fn assign(&mut self, place: NodeId, value: NodeId) -> Flow<Val> {
+    fn assign(&mut self, place: NodeId, value: NodeId) -> Flow<RustValue> {
         let value = self.value(value)?;
         self.note_assignment(place);
         match self.local_at(place) {
@@ -153,49 +155,52 @@ impl Lowering {
     }
 
     /// Assigns to a variable. One that was declared with no value gets its memory now.
-    pub(super) fn set_local(&mut self, local: LocalId, value: Val) -> Flow<()> {
+    pub(super) fn set_local(&mut self, local: LocalId, value: RustValue) -> Flow<()> {
         let place = match self.frame().locals[local as usize].clone() {
             Local::Bound(place) => place,
             Local::Pending(ty) => {
                 let ty = ty.unwrap_or_else(|| value.ty.clone());
-                Val::memory(ty.clone(), self.new_slot(ty.size, ty.align), Origin::Variable)
+                RustValue::in_memory(ty.clone(), self.new_slot(ty.size, ty.align), Origin::Variable)
             }
         };
         self.frame_mut().locals[local as usize] = Local::Bound(place.clone());
         self.set(&place, value)
     }
 
-    pub(super) fn set(&mut self, place: &Val, value: Val) -> Flow<()> {
+    pub(super) fn set(&mut self, place: &RustValue, value: RustValue) -> Flow<()> {
         let value = self.coerce(value, &place.ty)?;
         let address = self.address_mut(place)?;
         self.write(address, &value);
         Ok(())
     }
 
-    fn index(
+    fn index_expression(
         &mut self,
         [id, brackets]: [NodeId; 2],
         base: NodeId,
         index: NodeId,
         callees: FactId,
-        changed: bool,
-    ) -> Flow<Val> {
-        let base = self.place(base, changed)?;
+        is_mutated: bool,
+    ) -> Flow<RustValue> {
+        let base = self.place(base, is_mutated)?;
         let index = self.value(index)?;
-        self.at(id);
-        if base.ty.peeled().element().is_some() && matches!(index.ty.kind, Kind::Int { signed: false }) {
-            let base = self.peel(base)?;
+        self.set_position(id);
+        let is_array_or_slice = base.ty.without_references().element().is_some();
+        if is_array_or_slice && matches!(index.ty.kind, Kind::Int { signed: false }) {
+            let base = self.auto_deref(base)?;
             let index = self.scalar(&index)?;
             let len = self.len(&base)?;
-            let holds = self.b.compare(Compare::ULt, index, len);
+            let holds = self.builder.compare(Compare::ULt, index, len);
             self.check(holds, "index out of bounds: the len is {} but the index is {}", vec![len, index])?;
             return self.element(&base, index);
         }
         let Fact::Index(shared, mutable) = self.fact(callees) else { return self.bug("a fact is no index") };
-        let callee = if changed { mutable() } else { Some(shared()) };
+        let callee = if is_mutated { mutable() } else { Some(shared()) };
         let Some(callee) = callee else {
-            return self
-                .refuse(format!("the `IndexMut` of `{:?}` is not marked `#[device]`", base.ty.peeled()));
+            return self.refuse(format!(
+                "the `IndexMut` of `{:?}` is not marked `#[device]`",
+                base.ty.without_references()
+            ));
         };
         let receiver = self.receiver(base, callee)?;
         let element = self.call_at(brackets, callee, vec![receiver, index])?;

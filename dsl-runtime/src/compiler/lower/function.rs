@@ -4,12 +4,12 @@
 //! function, so all that refers to them is set aside meanwhile.
 
 use super::Lowering;
-use super::address::FunctionHomes;
-use super::flow::End;
+use super::address::AddressUses;
+use super::flow::Edge;
 use super::loan::LoanId;
 use super::outline::Purpose;
 use super::promoted::Literals;
-use super::value::Val;
+use super::value::RustValue;
 use crate::compiler::ir::{Block, Builder, Function, FunctionId, Unroll, Value};
 use rustc_hash::FxHashMap;
 use std::mem::{replace, take};
@@ -20,7 +20,7 @@ pub(super) struct FunctionState {
     /// Instructions that go first, so that their values are visible throughout the function.
     pub prologue: Block,
     /// For each enclosing construct that can be left early, the edges that leave it so far.
-    pub break_targets: Vec<Vec<End>>,
+    pub break_targets: Vec<Vec<Edge>>,
     /// What `#[unroll]` on a `for` asks of the loop that its iterator will run.
     pub unroll: Unroll,
     /// Present in a called function that takes closures.
@@ -28,8 +28,8 @@ pub(super) struct FunctionState {
     /// Present in a called function that may hand out a reference.
     pub literals: Option<Literals>,
     /// The constants that quotes have spliced, by their identities. A table may be spliced many times.
-    pub spliced_constants: FxHashMap<usize, Val>,
-    pub addresses: FunctionHomes,
+    pub spliced_constants: FxHashMap<usize, RustValue>,
+    pub addresses: AddressUses,
     /// The loans of each variable, by its address.
     pub loans: FxHashMap<Value, Vec<LoanId>>,
 }
@@ -45,7 +45,7 @@ impl FunctionState {
             environment_address: None,
             literals: None,
             spliced_constants: FxHashMap::default(),
-            addresses: FunctionHomes::default(),
+            addresses: AddressUses::default(),
             loans: FxHashMap::default(),
         }
     }
@@ -68,14 +68,14 @@ impl Lowering {
         purpose: Purpose,
         hands_out_references: bool,
     ) -> SuspendedCaller {
-        function.globals = take(&mut self.b.function.globals);
-        let mut builder = Builder::within(function, self.b.position);
+        function.globals = take(&mut self.builder.function.globals);
+        let mut builder = Builder::within(function, self.builder.position);
         let mut state = FunctionState::new(&mut builder, id, purpose);
         if hands_out_references {
             state.literals = Some(Literals::default());
         }
         SuspendedCaller {
-            builder: replace(&mut self.b, builder),
+            builder: replace(&mut self.builder, builder),
             state: replace(&mut self.per_function, state),
             loops: self.inlining.loops,
         }
@@ -83,8 +83,8 @@ impl Lowering {
 
     /// Goes on in the caller, and gives the callee.
     pub(super) fn resume_caller(&mut self, caller: SuspendedCaller) -> Function {
-        let mut callee = replace(&mut self.b, caller.builder).function;
-        self.b.function.globals = take(&mut callee.globals);
+        let mut callee = replace(&mut self.builder, caller.builder).function;
+        self.builder.function.globals = take(&mut callee.globals);
         self.per_function = caller.state;
         self.inlining.loops = caller.loops;
         self.simt.operands.clear();
@@ -93,18 +93,19 @@ impl Lowering {
 
     /// Puts the current function's prologue in place, and looks at what it does with addresses.
     pub(super) fn finish_function(&mut self) {
-        let function = &mut self.b.function;
+        let function = &mut self.builder.function;
         let prologue = take(&mut function[self.per_function.prologue]);
         let body = function.body;
         function[body].splice(..0, prologue);
-        self.hindsight.sees_addresses |= self.homes.survey(function, &self.per_function.addresses);
+        self.feedback.observes_addresses |=
+            self.stable_addresses.record_function(function, &self.per_function.addresses);
     }
 
     /// Builds values that are visible throughout the function.
     pub(super) fn in_prologue<T>(&mut self, build: impl FnOnce(&mut Self) -> T) -> T {
-        let block = std::mem::replace(&mut self.b.block, self.per_function.prologue);
+        let block = std::mem::replace(&mut self.builder.block, self.per_function.prologue);
         let built = build(self);
-        self.b.block = block;
+        self.builder.block = block;
         built
     }
 }

@@ -9,7 +9,7 @@
 
 use super::call::Callable;
 use super::outline::{Instance, Purpose};
-use super::value::{Data, Val};
+use super::value::{Data, RustValue};
 use super::{Flow, Lowering, Outlining, Stop};
 use crate::compiler::ir::{Op, Role};
 use crate::tree::{Body, Inline};
@@ -20,7 +20,7 @@ use std::any::TypeId;
 const MOST_FRAMES: usize = 500;
 
 /// Recursion with no constant among its arguments stops being inlined at this depth already.
-const MOST_BLIND_FRAMES: usize = 64;
+const MOST_FRAMES_WITHOUT_CONSTANTS: usize = 64;
 
 /// A loop costs LLVM as much as this many instructions.
 const LOOP_COST: usize = 100;
@@ -69,20 +69,20 @@ struct InlinedCost {
 }
 
 impl Lowering {
-    pub(super) fn call_function(&mut self, body: Body, args: Vec<Val>) -> Flow<Val> {
+    pub(super) fn call_function(&mut self, body: Body, args: Vec<RustValue>) -> Flow<RustValue> {
         let instance = Instance {
             body: body.id,
             overflow_checks: self.checks_overflow_in(body),
-            caller: body.tree.track_caller.then_some(self.b.position),
+            caller: body.tree.track_caller.then_some(self.builder.position),
             role: if self.is_contained { Role::ContainedCallee } else { Role::Callee },
         };
-        if self.hindsight.calls.recursive.contains(&body.id) {
+        if self.feedback.calls.recursive.contains(&body.id) {
             return self.call_outlined(body, instance, &args, Purpose::Recursion(body.name()));
         }
         if let Some(instance) = self.instance_to_try(body, instance, &args) {
             match self.call_outlined(body, instance, &args, Purpose::Trial) {
                 Err(Stop::Failed(_)) => {
-                    self.hindsight.calls.must_inline.insert(body.id);
+                    self.feedback.calls.must_inline.insert(body.id);
                 }
                 outcome => {
                     *self.inlining.called.entry(instance).or_default() += 1;
@@ -95,8 +95,8 @@ impl Lowering {
     }
 
     /// The instance to call, if a trial is to be made of calling this function.
-    fn instance_to_try(&mut self, body: Body, instance: Instance, args: &[Val]) -> Option<Instance> {
-        let decisions = &self.hindsight.calls;
+    fn instance_to_try(&mut self, body: Body, instance: Instance, args: &[RustValue]) -> Option<Instance> {
+        let decisions = &self.feedback.calls;
         let chosen = match body.tree.inline {
             Inline::Always => return None,
             Inline::Never => instance,
@@ -125,10 +125,15 @@ impl Lowering {
     }
 
     fn cost_so_far(&self) -> usize {
-        self.b.function.instructions.len() + LOOP_COST * self.inlining.loops
+        self.builder.function.instructions.len() + LOOP_COST * self.inlining.loops
     }
 
-    fn inline_and_measure(&mut self, body: Body, mut instance: Instance, args: Vec<Val>) -> Flow<Val> {
+    fn inline_and_measure(
+        &mut self,
+        body: Body,
+        mut instance: Instance,
+        args: Vec<RustValue>,
+    ) -> Flow<RustValue> {
         let cost_before = self.cost_so_far();
         let reports_before = self.reports_so_far();
         let outcome = self.inline(Callable::function(body), args);
@@ -144,7 +149,7 @@ impl Lowering {
         let inlined = self.inlining.inlined.entry(instance).or_default();
         inlined.calls += 1;
         inlined.total += cost;
-        let decisions = &mut self.hindsight.calls;
+        let decisions = &mut self.feedback.calls;
         if inlined.calls >= thresholds.calls
             && inlined.total >= thresholds.total
             && !decisions.seldom_called.contains(&instance)
@@ -157,7 +162,7 @@ impl Lowering {
     /// Revises the decisions in the light of a whole walk.
     pub(super) fn review_calls(&mut self) {
         let least = self.thresholds().calls;
-        let decisions = &mut self.hindsight.calls;
+        let decisions = &mut self.feedback.calls;
         for (instance, &calls) in &self.inlining.called {
             // One that was inlined too has been called only since it became costly.
             let is_seldom_called = calls < least && !self.inlining.inlined.contains_key(instance);
@@ -170,27 +175,31 @@ impl Lowering {
         decisions.checks_barriers |= self.options.is_checked && self.inlining.has_barrier && has_called;
     }
 
-    fn check_depth(&mut self, callee: Body, args: &[Val]) -> Flow<()> {
-        if self.calls() >= MOST_FRAMES {
+    fn check_depth(&mut self, callee: Body, args: &[RustValue]) -> Flow<()> {
+        if self.call_depth() >= MOST_FRAMES {
             self.stop_inlining_recursion()?;
             return self.refuse(format!("its calls nest more than {MOST_FRAMES} deep"));
         }
-        let is_blind = self.calls() >= MOST_BLIND_FRAMES && !args.iter().any(|arg| self.holds_constant(arg));
+        let is_deep_without_constants = self.call_depth() >= MOST_FRAMES_WITHOUT_CONSTANTS
+            && !args.iter().any(|arg| self.holds_constant(arg));
         let depth =
             || self.frames.iter().filter(|frame| frame.is_function && frame.body.id == callee.id).count();
-        if is_blind && !callee.tree.is_library() && depth() >= MOST_BLIND_FRAMES / 8 {
+        if is_deep_without_constants
+            && !callee.tree.is_library()
+            && depth() >= MOST_FRAMES_WITHOUT_CONSTANTS / 8
+        {
             return self.give_up_inlining(callee);
         }
         Ok(())
     }
 
-    fn holds_constant(&self, value: &Val) -> bool {
-        let function = &self.b.function;
+    fn holds_constant(&self, value: &RustValue) -> bool {
+        let function = &self.builder.function;
         let is_constant = |&part| {
             matches!(function[function.split_address(part).0].op, Op::Const(_) | Op::ConstantAddress(_))
         };
         match &value.data {
-            Data::Parts(parts) => parts.iter().any(is_constant),
+            Data::Leaves(leaf_values) => leaf_values.iter().any(is_constant),
             Data::Memory(address) => is_constant(&address.pointer),
         }
     }
@@ -204,7 +213,7 @@ impl Lowering {
                 continue;
             }
             let is_repeated = !seen.insert(body.id);
-            if is_repeated && !self.hindsight.calls.recursive.contains(&body.id) {
+            if is_repeated && !self.feedback.calls.recursive.contains(&body.id) {
                 return self.give_up_inlining(body);
             }
         }
@@ -214,7 +223,7 @@ impl Lowering {
     fn give_up_inlining(&mut self, body: Body) -> Flow<()> {
         // The caller may have a constant that ends the recursion.
         self.prefer_inlining()?;
-        let decisions = &mut self.hindsight.calls;
+        let decisions = &mut self.feedback.calls;
         decisions.recursive.insert(body.id);
         decisions.must_inline.clear();
         Err(Stop::Restart)

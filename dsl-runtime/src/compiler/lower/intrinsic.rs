@@ -1,20 +1,20 @@
 //! Intrinsics: the library's functions that have no body, and that the lowering supplies itself.
 
-use super::value::{Origin, Val};
+use super::value::{Origin, RustValue};
 use super::{Flow, Lowering};
 use crate::compiler::ir::{Extent, Op, Shared, Type, Value};
 use crate::compiler::layout::Ty;
 use crate::tree::{Intrinsic, Primitive};
 
 impl Lowering {
-    pub(super) fn intrinsic(&mut self, intrinsic: Intrinsic, args: &[Val], ty: Ty) -> Flow<Val> {
-        let parts = match (intrinsic, args) {
+    pub(super) fn intrinsic(&mut self, intrinsic: Intrinsic, args: &[RustValue], ty: Ty) -> Flow<RustValue> {
+        let leaf_values = match (intrinsic, args) {
             (Intrinsic::Primitive(primitive), _) => return self.primitive(primitive, args, ty),
             (Intrinsic::Simt(intrinsic), _) => return self.simt(intrinsic, args, ty),
             (Intrinsic::Wrapping(op), [left, right]) => return self.arithmetic(op, left, right, false),
             (Intrinsic::Overflows(op), [left, right]) => vec![self.overflows(op, left, right)?],
             (Intrinsic::Convert, [value]) => {
-                let value = if value.ty.same(&ty) { value.clone() } else { self.peel(value.clone())? };
+                let value = if value.ty.same(&ty) { value.clone() } else { self.auto_deref(value.clone())? };
                 let value = self.read(value);
                 return self.cast(value, &ty);
             }
@@ -34,10 +34,11 @@ impl Lowering {
                 let first = self.deref(pointer)?;
                 let count = self.scalar(count)?;
                 let start = self.address(&first);
-                vec![self.step(start, &first.ty, count).pointer]
+                vec![self.element_address(start, &first.ty, count).pointer]
             }
             (Intrinsic::Uninit, []) => {
-                let place = Val::memory(ty.clone(), self.new_slot(ty.size, ty.align), Origin::Temporary);
+                let place =
+                    RustValue::in_memory(ty.clone(), self.new_slot(ty.size, ty.align), Origin::Temporary);
                 return Ok(self.read(place));
             }
             (Intrinsic::Shared, []) => {
@@ -48,18 +49,20 @@ impl Lowering {
             (Intrinsic::CallOutside, [name, arguments]) => return self.call_outside(name, arguments, ty),
             (Intrinsic::OverflowChecks, []) => {
                 self.dependencies.overflow_checks = true;
-                return Ok(self.boolean(self.frame().overflow_checks));
+                return Ok(self.bool_constant(self.frame().overflow_checks));
             }
-            (Intrinsic::FastMath, []) => return Ok(self.boolean(self.fast_math)),
+            (Intrinsic::FastMath, []) => return Ok(self.bool_constant(self.fast_math)),
             _ => return self.bug(format!("{intrinsic:?} has the wrong arguments")),
         };
-        Ok(Val::parts(ty, parts))
+        Ok(RustValue::from_leaves(ty, leaf_values))
     }
 
-    fn shared_slice(&mut self, ty: &Ty, len: &Val) -> Flow<Vec<Value>> {
-        let Some(element) = ty.peeled().element() else { return self.bug("a shared slice is no slice") };
+    fn shared_slice(&mut self, ty: &Ty, len: &RustValue) -> Flow<Vec<Value>> {
+        let Some(element) = ty.without_references().element() else {
+            return self.bug("a shared slice is no slice");
+        };
         let len = self.scalar(len)?;
-        let Some(count) = self.b.known(len) else {
+        let Some(count) = self.builder.known(len) else {
             return self.refuse(
                 "the length of `shared_slice` is not known when the kernel is compiled: work it out from \
                  `#[comptime]` parameters and constants, with no `mut` variable",
@@ -70,13 +73,13 @@ impl Lowering {
 
     fn new_shared(&mut self, bytes: u64, align: u64) -> Flow<Value> {
         self.require_inlining("takes shared memory")?;
-        let allocations = &mut self.b.globals_mut().shared;
+        let allocations = &mut self.builder.globals_mut().shared;
         allocations.push(Extent { bytes: bytes.max(1), align });
         let shared = Shared(allocations.len() as u32 - 1);
-        Ok(self.b.value(Op::SharedAddress(shared), Type::Ptr))
+        Ok(self.builder.value(Op::SharedAddress(shared), Type::Ptr))
     }
 
-    fn primitive(&mut self, primitive: Primitive, args: &[Val], ty: Ty) -> Flow<Val> {
+    fn primitive(&mut self, primitive: Primitive, args: &[RustValue], ty: Ty) -> Flow<RustValue> {
         let op = Op::Primitive(primitive, args.iter().map(|arg| self.scalar(arg)).collect::<Flow<_>>()?);
         let looks_at_faults = matches!(primitive, Primitive::Contain | Primitive::HasFaulted);
         if op.waits() || looks_at_faults || op.is_convergent() && self.options.is_checked {
@@ -85,12 +88,12 @@ impl Lowering {
         self.inlining.has_barrier |= op.waits();
         let result = match ty.leaves.as_deref() {
             Some([]) => {
-                self.b.effect(op);
+                self.builder.effect(op);
                 None
             }
-            Some(&[(_, result)]) => Some(self.b.value(op, result)),
+            Some(&[(_, result)]) => Some(self.builder.value(op, result)),
             _ => return self.bug(format!("{primitive:?} gives no scalar")),
         };
-        Ok(Val::parts(ty, result.into_iter().collect()))
+        Ok(RustValue::from_leaves(ty, result.into_iter().collect()))
     }
 }

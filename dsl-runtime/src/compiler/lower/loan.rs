@@ -8,7 +8,7 @@
 use std::any::TypeId;
 
 use super::expr::local_in;
-use super::value::{Data, Val};
+use super::value::{Data, RustValue};
 use super::{Flow, Local, Lowering};
 use crate::compiler::ir::{Block, Op, Type, Value, Var};
 use crate::tree::{Access, Body, Closure, LocalId, Node, NodeId, Pattern, PatternId};
@@ -26,7 +26,7 @@ pub(super) struct CaptureSite {
 
 /// How the next walk captures a variable for which a plain reference has proved wrong.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Remedy {
+pub(super) enum CaptureOverride {
     /// The closure outlives the variable, so it takes the value.
     Move,
     /// The closure gets a copy too, which it uses once the variable has been assigned. That is decided as the kernel
@@ -69,8 +69,7 @@ struct Redirect {
 #[derive(Default)]
 pub(super) struct Loans {
     all: Vec<Loan>,
-
-    /// Those of the closures that are being called.
+    /// The loans of the closures that are being called.
     pub running: Vec<LoanId>,
     /// The step at which each open loop began.
     pub open_loops: Vec<usize>,
@@ -101,11 +100,11 @@ impl Lowering {
         site: CaptureSite,
         closure: &'static Closure,
         access: Access,
-        variable: &Val,
+        variable: &RustValue,
     ) -> LoanId {
         let pointer = self.address(variable).pointer;
         let mut redirect = None;
-        if self.hindsight.captures.get(&site) == Some(&Remedy::Redirect) {
+        if self.feedback.captures.get(&site) == Some(&CaptureOverride::Redirect) {
             redirect = Some(self.new_redirect(variable, pointer));
             self.loans.is_any_redirected = true;
         }
@@ -121,7 +120,7 @@ impl Lowering {
             called: None,
             is_assigned: false,
             is_outlived: false,
-            block: self.b.block,
+            block: self.builder.block,
             splits: Vec::new(),
             redirect,
         });
@@ -129,12 +128,12 @@ impl Lowering {
     }
 
     /// Copies the variable at `pointer`. The closure uses the original until that is assigned.
-    fn new_redirect(&mut self, variable: &Val, pointer: Value) -> Redirect {
-        let place = self.b.new_var(Type::Ptr);
-        self.b.effect(Op::Set(place, pointer));
-        let is_whole = self.b.new_var(Type::Bool);
-        let yes = self.b.constant(1, Type::Bool);
-        self.b.effect(Op::Set(is_whole, yes));
+    fn new_redirect(&mut self, variable: &RustValue, pointer: Value) -> Redirect {
+        let place = self.builder.new_var(Type::Ptr);
+        self.builder.effect(Op::Set(place, pointer));
+        let is_whole = self.builder.new_var(Type::Bool);
+        let yes = self.builder.constant(1, Type::Bool);
+        self.builder.effect(Op::Set(is_whole, yes));
         let copy = self.spill(variable).pointer;
         Redirect { place, copy, is_whole }
     }
@@ -144,18 +143,18 @@ impl Lowering {
         let loan = &mut self.loans.all[id.0];
         loan.called = Some(self.steps);
         if loan.is_outlived {
-            self.hindsight.captures.insert(loan.site, Remedy::Move);
+            self.feedback.captures.insert(loan.site, CaptureOverride::Move);
         } else if loan.is_assigned {
-            self.hindsight.captures.entry(loan.site).or_insert(Remedy::Redirect);
+            self.feedback.captures.entry(loan.site).or_insert(CaptureOverride::Redirect);
         }
         let Some(redirect) = loan.redirect else { return Ok(None) };
         // An assignment in any other block may lie on a path that never calls the closure.
-        if loan.splits.contains(&loan.block) || loan.splits.contains(&self.b.block) {
+        if loan.splits.contains(&loan.block) || loan.splits.contains(&self.builder.block) {
             return self.refuse(PARTLY_TAKEN);
         }
-        let is_whole = self.b.get(redirect.is_whole);
+        let is_whole = self.builder.get(redirect.is_whole);
         self.check(is_whole, PARTLY_TAKEN, Vec::new())?;
-        Ok(Some(self.b.get(redirect.place)))
+        Ok(Some(self.builder.get(redirect.place)))
     }
 
     /// Tells the loans of a variable that it, or a field of it, is about to be assigned.
@@ -173,16 +172,16 @@ impl Lowering {
             let comes_again =
                 |&start: &usize| loan.made < start && loan.called.is_some_and(|called| start <= called);
             if self.loans.open_loops.iter().any(comes_again) {
-                self.hindsight.captures.entry(loan.site).or_insert(Remedy::Redirect);
+                self.feedback.captures.entry(loan.site).or_insert(CaptureOverride::Redirect);
             }
             let Some(redirect) = loan.redirect else { continue };
             // The closure may have borrowed another field, and its changes to that would go to the copy.
             if loan.access != Access::Read && !used.iter().all(|used| used.starts_with(&assigned)) {
-                loan.splits.push(self.b.block);
-                let no = self.b.constant(0, Type::Bool);
-                self.b.effect(Op::Set(redirect.is_whole, no));
+                loan.splits.push(self.builder.block);
+                let no = self.builder.constant(0, Type::Bool);
+                self.builder.effect(Op::Set(redirect.is_whole, no));
             }
-            self.b.effect(Op::Set(redirect.place, redirect.copy));
+            self.builder.effect(Op::Set(redirect.place, redirect.copy));
         }
     }
 

@@ -2,7 +2,7 @@
 //!
 //! A value is put in memory only when something needs its address, or may change it.
 
-use super::value::{Address, Data, Origin, Val};
+use super::value::{Address, Data, Origin, RustValue};
 use super::{Flow, Lowering};
 use crate::compiler::ir::{Extent, Op, Type, Value};
 use crate::compiler::layout::Kind;
@@ -13,10 +13,10 @@ const LEAST_REUSED_BYTES: u64 = 32;
 impl Lowering {
     /// New memory, which holds nothing each time that control gets here.
     pub(super) fn new_slot(&mut self, bytes: u64, align: u64) -> Address {
-        let slot = self.b.new_slot(Extent { bytes: bytes.max(1), align });
-        let pointer = self.in_prologue(|this| this.b.value(Op::SlotAddress(slot), Type::Ptr));
+        let slot = self.builder.new_slot(Extent { bytes: bytes.max(1), align });
+        let pointer = self.in_prologue(|this| this.builder.value(Op::SlotAddress(slot), Type::Ptr));
         if bytes >= LEAST_REUSED_BYTES {
-            self.b.effect(Op::LifetimeStart(pointer));
+            self.builder.effect(Op::LifetimeStart(pointer));
         }
         Address { pointer, align, len: None }
     }
@@ -26,100 +26,105 @@ impl Lowering {
         if bytes == 0 {
             return Address { len: None, ..address };
         }
-        let pointer = self.b.offset(address.pointer, bytes);
+        let pointer = self.builder.offset(address.pointer, bytes);
         Address { pointer, align: address.align.min(1 << bytes.trailing_zeros()), len: None }
     }
 
     pub(super) fn load(&mut self, address: Address, offset: u64, ty: Type) -> Value {
         let Address { pointer, align, .. } = self.offset(address, offset);
-        self.b.value(Op::Load { address: pointer, align }, ty)
+        self.builder.value(Op::Load { address: pointer, align }, ty)
     }
 
     pub(super) fn store(&mut self, address: Address, offset: u64, value: Value) {
         let Address { pointer, align, .. } = self.offset(address, offset);
-        self.b.effect(Op::Store { address: pointer, value, align });
+        self.builder.effect(Op::Store { address: pointer, value, align });
     }
 
     /// The leaves of a type that has them.
-    pub(super) fn leaves(&mut self, val: &Val) -> Vec<Value> {
-        match val.data {
-            Data::Parts(ref parts) => parts.clone(),
+    pub(super) fn leaves(&mut self, value: &RustValue) -> Vec<Value> {
+        match value.data {
+            Data::Leaves(ref leaf_values) => leaf_values.clone(),
             Data::Memory(address) => {
-                val.ty.leaves.iter().flatten().map(|&(offset, ty)| self.load(address, offset, ty)).collect()
+                value.ty.leaves.iter().flatten().map(|&(offset, ty)| self.load(address, offset, ty)).collect()
             }
         }
     }
 
     /// The first leaf: all of a scalar, or a pointer's address.
-    pub(super) fn scalar(&mut self, val: &Val) -> Flow<Value> {
-        match self.leaves(val).first() {
+    pub(super) fn scalar(&mut self, value: &RustValue) -> Flow<Value> {
+        match self.leaves(value).first() {
             Some(&first) => Ok(first),
-            None => self.bug(format!("{:?} is no scalar", val.ty)),
+            None => self.bug(format!("{:?} is no scalar", value.ty)),
         }
     }
 
     /// What a place holds now. Later writes to the place do not change it.
-    pub(super) fn read(&mut self, place: Val) -> Val {
+    pub(super) fn read(&mut self, place: RustValue) -> RustValue {
         if place.ty.leaves.is_some() {
-            return Val::parts(place.ty.clone(), self.leaves(&place));
+            return RustValue::from_leaves(place.ty.clone(), self.leaves(&place));
         }
         match place.origin {
-            Origin::Variable => Val::memory(place.ty.clone(), self.spill(&place), Origin::Temporary),
-            Origin::Snapshot | Origin::Spliced => Val { origin: Origin::Fixed, ..place },
-            Origin::Temporary | Origin::Fixed => place,
+            Origin::Variable => RustValue::in_memory(place.ty.clone(), self.spill(&place), Origin::Temporary),
+            Origin::Snapshot | Origin::Spliced => RustValue { origin: Origin::Immutable, ..place },
+            Origin::Temporary | Origin::Immutable => place,
         }
     }
 
-    pub(super) fn write(&mut self, to: Address, val: &Val) {
-        match (&val.data, &val.ty.leaves) {
+    pub(super) fn write(&mut self, to: Address, value: &RustValue) {
+        match (&value.data, &value.ty.leaves) {
             (_, Some(leaves)) => {
-                for (&(offset, _), part) in leaves.iter().zip(self.leaves(val)) {
+                for (&(offset, _), part) in leaves.iter().zip(self.leaves(value)) {
                     self.store(to, offset, part);
                 }
             }
             // Coordinates such as `[row, col]`. The passes would lose their ranges in a `Copy`.
             (&Data::Memory(from), None)
-                if let Kind::Array(element, len @ 1..=4) = &val.ty.kind
+                if let Kind::Array(element, len @ 1..=4) = &value.ty.kind
                     && element.as_scalar() == Some(Type::I64) =>
             {
-                let cells: Vec<_> = (0..*len).map(|index| (8 * index, Type::I64)).collect();
-                let values = self.load_cells(from, &cells);
-                self.store_cells(to, &cells, &values);
+                let scalars: Vec<_> = (0..*len).map(|index| (8 * index, Type::I64)).collect();
+                let values = self.load_scalars(from, &scalars);
+                self.store_scalars(to, &scalars, &values);
             }
-            (Data::Memory(from), None) if val.ty.size > 0 => {
+            (Data::Memory(from), None) if value.ty.size > 0 => {
                 let align = to.align.min(from.align);
-                self.b.effect(Op::Copy { to: to.pointer, from: from.pointer, bytes: val.ty.size, align });
+                self.builder.effect(Op::Copy {
+                    to: to.pointer,
+                    from: from.pointer,
+                    bytes: value.ty.size,
+                    align,
+                });
             }
             _ => {}
         }
     }
 
     /// Copies a value to new memory.
-    pub(super) fn spill(&mut self, val: &Val) -> Address {
-        let address = self.new_slot(val.ty.size, val.ty.align);
-        self.write(address, val);
+    pub(super) fn spill(&mut self, value: &RustValue) -> Address {
+        let address = self.new_slot(value.ty.size, value.ty.align);
+        self.write(address, value);
         address
     }
 
     /// An address at which a place can be read.
-    pub(super) fn address(&mut self, place: &Val) -> Address {
-        match (&place.data, place.home) {
+    pub(super) fn address(&mut self, place: &RustValue) -> Address {
+        match (&place.data, place.stable_address) {
             (Data::Memory(address), _) => *address,
-            (Data::Parts(_), Some(home)) => self.at_home(place, home),
-            (Data::Parts(_), None) => self.spill(place),
+            (Data::Leaves(_), Some(stable_address)) => self.write_to_stable_address(place, stable_address),
+            (Data::Leaves(_), None) => self.spill(place),
         }
     }
 
     /// The place itself if it may be changed, and otherwise a new one with its value.
-    pub(super) fn changeable(&mut self, place: &Val) -> Val {
+    pub(super) fn mutable_place(&mut self, place: &RustValue) -> RustValue {
         let address = match (&place.data, place.origin) {
             (Data::Memory(address), Origin::Variable | Origin::Temporary) => *address,
             _ => self.spill(place),
         };
-        Val::memory(place.ty.clone(), address, Origin::Variable)
+        RustValue::in_memory(place.ty.clone(), address, Origin::Variable)
     }
 
-    pub(super) fn address_mut(&mut self, place: &Val) -> Flow<Address> {
+    pub(super) fn address_mut(&mut self, place: &RustValue) -> Flow<Address> {
         if place.origin == Origin::Snapshot {
             return self
                 .refuse("a closure changes a captured reference through a method: assign to it instead");
@@ -127,18 +132,18 @@ impl Lowering {
         if place.origin == Origin::Spliced {
             return self.refuse("this changes a splice, which must then be a symbol that is declared `mut`");
         }
-        let place = self.changeable(place);
+        let place = self.mutable_place(place);
         Ok(self.address(&place))
     }
 
-    pub(super) fn borrow(&mut self, place: &Val, mutable: bool) -> Flow<Val> {
+    pub(super) fn borrow(&mut self, place: &RustValue, mutable: bool) -> Flow<RustValue> {
         let address = if mutable {
             self.address_mut(place)?
-        } else if let Some(address) = self.promoted(place) {
+        } else if let Some(address) = self.promoted_address(place) {
             address
         } else {
             self.address(place)
         };
-        Ok(Val::reference(place.ty.clone(), address, mutable))
+        Ok(RustValue::reference(place.ty.clone(), address, mutable))
     }
 }

@@ -54,12 +54,12 @@ use rustc_hash::FxHashMap;
 use super::Source;
 use super::abi::site::Site;
 use super::ir::{Builder, Constant, ConstantData, Demands, FunctionId, Module};
-use super::layout::{Staged, Ty, Types};
+use super::layout::{QuoteScope, Ty, Types};
 use crate::error::{Error, ErrorKind, Result};
 use crate::tree::{Body, DeviceType, Fact, FactId, NodeId, Position};
 pub(crate) use dependencies::Dependencies;
 use function::FunctionState;
-use value::Val;
+use value::RustValue;
 
 /// Why lowering an expression gave no value.
 enum Stop {
@@ -84,7 +84,7 @@ struct Lowering {
     callees: outline::Callees,
     inlining: inlining::Statistics,
     /// Holds the function being written.
-    b: Builder,
+    builder: Builder,
     per_function: FunctionState,
     /// Present while a function that takes closures is written.
     environment: Option<environment::Environment>,
@@ -98,14 +98,13 @@ struct Lowering {
     frames: Vec<Frame>,
     /// The frame whose tree is being walked. It is not the last while a `for` loop's body is.
     current: usize,
-
     /// How many nodes have been walked.
     steps: usize,
     quotes: quote::Quotes,
     symbols: symbols::SymbolTable,
     simt: simt::SimtState,
-    hindsight: Hindsight,
-    homes: address::Homes,
+    feedback: Feedback,
+    stable_addresses: address::StableAddresses,
     /// For each closure that has been made, how it holds each capture.
     captures: Vec<Vec<closure::Capture>>,
     loans: loan::Loans,
@@ -116,11 +115,11 @@ struct Lowering {
 
 /// What the walk learns too late, and acts on when it walks the kernel again. Most kernels give it nothing.
 #[derive(Clone, Default, PartialEq)]
-struct Hindsight {
+struct Feedback {
     /// Whether the kernel can tell the addresses of its variables.
-    sees_addresses: bool,
+    observes_addresses: bool,
     /// The captures that cannot be plain references to their variables.
-    captures: FxHashMap<loan::CaptureSite, loan::Remedy>,
+    captures: FxHashMap<loan::CaptureSite, loan::CaptureOverride>,
     calls: inlining::Decisions,
 }
 
@@ -147,7 +146,7 @@ struct Frame {
     /// Where its faults are reported, if not at their own positions.
     caller: Option<Position>,
     /// Present in a quote, and in the closures within one.
-    staged: Option<Staged>,
+    quote_scope: Option<QuoteScope>,
     /// How many of the frames up to this one are not in quotes, which cannot recur.
     call_depth: usize,
     /// Whether it is a quote that shares its `exit` and `result` with the frame that splices it.
@@ -165,7 +164,7 @@ struct Label {
 enum Local {
     /// Declared, with or without a type, and not yet assigned.
     Pending(Option<Ty>),
-    Bound(Val),
+    Bound(RustValue),
 }
 
 /// What shapes the IR besides the source.
@@ -189,10 +188,10 @@ pub(crate) enum Outlining {
 }
 
 pub(crate) fn lower(source: &Source, options: Options) -> Result<Lowered> {
-    let mut hindsight = Hindsight::default();
+    let mut feedback = Feedback::default();
     let mut dependencies = Dependencies::default();
     loop {
-        let mut lowering = start(source, options, hindsight.clone(), dependencies)?;
+        let mut lowering = start(source, options, feedback.clone(), dependencies)?;
         match lowering.kernel(source) {
             Err(Stop::Failed(error)) => return Err(error),
             Err(Stop::Restart) => {}
@@ -201,10 +200,10 @@ pub(crate) fn lower(source: &Source, options: Options) -> Result<Lowered> {
                 lowering.review_calls();
             }
         }
-        if lowering.hindsight == hindsight {
+        if lowering.feedback == feedback {
             return Ok(lowering.finish());
         }
-        hindsight = lowering.hindsight;
+        feedback = lowering.feedback;
         dependencies = lowering.dependencies;
     }
 }
@@ -212,7 +211,7 @@ pub(crate) fn lower(source: &Source, options: Options) -> Result<Lowered> {
 fn start(
     source: &Source,
     options: Options,
-    hindsight: Hindsight,
+    feedback: Feedback,
     dependencies: Dependencies,
 ) -> Result<Lowering> {
     let tree = source.body.tree;
@@ -231,7 +230,7 @@ fn start(
         callees: outline::Callees::default(),
         inlining: inlining::Statistics::default(),
         per_function: FunctionState::new(&mut builder, FunctionId::KERNEL, outline::Purpose::Kernel),
-        b: builder,
+        builder,
         environment: None,
         is_contained: false,
         types,
@@ -240,13 +239,12 @@ fn start(
         constants: FxHashMap::default(),
         frames: Vec::new(),
         current: 0,
-
         steps: 0,
         quotes: quote::Quotes::default(),
         symbols: symbols::SymbolTable::default(),
         simt: simt::SimtState::default(),
-        hindsight,
-        homes: address::Homes::default(),
+        feedback,
+        stable_addresses: address::StableAddresses::default(),
         captures: Vec::new(),
         loans: loan::Loans::default(),
         variants: FxHashMap::default(),
@@ -256,11 +254,12 @@ fn start(
 
 impl Lowering {
     fn finish(self) -> Lowered {
-        let globals = self.b.function.globals.clone();
-        let mut module = Module { demands: self.demands, sites: self.sites, ..Module::new(self.b.function) };
+        let globals = self.builder.function.globals.clone();
+        let mut module =
+            Module { demands: self.demands, sites: self.sites, ..Module::new(self.builder.function) };
         module.functions.extend(self.callees.functions);
         module.set_globals(globals);
-        let needs_hindsight = self.homes.is_any_seen || self.loans.is_any_redirected;
+        let needs_hindsight = self.stable_addresses.is_any_observed || self.loans.is_any_redirected;
         Lowered { module, needs_hindsight, dependencies: self.dependencies }
     }
 
@@ -293,24 +292,26 @@ impl Lowering {
     }
 
     /// Makes the instructions and errors that follow belong to `node`.
-    fn at(&mut self, node: NodeId) {
+    fn set_position(&mut self, node: NodeId) {
         let frame = self.frame();
         let tree = frame.body.tree;
-        self.b.position = frame.caller.unwrap_or_else(|| tree.position(node));
+        self.builder.position = frame.caller.unwrap_or_else(|| tree.position(node));
         // The library's maths depends on each rounding.
-        self.b.relaxed = self.fast_math && !tree.is_library();
+        self.builder.relaxed = self.fast_math && !tree.is_library();
     }
 
     /// The user's code does something that no kernel can.
     fn refuse<T>(&self, cause: impl std::fmt::Display) -> Flow<T> {
-        let message = format!("{}: cannot compile `{}`: {cause}", self.b.position, self.name);
+        let message = format!("{}: cannot compile `{}`: {cause}", self.builder.position, self.name);
         Err(Stop::Failed(Error::new(ErrorKind::Compile, message)))
     }
 
     /// rustc accepted something that the lowering does not expect.
     fn bug<T>(&self, cause: impl std::fmt::Display) -> Flow<T> {
-        let message =
-            format!("{}: a bug in Terrane stops `{}` from compiling: {cause}", self.b.position, self.name);
+        let message = format!(
+            "{}: a bug in Terrane stops `{}` from compiling: {cause}",
+            self.builder.position, self.name
+        );
         Err(Stop::Failed(Error::new(ErrorKind::Internal, message)))
     }
 }

@@ -6,7 +6,7 @@
 use super::call::Callable;
 use super::closure::Capture;
 use super::environment::Environment;
-use super::value::{Address, Origin, Val};
+use super::value::{Address, Origin, RustValue};
 use super::{Flow, Lowering, Stop};
 use crate::compiler::ir::{Function, FunctionId, Op, Role, Type, Value};
 use crate::compiler::layout::{Identity, Kind, Layout, Ty};
@@ -20,7 +20,7 @@ use std::mem::replace;
 pub(super) struct Instance {
     pub body: TypeId,
     pub overflow_checks: bool,
-    /// Where it reports its faults, if it tracks its caller. Without this, such a function may report none.
+    /// Where it reports its faults, if it tracks its caller. Absent too if such a function has none to report.
     pub caller: Option<Position>,
     pub role: Role,
 }
@@ -29,9 +29,9 @@ pub(super) struct Instance {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Purpose {
     Kernel,
-    /// It is inlined instead if it cannot be called.
+    /// Calling it seems better than inlining it. If that fails, it is inlined after all.
     Trial,
-    /// With its name.
+    /// It recurses to a depth that is not constant. Holds its name, for errors.
     Recursion(&'static str),
 }
 
@@ -41,6 +41,7 @@ pub(super) struct Callees {
     pub functions: Vec<Function>,
     /// How many calls there have been of functions that report faults at their caller.
     track_caller_calls: usize,
+    /// The functions that can be called again, among them those that are being written.
     known: FxHashMap<Instance, Callee>,
 }
 
@@ -54,24 +55,39 @@ fn passed_types(ty: &Layout) -> Vec<Type> {
     ty.leaves.as_ref().map_or(vec![Type::Ptr], |leaves| leaves.iter().map(|&(_, leaf)| leaf).collect())
 }
 
-fn takes_closures(args: &[Val]) -> bool {
+fn takes_closures(args: &[RustValue]) -> bool {
     args.iter().any(|arg| arg.ty.has_closures)
 }
 
 /// Whether a parameter is a `mut` variable, for which the callee may use the caller's memory.
-fn is_taken_over(body: Body, index: usize) -> bool {
+fn is_mut_parameter(body: Body, index: usize) -> bool {
     let pattern = body.tree.patterns[body.tree.params[index].pattern as usize];
     matches!(pattern, Pattern::Bind { mode: BindMode::Mut, inner: None, .. })
 }
 
+/// An empty function with the signature that these arguments and this result call for.
+fn declare_function(body: Body, role: Role, args: &[RustValue], result: &Layout) -> Function {
+    let mut function = Function::new(body.name(), role, Default::default());
+    function.arguments = args.iter().flat_map(|arg| passed_types(&arg.ty)).collect();
+    if takes_closures(args) {
+        function.arguments.push(Type::Ptr);
+    }
+    match result.leaves {
+        Some(_) => function.results = passed_types(result),
+        None => function.arguments.push(Type::Ptr),
+    }
+    function
+}
+
 impl Lowering {
+    /// Calls a function of the IR, which is written first if this is its first call.
     pub(super) fn call_outlined(
         &mut self,
         body: Body,
         instance: Instance,
-        args: &[Val],
+        args: &[RustValue],
         purpose: Purpose,
-    ) -> Flow<Val> {
+    ) -> Flow<RustValue> {
         let result = self.passable_result(body, args)?;
         let takes_closures = takes_closures(args);
         let owns_environment = takes_closures && self.per_function.environment_address.is_none();
@@ -99,23 +115,24 @@ impl Lowering {
             arguments.extend(self.per_function.environment_address);
         }
         let value = if result.leaves.is_some() {
-            Val::parts(result.clone(), self.b.call(callee.id, arguments, &passed_types(&result)))
+            let results = self.builder.call(callee.id, arguments, &passed_types(&result));
+            RustValue::from_leaves(result, results)
         } else {
             let address = self.new_slot(result.size, result.align);
             arguments.push(address.pointer);
-            self.b.call(callee.id, arguments, &[]);
-            Val::memory(result, address, Origin::Temporary)
+            self.builder.call(callee.id, arguments, &[]);
+            RustValue::in_memory(result, address, Origin::Temporary)
         };
         if callee.may_return { Ok(value) } else { self.exit() }
     }
 
     /// The IR's arguments for a call: the leaves of each value, or else its address.
-    fn pass_arguments(&mut self, body: Body, args: &[Val]) -> Vec<Value> {
+    fn pass_arguments(&mut self, body: Body, args: &[RustValue]) -> Vec<Value> {
         let mut arguments = Vec::new();
         for (index, arg) in args.iter().enumerate() {
             if arg.ty.leaves.is_some() {
                 arguments.extend(self.leaves(arg));
-            } else if is_taken_over(body, index) && arg.origin != Origin::Temporary {
+            } else if is_mut_parameter(body, index) && arg.origin != Origin::Temporary {
                 arguments.push(self.spill(arg).pointer);
             } else {
                 arguments.push(self.address(arg).pointer);
@@ -130,7 +147,7 @@ impl Lowering {
     }
 
     /// The function's result type, if it and the arguments can pass between functions. Only recursion can fail here.
-    fn passable_result(&mut self, body: Body, args: &[Val]) -> Flow<Ty> {
+    fn passable_result(&mut self, body: Body, args: &[RustValue]) -> Flow<Ty> {
         let result = match body.tree.result {
             Some(ty) => self.type_in(body, ty).ok().filter(|ty| !ty.has_closures),
             None => None,
@@ -173,20 +190,12 @@ impl Lowering {
         &mut self,
         body: Body,
         instance: Instance,
-        args: &[Val],
+        args: &[RustValue],
         result: &Ty,
         purpose: Purpose,
     ) -> Flow<Callee> {
-        let mut function = Function::new(body.name(), instance.role, Default::default());
-        function.arguments = args.iter().flat_map(|arg| passed_types(&arg.ty)).collect();
+        let function = declare_function(body, instance.role, args, result);
         let takes_closures = takes_closures(args);
-        if takes_closures {
-            function.arguments.push(Type::Ptr);
-        }
-        match result.leaves {
-            Some(_) => function.results = passed_types(result),
-            None => function.arguments.push(Type::Ptr),
-        }
         self.callees.functions.push(function.clone());
         let number = self.callees.functions.len();
         let mut callee = Callee { id: FunctionId(number as u32), may_return: true };
@@ -221,22 +230,25 @@ impl Lowering {
         Ok(callee)
     }
 
-    fn write_body(&mut self, body: Body, args: &[Val], result: &Ty) -> Flow<()> {
-        let types = self.b.function.arguments.clone();
+    /// Receives the arguments, walks the body, and returns its value.
+    fn write_body(&mut self, body: Body, args: &[RustValue], result: &Ty) -> Flow<()> {
+        let types = self.builder.function.arguments.clone();
         let received: Vec<_> = self.in_prologue(|this| {
-            (0..).zip(types).map(|(index, ty)| this.b.value(Op::Argument(index), ty)).collect()
+            (0..).zip(types).map(|(index, ty)| this.builder.value(Op::Argument(index), ty)).collect()
         });
         let mut rest = &received[..];
         let mut params = Vec::new();
-        for (index, Val { ty, .. }) in args.iter().enumerate() {
+        for (index, RustValue { ty, .. }) in args.iter().enumerate() {
             let (own, later) = rest.split_at(passed_types(ty).len());
             rest = later;
-            let origin = if is_taken_over(body, index) { Origin::Temporary } else { Origin::Fixed };
+            let origin = if is_mut_parameter(body, index) { Origin::Temporary } else { Origin::Immutable };
             params.push(match ty.leaves {
-                Some(_) => Val::parts(ty.clone(), own.to_vec()),
-                None => {
-                    Val::memory(ty.clone(), Address { pointer: own[0], align: ty.align, len: None }, origin)
-                }
+                Some(_) => RustValue::from_leaves(ty.clone(), own.to_vec()),
+                None => RustValue::in_memory(
+                    ty.clone(),
+                    Address { pointer: own[0], align: ty.align, len: None },
+                    origin,
+                ),
             });
         }
         if takes_closures(args) {
@@ -250,7 +262,7 @@ impl Lowering {
             }
             _ => self.leaves(&value),
         };
-        self.b.effect(Op::Return(results));
+        self.builder.effect(Op::Return(results));
         Ok(())
     }
 }

@@ -1,6 +1,6 @@
 //! `call_llvm`: a call, by name, of an LLVM intrinsic or of linked code.
 
-use super::value::Val;
+use super::value::RustValue;
 use super::{Flow, Lowering};
 use crate::compiler::ir::{Op, Type};
 use crate::compiler::layout::{Kind, Layout, Ty};
@@ -14,7 +14,12 @@ fn register(ty: &Layout) -> Option<Type> {
 }
 
 impl Lowering {
-    pub(super) fn call_outside(&mut self, name: &Val, arguments: &Val, result: Ty) -> Flow<Val> {
+    pub(super) fn call_outside(
+        &mut self,
+        name: &RustValue,
+        arguments: &RustValue,
+        result: Ty,
+    ) -> Flow<RustValue> {
         let is_plain = |name: &String| {
             name.starts_with(|first: char| !first.is_ascii_digit())
                 && name.chars().all(|letter| letter.is_ascii_alphanumeric() || "_.$".contains(letter))
@@ -48,9 +53,9 @@ impl Lowering {
         let call =
             Op::Outside { name: name.into(), on_gpu: self.options.target.is_some(), arguments: operands };
         let Some(ty) = register(&result) else {
-            self.b.effect(call);
+            self.builder.effect(call);
             return Ok(self.unit());
         };
-        Ok(Val::parts(result, vec![self.b.value(call, ty)]))
+        Ok(RustValue::from_leaves(result, vec![self.builder.value(call, ty)]))
     }
 }

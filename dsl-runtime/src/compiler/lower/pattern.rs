@@ -2,7 +2,7 @@
 //!
 //! There is no decision tree. The arms of a `match` are tested in turn, and LLVM makes a switch of them where it can.
 
-use super::value::{Address, Val};
+use super::value::{Address, RustValue};
 use super::{Flow, Local, Lowering};
 use crate::compiler::ir::{Binary, Compare, Type, Value};
 use crate::compiler::layout::{Kind, Layout};
@@ -57,21 +57,23 @@ impl Lowering {
     }
 
     /// Whether `place` matches a pattern.
-    pub(super) fn test(&mut self, id: PatternId, place: &Val) -> Flow<Value> {
+    pub(super) fn test_pattern(&mut self, id: PatternId, place: &RustValue) -> Flow<Value> {
         let pattern = self.pattern(id);
         match pattern {
-            Pattern::Wild | Pattern::Bind { inner: None, .. } => return Ok(self.b.constant(1, Type::Bool)),
-            Pattern::Bind { inner: Some(inner), .. } => return self.test(inner, place),
+            Pattern::Wild | Pattern::Bind { inner: None, .. } => {
+                return Ok(self.builder.constant(1, Type::Bool));
+            }
+            Pattern::Bind { inner: Some(inner), .. } => return self.test_pattern(inner, place),
             Pattern::Deref(inner) => {
                 let place = self.deref(place)?;
-                return self.test(inner, &place);
+                return self.test_pattern(inner, &place);
             }
             Pattern::Or(choices) => {
-                return self.combine(Binary::Or, choices, |this, &choice| this.test(choice, place));
+                return self.combine(Binary::Or, choices, |this, &choice| this.test_pattern(choice, place));
             }
             _ => {}
         }
-        let place = self.peel(place.clone())?;
+        let place = self.auto_deref(place.clone())?;
         let fits = match pattern {
             Pattern::Equal(term) => {
                 let datum = self.term(term, &place.ty)?;
@@ -79,19 +81,19 @@ impl Lowering {
             }
             Pattern::Range { start, end, inclusive } => {
                 let below = if inclusive { CompareOp::Le } else { CompareOp::Lt };
-                let mut holds = self.b.constant(1, Type::Bool);
+                let mut holds = self.builder.constant(1, Type::Bool);
                 for (limit, op) in [(start, CompareOp::Ge), (end, below)] {
                     let Some(limit) = limit else { continue };
                     let datum = self.term(limit, &place.ty)?;
                     let is_within = self.compare_with(op, &place, &datum)?;
-                    holds = self.b.binary(Binary::And, holds, is_within);
+                    holds = self.builder.binary(Binary::And, holds, is_within);
                 }
                 return Ok(holds);
             }
             Pattern::Slice { front, rest, back } => {
                 let least = self.index_constant((front.len() + back.len()) as u64);
                 let len = self.len(&place)?;
-                self.b.compare(if rest.is_some() { Compare::ULe } else { Compare::Eq }, least, len)
+                self.builder.compare(if rest.is_some() { Compare::ULe } else { Compare::Eq }, least, len)
             }
             Pattern::Variant(name) if !matches!(place.ty.kind, Kind::Enum { .. }) => {
                 let name = self.variant_name(name)?;
@@ -111,9 +113,9 @@ impl Lowering {
             return Ok(fits);
         }
         // The parts exist only if the variant or the length fits.
-        self.both(fits, |this| {
-            let parts = this.parts(pattern, &place)?;
-            this.combine(Binary::And, parts, |this, (inner, part)| this.test(inner, &part))
+        self.short_circuit_and(fits, |this| {
+            let parts = this.subpattern_places(pattern, &place)?;
+            this.combine(Binary::And, parts, |this, (inner, part)| this.test_pattern(inner, &part))
         })
     }
 
@@ -124,10 +126,10 @@ impl Lowering {
         items: impl IntoIterator<Item = T>,
         mut test: impl FnMut(&mut Self, T) -> Flow<Value>,
     ) -> Flow<Value> {
-        let mut combined = self.b.constant((op == Binary::And).into(), Type::Bool);
+        let mut combined = self.builder.constant((op == Binary::And).into(), Type::Bool);
         for item in items {
             let holds = test(self, item)?;
-            combined = self.b.binary(op, combined, holds);
+            combined = self.builder.binary(op, combined, holds);
         }
         Ok(combined)
     }
@@ -139,21 +141,21 @@ impl Lowering {
         }
     }
 
-    fn compare_with(&mut self, op: CompareOp, place: &Val, datum: &Datum) -> Flow<Value> {
+    fn compare_with(&mut self, op: CompareOp, place: &RustValue, datum: &Datum) -> Flow<Value> {
         let value = self.scalar(place)?;
         let Some(bits) = datum.bits() else {
             return self.bug("a limit is no scalar");
         };
-        let limit = self.b.constant(bits, self.b.function.type_of(value));
+        let limit = self.builder.constant(bits, self.builder.function.type_of(value));
         Ok(self.compare_scalars(op, &place.ty, value, limit))
     }
 
     /// Matches a constant, field by field.
-    fn equals(&mut self, place: &Val, datum: &Datum) -> Flow<Value> {
+    fn equals(&mut self, place: &RustValue, datum: &Datum) -> Flow<Value> {
         if let Datum::Reference(target) = datum {
             return self.equals(place, target);
         }
-        let place = self.peel(place.clone())?;
+        let place = self.auto_deref(place.clone())?;
         let datum = datum.unpacked();
         let Some((variant, items)) = datum.parts() else {
             return self.compare_with(CompareOp::Eq, &place, &datum);
@@ -161,11 +163,11 @@ impl Lowering {
         let fits = if place.ty.element().is_some() {
             let len = self.len(&place)?;
             let wanted = self.index_constant(items.len() as u64);
-            self.b.compare(Compare::Eq, len, wanted)
+            self.builder.compare(Compare::Eq, len, wanted)
         } else {
             self.is_variant(&place, variant)
         };
-        self.both(fits, |this| {
+        self.short_circuit_and(fits, |this| {
             this.combine(Binary::And, (0..).zip(items), |this, (index, item): (u64, _)| {
                 let at = this.index_constant(index);
                 let part = match place.ty.fields(variant).get(index as usize) {
@@ -178,7 +180,11 @@ impl Lowering {
     }
 
     /// The patterns directly within one, each with its part of `place`.
-    fn parts(&mut self, pattern: Pattern, place: &Val) -> Flow<Vec<(PatternId, Val)>> {
+    fn subpattern_places(
+        &mut self,
+        pattern: Pattern,
+        place: &RustValue,
+    ) -> Flow<Vec<(PatternId, RustValue)>> {
         match pattern {
             Pattern::Fields { variant, fields } => {
                 let variant = self.variant(&place.ty, variant)?;
@@ -197,11 +203,11 @@ impl Lowering {
                     parts.push((inner, self.element(place, index)?));
                 }
                 for (from_end, &inner) in (1..).zip(back.iter().rev()) {
-                    let index = self.b.binary_with(Binary::Sub, len, from_end);
+                    let index = self.builder.binary_with(Binary::Sub, len, from_end);
                     parts.push((inner, self.element(place, index)?));
                 }
                 if let Some(rest) = rest {
-                    let middle = self.middle(place, front.len() as u64, back.len() as u64)?;
+                    let middle = self.subslice(place, front.len() as u64, back.len() as u64)?;
                     parts.push((rest, middle));
                 }
                 Ok(parts)
@@ -211,25 +217,25 @@ impl Lowering {
     }
 
     /// An array or slice without its ends.
-    fn middle(&mut self, place: &Val, front: u64, back: u64) -> Flow<Val> {
+    fn subslice(&mut self, place: &RustValue, front: u64, back: u64) -> Flow<RustValue> {
         let start = self.index_constant(front);
         let len = self.len(place)?;
         let first = self.element(place, start)?;
         let address = self.address(&first);
         let (count, len) = match place.ty.kind {
             Kind::Array(_, count) => (Some(count - front - back), None),
-            _ => (None, Some(self.b.binary_with(Binary::Sub, len, (front + back).into()))),
+            _ => (None, Some(self.builder.binary_with(Binary::Sub, len, (front + back).into()))),
         };
-        Ok(Val::memory(Layout::sequence(first.ty, count), Address { len, ..address }, place.origin))
+        Ok(RustValue::in_memory(Layout::sequence(first.ty, count), Address { len, ..address }, place.origin))
     }
 
     /// Binds the variables of a pattern that `place` matches.
-    pub(super) fn bind(&mut self, id: PatternId, place: &Val) -> Flow<()> {
-        let place = self.with_home(place.clone());
+    pub(super) fn bind(&mut self, id: PatternId, place: &RustValue) -> Flow<()> {
+        let place = self.with_stable_address(place.clone());
         self.bind_as(id, &place, Binding { by_reference: false, assigns: false })
     }
 
-    fn bind_as(&mut self, id: PatternId, place: &Val, binding: Binding) -> Flow<()> {
+    fn bind_as(&mut self, id: PatternId, place: &RustValue, binding: Binding) -> Flow<()> {
         match self.pattern(id) {
             Pattern::Bind { local, mode, inner: None } => self.bind_variable(local, mode, place, binding),
             Pattern::Bind { local, mode, inner: Some(inner) } => {
@@ -256,8 +262,8 @@ impl Lowering {
                     by_reference: binding.by_reference || place.ty.referent().is_some(),
                     ..binding
                 };
-                let place = self.peel(place.clone())?;
-                for (inner, part) in self.parts(pattern, &place)? {
+                let place = self.auto_deref(place.clone())?;
+                for (inner, part) in self.subpattern_places(pattern, &place)? {
                     self.bind_as(inner, &part, binding)?;
                 }
                 Ok(())
@@ -266,17 +272,27 @@ impl Lowering {
     }
 
     /// Binds by the first alternative that matches.
-    fn bind_first(&mut self, choices: &[PatternId], place: &Val, binding: Binding) -> Flow<Val> {
+    fn bind_first(&mut self, choices: &[PatternId], place: &RustValue, binding: Binding) -> Flow<RustValue> {
         let Some((&first, rest)) = choices.split_first() else { return Ok(self.unit()) };
-        let matches = if rest.is_empty() { self.b.constant(1, Type::Bool) } else { self.test(first, place)? };
+        let matches = if rest.is_empty() {
+            self.builder.constant(1, Type::Bool)
+        } else {
+            self.test_pattern(first, place)?
+        };
         let then = |this: &mut Self| {
             this.bind_as(first, place, binding)?;
             Ok(this.unit())
         };
-        self.choose(matches, then, |this| this.bind_first(rest, place, binding))
+        self.if_else(matches, then, |this| this.bind_first(rest, place, binding))
     }
 
-    fn bind_variable(&mut self, local: LocalId, mode: BindMode, place: &Val, binding: Binding) -> Flow<()> {
+    fn bind_variable(
+        &mut self,
+        local: LocalId,
+        mode: BindMode,
+        place: &RustValue,
+        binding: Binding,
+    ) -> Flow<()> {
         let value = match mode {
             BindMode::RefMut => self.borrow(place, true)?,
             BindMode::Ref => self.borrow(place, false)?,
@@ -287,7 +303,7 @@ impl Lowering {
             return self.set_local(local, value);
         }
         let variable =
-            if mode == BindMode::Mut { self.changeable(&value) } else { self.fixed_variable(value) };
+            if mode == BindMode::Mut { self.mutable_place(&value) } else { self.immutable_variable(value) };
         self.frame_mut().locals[local as usize] = Local::Bound(variable);
         Ok(())
     }

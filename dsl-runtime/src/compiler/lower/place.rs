@@ -3,14 +3,14 @@
 //! None of them reads more than it must. A field of a value that is kept as leaves is a range of those leaves, and a
 //! field of one in memory is an address.
 
-use super::value::{Address, Data, Origin, Val};
+use super::value::{Address, Data, Origin, RustValue};
 use super::{Flow, Lowering};
 use crate::compiler::ir::{Compare, Op, Type, Value};
 use crate::compiler::layout::{Field, Kind, Layout};
 use crate::tree::{Fact, VariantName};
 
 impl Lowering {
-    pub(super) fn deref(&mut self, pointer: &Val) -> Flow<Val> {
+    pub(super) fn deref(&mut self, pointer: &RustValue) -> Flow<RustValue> {
         let Kind::Pointer { to, .. } = &pointer.ty.kind else {
             return self.refuse(format!(
                 "kernels do not run `Deref`: give `{:?}` a method, and call it",
@@ -18,7 +18,7 @@ impl Lowering {
             ));
         };
         let parts = self.leaves(pointer);
-        Ok(Val::memory(
+        Ok(RustValue::in_memory(
             to.clone(),
             Address { pointer: parts[0], align: to.align, len: parts.get(1).copied() },
             Origin::Variable,
@@ -26,26 +26,26 @@ impl Lowering {
     }
 
     /// The place behind any number of references.
-    pub(super) fn peel(&mut self, mut place: Val) -> Flow<Val> {
+    pub(super) fn auto_deref(&mut self, mut place: RustValue) -> Flow<RustValue> {
         while place.ty.referent().is_some() {
             place = self.deref(&place)?;
         }
         Ok(place)
     }
 
-    pub(super) fn project(&mut self, place: &Val, field: &Field) -> Val {
+    pub(super) fn project(&mut self, place: &RustValue, field: &Field) -> RustValue {
         let data = match &place.data {
-            Data::Parts(parts) => {
+            Data::Leaves(parts) => {
                 let count = field.ty.leaves.as_ref().map_or(0, Vec::len);
-                Data::Parts(parts[field.leaf..][..count].to_vec())
+                Data::Leaves(parts[field.leaf..][..count].to_vec())
             }
             Data::Memory(address) => Data::Memory(self.offset(*address, field.offset)),
         };
-        let home = place.home.map(|home| home.of_field(field.offset));
-        Val { ty: field.ty.clone(), data, origin: place.origin, home }
+        let stable_address = place.stable_address.map(|stable_address| stable_address.of_field(field.offset));
+        RustValue { ty: field.ty.clone(), data, origin: place.origin, stable_address }
     }
 
-    pub(super) fn field(&mut self, place: &Val, variant: usize, name: &str) -> Flow<Val> {
+    pub(super) fn field(&mut self, place: &RustValue, variant: usize, name: &str) -> Flow<RustValue> {
         match place.ty.fields(variant).iter().find(|field| field.name == name) {
             Some(field) => Ok(self.project(place, field)),
             None => {
@@ -84,38 +84,38 @@ impl Lowering {
         }
     }
 
-    fn tag(&mut self, place: &Val, tag: Type) -> Value {
+    fn tag(&mut self, place: &RustValue, tag: Type) -> Value {
         match &place.data {
-            Data::Parts(parts) => parts[0],
+            Data::Leaves(parts) => parts[0],
             Data::Memory(address) => self.load(*address, 0, tag),
         }
     }
 
-    pub(super) fn is_variant(&mut self, place: &Val, variant: usize) -> Value {
+    pub(super) fn is_variant(&mut self, place: &RustValue, variant: usize) -> Value {
         let Kind::Enum { tag: Some(ty), variants, .. } = &place.ty.kind else {
-            return self.b.constant(1, Type::Bool);
+            return self.builder.constant(1, Type::Bool);
         };
         let found = self.tag(place, *ty);
-        let wanted = self.b.constant(variants[variant].discriminant as u128, *ty);
-        self.b.compare(Compare::Eq, found, wanted)
+        let wanted = self.builder.constant(variants[variant].discriminant as u128, *ty);
+        self.builder.compare(Compare::Eq, found, wanted)
     }
 
     /// An enum's discriminant, as an integer of the type `to`.
-    pub(super) fn discriminant(&mut self, place: &Val, to: Type) -> Flow<Value> {
+    pub(super) fn discriminant(&mut self, place: &RustValue, to: Type) -> Flow<Value> {
         match &place.ty.kind {
             Kind::Enum { tag: Some(ty), variants, .. } => {
                 let tag = self.tag(place, *ty);
                 Ok(self.resize(tag, variants.iter().any(|variant| variant.discriminant < 0), to))
             }
             Kind::Enum { variants, .. } => {
-                Ok(self.b.constant(variants.first().map_or(0, |only| only.discriminant as u128), to))
+                Ok(self.builder.constant(variants.first().map_or(0, |only| only.discriminant as u128), to))
             }
             _ => self.bug(format!("{:?} is no enum", place.ty)),
         }
     }
 
     /// The length of an array or slice.
-    pub(super) fn len(&mut self, place: &Val) -> Flow<Value> {
+    pub(super) fn len(&mut self, place: &RustValue) -> Flow<Value> {
         match (&place.ty.kind, &place.data) {
             (Kind::Array(_, len), _) => Ok(self.index_constant(*len)),
             (_, Data::Memory(Address { len: Some(len), .. })) => Ok(*len),
@@ -124,19 +124,20 @@ impl Lowering {
     }
 
     /// `index` elements past an address.
-    pub(super) fn step(&mut self, start: Address, element: &Layout, index: Value) -> Address {
+    pub(super) fn element_address(&mut self, start: Address, element: &Layout, index: Value) -> Address {
         let pointer =
-            self.b.value(Op::Offset { base: start.pointer, index, stride: element.size }, Type::Ptr);
-        let moved = self.b.known(index).map_or(element.size, |index| element.size.wrapping_mul(index as u64));
+            self.builder.value(Op::Offset { base: start.pointer, index, stride: element.size }, Type::Ptr);
+        let moved =
+            self.builder.known(index).map_or(element.size, |index| element.size.wrapping_mul(index as u64));
         Address { pointer, align: start.align.min(1 << moved.trailing_zeros().min(32)), len: None }
     }
 
     /// An element of an array or slice, with no bounds check.
-    pub(super) fn element(&mut self, place: &Val, index: Value) -> Flow<Val> {
+    pub(super) fn element(&mut self, place: &RustValue, index: Value) -> Flow<RustValue> {
         let Some(element) = place.ty.element() else {
             return self.bug(format!("{:?} has no elements", place.ty));
         };
         let start = self.address(place);
-        Ok(Val::memory(element.clone(), self.step(start, element, index), place.origin))
+        Ok(RustValue::in_memory(element.clone(), self.element_address(start, element, index), place.origin))
     }
 }

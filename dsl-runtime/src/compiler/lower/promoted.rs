@@ -4,7 +4,7 @@
 //! in a called function that may hand out a reference, whatever is borrowed and wholly known is read-only data.
 
 use super::Lowering;
-use super::value::{Address, Data, Origin, Val};
+use super::value::{Address, Data, Origin, RustValue};
 use crate::compiler::ir::{Constant, ConstantData, Op, Type, Value};
 use rustc_hash::FxHashMap;
 
@@ -16,16 +16,20 @@ pub(super) type Literals = FxHashMap<Value, ConstantData>;
 
 impl Lowering {
     /// Notes what a new array or record in memory holds: some values, each at its offset.
-    pub(super) fn note_literal(&mut self, whole: &Val, parts: impl IntoIterator<Item = (u64, Val)>) {
+    pub(super) fn note_literal(
+        &mut self,
+        whole: &RustValue,
+        parts: impl IntoIterator<Item = (u64, RustValue)>,
+    ) {
         self.note_tagged_literal(whole, None, parts);
     }
 
     /// The same, with an enum's tag. Gives `None`, and notes nothing, if any part is not a constant.
     pub(super) fn note_tagged_literal(
         &mut self,
-        whole: &Val,
+        whole: &RustValue,
         tag: Option<Value>,
-        parts: impl IntoIterator<Item = (u64, Val)>,
+        parts: impl IntoIterator<Item = (u64, RustValue)>,
     ) -> Option<()> {
         let Data::Memory(address) = whole.data else { return None };
         if self.per_function.literals.is_none() || whole.ty.size > MOST_BYTES {
@@ -43,26 +47,28 @@ impl Lowering {
     }
 
     /// The address of read-only data with the value of a place, if that is needed and the value is known.
-    pub(super) fn promoted(&mut self, place: &Val) -> Option<Address> {
+    pub(super) fn promoted_address(&mut self, place: &RustValue) -> Option<Address> {
         let literals = self.per_function.literals.as_ref()?;
         // A kernel that looks at addresses must find each variable at its own.
-        if place.origin == Origin::Variable || self.keeps_addresses() && place.origin != Origin::Temporary {
+        if place.origin == Origin::Variable
+            || self.needs_stable_addresses() && place.origin != Origin::Temporary
+        {
             return None;
         }
         let (data, offset, len) = match place.data {
             Data::Memory(address) => {
-                let (start, offset) = self.b.function.split_address(address.pointer);
+                let (start, offset) = self.builder.function.split_address(address.pointer);
                 (literals.get(&start)?.clone(), offset, address.len)
             }
-            Data::Parts(_) => {
+            Data::Leaves(_) => {
                 let mut data = blank(place);
                 self.put_value(&mut data, 0, place)?;
                 (data, 0, None)
             }
         };
         let constant = self.intern_sorted(data);
-        let start = self.b.value(Op::ConstantAddress(constant), Type::Ptr);
-        Some(Address { pointer: self.b.offset(start, offset), align: place.ty.align, len })
+        let start = self.builder.value(Op::ConstantAddress(constant), Type::Ptr);
+        Some(Address { pointer: self.builder.offset(start, offset), align: place.ty.align, len })
     }
 
     fn intern_sorted(&mut self, mut data: ConstantData) -> Constant {
@@ -70,9 +76,9 @@ impl Lowering {
         self.intern(data)
     }
 
-    fn put_value(&mut self, data: &mut ConstantData, at: u64, value: &Val) -> Option<()> {
+    fn put_value(&mut self, data: &mut ConstantData, at: u64, value: &RustValue) -> Option<()> {
         match &value.data {
-            Data::Parts(parts) => {
+            Data::Leaves(parts) => {
                 for (&(offset, _), &part) in value.ty.leaves.as_ref()?.iter().zip(parts) {
                     self.put_scalar(data, at + offset, part)?;
                 }
@@ -80,9 +86,11 @@ impl Lowering {
             }
             Data::Memory(_) if value.origin == Origin::Variable => None,
             Data::Memory(address) => {
-                let (start, offset) = self.b.function.split_address(address.pointer);
-                let source = match self.b.function[start].op {
-                    Op::ConstantAddress(constant) => &self.b.function.globals.constants[constant.index()],
+                let (start, offset) = self.builder.function.split_address(address.pointer);
+                let source = match self.builder.function[start].op {
+                    Op::ConstantAddress(constant) => {
+                        &self.builder.function.globals.constants[constant.index()]
+                    }
                     _ => self.per_function.literals.as_ref()?.get(&start)?,
                 };
                 copy_part(data, at, source, offset, value.ty.size)
@@ -91,16 +99,16 @@ impl Lowering {
     }
 
     fn put_scalar(&mut self, data: &mut ConstantData, at: u64, value: Value) -> Option<()> {
-        let bytes = self.b.function.type_of(value).bytes() as usize;
-        if let Some(bits) = self.b.known(value) {
+        let bytes = self.builder.function.type_of(value).bytes() as usize;
+        if let Some(bits) = self.builder.known(value) {
             data.bytes[at as usize..][..bytes].copy_from_slice(&bits.to_le_bytes()[..bytes]);
             return Some(());
         }
-        let (start, offset) = self.b.function.split_address(value);
-        let Op::ConstantAddress(mut target) = self.b.function[start].op else { return None };
+        let (start, offset) = self.builder.function.split_address(value);
+        let Op::ConstantAddress(mut target) = self.builder.function[start].op else { return None };
         // Read-only data can point only at the start of other data, so the rest of that is copied.
         if offset > 0 {
-            let source = &self.b.function.globals.constants[target.index()];
+            let source = &self.builder.function.globals.constants[target.index()];
             let rest = (source.bytes.len() as u64).checked_sub(offset)?;
             let mut tail =
                 ConstantData { bytes: vec![0; rest as usize], align: source.align, addresses: Vec::new() };
@@ -112,7 +120,7 @@ impl Lowering {
     }
 }
 
-fn blank(value: &Val) -> ConstantData {
+fn blank(value: &RustValue) -> ConstantData {
     ConstantData { bytes: vec![0; value.ty.size as usize], align: value.ty.align, addresses: Vec::new() }
 }
 

@@ -2,8 +2,8 @@
 //!
 //! The first calls give each operand its registers. The last numbers them as LLVM does, and builds an `Assembly`.
 
-use super::scalarise::Cell;
-use super::value::{Address, Val};
+use super::scalarise::ScalarField;
+use super::value::{Address, RustValue};
 use super::{Flow, Lowering};
 use crate::compiler::ir::{Assembly, Input, Op, Type, Value};
 use crate::compiler::layout::{Kind, Ty};
@@ -23,7 +23,7 @@ pub(super) enum Operand {
 
 /// How a type lies in registers.
 pub(super) struct Registers {
-    cells: Vec<Cell>,
+    scalars: Vec<ScalarField>,
     types: Vec<Type>,
     /// Whether its scalars are packed into words, as they are in memory.
     is_packed: bool,
@@ -31,7 +31,7 @@ pub(super) struct Registers {
 }
 
 impl Lowering {
-    pub(super) fn ptx(&mut self, step: PtxStep, args: &[Val], ty: Ty) -> Flow<Val> {
+    pub(super) fn ptx(&mut self, step: PtxStep, args: &[RustValue], ty: Ty) -> Flow<RustValue> {
         let mut result = Vec::new();
         let operand = match (step, args, ty.referent()) {
             (PtxStep::Usable, [name, needs @ ..], _) => return self.ptx_is_usable(name, needs),
@@ -48,23 +48,28 @@ impl Lowering {
             _ => return self.bug(format!("{step:?} has the wrong arguments")),
         };
         self.simt.operands.push(operand);
-        Ok(Val::parts(ty, result))
+        Ok(RustValue::from_leaves(ty, result))
     }
 
     /// A string that is known now.
-    pub(super) fn known_text(&mut self, text: &Val) -> Option<String> {
+    pub(super) fn known_text(&mut self, text: &RustValue) -> Option<String> {
         let [start, len] = self.leaves(text)[..] else { return None };
-        let Op::ConstantAddress(constant) = self.b.function[start].op else { return None };
-        let bytes =
-            self.b.function.globals.constants[constant.index()].bytes.get(..self.b.known(len)? as usize)?;
+        let Op::ConstantAddress(constant) = self.builder.function[start].op else { return None };
+        let bytes = self.builder.function.globals.constants[constant.index()]
+            .bytes
+            .get(..self.builder.known(len)? as usize)?;
         String::from_utf8(bytes.to_vec()).ok()
     }
 
     /// The literals that the macro wrote.
-    fn literals<const N: usize>(&mut self, text: &Val, numbers: &[Val]) -> Flow<(String, [u32; N])> {
+    fn literals<const N: usize>(
+        &mut self,
+        text: &RustValue,
+        numbers: &[RustValue],
+    ) -> Flow<(String, [u32; N])> {
         let numbers = numbers.iter().map(|number| self.scalar(number)).collect::<Flow<Vec<_>>>()?;
         let numbers: Vec<_> =
-            numbers.into_iter().filter_map(|value| Some(self.b.known(value)? as u32)).collect();
+            numbers.into_iter().filter_map(|value| Some(self.builder.known(value)? as u32)).collect();
         if let Some(text) = self.known_text(text)
             && let Ok(numbers) = numbers.try_into()
         {
@@ -73,7 +78,7 @@ impl Lowering {
         self.bug("`ptx!` wrote no literal")
     }
 
-    fn ptx_is_usable(&mut self, name: &Val, needs: &[Val]) -> Flow<Val> {
+    fn ptx_is_usable(&mut self, name: &RustValue, needs: &[RustValue]) -> Flow<RustValue> {
         let (name, [sm, specific, version, has_fallback]) = self.literals(name, needs)?;
         let lack = match self.options.target {
             None => Some("cannot run on the CPU".to_owned()),
@@ -91,10 +96,10 @@ impl Lowering {
                 self.demands.specific |= specific != 0;
             }
         }
-        Ok(self.boolean(lack.is_none()))
+        Ok(self.bool_constant(lack.is_none()))
     }
 
-    fn immediate(&mut self, value: &Val) -> Flow<Operand> {
+    fn immediate(&mut self, value: &RustValue) -> Flow<Operand> {
         if value.ty.referent().is_some()
             && let Some(text) = self.known_text(value)
         {
@@ -109,69 +114,72 @@ impl Lowering {
         Ok(Operand::Single(Input::Immediate, wide))
     }
 
-    fn registers(&mut self, ty: &Ty, value: Option<&Val>, output: Option<Address>) -> Flow<Operand> {
-        let cells = self.cells(ty)?;
-        let is_packed = cells.len() > 1 && cells.iter().all(|&(_, ty)| matches!(ty, Type::I8 | Type::I16));
+    fn registers(&mut self, ty: &Ty, value: Option<&RustValue>, output: Option<Address>) -> Flow<Operand> {
+        let scalars = self.scalar_fields(ty)?;
+        let is_packed =
+            scalars.len() > 1 && scalars.iter().all(|&(_, ty)| matches!(ty, Type::I8 | Type::I16));
         let is_slice = matches!(&ty.kind, Kind::Pointer { to, .. } if matches!(to.kind, Kind::Slice(_)));
-        if cells.is_empty() || is_slice || cells.iter().any(|&(_, ty)| ty == Type::I128) {
+        if scalars.is_empty() || is_slice || scalars.iter().any(|&(_, ty)| ty == Type::I128) {
             return self.refuse(format!("PTX has no registers for a `{ty:?}`"));
         }
         let types: Vec<_> = if is_packed {
             vec![Type::I32; ty.size.div_ceil(4) as usize]
         } else {
-            cells.iter().map(|&(_, ty)| if ty == Type::I8 { Type::I16 } else { ty }).collect()
+            scalars.iter().map(|&(_, ty)| if ty == Type::I8 { Type::I16 } else { ty }).collect()
         };
         let mut inputs = Vec::new();
         if let Some(value) = value {
-            inputs = self.take_cells(value, &cells);
+            inputs = self.read_scalars(value, &scalars);
             if is_packed {
-                inputs = self.pack_cells(&cells, &inputs, ty.size, Type::I32);
+                inputs = self.pack_into_words(&scalars, &inputs, ty.size, Type::I32);
             }
         }
         for (input, &register) in inputs.iter_mut().zip(&types) {
             *input = self.resize(*input, ty.is_signed(), register);
         }
         let is_vector = types.len() > 1 || !is_packed && matches!(ty.kind, Kind::Array(..));
-        Ok(Operand::Registers { shape: Registers { cells, types, is_packed, is_vector }, inputs, output })
+        Ok(Operand::Registers { shape: Registers { scalars, types, is_packed, is_vector }, inputs, output })
     }
 
-    fn run_ptx(&mut self, template: &Val, flags: &[Val]) -> Flow<Val> {
+    fn run_ptx(&mut self, template: &RustValue, flags: &[RustValue]) -> Flow<RustValue> {
         let (template, [is_pure, touches_memory, needs_warp]) = self.literals(template, flags)?;
         let operands = std::mem::take(&mut self.simt.operands);
         let (assembly, inputs) =
             assemble(&template, &operands, [is_pure, touches_memory, needs_warp].map(|flag| flag != 0));
         let is_unknown_immediate =
-            |(&input, &value)| input == Input::Immediate && self.b.known(value).is_none();
+            |(&input, &value)| input == Input::Immediate && self.builder.known(value).is_none();
         let needs_constants = assembly.inputs.iter().zip(&inputs).any(is_unknown_immediate);
         if needs_constants || assembly.touches_memory || assembly.needs_warp {
             self.prefer_inlining()?;
         }
         if let [ty] = assembly.outputs[..] {
-            let output = self.b.value(Op::Assembly(Arc::new(assembly), inputs), ty);
-            self.deliver(&operands, &[output]);
+            let output = self.builder.value(Op::Assembly(Arc::new(assembly), inputs), ty);
+            self.store_outputs(&operands, &[output]);
         } else {
             let types = assembly.outputs.clone();
-            let whole = self.b.value(Op::Assembly(Arc::new(assembly), inputs), Type::Bool);
-            let outputs: Vec<_> =
-                (0..).zip(types).map(|(index, ty)| self.b.value(Op::Output(whole, index), ty)).collect();
-            self.deliver(&operands, &outputs);
+            let whole = self.builder.value(Op::Assembly(Arc::new(assembly), inputs), Type::Bool);
+            let outputs: Vec<_> = (0..)
+                .zip(types)
+                .map(|(index, ty)| self.builder.value(Op::Output(whole, index), ty))
+                .collect();
+            self.store_outputs(&operands, &outputs);
         }
         Ok(self.unit())
     }
 
     /// Stores the outputs, which are in the order of the operands.
-    fn deliver(&mut self, operands: &[Operand], outputs: &[Value]) {
+    fn store_outputs(&mut self, operands: &[Operand], outputs: &[Value]) {
         let mut outputs = outputs.iter().copied();
         for operand in operands {
             let Operand::Registers { shape, output: Some(to), .. } = operand else { continue };
             let mut values: Vec<_> = outputs.by_ref().take(shape.types.len()).collect();
             if shape.is_packed {
-                values = self.unpack_cells(&shape.cells, &values);
+                values = self.unpack_from_words(&shape.scalars, &values);
             }
-            for (value, &(_, ty)) in values.iter_mut().zip(&shape.cells) {
+            for (value, &(_, ty)) in values.iter_mut().zip(&shape.scalars) {
                 *value = self.resize(*value, false, ty);
             }
-            self.store_cells(*to, &shape.cells, &values);
+            self.store_scalars(*to, &shape.scalars, &values);
         }
     }
 }

@@ -6,11 +6,11 @@
 use rustc_hash::FxHashMap;
 
 use super::coerce::coerces;
-use super::value::{Origin, Val};
+use super::value::{Origin, RustValue};
 use super::{Flow, Frame, Label, Local, Lowering, Stop};
 use crate::compiler::input::Built;
 use crate::compiler::ir::FunctionId;
-use crate::compiler::layout::{Staged, Ty};
+use crate::compiler::layout::{QuoteScope, Ty};
 use crate::stack;
 use crate::tree::{Body, Form, Node, NodeId, Quote};
 
@@ -18,40 +18,40 @@ use crate::tree::{Body, Form, Node, NodeId, Quote};
 const MOST_EXPRESSIONS: u64 = 1_000_000;
 const MOST_DEPTH: u64 = 250_000;
 
-/// The tables that a [`Staged`] indexes.
+/// The tables that a [`QuoteScope`] indexes.
 #[derive(Default)]
 pub(super) struct Quotes {
     /// Each quote that has been entered.
     entered: Vec<Quote>,
     /// For each quote that the kernel takes, its inputs by their identities.
-    inputs: Vec<FxHashMap<usize, Val>>,
+    inputs: Vec<FxHashMap<usize, RustValue>>,
 }
 
 impl Lowering {
     /// The value of a `#[comptime]` or `impl Fn` parameter.
-    pub(super) fn shaping(&mut self, quote: &Quote) -> Flow<Val> {
-        let at = self.root(quote)?;
-        self.quoted(quote, at)
+    pub(super) fn comptime_parameter(&mut self, quote: &Quote) -> Flow<RustValue> {
+        let scope = self.enter_root_quote(quote)?;
+        self.lower_quote(quote, scope)
     }
 
     /// The body of a kernel that was built at run time, after its parameters.
-    pub(super) fn built(&mut self, body: Body, built: &Built) -> Flow<Val> {
+    pub(super) fn built_kernel(&mut self, body: Body, built: &Built) -> Flow<RustValue> {
         let (symbols, statements) = built.code.parts().split_at(built.params.len());
         for (symbol, &describe) in symbols.iter().zip(&built.params) {
-            let ty = self.described(describe)?;
+            let ty = self.resolve_type(describe)?;
             let value = self.parameter(&ty)?;
-            let variable = self.fixed_variable(value);
+            let variable = self.immutable_variable(value);
             self.symbols.declare(symbol, variable, self.per_function.id);
         }
-        let at = self.root(&built.code)?;
+        let scope = self.enter_root_quote(&built.code)?;
         self.scope(|this, exit| {
-            let frame = this.quote_frame(body, at, exit, Some(this.unit.clone()));
-            this.within(frame, |this| this.statements(statements, at))
+            let frame = this.quote_frame(body, scope, exit, Some(this.unit.clone()));
+            this.with_frame(frame, |this| this.statements(statements, scope))
         })
     }
 
     /// Checks the size of a quote that the kernel takes, and makes a parameter of each of its inputs.
-    fn root(&mut self, quote: &Quote) -> Flow<Staged> {
+    fn enter_root_quote(&mut self, quote: &Quote) -> Flow<QuoteScope> {
         if quote.size() > MOST_EXPRESSIONS {
             return self.refuse(format!(
                 "its quote expands to more than {MOST_EXPRESSIONS} expressions; an `Expr` is copied to each place \
@@ -64,44 +64,44 @@ impl Lowering {
         let mut inputs = FxHashMap::default();
         for input in &quote.summary().inputs {
             if let Form::Input(describe, _) = input.form() {
-                let ty = self.described(*describe)?;
+                let ty = self.resolve_type(*describe)?;
                 let value = self.parameter(&ty)?;
                 inputs.insert(input.identity(), value);
             }
         }
         self.quotes.inputs.push(inputs);
-        Ok(Staged { quote: 0, root: self.quotes.inputs.len() - 1, hidden: None, horizon: 0 })
+        Ok(QuoteScope { quote: 0, root: self.quotes.inputs.len() - 1, hidden: None, captured_at: 0 })
     }
 
-    fn described(&mut self, describe: crate::tree::Describe) -> Flow<Ty> {
+    fn resolve_type(&mut self, describe: crate::tree::Describe) -> Flow<Ty> {
         self.types.resolve(describe).or_else(|cause| self.refuse(cause))
     }
 
     /// One of the current quote's splices, and its surroundings.
-    fn part(&self, index: u32) -> Flow<(Quote, Staged)> {
-        let Some(at) = self.frame().staged else { return self.bug("a splice is in no quote") };
-        Ok((self.quotes.entered[at.quote].parts()[index as usize].clone(), at))
+    fn spliced_quote(&self, index: u32) -> Flow<(Quote, QuoteScope)> {
+        let Some(scope) = self.frame().quote_scope else { return self.bug("a splice is in no quote") };
+        Ok((self.quotes.entered[scope.quote].parts()[index as usize].clone(), scope))
     }
 
     /// A splice within an expression, which keeps its declarations to itself.
-    pub(super) fn splice(&mut self, index: u32) -> Flow<Val> {
-        let (quote, at) = self.part(index)?;
+    pub(super) fn splice(&mut self, index: u32) -> Flow<RustValue> {
+        let (quote, scope) = self.spliced_quote(index)?;
         let mark = self.symbols.enter_scope();
-        let value = self.quoted(&quote, at);
+        let value = self.lower_quote(&quote, scope);
         self.symbols.leave_scope(mark);
         value
     }
 
     /// A statement. What a spliced one declares stays in scope for the rest of the block.
-    pub(super) fn statement(&mut self, id: NodeId) -> Flow<Val> {
+    pub(super) fn statement(&mut self, id: NodeId) -> Flow<RustValue> {
         let Node::Splice(index) = self.node(id) else { return self.place(id, false) };
-        self.at(id);
-        let (quote, at) = self.part(index)?;
-        self.quoted(&quote, at)
+        self.set_position(id);
+        let (quote, scope) = self.spliced_quote(index)?;
+        self.lower_quote(&quote, scope)
     }
 
-    pub(super) fn declare_symbol(&mut self, symbol: u32, variable: NodeId) -> Flow<Val> {
-        let (symbol, _) = self.part(symbol)?;
+    pub(super) fn declare_symbol(&mut self, symbol: u32, variable: NodeId) -> Flow<RustValue> {
+        let (symbol, _) = self.spliced_quote(symbol)?;
         let variable = self.place(variable, false)?;
         // rustc does not check the borrows of a symbol, so a reference could outlive its variant.
         if variable.origin == Origin::Variable && variable.ty.holds_enum(|ty| ty.has_references) {
@@ -112,18 +112,18 @@ impl Lowering {
     }
 
     /// Only a symbol that was declared `mut` gives a place that can be changed.
-    fn quoted(&mut self, quote: &Quote, at: Staged) -> Flow<Val> {
+    fn lower_quote(&mut self, quote: &Quote, scope: QuoteScope) -> Flow<RustValue> {
         if stack::is_low() {
-            return stack::on_new_stack(|| self.quoted(quote, at)).map_err(Stop::Failed)?;
+            return stack::on_new_stack(|| self.lower_quote(quote, scope)).map_err(Stop::Failed)?;
         }
         let value = match quote.form() {
-            Form::Code(body, _) => self.code(quote, *body, at)?,
-            Form::List => self.statements(quote.parts(), at)?,
+            Form::Code(body, _) => self.quoted_code(quote, *body, scope)?,
+            Form::List => self.statements(quote.parts(), scope)?,
             Form::Constant(describe, datum) => {
                 match self.per_function.spliced_constants.get(&quote.identity()) {
                     Some(value) => value.clone(),
                     None => {
-                        let ty = self.described(*describe)?;
+                        let ty = self.resolve_type(*describe)?;
                         let value = self.in_prologue(|this| this.constant(&ty, datum))?;
                         self.per_function.spliced_constants.insert(quote.identity(), value.clone());
                         value
@@ -131,10 +131,10 @@ impl Lowering {
                 }
             }
             Form::Input(..) => {
-                self.import(self.quotes.inputs[at.root][&quote.identity()].clone(), FunctionId::KERNEL)?
+                self.import(self.quotes.inputs[scope.root][&quote.identity()].clone(), FunctionId::KERNEL)?
             }
             Form::Symbol(name) => {
-                let Some(declaration) = self.symbols.find(quote, at) else {
+                let Some(declaration) = self.symbols.find(quote, scope) else {
                     return self.refuse(format!("the symbol \"{name}\" is used outside its scope"));
                 };
                 let variable = self.import(declaration.variable.clone(), declaration.owner)?;
@@ -144,25 +144,25 @@ impl Lowering {
                 variable
             }
         };
-        Ok(Val { origin: Origin::Spliced, ..value })
+        Ok(RustValue { origin: Origin::Spliced, ..value })
     }
 
-    fn statements(&mut self, statements: &[Quote], at: Staged) -> Flow<Val> {
+    fn statements(&mut self, statements: &[Quote], scope: QuoteScope) -> Flow<RustValue> {
         for statement in statements {
-            self.quoted(statement, at)?;
+            self.lower_quote(statement, scope)?;
         }
         Ok(self.unit())
     }
 
-    fn code(&mut self, quote: &Quote, body: Body, at: Staged) -> Flow<Val> {
-        let at = Staged { quote: self.quotes.entered.len(), ..at };
+    fn quoted_code(&mut self, quote: &Quote, body: Body, scope: QuoteScope) -> Flow<RustValue> {
+        let scope = QuoteScope { quote: self.quotes.entered.len(), ..scope };
         self.quotes.entered.push(quote.clone());
         // `return` leaves the function that the quote is spliced into.
         let frame = match self.frames.get(self.current) {
-            Some(outer) => self.quote_frame(body, at, outer.exit, outer.result.clone()),
-            None => self.quote_frame(body, at, 0, None),
+            Some(outer) => self.quote_frame(body, scope, outer.exit, outer.result.clone()),
+            None => self.quote_frame(body, scope, 0, None),
         };
-        self.within(frame, |this| {
+        self.with_frame(frame, |this| {
             let Node::Block { tail: Some(inner), .. } = this.node(body.tree.root) else {
                 return this.bug("a quote has no root");
             };
@@ -185,7 +185,7 @@ impl Lowering {
         })
     }
 
-    fn quote_frame(&self, body: Body, at: Staged, exit: usize, result: Option<Ty>) -> Frame {
+    fn quote_frame(&self, body: Body, scope: QuoteScope, exit: usize, result: Option<Ty>) -> Frame {
         Frame {
             body,
             is_function: false,
@@ -195,14 +195,14 @@ impl Lowering {
             result,
             overflow_checks: body.tree.overflow_checks.unwrap_or(false),
             caller: None,
-            staged: Some(at),
-            call_depth: self.calls(),
+            quote_scope: Some(scope),
+            call_depth: self.call_depth(),
             is_spliced: true,
         }
     }
 
     /// Refuses a `return` in a spliced quote that rustc could not check against the function around it.
-    pub(super) fn check_spliced_return(&self, value: &Val) -> Flow<()> {
+    pub(super) fn check_spliced_return(&self, value: &RustValue) -> Flow<()> {
         if !self.frame().is_spliced {
             return Ok(());
         }

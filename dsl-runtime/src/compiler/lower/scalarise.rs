@@ -3,7 +3,7 @@
 //! Shuffles, wide accesses and inline PTX work on registers. So unlike a type's leaves, this covers arrays and
 //! large records too.
 
-use super::value::{Address, Data, Origin, Val};
+use super::value::{Address, Data, Origin, RustValue};
 use super::{Flow, Lowering};
 use crate::compiler::ir::{Binary, Cast, Compare, Type, Value};
 use crate::compiler::layout::{Kind, Layout, Ty, integer};
@@ -12,122 +12,132 @@ use crate::compiler::layout::{Kind, Layout, Ty, integer};
 const MOST_BYTES: u64 = 4096;
 
 /// A scalar's offset and type.
-pub(super) type Cell = (u64, Type);
+pub(super) type ScalarField = (u64, Type);
 
-fn gather(ty: &Layout, start: u64, cells: &mut Vec<Cell>) {
+fn collect_scalars(ty: &Layout, start: u64, scalars: &mut Vec<ScalarField>) {
     match (&ty.kind, &ty.leaves) {
         _ if ty.size == 0 => {}
-        (_, Some(leaves)) => cells.extend(leaves.iter().map(|&(offset, ty)| (start + offset, ty))),
+        (_, Some(leaves)) => scalars.extend(leaves.iter().map(|&(offset, ty)| (start + offset, ty))),
         (Kind::Array(element, len), _) => {
             for index in 0..*len {
-                gather(element, start + index * element.size, cells);
+                collect_scalars(element, start + index * element.size, scalars);
             }
         }
         (Kind::Record(_, fields), _) => {
             for field in fields {
-                gather(&field.ty, start + field.offset, cells);
+                collect_scalars(&field.ty, start + field.offset, scalars);
             }
         }
         // The variants of an enum overlap.
         _ => {
             let word = integer(ty.align.min(4)).unwrap_or(Type::I8);
-            cells.extend((0..ty.size).step_by(word.bytes() as usize).map(|offset| (start + offset, word)));
+            scalars.extend((0..ty.size).step_by(word.bytes() as usize).map(|offset| (start + offset, word)));
         }
     }
 }
 
 impl Lowering {
     /// The scalars of a type, without its padding.
-    pub(super) fn cells(&self, ty: &Layout) -> Flow<Vec<Cell>> {
+    pub(super) fn scalar_fields(&self, ty: &Layout) -> Flow<Vec<ScalarField>> {
         if ty.size > MOST_BYTES {
             return self
                 .refuse(format!("a `{ty:?}` has {} bytes, but at most {MOST_BYTES} fit registers", ty.size));
         }
-        let mut cells = Vec::new();
-        gather(ty, 0, &mut cells);
-        Ok(cells)
+        let mut scalars = Vec::new();
+        collect_scalars(ty, 0, &mut scalars);
+        Ok(scalars)
     }
 
-    pub(super) fn take_cells(&mut self, val: &Val, cells: &[Cell]) -> Vec<Value> {
-        match val.data {
-            Data::Parts(ref parts) => parts.clone(),
-            Data::Memory(address) => self.load_cells(address, cells),
+    pub(super) fn read_scalars(&mut self, value: &RustValue, scalars: &[ScalarField]) -> Vec<Value> {
+        match value.data {
+            Data::Leaves(ref leaf_values) => leaf_values.clone(),
+            Data::Memory(address) => self.load_scalars(address, scalars),
         }
     }
 
-    pub(super) fn load_cells(&mut self, from: Address, cells: &[Cell]) -> Vec<Value> {
-        cells.iter().map(|&(offset, ty)| self.load(from, offset, ty)).collect()
+    pub(super) fn load_scalars(&mut self, from: Address, scalars: &[ScalarField]) -> Vec<Value> {
+        scalars.iter().map(|&(offset, ty)| self.load(from, offset, ty)).collect()
     }
 
-    pub(super) fn store_cells(&mut self, to: Address, cells: &[Cell], values: &[Value]) {
-        for (&(offset, _), &value) in cells.iter().zip(values) {
+    pub(super) fn store_scalars(&mut self, to: Address, scalars: &[ScalarField], values: &[Value]) {
+        for (&(offset, _), &value) in scalars.iter().zip(values) {
             self.store(to, offset, value);
         }
     }
 
-    pub(super) fn join_cells(&mut self, ty: Ty, cells: &[Cell], values: Vec<Value>) -> Val {
+    pub(super) fn assemble_scalars(
+        &mut self,
+        ty: Ty,
+        scalars: &[ScalarField],
+        values: Vec<Value>,
+    ) -> RustValue {
         if ty.leaves.is_some() {
-            return Val::parts(ty, values);
+            return RustValue::from_leaves(ty, values);
         }
         let address = self.new_slot(ty.size, ty.align);
-        self.store_cells(address, cells, &values);
-        Val::memory(ty, address, Origin::Temporary)
+        self.store_scalars(address, scalars, &values);
+        RustValue::in_memory(ty, address, Origin::Temporary)
     }
 
     /// A scalar's bits, as an integer of its size.
     pub(super) fn bits_of(&mut self, value: Value) -> Value {
-        let ty = self.b.function.type_of(value);
+        let ty = self.builder.function.type_of(value);
         let bits = integer(ty.bytes()).unwrap_or(ty);
-        if ty.is_integer() { self.resize(value, false, bits) } else { self.b.cast(Cast::Bits, value, bits) }
+        if ty.is_integer() {
+            self.resize(value, false, bits)
+        } else {
+            self.builder.cast(Cast::Bits, value, bits)
+        }
     }
 
     /// The scalar with these bits.
     pub(super) fn with_bits(&mut self, bits: Value, ty: Type) -> Value {
         match ty {
             Type::Bool => {
-                let zero = self.b.constant(0, Type::I8);
-                self.b.compare(Compare::Ne, bits, zero)
+                let zero = self.builder.constant(0, Type::I8);
+                self.builder.compare(Compare::Ne, bits, zero)
             }
             _ if ty.is_integer() => bits,
-            _ => self.b.cast(Cast::Bits, bits, ty),
+            _ => self.builder.cast(Cast::Bits, bits, ty),
         }
     }
 
     /// The words that a value of `size` bytes has in memory, with zeros for its padding.
-    pub(super) fn pack_cells(
+    pub(super) fn pack_into_words(
         &mut self,
-        cells: &[Cell],
+        scalars: &[ScalarField],
         values: &[Value],
         size: u64,
         word: Type,
     ) -> Vec<Value> {
         let pieces: Vec<_> =
-            cells.iter().zip(values).map(|(&(offset, _), &value)| (offset, self.bits_of(value))).collect();
+            scalars.iter().zip(values).map(|(&(offset, _), &value)| (offset, self.bits_of(value))).collect();
         let starts = (0..size).step_by(word.bytes() as usize);
-        starts.map(|start| self.window(&pieces, start, word)).collect()
+        starts.map(|start| self.extract_bits(&pieces, start, word)).collect()
     }
 
-    pub(super) fn unpack_cells(&mut self, cells: &[Cell], words: &[Value]) -> Vec<Value> {
-        let place = |(index, &word)| (index as u64 * self.b.function.type_of(word).bytes(), word);
+    pub(super) fn unpack_from_words(&mut self, scalars: &[ScalarField], words: &[Value]) -> Vec<Value> {
+        let place = |(index, &word)| (index as u64 * self.builder.function.type_of(word).bytes(), word);
         let pieces: Vec<_> = words.iter().enumerate().map(place).collect();
         let mut values = Vec::new();
-        for &(offset, ty) in cells {
-            let bits = self.window(&pieces, offset, integer(ty.bytes()).unwrap_or(ty));
+        for &(offset, ty) in scalars {
+            let bits = self.extract_bits(&pieces, offset, integer(ty.bytes()).unwrap_or(ty));
             values.push(self.with_bits(bits, ty));
         }
         values
     }
 
     /// The integer that lies at `start`, among integers with their offsets.
-    fn window(&mut self, pieces: &[(u64, Value)], start: u64, ty: Type) -> Value {
-        let mut whole = self.b.constant(0, ty);
+    fn extract_bits(&mut self, pieces: &[(u64, Value)], start: u64, ty: Type) -> Value {
+        let mut whole = self.builder.constant(0, ty);
         for &(offset, piece) in pieces {
-            if offset < start + ty.bytes() && start < offset + self.b.function.type_of(piece).bytes() {
+            if offset < start + ty.bytes() && start < offset + self.builder.function.type_of(piece).bytes() {
                 let piece =
-                    self.b.binary_with(Binary::LShr, piece, (8 * start.saturating_sub(offset)).into());
+                    self.builder.binary_with(Binary::LShr, piece, (8 * start.saturating_sub(offset)).into());
                 let piece = self.resize(piece, false, ty);
-                let piece = self.b.binary_with(Binary::Shl, piece, (8 * offset.saturating_sub(start)).into());
-                whole = self.b.binary(Binary::Or, piece, whole);
+                let piece =
+                    self.builder.binary_with(Binary::Shl, piece, (8 * offset.saturating_sub(start)).into());
+                whole = self.builder.binary(Binary::Or, piece, whole);
             }
         }
         whole

@@ -2,7 +2,7 @@
 //!
 //! The larger groups have files of their own: `warp`, `atomic`, `wide` and `ptx`.
 
-use super::value::Val;
+use super::value::RustValue;
 use super::wide::WIDEST;
 use super::{Flow, Lowering, ptx};
 use crate::compiler::abi::MOST_DYNAMIC_SHARED_ALIGN;
@@ -23,11 +23,11 @@ pub(super) struct SimtState {
 }
 
 impl Lowering {
-    pub(super) fn simt(&mut self, intrinsic: Simt, args: &[Val], ty: Ty) -> Flow<Val> {
+    pub(super) fn simt(&mut self, intrinsic: Simt, args: &[RustValue], ty: Ty) -> Flow<RustValue> {
         if self.options.is_checked && matches!(intrinsic, Simt::Shuffle(_) | Simt::MatchAny) {
             self.prefer_inlining()?;
         }
-        let parts = match (intrinsic, args) {
+        let leaf_values = match (intrinsic, args) {
             (Simt::Shuffle(mode), [mask, value, lane]) => return self.shuffle(mode, mask, value, lane),
             (Simt::MatchAny, [mask, value]) => vec![self.match_any(mask, value)?],
             (Simt::Atomic(_) | Simt::AtomicSub, [place, values @ .., ordering, scope]) => {
@@ -43,17 +43,20 @@ impl Lowering {
             (Simt::LoadWide, [pointer]) => return self.load_wide(pointer),
             (Simt::StoreWide, [pointer, value]) => return self.store_wide(pointer, value),
             (Simt::TargetSm, []) => {
-                vec![self.b.constant(self.options.target.map_or(0, Target::capability).into(), Type::I32)]
+                vec![
+                    self.builder
+                        .constant(self.options.target.map_or(0, Target::capability).into(), Type::I32),
+                ]
             }
             (Simt::Ptx(step), _) => return self.ptx(step, args, ty),
             _ => return self.bug(format!("{intrinsic:?} has the wrong arguments")),
         };
-        Ok(Val::parts(ty, parts))
+        Ok(RustValue::from_leaves(ty, leaf_values))
     }
 
-    fn claim_dynamic_shared(&mut self) -> Flow<Val> {
+    fn claim_dynamic_shared(&mut self) -> Flow<RustValue> {
         self.require_inlining("takes the dynamic shared memory")?;
-        match self.simt.claim.replace(self.b.position) {
+        match self.simt.claim.replace(self.builder.position) {
             None => Ok(self.unit()),
             Some(first) => self.refuse(format!(
                 "the dynamic shared memory was already taken at {first}, and two views of it would alias: take \
@@ -71,22 +74,22 @@ impl Lowering {
             ));
         }
         let start = Primitive::DynamicShared(to.align.max(WIDEST) as u16);
-        Ok(self.b.value(Op::Primitive(start, Vec::new()), Type::Ptr))
+        Ok(self.builder.value(Op::Primitive(start, Vec::new()), Type::Ptr))
     }
 
-    fn device_variable(&mut self, variable: &Val, reference: &Ty) -> Flow<Value> {
+    fn device_variable(&mut self, variable: &RustValue, reference: &Ty) -> Flow<Value> {
         let number = self.scalar(variable)?;
-        let Some(number) = self.b.known(number) else {
+        let Some(number) = self.builder.known(number) else {
             return self.refuse("call `get` on the `static` itself, and pass on the reference that it gives");
         };
         let Kind::Pointer { ref to, mutable, .. } = reference.kind else {
             return self.bug("a device variable is no reference");
         };
         if let Some(&index) = self.simt.variables.get(&number) {
-            return Ok(self.b.value(Op::Param(index), Type::Ptr));
+            return Ok(self.builder.value(Op::Param(index), Type::Ptr));
         }
         self.demands.variables.push(Variable { number: number as usize, writable: mutable });
-        self.simt.variables.insert(number, self.b.function.globals.params.len() as u32);
+        self.simt.variables.insert(number, self.builder.function.globals.params.len() as u32);
         let slice = self.parameter(&Layout::pointer(Layout::sequence(to.clone(), None), mutable, false))?;
         self.scalar(&slice)
     }

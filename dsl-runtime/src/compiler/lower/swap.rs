@@ -1,6 +1,6 @@
 //! `mem::swap`. A large value is swapped piece by piece in a loop, so that it needs no temporary of its own size.
 
-use super::value::Val;
+use super::value::RustValue;
 use super::{Flow, Lowering};
 use crate::compiler::ir::{Op, Type};
 
@@ -9,7 +9,7 @@ const MOST_WHOLE_BYTES: u64 = 256;
 const MOST_PIECE_BYTES: u64 = 32;
 
 impl Lowering {
-    pub(super) fn swap(&mut self, a: &Val, b: &Val) -> Flow<Val> {
+    pub(super) fn swap(&mut self, a: &RustValue, b: &RustValue) -> Flow<RustValue> {
         let a = self.deref(a)?;
         let b = self.deref(b)?;
         let first = self.address(&a);
@@ -25,11 +25,13 @@ impl Lowering {
         let bytes = align.max(1 << (a.ty.size | MOST_PIECE_BYTES).trailing_zeros());
         let spare = self.new_slot(bytes, align).pointer;
         let pieces = self.index_constant(a.ty.size / bytes);
-        self.count(pieces, |this, index| {
-            let first = this.b.value(Op::Offset { base: first.pointer, index, stride: bytes }, Type::Ptr);
-            let second = this.b.value(Op::Offset { base: second.pointer, index, stride: bytes }, Type::Ptr);
+        self.counted_loop(pieces, |this, index| {
+            let first =
+                this.builder.value(Op::Offset { base: first.pointer, index, stride: bytes }, Type::Ptr);
+            let second =
+                this.builder.value(Op::Offset { base: second.pointer, index, stride: bytes }, Type::Ptr);
             for (to, from) in [(spare, first), (first, second), (second, spare)] {
-                this.b.effect(Op::Copy { to, from, bytes, align });
+                this.builder.effect(Op::Copy { to, from, bytes, align });
             }
             Ok(())
         })?;

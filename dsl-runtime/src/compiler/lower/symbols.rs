@@ -3,9 +3,9 @@
 //! Declared symbols lie on one stack, which a block pops when it ends. A closure may be called with more on the stack
 //! than it could see when it was made. So declarations get serial numbers, and each call hides a range of those.
 
-use super::value::Val;
+use super::value::RustValue;
 use crate::compiler::ir::FunctionId;
-use crate::compiler::layout::Staged;
+use crate::compiler::layout::QuoteScope;
 use crate::tree::Quote;
 use rustc_hash::FxHashMap;
 use std::ops::Range;
@@ -24,7 +24,7 @@ pub(super) struct SymbolTable {
 
 pub(super) struct Declaration {
     serial: usize,
-    pub variable: Val,
+    pub variable: RustValue,
     /// The function that holds the variable.
     pub owner: FunctionId,
 }
@@ -37,7 +37,7 @@ struct Hidden {
 }
 
 impl SymbolTable {
-    pub fn declare(&mut self, symbol: &Quote, variable: Val, owner: FunctionId) {
+    pub fn declare(&mut self, symbol: &Quote, variable: RustValue, owner: FunctionId) {
         let declaration = Declaration { serial: self.next_serial, variable, owner };
         self.in_scope.push(symbol.identity());
         self.declarations.entry(symbol.identity()).or_default().push(declaration);
@@ -45,7 +45,7 @@ impl SymbolTable {
     }
 
     /// The innermost declaration of a symbol that is visible in `scope`.
-    pub fn find(&self, symbol: &Quote, scope: Staged) -> Option<&Declaration> {
+    pub fn find(&self, symbol: &Quote, scope: QuoteScope) -> Option<&Declaration> {
         let declarations = self.declarations.get(&symbol.identity())?;
         let found = declarations.iter().rfind(|declaration| !self.is_hidden(declaration.serial, scope))?;
         // A closure that has outlived the declaration that it saw must not fall back on an outer one.
@@ -61,17 +61,17 @@ impl SymbolTable {
     }
 
     /// The serial numbers that are hidden in `scope`, latest first.
-    fn hidden_ranges(&self, scope: Staged) -> impl Iterator<Item = &Range<usize>> {
+    fn hidden_ranges(&self, scope: QuoteScope) -> impl Iterator<Item = &Range<usize>> {
         let entries = std::iter::successors(scope.hidden, |&entry| self.hidden[entry].outer);
         entries.map(|entry| &self.hidden[entry].serials)
     }
 
-    fn is_hidden(&self, serial: usize, scope: Staged) -> bool {
+    fn is_hidden(&self, serial: usize, scope: QuoteScope) -> bool {
         self.hidden_ranges(scope).take_while(|range| serial < range.end).any(|range| range.start <= serial)
     }
 
     /// Whether a past declaration was visible when one of the closures that are being called in `scope` was made.
-    fn was_visible(&self, lifetime: &Range<usize>, scope: Staged) -> bool {
+    fn was_visible(&self, lifetime: &Range<usize>, scope: QuoteScope) -> bool {
         let is_made_within =
             |hidden: &Range<usize>| lifetime.start < hidden.start && hidden.start <= lifetime.end;
         !self.is_hidden(lifetime.start, scope) && self.hidden_ranges(scope).any(is_made_within)
@@ -98,16 +98,16 @@ impl SymbolTable {
     }
 
     /// The scope that a closure keeps if it is made now.
-    pub fn capture(&self, scope: Staged) -> Staged {
-        Staged { horizon: self.next_serial, ..scope }
+    pub fn capture(&self, scope: QuoteScope) -> QuoteScope {
+        QuoteScope { captured_at: self.next_serial, ..scope }
     }
 
     /// The scope for a call of a closure, which hides whatever has been declared since it was made.
-    pub fn resume(&mut self, captured: Staged) -> Staged {
-        if captured.horizon == self.next_serial {
+    pub fn resume(&mut self, captured: QuoteScope) -> QuoteScope {
+        if captured.captured_at == self.next_serial {
             return captured;
         }
-        self.hidden.push(Hidden { serials: captured.horizon..self.next_serial, outer: captured.hidden });
-        Staged { hidden: Some(self.hidden.len() - 1), ..captured }
+        self.hidden.push(Hidden { serials: captured.captured_at..self.next_serial, outer: captured.hidden });
+        QuoteScope { hidden: Some(self.hidden.len() - 1), ..captured }
     }
 }

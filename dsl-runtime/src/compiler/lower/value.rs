@@ -4,23 +4,23 @@
 //! is in memory. Its [`Origin`] says who else can see that memory, and so whether a read or a change needs a copy.
 
 use super::Lowering;
-use super::address::Home;
+use super::address::StableAddress;
 use crate::compiler::ir::{Type, Value};
 use crate::compiler::layout::{Layout, Ty};
 
 /// A value, or a place that holds one.
 #[derive(Clone)]
-pub(super) struct Val {
+pub(super) struct RustValue {
     pub ty: Ty,
     pub data: Data,
     pub origin: Origin,
-    pub home: Option<Home>,
+    pub stable_address: Option<StableAddress>,
 }
 
 #[derive(Clone)]
 pub(super) enum Data {
     /// One for each of the type's leaves.
-    Parts(Vec<Value>),
+    Leaves(Vec<Value>),
     Memory(Address),
 }
 
@@ -38,7 +38,7 @@ pub(super) enum Origin {
     /// Nobody: whoever takes it may keep and change it.
     Temporary,
     /// Others may, but it never changes.
-    Fixed,
+    Immutable,
     /// A closure's copy of a variable that it seemed only to read.
     Snapshot,
     /// What a splice gave. rustc lets a quote change it, but it is no variable.
@@ -47,37 +47,37 @@ pub(super) enum Origin {
     Variable,
 }
 
-impl Val {
-    pub fn parts(ty: Ty, parts: Vec<Value>) -> Self {
-        Self { ty, data: Data::Parts(parts), origin: Origin::Temporary, home: None }
+impl RustValue {
+    pub fn from_leaves(ty: Ty, leaf_values: Vec<Value>) -> Self {
+        Self { ty, data: Data::Leaves(leaf_values), origin: Origin::Temporary, stable_address: None }
     }
 
-    pub fn memory(ty: Ty, address: Address, origin: Origin) -> Self {
-        Self { ty, data: Data::Memory(address), origin, home: None }
+    pub fn in_memory(ty: Ty, address: Address, origin: Origin) -> Self {
+        Self { ty, data: Data::Memory(address), origin, stable_address: None }
     }
 
     pub fn reference(to: Ty, address: Address, mutable: bool) -> Self {
-        let mut parts = vec![address.pointer];
-        parts.extend(address.len);
-        Self::parts(Layout::pointer(to, mutable, false), parts)
+        let mut leaf_values = vec![address.pointer];
+        leaf_values.extend(address.len);
+        Self::from_leaves(Layout::pointer(to, mutable, false), leaf_values)
     }
 
     /// The same data, which now has more than one reader.
     pub fn shared(self) -> Self {
-        if self.origin == Origin::Temporary { Self { origin: Origin::Fixed, ..self } } else { self }
+        if self.origin == Origin::Temporary { Self { origin: Origin::Immutable, ..self } } else { self }
     }
 }
 
 impl Lowering {
-    pub(super) fn unit(&self) -> Val {
-        Val::parts(self.unit.clone(), Vec::new())
+    pub(super) fn unit(&self) -> RustValue {
+        RustValue::from_leaves(self.unit.clone(), Vec::new())
     }
 
-    pub(super) fn truth(&self, value: Value) -> Val {
-        Val::parts(self.bool.clone(), vec![value])
+    pub(super) fn bool_value(&self, value: Value) -> RustValue {
+        RustValue::from_leaves(self.bool.clone(), vec![value])
     }
 
     pub(super) fn index_constant(&mut self, value: u64) -> Value {
-        self.b.constant(value.into(), Type::I64)
+        self.builder.constant(value.into(), Type::I64)
     }
 }

@@ -2,8 +2,8 @@
 //!
 //! Those need an alignment that the type may not promise. So the address is tested, and a scalar access stands by.
 
-use super::scalarise::Cell;
-use super::value::{Address, Origin, Val};
+use super::scalarise::ScalarField;
+use super::value::{Address, Origin, RustValue};
 use super::{Flow, Lowering};
 use crate::compiler::ir::{Op, Type};
 use crate::compiler::layout::integer;
@@ -12,47 +12,51 @@ use crate::tree::Primitive;
 /// The widest access of a GPU.
 pub(super) const WIDEST: u64 = 16;
 
-fn whole_words(size: u64, word: Type) -> Vec<Cell> {
+fn whole_words(size: u64, word: Type) -> Vec<ScalarField> {
     (0..size).step_by(word.bytes() as usize).map(|offset| (offset, word)).collect()
 }
 
 impl Lowering {
-    pub(super) fn load_wide(&mut self, pointer: &Val) -> Flow<Val> {
+    pub(super) fn load_wide(&mut self, pointer: &RustValue) -> Flow<RustValue> {
         let place = self.deref(pointer)?;
         let ty = place.ty.clone();
-        let cells = self.cells(&place.ty)?;
+        let scalars = self.scalar_fields(&place.ty)?;
         let result = self.new_slot(ty.size, ty.align);
-        self.at_widest(&place, |this, from, word| {
+        self.with_widest_access(&place, |this, from, word| {
             let values = match word {
                 Some(word) => {
-                    let words = this.load_cells(from, &whole_words(ty.size, word));
-                    this.unpack_cells(&cells, &words)
+                    let words = this.load_scalars(from, &whole_words(ty.size, word));
+                    this.unpack_from_words(&scalars, &words)
                 }
-                None => this.load_cells(from, &cells),
+                None => this.load_scalars(from, &scalars),
             };
-            this.store_cells(result, &cells, &values);
+            this.store_scalars(result, &scalars, &values);
         })?;
-        Ok(self.read(Val::memory(ty, result, Origin::Temporary)))
+        Ok(self.read(RustValue::in_memory(ty, result, Origin::Temporary)))
     }
 
-    pub(super) fn store_wide(&mut self, pointer: &Val, value: &Val) -> Flow<Val> {
+    pub(super) fn store_wide(&mut self, pointer: &RustValue, value: &RustValue) -> Flow<RustValue> {
         let place = self.deref(pointer)?;
         let size = value.ty.size;
-        let cells = self.cells(&value.ty)?;
-        let values = self.take_cells(value, &cells);
-        self.at_widest(&place, |this, to, word| match word {
+        let scalars = self.scalar_fields(&value.ty)?;
+        let values = self.read_scalars(value, &scalars);
+        self.with_widest_access(&place, |this, to, word| match word {
             Some(word) => {
-                let words = this.pack_cells(&cells, &values, size, word);
-                this.store_cells(to, &whole_words(size, word), &words);
+                let words = this.pack_into_words(&scalars, &values, size, word);
+                this.store_scalars(to, &whole_words(size, word), &words);
             }
-            None => this.store_cells(to, &cells, &values),
+            None => this.store_scalars(to, &scalars, &values),
         })?;
         Ok(self.unit())
     }
 
     /// Builds `access` with the widest word that suits the place, and with `None` for an address that is not aligned
     /// to that word.
-    fn at_widest(&mut self, place: &Val, access: impl Fn(&mut Self, Address, Option<Type>)) -> Flow<()> {
+    fn with_widest_access(
+        &mut self,
+        place: &RustValue,
+        access: impl Fn(&mut Self, Address, Option<Type>),
+    ) -> Flow<()> {
         let address = self.address(place);
         let width = 1 << (place.ty.size | WIDEST).trailing_zeros();
         // The CPU's own vectoriser needs no alignment.
@@ -61,10 +65,10 @@ impl Lowering {
             return Ok(());
         };
         let is_aligned = if width <= place.ty.align {
-            self.b.constant(1, Type::Bool)
+            self.builder.constant(1, Type::Bool)
         } else {
             let test = Op::Primitive(Primitive::IsAligned(width as u8), vec![address.pointer]);
-            self.b.value(test, Type::Bool)
+            self.builder.value(test, Type::Bool)
         };
         let wide = |this: &mut Self| {
             access(this, Address { align: width, ..address }, Some(word));
@@ -74,7 +78,7 @@ impl Lowering {
             access(this, address, None);
             Ok(this.unit())
         };
-        self.choose(is_aligned, wide, narrow)?;
+        self.if_else(is_aligned, wide, narrow)?;
         Ok(())
     }
 }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 const MOST_LEAVES: usize = 24;
 
 /// Lays out the fields of a record or an enum, one by one.
-pub(super) struct Members {
+pub(super) struct LayoutBuilder {
     end: u64,
     align: u64,
     pub leaves: Option<Vec<(u64, Type)>>,
@@ -15,7 +15,7 @@ pub(super) struct Members {
     pub has_closures: bool,
 }
 
-impl Members {
+impl LayoutBuilder {
     pub fn after(tag: Option<Type>) -> Self {
         let end = tag.map_or(0, Type::bytes);
         let leaves = match tag {
