@@ -15,8 +15,8 @@ impl Emitter<'_> {
         let ty = self.function.type_of(operands.get(1).copied().unwrap_or(value));
         match (self.machine, self.analyses.addresses.space(operands[0])) {
             (Machine::Cpu, _) => self.llvm_atomic(atomic.op, atomic.ordering, operands, ty),
-            (_, Space::Private) => self.plain_update(atomic.op, operands, ty),
-            (_, Space::Unknown) => self.atomic_anywhere(value, atomic, operands, ty),
+            (_, Space::Private) => self.non_atomic_update(atomic.op, operands, ty),
+            (_, Space::Unknown) => self.generic_atomic(value, atomic, operands, ty),
             (_, space) => self.gpu_atomic(value, atomic, operands, ty, space),
         }
     }
@@ -33,14 +33,14 @@ impl Emitter<'_> {
     }
 
     /// An atomic on local memory would end the context, so the address is tested. LLVM often knows the answer.
-    fn atomic_anywhere(&mut self, value: Value, atomic: Atomic, operands: &[Value], ty: Type) -> String {
-        let private = self.fresh("private");
-        let common = self.fresh("common");
-        let join = self.fresh("updated");
+    fn generic_atomic(&mut self, value: Value, atomic: Atomic, operands: &[Value], ty: Type) -> String {
+        let private = self.fresh_name("private");
+        let common = self.fresh_name("common");
+        let join = self.fresh_name("updated");
         let is_local = self.call("i1", "llvm.nvvm.isspacep.local", &[self.typed(operands[0])]);
         line!(self, "br i1 {is_local}, label %{private}, label %{common}");
         self.label(&private);
-        let own = self.plain_update(atomic.op, operands, ty);
+        let own = self.non_atomic_update(atomic.op, operands, ty);
         line!(self, "br label %{join}");
         self.label(&common);
         let found = self.gpu_atomic(value, atomic, operands, ty, Space::Unknown);
@@ -52,7 +52,7 @@ impl Emitter<'_> {
     }
 
     /// No other thread can reach local memory, so a load and a store will do.
-    fn plain_update(&mut self, op: AtomicOp, operands: &[Value], ty: Type) -> String {
+    fn non_atomic_update(&mut self, op: AtomicOp, operands: &[Value], ty: Type) -> String {
         let address = self.typed(operands[0]);
         let name = llvm_type(ty);
         let old = assign!(self, "load {name}, {address}");
@@ -108,7 +108,7 @@ impl Emitter<'_> {
             (true, true) => "acq_rel",
         };
         let may_flush = op == AtomicOp::FAdd && ty == Type::F32 && self.may_flush(space, operands[1]);
-        let (space, address) = self.within(space, operands[0]);
+        let (space, address) = self.cast_to_space(space, operands[0]);
         let place = format!("{}{space}", ptx_scope(scope));
         let how = format!("{semantics}.{place}");
         let bits = ty.bits();
@@ -155,7 +155,7 @@ impl Emitter<'_> {
     }
 
     /// A space's name in PTX, and a typed address within it.
-    fn within(&mut self, space: Space, address: Value) -> (&'static str, String) {
+    fn cast_to_space(&mut self, space: Space, address: Value) -> (&'static str, String) {
         let (name, pointer) = match space {
             Space::Global => (".global", "ptr addrspace(1)"),
             Space::Shared => (".shared", "ptr addrspace(3)"),

@@ -104,16 +104,12 @@ impl Emitter<'_> {
 
     /// The address of the current thread's own memory. Threads that do not interleave reuse one piece.
     pub(super) fn thread_memory(&mut self, name: &str, extent: Extent) -> String {
-        if !self.frame.interleaves {
+        if !self.cpu.interleaves {
             self.block_memory(name, extent);
             return name.to_owned();
         }
         let stride = extent.bytes.next_multiple_of(extent.align);
         self.block_memory(name, Extent { bytes: stride * self.most_threads(), ..extent });
-        assign!(
-            self,
-            "getelementptr inbounds [{stride} x i8], ptr {name}, i64 %thread{}",
-            self.frame.suffix()
-        )
+        assign!(self, "getelementptr inbounds [{stride} x i8], ptr {name}, i64 %thread{}", self.cpu.suffix())
     }
 }

@@ -32,14 +32,14 @@ fn passed_type(ty: Type) -> &'static str {
 
 impl Emitter<'_> {
     /// Writes a function other than the kernel.
-    pub(super) fn callee(mut self, id: FunctionId) -> Result<()> {
+    pub(super) fn write_callee(mut self, id: FunctionId) -> Result<()> {
         let name = self.function_name(id);
         let lines = self.start_lines(&name);
         let suspends = self.machine == Machine::Cpu && self.function.holds(self.function.body, Op::suspends);
         if self.machine == Machine::Cpu {
             self.dimensions();
         }
-        if self.frame.probes.is_some() {
+        if self.cpu.probes.is_some() {
             self.context_field("%turn", "ptr", offset_of!(BlockContext, turn));
             self.at_entry("%number", "trunc i64 %thread.0 to i32");
             self.at_entry("%bit", "shl nuw i32 1, %lane");
@@ -112,9 +112,9 @@ impl Emitter<'_> {
         if self.machine == Machine::Cpu {
             arguments.extend(["ptr %context", "ptr %scratch", "i64 %ctaid.x"].map(String::from));
             let indices = ["tid.x", "tid.y", "tid.z", "thread"];
-            arguments.extend(indices.map(|index| format!("i64 %{index}{}", self.frame.suffix())));
+            arguments.extend(indices.map(|index| format!("i64 %{index}{}", self.cpu.suffix())));
         }
-        if self.frame.probes.is_some() {
+        if self.cpu.probes.is_some() {
             arguments.extend(["i32 %lane".to_owned(), "ptr %rounds".to_owned(), format!("i32 {resume}")]);
         }
         arguments
@@ -213,7 +213,7 @@ impl Emitter<'_> {
             return results;
         }
         let status = assign!(self, "extractvalue {ty} {results}, 0");
-        let onward = self.fresh("returned");
+        let onward = self.fresh_name("returned");
         if suspends {
             let exit = self.exit_label();
             let suspend = self.suspend_label();
@@ -251,7 +251,7 @@ impl Emitter<'_> {
     /// Writes a call, and a second one that the function's dispatch goes to if the first was suspended.
     fn resumable_call(&mut self, call: Value, id: FunctionId, ty: &str, arguments: Vec<String>) -> String {
         let number = call.0;
-        self.frame.suspending_calls.push(number);
+        self.cpu.suspending_calls.push(number);
         line!(self, "store i32 {number}, ptr {}", self.pending_call());
         self.fall_into(&format!("call{number}"));
         let first = self.plain_call(id, ty, "0", arguments);

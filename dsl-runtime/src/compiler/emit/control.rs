@@ -11,12 +11,12 @@ impl Emitter<'_> {
     pub(super) fn block(&mut self, block: Block, jump: &str) -> Result<()> {
         for &value in &self.function[block] {
             let op = &self.function[value].op;
-            self.at(self.function[value].position);
-            match self.frame.probes.as_ref().map(|probes| probes.numbers(value)) {
+            self.set_position(self.function[value].position);
+            match self.cpu.probes.as_ref().map(|probes| probes.numbers(value)) {
                 Some(probes) if op.suspends() && !matches!(op, Op::Call { .. }) => {
                     self.suspension(value, probes.start)?
                 }
-                Some(probes) if self.variant.checked => self.checked(value, probes)?,
+                Some(probes) if self.variant.checked => self.checked_instruction(value, probes)?,
                 _ => self.instruction(value)?,
             }
             if op.ends_block() {
@@ -46,7 +46,7 @@ impl Emitter<'_> {
             _ => "",
         };
         let usually = function.leaves(otherwise) || !(function.leaves(then) || function[then].is_empty());
-        let condition = self.settled(condition, usually);
+        let condition = self.unswitchable(condition, usually);
         line!(self, "br i1 {condition}, label %{}, label %{}{weights}", label(then), label(otherwise));
         for block in [then, otherwise] {
             if !function[block].is_empty() {
@@ -89,7 +89,7 @@ impl Emitter<'_> {
             Unroll::By(0 | 1) => r#"!"llvm.loop.unroll.disable""#.to_owned(),
             Unroll::By(count) => format!(r#"!"llvm.loop.unroll.count", i32 {}"#, count.min(MOST_UNROLLED)),
         };
-        let node = self.node(&format!("distinct !{{!self, !{{{hint}}}}}"));
+        let node = self.metadata_node(&format!("distinct !{{!self, !{{{hint}}}}}"));
         format!(", !llvm.loop {node}")
     }
 }

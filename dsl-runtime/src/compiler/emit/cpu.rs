@@ -28,11 +28,11 @@ pub(super) const LAYOUT: &str = TARGET[1];
 
 /// How the threads run through one function.
 #[derive(Default)]
-pub(super) struct Frame<'a> {
+pub(super) struct CpuState<'a> {
     /// Whether a thread starts before the last has ended, so that each needs memory of its own.
     pub interleaves: bool,
     /// Whether a thread can exit while others have more to do, so that each needs a flag that says so.
-    pub has_states: bool,
+    pub tracks_exits: bool,
     /// The number of the block that the current loop over threads runs.
     pub current: u32,
     /// How many threads a chunk has, if threads run in rows.
@@ -42,12 +42,12 @@ pub(super) struct Frame<'a> {
     /// Present if threads take turns.
     pub probes: Option<Probes>,
     /// The probes from which a thread can resume.
-    pub stops: Vec<u32>,
+    pub resume_points: Vec<u32>,
     /// The calls within which a thread can be suspended.
     pub suspending_calls: Vec<u32>,
 }
 
-impl Frame<'_> {
+impl CpuState<'_> {
     pub fn new(function: &Function, probes: Option<Probes>) -> Self {
         let interleaves = probes.is_some() && function.holds(function.body, Op::suspends);
         Self { interleaves, probes, ..Self::default() }
@@ -61,11 +61,11 @@ impl Frame<'_> {
 
 impl Emitter<'_> {
     pub(super) fn cpu_kernel(mut self) -> Result<()> {
-        if self.frame.probes.is_none() {
-            self.survey();
+        if self.cpu.probes.is_none() {
+            self.plan_thread_loops();
         }
         self.dimensions();
-        if self.frame.has_states {
+        if self.cpu.tracks_exits {
             self.block_memory("%states", Extent { bytes: 4 * self.most_threads(), align: 64 });
             self.at_entry("%live", "alloca i64");
             let bytes = assign!(self, "mul i64 %threads, 4");
@@ -86,17 +86,17 @@ impl Emitter<'_> {
     }
 
     /// Finds how the loops over threads must run.
-    fn survey(&mut self) {
+    fn plan_thread_loops(&mut self) {
         let function = self.function;
         self.plan_rows();
-        self.unit.memory.scratch.serves_rows = self.frame.chunk.is_some();
+        self.unit.memory.scratch.serves_rows = self.cpu.chunk.is_some();
         let is_last = |value| function[function.body].last() == Some(&value);
         function.walk(function.body, &mut |value, op| {
             if let Op::EachThread(block) = *op
                 && !is_last(value)
             {
-                self.frame.interleaves = true;
-                self.frame.has_states |= function.effects(block).contains(Effects::MAY_EXIT);
+                self.cpu.interleaves = true;
+                self.cpu.tracks_exits |= function.effects(block).contains(Effects::MAY_EXIT);
             }
         });
     }
@@ -115,7 +115,7 @@ impl Emitter<'_> {
                     _ => self.context_field(&format!("%{register}.{axis}.narrow"), "i32", offset + 4 * place),
                 };
                 // A row changes this index as it goes, and passes it to each function that it calls.
-                let is_in_row = self.frame.chunk.is_some() || self.function.role != Role::Kernel;
+                let is_in_row = self.cpu.chunk.is_some() || self.function.role != Role::Kernel;
                 let varies = register == "ctaid" && axis == 'x' && is_in_row;
                 let name = if varies { "%first.block".to_owned() } else { format!("%{register}.{axis}") };
                 self.at_entry(&name, &format!("zext nneg i32 {narrow} to i64"));
@@ -157,7 +157,7 @@ impl Emitter<'_> {
         let (offsets, _) = globals.parameter_layout();
         for (index, (&param, offset)) in globals.params.iter().zip(offsets).enumerate() {
             let field = assign!(self, "getelementptr i8, ptr %params, i64 {offset}");
-            if matches!(param, Param::Bytes(_)) && self.frame.probes.is_some() {
+            if matches!(param, Param::Bytes(_)) && self.cpu.probes.is_some() {
                 line!(self, "%p{index} = getelementptr i8, ptr {field}, i64 0");
             } else if let Param::Bytes(extent) = param {
                 line!(self, "%p{index} = {}", allocation(extent));

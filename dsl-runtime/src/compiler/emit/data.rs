@@ -11,10 +11,10 @@ impl Emitter<'_> {
         let extent = self.function.slots[arena.index()];
         if self.machine == Machine::Cpu {
             let start = self.thread_memory(&name, extent);
-            return self.past(start, offset);
+            return self.offset_address(start, offset);
         }
         self.at_entry(&name, &allocation(extent));
-        self.past(name, offset)
+        self.offset_address(name, offset)
     }
 
     /// The checker keeps all shared allocations apart, to know which one an access is to.
@@ -24,10 +24,10 @@ impl Emitter<'_> {
         }
         let Overlay { arena, offset } = self.module.shared_storage(shared);
         let start = self.shared_arena(arena);
-        self.past(start, offset)
+        self.offset_address(start, offset)
     }
 
-    fn past(&mut self, address: String, bytes: u64) -> String {
+    fn offset_address(&mut self, address: String, bytes: u64) -> String {
         if bytes == 0 {
             address
         } else {

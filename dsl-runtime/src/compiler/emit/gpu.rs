@@ -74,7 +74,7 @@ impl Emitter<'_> {
             pairs += &format!(r#", !"grid_constant", !{{{}}}"#, numbers.join(", "));
         }
         if !pairs.is_empty() {
-            let node = self.node(&format!("!{{ptr @{name}{pairs}}}"));
+            let node = self.metadata_node(&format!("!{{ptr @{name}{pairs}}}"));
             self.unit.globals.insert(format!("!nvvm.annotations = !{{{node}}}"));
         }
     }
@@ -120,7 +120,7 @@ impl Emitter<'_> {
                 }
                 name
             }
-            Param::Bytes(_) if self.may_be_examined(index) => {
+            Param::Bytes(_) if self.may_be_compared_or_frozen(index) => {
                 let name = format!("%opaque{index}");
                 self.at_entry(&name, &format!(r#"call ptr asm "mov.b64 $0, $1;", "=l,l"(ptr %p{index})"#));
                 name
@@ -131,24 +131,24 @@ impl Emitter<'_> {
 
     /// Whether a parameter's address may come to be compared or frozen. LLVM overlooks both when it decides
     /// to read a parameter in place, and then ends the process on meeting them.
-    fn may_be_examined(&self, index: u32) -> bool {
+    fn may_be_compared_or_frozen(&self, index: u32) -> bool {
         let function = self.function;
-        let mut travels = false;
-        let mut examines = false;
+        let mut escapes = false;
+        let mut inspects_pointers = false;
         function.walk(function.body, &mut |result, op| {
             let is_ours = |value| self.analyses.addresses.roots(value).contains(&Root::Param(index));
             if let Op::Call { callee, .. } = *op
                 && (op.any_operand(is_ours) || self.unit.signatures[callee.index()].params.contains(&index))
             {
-                travels = true;
-                examines = true;
+                escapes = true;
+                inspects_pointers = true;
             }
-            travels |= match *op {
+            escapes |= match *op {
                 Op::Store { value, .. } => is_ours(value),
                 Op::Set(..) | Op::Select { .. } | Op::Compare(..) | Op::Cast(..) => op.any_operand(is_ours),
                 _ => false,
             };
-            examines |= match *op {
+            inspects_pointers |= match *op {
                 Op::Load { .. } => function.type_of(result) == Type::Ptr,
                 Op::Compare(_, value, _) | Op::Cast(Cast::Bits, value) => {
                     function.type_of(value) == Type::Ptr
@@ -156,6 +156,6 @@ impl Emitter<'_> {
                 _ => false,
             };
         });
-        travels && examines
+        escapes && inspects_pointers
     }
 }

@@ -14,7 +14,7 @@ use std::ops::Range;
 
 impl Emitter<'_> {
     /// Writes an instruction of a checked kernel, at which no thread stops.
-    pub(super) fn checked(&mut self, value: Value, probes: Range<u32>) -> Result<()> {
+    pub(super) fn checked_instruction(&mut self, value: Value, probes: Range<u32>) -> Result<()> {
         match self.function[value].op {
             // Without `inbounds`, as the address may be just the mistake to be found.
             Op::Offset { base, index, stride } => {
@@ -23,19 +23,19 @@ impl Emitter<'_> {
                 self.names[value.index()] = assign!(self, "getelementptr [{stride} x i8], {base}, {index}");
             }
             Op::Primitive(Primitive::Fence(..), _) => {
-                self.hook(probes.start, "null", "0");
+                self.call_hook(probes.start, "null", "0");
                 self.instruction(value)?;
             }
             Op::Call { .. } => {
                 self.instruction(value)?;
-                self.hook(probes.start, "null", "0");
+                self.call_hook(probes.start, "null", "0");
             }
             _ => {
                 // The instruction is written with each address renamed to the one that the checker gave.
                 let accesses = watched(self.function, &self.analyses.addresses, value);
                 let mut swapped = Vec::new();
                 for ((address, access), probe) in accesses.into_iter().zip(probes) {
-                    swapped.push((address, self.vetted(value, address, access, probe)));
+                    swapped.push((address, self.checked_address(value, address, access, probe)));
                 }
                 swapped.dedup_by_key(|(address, _)| *address);
                 self.swap_names(&mut swapped);
@@ -52,21 +52,21 @@ impl Emitter<'_> {
         }
     }
 
-    pub(super) fn hook(&mut self, probe: u32, address: &str, detail: &str) -> String {
+    pub(super) fn call_hook(&mut self, probe: u32, address: &str, detail: &str) -> String {
         let hook = self.context_field("%hook", "ptr", offset_of!(BlockContext, hook));
         let checker = self.context_field("%checker", "ptr", offset_of!(BlockContext, checker));
-        let address = self.number(address);
+        let address = self.address_as_integer(address);
         let arguments = format!("ptr {checker}, i32 {probe}, i32 %number, i64 {address}, i64 {detail}");
         let allowed = assign!(self, "call i64 {hook}({arguments}) nounwind");
         assign!(self, "inttoptr i64 {allowed} to ptr")
     }
 
-    fn number(&mut self, address: &str) -> String {
+    fn address_as_integer(&mut self, address: &str) -> String {
         assign!(self, "ptrtoint ptr {address} to i64")
     }
 
     /// The address that the checker lets an access use.
-    fn vetted(&mut self, value: Value, address: Value, access: Access, probe: u32) -> String {
+    fn checked_address(&mut self, value: Value, address: Value, access: Access, probe: u32) -> String {
         let name = self.name(address).to_owned();
         let detail = match (access.root, access.kind, &self.function[value].op) {
             (Root::Private(_), ..) => {
@@ -86,12 +86,12 @@ impl Emitter<'_> {
             _ => "0".to_owned(),
         };
         if access.root != Root::Unknown {
-            return self.hook(probe, &name, &detail);
+            return self.call_hook(probe, &name, &detail);
         }
-        let is_fixed = self.is_fixed(&name, access.extent.bytes);
+        let is_fixed = self.is_read_only_data(&name, access.extent.bytes);
         line!(self, "br i1 {is_fixed}, label %fixed{probe}, label %watch{probe}");
         self.label(&format!("watch{probe}"));
-        let allowed = self.hook(probe, &name, &detail);
+        let allowed = self.call_hook(probe, &name, &detail);
         line!(self, "br label %vetted{probe}");
         self.label(&format!("fixed{probe}"));
         self.fall_into(&format!("vetted{probe}"));
@@ -99,13 +99,13 @@ impl Emitter<'_> {
     }
 
     fn distance(&mut self, from: &str, to: &str) -> String {
-        let from = self.number(from);
-        let to = self.number(to);
+        let from = self.address_as_integer(from);
+        let to = self.address_as_integer(to);
         assign!(self, "sub i64 {to}, {from}")
     }
 
     /// Whether the bytes lie in a constant or a parameter, whose addresses only the kernel knows.
-    fn is_fixed(&mut self, address: &str, bytes: u64) -> String {
+    fn is_read_only_data(&mut self, address: &str, bytes: u64) -> String {
         let globals = &self.function.globals;
         let mut ranges = Vec::new();
         for (index, data) in (0..).zip(&globals.constants) {

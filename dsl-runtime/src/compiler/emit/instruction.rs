@@ -58,8 +58,12 @@ impl Emitter<'_> {
             Op::Outside { ref name, ref arguments, .. } => {
                 self.outside(name, arguments, self.function[value].ty)
             }
-            Op::BeginFault { site, bytes } => self.begin("fault", &site.0.to_string(), &self.typed(bytes)),
-            Op::BeginPrint { site, bytes } => self.begin("print", &site.0.to_string(), &self.typed(bytes)),
+            Op::BeginFault { site, bytes } => {
+                self.begin_record("fault", &site.0.to_string(), &self.typed(bytes))
+            }
+            Op::BeginPrint { site, bytes } => {
+                self.begin_record("print", &site.0.to_string(), &self.typed(bytes))
+            }
             Op::Assembly(..) => self.unsupported(value)?,
             Op::Store { .. } | Op::Copy { .. } | Op::Set(..) | Op::Printf { .. } | Op::Check { .. } => {
                 return self.statement(value);
@@ -92,7 +96,7 @@ impl Emitter<'_> {
             Op::If { condition, then, otherwise } => self.branch(condition, then, otherwise)?,
             Op::Scope(block) => self.breakable(block, &format!("br label %after{}", block.0))?,
             Op::Loop(block, unroll) => self.write_loop(block, unroll)?,
-            Op::EachThread(block) if self.frame.probes.is_some() => self.each_lane(block)?,
+            Op::EachThread(block) if self.cpu.probes.is_some() => self.each_lane(block)?,
             Op::EachThread(block) if self.machine == Machine::Cpu => self.each_thread(block)?,
             Op::Break(target) => line!(self, "br label %after{}", target.0),
             Op::Return(ref results) => self.return_with(results),

@@ -24,12 +24,12 @@ impl Emitter<'_> {
             return String::new();
         }
         let Some(&last) = self.function[self.function.body].last() else { return String::new() };
-        let file = self.file(self.function[last].position.file);
+        let file = self.file_node(self.function[last].position.file);
         let unit = match &self.unit.compile_unit {
             Some(unit) => unit.clone(),
             None => self.compile_unit(&file),
         };
-        let function = self.node(&format!(
+        let function = self.metadata_node(&format!(
             "distinct !DISubprogram(name: \"{name}\", file: {file}, type: !DISubroutineType(types: !{{}}), \
              spFlags: DISPFlagDefinition | DISPFlagOptimized, unit: {unit})"
         ));
@@ -39,28 +39,29 @@ impl Emitter<'_> {
     }
 
     fn compile_unit(&mut self, file: &str) -> String {
-        let unit = self.node(&format!(
+        let unit = self.metadata_node(&format!(
             "distinct !DICompileUnit(language: DW_LANG_Rust, file: {file}, producer: \"Terrane\", isOptimized: true, \
              emissionKind: DebugDirectivesOnly)"
         ));
-        let version = self.node(r#"!{i32 2, !"Debug Info Version", i32 3}"#);
+        let version = self.metadata_node(r#"!{i32 2, !"Debug Info Version", i32 3}"#);
         self.unit.globals.insert(format!("!llvm.dbg.cu = !{{{unit}}}"));
         self.unit.globals.insert(format!("!llvm.module.flags = !{{{version}}}"));
         self.unit.compile_unit = Some(unit.clone());
         unit
     }
 
-    fn file(&mut self, path: &str) -> String {
-        self.node(&format!(r#"!DIFile(filename: "{}", directory: "")"#, escaped(path)))
+    fn file_node(&mut self, path: &str) -> String {
+        self.metadata_node(&format!(r#"!DIFile(filename: "{}", directory: "")"#, escaped(path)))
     }
 
     /// Puts the instructions that follow at a position, if lines are wanted.
-    pub(super) fn at(&mut self, Position { file: path, line, column }: Position) {
+    pub(super) fn set_position(&mut self, Position { file: path, line, column }: Position) {
         let Some(function) = self.lines.function.clone() else { return };
         if !self.lines.scopes.contains_key(path) {
-            let file = self.file(path);
-            let scope =
-                self.node(&format!("!DILexicalBlockFile(scope: {function}, file: {file}, discriminator: 0)"));
+            let file = self.file_node(path);
+            let scope = self.metadata_node(&format!(
+                "!DILexicalBlockFile(scope: {function}, file: {file}, discriminator: 0)"
+            ));
             self.lines.scopes.insert(path, scope);
         }
         let column = column.min(u16::MAX.into());

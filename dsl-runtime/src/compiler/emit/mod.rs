@@ -136,7 +136,7 @@ impl Unit {
     fn write_functions(&mut self, optimised: &Optimised, kernel: &Analyses) -> Result<()> {
         let module = &optimised.module;
         for id in call_graph::bottom_up(module).into_iter().filter(|&id| id != FunctionId::KERNEL) {
-            Emitter::new(optimised, &Analyses::of(&module[id]), self).callee(id)?;
+            Emitter::new(optimised, &Analyses::of(&module[id]), self).write_callee(id)?;
         }
         match self.machine {
             Machine::Gpu { .. } => Emitter::new(optimised, kernel, self).gpu_kernel(),
@@ -188,7 +188,7 @@ struct Emitter<'a> {
     exit: String,
     /// The label that a fault goes to instead, if it is contained.
     handler: Option<String>,
-    frame: cpu::Frame<'a>,
+    cpu: cpu::CpuState<'a>,
     lines: lines::Lines,
 }
 
@@ -218,8 +218,8 @@ impl<'a> Emitter<'a> {
             failed_checks: Vec::new(),
             loops: 0,
             exit: "done".into(),
-            handler: (function.role == Role::ContainedCallee).then(|| "done".into()),
-            frame: cpu::Frame::new(function, probes),
+            handler: if function.role == Role::ContainedCallee { Some("done".into()) } else { None },
+            cpu: cpu::CpuState::new(function, probes),
             lines: lines::Lines::default(),
             unit,
         }
@@ -243,7 +243,7 @@ impl<'a> Emitter<'a> {
 
     /// Appends an instruction, and gives the name of its result.
     fn assign(&mut self, instruction: &str) -> String {
-        let name = self.fresh("%t");
+        let name = self.fresh_name("%t");
         self.body.extend(["  ", &name, " = ", instruction, &self.lines.suffix, "\n"]);
         name
     }
@@ -257,7 +257,7 @@ impl<'a> Emitter<'a> {
         is_new
     }
 
-    fn fresh(&mut self, stem: &str) -> String {
+    fn fresh_name(&mut self, stem: &str) -> String {
         self.counter += 1;
         format!("{stem}{}", self.counter)
     }
@@ -299,7 +299,7 @@ impl<'a> Emitter<'a> {
     }
 
     /// Adds a metadata node, whose text may refer to itself as `!self`.
-    fn node(&mut self, text: &str) -> String {
+    fn metadata_node(&mut self, text: &str) -> String {
         let name = format!("!{}", self.unit.metadata.len());
         self.unit.metadata.push(format!("{name} = {}", text.replace("!self", &name)));
         name

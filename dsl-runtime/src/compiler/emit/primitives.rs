@@ -5,7 +5,7 @@ use crate::compiler::ir::{Type, Value};
 use crate::error::Result;
 use crate::tree::{Axis, Primitive};
 
-enum Supply {
+enum Implementation {
     /// An LLVM intrinsic that every target has.
     Intrinsic(&'static str),
     /// One that also takes "zero is not poison".
@@ -13,7 +13,7 @@ enum Supply {
     /// A funnel shift of a value with itself.
     Rotate(&'static str),
     /// A PTX instruction on the GPU, and something at least as accurate on the CPU.
-    Approximation(&'static str, Accurate),
+    Approximation(&'static str, CpuFallback),
     /// One instruction on recent GPUs, and a selection elsewhere.
     Limit,
     /// A special register, or the CPU's stand-in for it.
@@ -23,7 +23,7 @@ enum Supply {
 }
 
 /// What the CPU computes in place of a GPU's approximate instruction.
-enum Accurate {
+enum CpuFallback {
     /// A function that `llvm::symbols` defines.
     Host(&'static str),
     Root,
@@ -32,29 +32,29 @@ enum Accurate {
     Quotient,
 }
 
-fn supply(primitive: Primitive) -> Supply {
-    use Accurate::{Host, Quotient, ReciprocalRoot, Root};
+fn implementation(primitive: Primitive) -> Implementation {
+    use CpuFallback::{Host, Quotient, ReciprocalRoot, Root};
+    use Implementation::{Approximation, Count, Index, Intrinsic, Rotate};
     use Primitive as P;
-    use Supply::{Approximation, Count, Index, Intrinsic, Rotate};
     match primitive {
         P::ThreadIdx(axis) => Index("tid", axis),
         P::BlockIdx(axis) => Index("ctaid", axis),
         P::BlockDim(axis) => Index("ntid", axis),
         P::GridDim(axis) => Index("nctaid", axis),
         P::Barrier | P::BarrierCount | P::GridBarrier | P::Warp(_) | P::Atomic(_) | P::Fence(..) => {
-            Supply::Simt
+            Implementation::Simt
         }
         P::DynamicShared(_) | P::DynamicSharedBytes | P::IsAligned(_) | P::IsShared | P::IsGlobal => {
-            Supply::Simt
+            Implementation::Simt
         }
-        P::Contain | P::Survive | P::HasFaulted => Supply::Simt,
+        P::Contain | P::Survive | P::HasFaulted => Implementation::Simt,
         P::Sqrt => Intrinsic("sqrt"),
         P::Fma => Intrinsic("fma"),
         P::Abs => Intrinsic("fabs"),
         P::CopySign => Intrinsic("copysign"),
         P::Min => Intrinsic("minnum"),
         P::Max => Intrinsic("maxnum"),
-        P::Limit => Supply::Limit,
+        P::Limit => Implementation::Limit,
         P::Floor => Intrinsic("floor"),
         P::Ceil => Intrinsic("ceil"),
         P::Trunc => Intrinsic("trunc"),
@@ -90,25 +90,25 @@ impl Emitter<'_> {
     ) -> Result<String> {
         let ty = self.function.type_of(value);
         let mut arguments: Vec<_> = operands.iter().map(|&operand| self.typed(operand)).collect();
-        let intrinsic = match supply(primitive) {
-            Supply::Intrinsic(name) => name,
-            Supply::Count(name) => {
+        let intrinsic = match implementation(primitive) {
+            Implementation::Intrinsic(name) => name,
+            Implementation::Count(name) => {
                 arguments.push("i1 false".into());
                 name
             }
-            Supply::Rotate(name) => {
+            Implementation::Rotate(name) => {
                 arguments.insert(0, arguments[0].clone());
                 name
             }
-            Supply::Approximation(_, accurate) if self.machine == Machine::Cpu => {
-                return Ok(self.accurate(accurate, operands));
+            Implementation::Approximation(_, fallback) if self.machine == Machine::Cpu => {
+                return Ok(self.cpu_fallback(fallback, operands));
             }
-            Supply::Approximation(instruction, _) => {
+            Implementation::Approximation(instruction, _) => {
                 return Ok(self.float_instruction(instruction, &arguments));
             }
-            Supply::Limit => return Ok(self.limit(&arguments, ty)),
-            Supply::Index(register, axis) => return Ok(self.index(register, axis)),
-            Supply::Simt => return self.simt(value, primitive, operands),
+            Implementation::Limit => return Ok(self.limit(&arguments, ty)),
+            Implementation::Index(register, axis) => return Ok(self.index(register, axis)),
+            Implementation::Simt => return self.simt(value, primitive, operands),
         };
         Ok(self.call(llvm_type(ty), &format!("llvm.{intrinsic}.{}", suffix(ty)), &arguments))
     }
@@ -134,20 +134,20 @@ impl Emitter<'_> {
         assign!(self, "select i1 {beyond}, {float} {edge}, {x}")
     }
 
-    fn accurate(&mut self, accurate: Accurate, operands: &[Value]) -> String {
+    fn cpu_fallback(&mut self, fallback: CpuFallback, operands: &[Value]) -> String {
         let first = [self.typed(operands[0])];
-        match (accurate, operands) {
-            (Accurate::Host(function), _) => {
+        match (fallback, operands) {
+            (CpuFallback::Host(function), _) => {
                 let call = self.call_text("float", function, &first);
                 assign!(self, "{call} {PURE}")
             }
-            (Accurate::Root, _) => self.call("float", "llvm.sqrt.f32", &first),
-            (Accurate::ReciprocalRoot, _) => {
+            (CpuFallback::Root, _) => self.call("float", "llvm.sqrt.f32", &first),
+            (CpuFallback::ReciprocalRoot, _) => {
                 let root = self.call("float", "llvm.sqrt.f32", &first);
                 assign!(self, "fdiv float 1.0, {root}")
             }
-            (Accurate::Quotient, &[_, by]) => assign!(self, "fdiv {}, {}", first[0], self.name(by)),
-            (Accurate::Quotient, _) => assign!(self, "fdiv float 1.0, {}", self.name(operands[0])),
+            (CpuFallback::Quotient, &[_, by]) => assign!(self, "fdiv {}, {}", first[0], self.name(by)),
+            (CpuFallback::Quotient, _) => assign!(self, "fdiv float 1.0, {}", self.name(operands[0])),
         }
     }
 
@@ -155,7 +155,7 @@ impl Emitter<'_> {
     pub(super) fn index(&mut self, register: &str, axis: Axis) -> String {
         let axis = AXES[axis as usize];
         if self.machine == Machine::Cpu {
-            let suffix = if register == "tid" { self.frame.suffix() } else { String::new() };
+            let suffix = if register == "tid" { self.cpu.suffix() } else { String::new() };
             return format!("%{register}.{axis}{suffix}");
         }
         let narrow = self.call("i32", &format!("llvm.nvvm.read.ptx.sreg.{register}.{axis}"), &[]);

@@ -46,8 +46,8 @@ pub(super) struct FailedCheck {
 
 impl Emitter<'_> {
     pub(super) fn check(&mut self, holds: Value, site: SiteId, values: &[Value]) {
-        let label = self.fresh("failed");
-        let passed = self.fresh("passed");
+        let label = self.fresh_name("failed");
+        let passed = self.fresh_name("passed");
         line!(self, "br {}, label %{passed}, label %{label}{}", self.typed(holds), likely(true));
         self.label(&passed);
         let values = values.iter().map(|&value| self.name(value).to_owned()).collect();
@@ -90,8 +90,8 @@ impl Emitter<'_> {
 
     fn cold_path(&mut self, failures: &[FailedCheck]) {
         let Some(most_values) = failures.iter().map(|failure| failure.values.len()).max() else { return };
-        let cold = self.fresh("fault");
-        let write = self.fresh("payload");
+        let cold = self.fresh_name("fault");
+        let write = self.fresh_name("payload");
         for failure in failures {
             self.label(&failure.label);
             line!(self, "br label %{cold}");
@@ -107,7 +107,7 @@ impl Emitter<'_> {
         let values: Vec<_> = (0..most_values)
             .map(|index| merge("i64", &|from| from.values.get(index).cloned().unwrap_or("0".into())))
             .collect();
-        let payload = self.begin("fault", &site, &format!("i64 {bytes}"));
+        let payload = self.begin_record("fault", &site, &format!("i64 {bytes}"));
         let refused = assign!(self, "icmp eq ptr {payload}, null");
         line!(self, "br i1 {refused}, label %{}, label %{write}", self.exit_label());
         self.label(&write);
@@ -123,7 +123,7 @@ impl Emitter<'_> {
     }
 
     /// Claims a record of a `kind`, "fault" or "print". Gives the address for its payload, or null.
-    pub(super) fn begin(&mut self, kind: &str, site: &str, bytes: &str) -> String {
+    pub(super) fn begin_record(&mut self, kind: &str, site: &str, bytes: &str) -> String {
         if self.unit.declared.insert("reports".into()) {
             self.define_report_functions();
         }
@@ -169,7 +169,7 @@ impl Emitter<'_> {
     /// The GPU reads the register anew, so that the hot path need not keep it.
     fn coordinate(&mut self, register: &str, axis: char) -> String {
         let name = match (self.machine, register) {
-            (Machine::Cpu, "tid") => assign!(self, "trunc i64 %tid.{axis}{} to i32", self.frame.suffix()),
+            (Machine::Cpu, "tid") => assign!(self, "trunc i64 %tid.{axis}{} to i32", self.cpu.suffix()),
             (Machine::Cpu, _) => assign!(self, "trunc i64 %{register}.{axis} to i32"),
             _ => {
                 assign!(self, r#"call i32 asm sideeffect "mov.u32 $0, %{register}.{axis};", "=r"() nounwind"#)
@@ -192,7 +192,7 @@ impl Emitter<'_> {
     }
 
     pub(super) fn poll(&mut self) {
-        let healthy = self.fresh("healthy");
+        let healthy = self.fresh_name("healthy");
         if self.machine != Machine::Cpu {
             self.skip_most_polls(&healthy);
         }
@@ -212,7 +212,7 @@ impl Emitter<'_> {
         line!(self, "store i32 {count}, ptr %polls");
         let remainder = assign!(self, "urem i32 {count}, {ROUNDS_PER_POLL}");
         let is_due = assign!(self, "icmp eq i32 {remainder}, 0");
-        let due = self.fresh("poll");
+        let due = self.fresh_name("poll");
         line!(self, "br i1 {is_due}, label %{due}, label %{healthy}{}", likely(false));
         self.label(&due);
     }

@@ -4,7 +4,7 @@
 //! `i < n` is made once for each: LLVM then unswitches a copy of the chunk's loop that needs no masks.
 
 use super::Emitter;
-use super::thread_loops::Level;
+use super::thread_loops::ThreadLoop;
 use crate::compiler::abi::BlockContext;
 use crate::compiler::analysis::{Affine, Counters, Dependence, Index, Stride, Term};
 use crate::compiler::ir::{Binary, Compare, Op, Type, Value};
@@ -27,31 +27,30 @@ impl Emitter<'_> {
         if !is_one_loop || self.module.any_op(shares) {
             return;
         }
-        self.frame.chunk =
-            Some(CHUNKS.into_iter().find(|&chunk| width.is_multiple_of(chunk)).unwrap_or(width));
-        self.frame.affine = Some(Affine::of(function, &self.analyses.addresses, &Counters::default()));
+        self.cpu.chunk = Some(CHUNKS.into_iter().find(|&chunk| width.is_multiple_of(chunk)).unwrap_or(width));
+        self.cpu.affine = Some(Affine::of(function, &self.analyses.addresses, &Counters::default()));
     }
 
     /// The loops over one row, outermost first.
-    pub(super) fn row(&mut self, chunk: u32) -> [Level; 3] {
+    pub(super) fn row_loops(&mut self, chunk: u32) -> [ThreadLoop; 3] {
         let count = self.context_field("%blocks.narrow", "i32", offset_of!(BlockContext, blocks));
         self.at_entry("%blocks", &format!("zext nneg i32 {count} to i64"));
         [
-            Level::new("block", 1, "%blocks"),
-            Level::new("chunk", chunk, "%ntid.x"),
-            Level::new("along", 1, &chunk.to_string()),
+            ThreadLoop::new("block", 1, "%blocks"),
+            ThreadLoop::new("chunk", chunk, "%ntid.x"),
+            ThreadLoop::new("along", 1, &chunk.to_string()),
         ]
     }
 
-    /// A condition that equals the given one, but that LLVM can see is invariant in the chunks where it is `usually`
-    /// throughout.
-    pub(super) fn settled(&mut self, condition: Value, usually: bool) -> String {
+    /// A condition that equals the given one, but on which LLVM can unswitch the chunk's loop. `usually` is its truth
+    /// in most chunks.
+    pub(super) fn unswitchable(&mut self, condition: Value, usually: bool) -> String {
         let name = self.name(condition).to_owned();
-        let Some(chunk) = self.frame.chunk else { return name };
-        if self.is_even(condition) {
+        let Some(chunk) = self.cpu.chunk else { return name };
+        if self.is_chunk_invariant(condition) {
             return name;
         }
-        match self.throughout(condition, usually, chunk, MOST_DEPTH) {
+        match self.holds_in_whole_chunk(condition, usually, chunk, MOST_DEPTH) {
             Some(sure) if usually => assign!(self, "or i1 {sure}, {name}"),
             Some(sure) => {
                 let unsure = assign!(self, "xor i1 {sure}, true");
@@ -62,29 +61,36 @@ impl Emitter<'_> {
     }
 
     /// Whether the value is the same all along a chunk.
-    fn is_even(&self, value: Value) -> bool {
-        self.frame.affine.as_ref().is_some_and(|affine| Dependence::LAUNCH.contains(affine.dependence(value)))
+    fn is_chunk_invariant(&self, value: Value) -> bool {
+        self.cpu.affine.as_ref().is_some_and(|affine| Dependence::LAUNCH.contains(affine.dependence(value)))
     }
 
     /// A test that passes only if the condition has this truth for the whole chunk.
-    fn throughout(&mut self, condition: Value, truth: bool, chunk: u32, depth: u32) -> Option<String> {
-        if self.is_even(condition) {
+    fn holds_in_whole_chunk(
+        &mut self,
+        condition: Value,
+        truth: bool,
+        chunk: u32,
+        depth: u32,
+    ) -> Option<String> {
+        if self.is_chunk_invariant(condition) {
             return Some(assign!(self, "icmp eq {}, {truth}", self.typed(condition)));
         }
         let depth = depth.checked_sub(1)?;
         match self.function[condition].op {
             Op::Binary(op @ (Binary::And | Binary::Or), a, b) if (op == Binary::And) == truth => {
-                let a = self.throughout(a, truth, chunk, depth);
-                let b = self.throughout(b, truth, chunk, depth);
+                // Both are tried, even if the first gives no test.
+                let a = self.holds_in_whole_chunk(a, truth, chunk, depth);
+                let b = self.holds_in_whole_chunk(b, truth, chunk, depth);
                 Some(assign!(self, "and i1 {}, {}", a?, b?))
             }
             Op::Binary(Binary::Xor, a, _) if self.function.is_negation(condition) => {
-                self.throughout(a, !truth, chunk, depth)
+                self.holds_in_whole_chunk(a, !truth, chunk, depth)
             }
             Op::Compare(op, a, b) => {
                 let (op, a, b) = if truth { (op, a, b) } else { op.negated(a, b)? };
-                let [least_a, most_a] = self.ends(a, chunk)?;
-                let [least_b, most_b] = self.ends(b, chunk)?;
+                let [least_a, most_a] = self.bounds_in_chunk(a, chunk)?;
+                let [least_b, most_b] = self.bounds_in_chunk(b, chunk)?;
                 let ty = super::llvm_type(self.function.type_of(a));
                 let mut below = |test, low: &str, high: &str| assign!(self, "icmp {test} {ty} {low}, {high}");
                 match op {
@@ -103,17 +109,17 @@ impl Emitter<'_> {
     }
 
     /// Bounds, the same all along a chunk, on what this thread has for an unsigned value.
-    fn ends(&mut self, value: Value, chunk: u32) -> Option<[String; 2]> {
-        if self.is_even(value) {
+    fn bounds_in_chunk(&mut self, value: Value, chunk: u32) -> Option<[String; 2]> {
+        if self.is_chunk_invariant(value) {
             let name = self.name(value).to_owned();
             return Some([name.clone(), name]);
         }
-        let form = self.frame.affine.as_ref()?.form(value);
+        let form = self.cpu.affine.as_ref()?.form(value);
         let is_along = |index| index == Index::Thread(Axis::X);
-        let has_even_factors =
-            form.terms.iter().flat_map(|term| &term.factors).all(|&factor| self.is_even(factor));
+        let has_invariant_factors =
+            form.terms.iter().flat_map(|term| &term.factors).all(|&factor| self.is_chunk_invariant(factor));
         let is_wide = self.function.type_of(value) == Type::I64 && !form.has_cast;
-        if !is_wide || !has_even_factors || form.stride(is_along) != Stride::Constant(1) {
+        if !is_wide || !has_invariant_factors || form.stride(is_along) != Stride::Constant(1) {
             return None;
         }
         let mut first = "0".to_owned();
@@ -133,7 +139,7 @@ impl Emitter<'_> {
     fn at_chunk_start(&mut self, term: &Term) -> Option<String> {
         let index = match term.index {
             None => "1".to_owned(),
-            Some(Index::Thread(Axis::X)) => format!("%chunk{}", self.frame.suffix()),
+            Some(Index::Thread(Axis::X)) => format!("%chunk{}", self.cpu.suffix()),
             Some(Index::Thread(axis)) => self.index("tid", axis),
             Some(Index::Block(axis)) => self.index("ctaid", axis),
             Some(Index::Counter(..)) => return None,

@@ -8,13 +8,13 @@ use crate::compiler::ir::{Block, Unroll};
 use crate::error::Result;
 
 /// One loop of the nest over threads. It counts from zero.
-pub(super) struct Level {
+pub(super) struct ThreadLoop {
     name: &'static str,
     step: u32,
     end: String,
 }
 
-impl Level {
+impl ThreadLoop {
     pub fn new(name: &'static str, step: u32, end: &str) -> Self {
         Self { name, step, end: end.to_owned() }
     }
@@ -24,10 +24,10 @@ impl Emitter<'_> {
     /// Runs a block for each live thread.
     pub(super) fn each_thread(&mut self, block: Block) -> Result<()> {
         let id = block.0;
-        self.frame.current = id;
+        self.cpu.current = id;
         self.exit = format!("exit{id}");
-        let levels = self.open_thread_loops(id);
-        if self.frame.has_states {
+        let loops = self.open_thread_loops(id);
+        if self.cpu.tracks_exits {
             let has_exited = assign!(self, "load i32, ptr %state.{id}");
             let is_live = assign!(self, "icmp eq i32 {has_exited}, 0");
             line!(self, "br i1 {is_live}, label %start{id}, label %after{id}");
@@ -36,16 +36,16 @@ impl Emitter<'_> {
         self.block(block, &format!("br label %after{id}"))?;
         self.cold_paths();
         self.label(&format!("exit{id}"));
-        if self.frame.has_states {
+        if self.cpu.tracks_exits {
             line!(self, "store i32 1, ptr %state.{id}");
             let live = assign!(self, "load i64, ptr %live");
             let fewer = assign!(self, "sub i64 {live}, 1");
             line!(self, "store i64 {fewer}, ptr %live");
         }
         self.fall_into(&format!("after{id}"));
-        self.close_thread_loops(id, &levels);
+        self.close_thread_loops(id, &loops);
         self.exit = "done".into();
-        if self.frame.has_states {
+        if self.cpu.tracks_exits {
             let live = assign!(self, "load i64, ptr %live");
             let finished = assign!(self, "icmp eq i64 {live}, 0");
             line!(self, "br i1 {finished}, label %done, label %onward{id}");
@@ -54,20 +54,20 @@ impl Emitter<'_> {
         Ok(())
     }
 
-    fn open_thread_loops(&mut self, id: u32) -> Vec<Level> {
-        let mut levels = vec![Level::new("tid.z", 1, "%ntid.z"), Level::new("tid.y", 1, "%ntid.y")];
-        match self.frame.chunk {
-            Some(chunk) => levels.extend(self.row(chunk)),
-            None => levels.push(Level::new("tid.x", 1, "%ntid.x")),
+    fn open_thread_loops(&mut self, id: u32) -> Vec<ThreadLoop> {
+        let mut loops = vec![ThreadLoop::new("tid.z", 1, "%ntid.z"), ThreadLoop::new("tid.y", 1, "%ntid.y")];
+        match self.cpu.chunk {
+            Some(chunk) => loops.extend(self.row_loops(chunk)),
+            None => loops.push(ThreadLoop::new("tid.x", 1, "%ntid.x")),
         }
         let mut outer = format!("round{id}");
         self.fall_into(&outer);
-        for Level { name, .. } in &levels {
+        for ThreadLoop { name, .. } in &loops {
             self.fall_into(&format!("each.{name}{id}"));
             line!(self, "%{name}.{id} = phi i64 [0, %{outer}], [%next.{name}.{id}, %step.{name}{id}]");
             outer = format!("each.{name}{id}");
         }
-        if self.frame.chunk.is_some() {
+        if self.cpu.chunk.is_some() {
             line!(self, "%ctaid.x = add nuw nsw i64 %first.block, %block.{id}");
             line!(self, "%tid.x.{id} = add nuw nsw i64 %chunk.{id}, %along.{id}");
         }
@@ -75,15 +75,15 @@ impl Emitter<'_> {
         let rows = assign!(self, "mul nuw nsw i64 %tid.y.{id}, %ntid.x");
         let row = assign!(self, "add nuw nsw i64 {planes}, {rows}");
         line!(self, "%thread.{id} = add nuw nsw i64 {row}, %tid.x.{id}");
-        if self.frame.has_states {
+        if self.cpu.tracks_exits {
             line!(self, "%state.{id} = getelementptr inbounds i32, ptr %states, i64 %thread.{id}");
         }
-        levels
+        loops
     }
 
     /// Only a loop over `tid.x` may be unrolled. The loop within a chunk would be gone before LLVM vectorises loops.
-    fn close_thread_loops(&mut self, id: u32, levels: &[Level]) {
-        for Level { name, step, end } in levels.iter().rev() {
+    fn close_thread_loops(&mut self, id: u32, loops: &[ThreadLoop]) {
+        for ThreadLoop { name, step, end } in loops.iter().rev() {
             self.fall_into(&format!("step.{name}{id}"));
             line!(self, "%next.{name}.{id} = add nuw nsw i64 %{name}.{id}, {step}");
             let more = assign!(self, "icmp ult i64 %next.{name}.{id}, {end}");
