@@ -1,4 +1,4 @@
-//! The frame of a kernel on a GPU: its signature and annotations.
+//! A kernel on a GPU: its name, its signature, and the annotations that bound its launch.
 
 use super::data::allocation;
 use super::{Emitter, stored_type};
@@ -52,15 +52,21 @@ impl Emitter<'_> {
     /// Tells the assembler the size of a block, and how many registers it may use.
     fn annotate(&mut self, name: &str, parameters: &[String]) {
         let Bounds { max_threads, min_blocks, max_registers, stack_bytes: _ } = self.module.demands.bounds;
-        let block = self.variant.block.into_iter().flatten().map(|size| Some(size as usize));
-        let bounds = [
-            ("maxntidx", max_threads.filter(|_| self.variant.block.is_none())),
-            ("minctasm", min_blocks),
-            ("maxnreg", max_registers),
-        ];
-        let known = ["reqntidx", "reqntidy", "reqntidz"].into_iter().zip(block).chain(bounds);
-        let mut pairs: String =
-            known.filter_map(|(key, value)| Some(format!(r#", !"{key}", i32 {}"#, value?))).collect();
+        let mut pairs = String::new();
+        let mut add = |key: &str, value: usize| pairs += &format!(r#", !"{key}", i32 {value}"#);
+        if let Some([x, y, z]) = self.variant.block {
+            add("reqntidx", x as usize);
+            add("reqntidy", y as usize);
+            add("reqntidz", z as usize);
+        } else if let Some(threads) = max_threads {
+            add("maxntidx", threads);
+        }
+        if let Some(blocks) = min_blocks {
+            add("minctasm", blocks);
+        }
+        if let Some(registers) = max_registers {
+            add("maxnreg", registers);
+        }
         // Inline PTX must see a tensor map where the driver put it, and not in a local copy.
         if self.module.any_op(|op| matches!(op, Op::Assembly(assembly, _) if assembly.reads_tensor_map)) {
             let values = (1..).zip(parameters).filter(|(_, parameter)| parameter.contains("byval"));
@@ -68,7 +74,7 @@ impl Emitter<'_> {
             pairs += &format!(r#", !"grid_constant", !{{{}}}"#, numbers.join(", "));
         }
         if !pairs.is_empty() {
-            let node = self.node(&format!("!{{ptr @{name}{pairs}}}"));
+            let node = self.metadata_node(&format!("!{{ptr @{name}{pairs}}}"));
             self.unit.globals.insert(format!("!nvvm.annotations = !{{{node}}}"));
         }
     }
@@ -76,9 +82,9 @@ impl Emitter<'_> {
     fn gpu_parameters(&self) -> Vec<String> {
         let mut list = vec!["ptr %reports".to_owned(), "i64 %launch".to_owned()];
         let mut end = size_of::<crate::compiler::abi::Header>() as u64;
-        for (index, (&param, start)) in
-            self.function.globals.params.iter().zip(self.function.globals.parameter_layout().0).enumerate()
-        {
+        let globals = &self.function.globals;
+        let (starts, _) = globals.parameter_layout();
+        for (index, (&param, start)) in globals.params.iter().zip(starts).enumerate() {
             let Extent { bytes, align } = param.extent();
             if align > MOST_PARAMETER_ALIGN && start > end {
                 list.push(format!("ptr byval([{} x i8]) align 1 %padding{index}", start - end));
@@ -114,7 +120,7 @@ impl Emitter<'_> {
                 }
                 name
             }
-            Param::Bytes(_) if self.may_be_examined(index) => {
+            Param::Bytes(_) if self.may_be_compared_or_frozen(index) => {
                 let name = format!("%opaque{index}");
                 self.at_entry(&name, &format!(r#"call ptr asm "mov.b64 $0, $1;", "=l,l"(ptr %p{index})"#));
                 name
@@ -125,23 +131,24 @@ impl Emitter<'_> {
 
     /// Whether a parameter's address may come to be compared or frozen. LLVM overlooks both when it decides
     /// to read a parameter in place, and then ends the process on meeting them.
-    fn may_be_examined(&self, index: u32) -> bool {
+    fn may_be_compared_or_frozen(&self, index: u32) -> bool {
         let function = self.function;
-        let (mut travels, mut examines) = (false, false);
+        let mut escapes = false;
+        let mut inspects_pointers = false;
         function.walk(function.body, &mut |result, op| {
             let is_ours = |value| self.analyses.addresses.roots(value).contains(&Root::Param(index));
             if let Op::Call { callee, .. } = *op
                 && (op.any_operand(is_ours) || self.unit.signatures[callee.index()].params.contains(&index))
             {
-                travels = true;
-                examines = true;
+                escapes = true;
+                inspects_pointers = true;
             }
-            travels |= match *op {
+            escapes |= match *op {
                 Op::Store { value, .. } => is_ours(value),
                 Op::Set(..) | Op::Select { .. } | Op::Compare(..) | Op::Cast(..) => op.any_operand(is_ours),
                 _ => false,
             };
-            examines |= match *op {
+            inspects_pointers |= match *op {
                 Op::Load { .. } => function.type_of(result) == Type::Ptr,
                 Op::Compare(_, value, _) | Op::Cast(Cast::Bits, value) => {
                     function.type_of(value) == Type::Ptr
@@ -149,6 +156,6 @@ impl Emitter<'_> {
                 _ => false,
             };
         });
-        travels && examines
+        escapes && inspects_pointers
     }
 }

@@ -1,16 +1,16 @@
-//! One step of the walk: a node becomes a place or a value.
+//! The dispatch on a node of the tree, and the expressions that name or assign a place.
+//!
+//! Every node is lowered as a place first, and read only if its value is wanted. So `a.b[i]` copies one element,
+//! and not all of `a`.
 
-use super::value::{Origin, Val};
+use super::value::{Origin, RustValue};
 use super::{Flow, Local, Lowering};
 use crate::compiler::ir::{Compare, Value};
 use crate::compiler::layout::{Identity, Kind, Layout};
-use crate::tree::{Body, Fact, FactId, LocalId, Node, NodeId, VariantName};
+use crate::tree::{Body, Fact, FactId, LocalId, Node, NodeId};
 
-/// Calls are inlined, so a small program can ask for a vast kernel.
+/// Most calls are inlined, so a small program can ask for a vast kernel.
 const MOST_STEPS: usize = 2_000_000;
-
-/// Arrays this short are filled with no loop.
-const SHORT_ARRAY: u64 = 32;
 
 /// The variable that a node of `body` names, if it names one.
 pub(super) fn local_in(body: Body, id: NodeId) -> Option<LocalId> {
@@ -26,23 +26,23 @@ impl Lowering {
         self.frame().body.tree.nodes[id as usize]
     }
 
-    pub(super) fn value(&mut self, id: NodeId) -> Flow<Val> {
+    pub(super) fn value(&mut self, id: NodeId) -> Flow<RustValue> {
         let place = self.place(id, false)?;
         Ok(self.read(place))
     }
 
-    pub(super) fn values(&mut self, ids: &[NodeId]) -> Flow<Vec<Val>> {
+    pub(super) fn values(&mut self, ids: &[NodeId]) -> Flow<Vec<RustValue>> {
         ids.iter().map(|&id| self.value(id)).collect()
     }
 
-    pub(super) fn scalar_at(&mut self, id: NodeId) -> Flow<Value> {
+    pub(super) fn scalar_value(&mut self, id: NodeId) -> Flow<Value> {
         let place = self.place(id, false)?;
         self.scalar(&place)
     }
 
-    /// Lowers a node without reading it. A place that is to be `changed` uses `IndexMut`.
-    pub(super) fn place(&mut self, id: NodeId, changed: bool) -> Flow<Val> {
-        self.at(id);
+    /// Lowers a node without reading it. A place that `is_mutated` uses `IndexMut`.
+    pub(super) fn place(&mut self, id: NodeId, is_mutated: bool) -> Flow<RustValue> {
+        self.set_position(id);
         self.steps += 1;
         if self.steps > MOST_STEPS {
             self.stop_inlining_recursion()?;
@@ -52,58 +52,72 @@ impl Lowering {
             Node::Local(_) | Node::ResolvedLocal(_) => self.variable(id),
             Node::Splice(index) => self.splice(index),
             Node::Field(base, name) => {
-                let base = self.place(base, changed)?;
-                self.peel(base).and_then(|base| self.field(&base, 0, name))
+                let base = self.place(base, is_mutated)?;
+                let base = self.auto_deref(base)?;
+                self.field(&base, 0, name)
             }
             Node::Index { base, index, brackets, callees } => {
-                self.index([id, brackets], base, index, callees, changed)
+                self.index_expression([id, brackets], base, index, callees, is_mutated)
             }
-            Node::Deref(pointer) => self.place(pointer, changed).and_then(|pointer| self.deref(&pointer)),
-            node => self.operation(id, node),
+            Node::Deref(pointer) => self.deref_expression(pointer, is_mutated),
+            node => self.rvalue(id, node),
         };
-        self.at(id);
+        self.set_position(id);
         place
     }
 
-    fn operation(&mut self, id: NodeId, node: Node) -> Flow<Val> {
+    /// `*pointer`.
+    fn deref_expression(&mut self, pointer: NodeId, is_mutated: bool) -> Flow<RustValue> {
+        let pointer = self.place(pointer, is_mutated)?;
+        self.deref(&pointer)
+    }
+
+    /// Lowers a node that names no place.
+    fn rvalue(&mut self, id: NodeId, node: Node) -> Flow<RustValue> {
         match node {
-            Node::Bool(value) => Ok(self.boolean(value)),
-            Node::Number { value, ty } => self.ty(ty).and_then(|ty| self.number(value, ty)),
+            Node::Bool(value) => Ok(self.bool_constant(value)),
+            Node::Number { value, ty } => {
+                let ty = self.ty(ty)?;
+                self.number(value, ty)
+            }
             Node::CastNumber { value, target } => self.cast_number(value, target),
             Node::Constant(fact) => self.host_constant(fact),
             Node::Function(fact) => {
-                Ok(Val::parts(Layout::callable(Identity::Function(self.callee(fact)?), []), Vec::new()))
+                let body = self.callee(fact)?;
+                let ty = Layout::callable(Identity::Function(body), []);
+                Ok(RustValue::from_leaves(ty, Vec::new()))
             }
             Node::Construct { ty, variant, fields, base } => self.construct(ty, variant, fields, base),
             Node::Array { ty, items } => self.array(ty, items),
-            Node::Repeat { ty, item } => self.repeated(ty, item),
+            Node::Repeat { ty, item } => self.repeat_expression(ty, item),
             Node::Closure(closure) => self.closure(id, closure),
             Node::Borrow { mutable, raw, place } => {
                 let place = self.place(place, mutable)?;
-                Ok(Val {
-                    ty: Layout::pointer(place.ty.clone(), mutable, raw),
-                    ..self.borrow(&place, mutable)?
-                })
+                let reference = self.borrow(&place, mutable)?;
+                Ok(RustValue { ty: Layout::pointer(place.ty, mutable, raw), ..reference })
             }
             Node::Unary { op, operand, callee } => self.unary(id, op, operand, callee),
             Node::Binary { op, left, right, callee } => self.binary(id, op, [left, right], callee),
             Node::Compare { op, left, right, callee } => self.comparison(id, op, [left, right], callee),
             Node::Update { op, place, value, callee, order } => {
-                self.update(id, op, [place, value], callee, order)
+                self.compound_assignment(id, op, [place, value], callee, order)
             }
             Node::Cast { value, ty } => {
-                let (value, ty) = (self.value(value)?, self.ty(ty)?);
+                let value = self.value(value)?;
+                let ty = self.ty(ty)?;
                 self.cast(value, &ty)
             }
             Node::Coerce { value, ty } => {
                 let Fact::Pointers(pointers) = self.fact(ty) else {
                     return self.bug("a fact has no pointers");
                 };
-                self.value(value).and_then(|value| self.coerce_to_pointers(value, pointers()))
+                let value = self.value(value)?;
+                self.coerce_to_pointers(value, pointers())
             }
             Node::Assign { place, value } => self.assign(place, value),
             Node::Call { callee, args } => {
-                let (callee, args) = (self.callee(callee)?, self.values(args)?);
+                let callee = self.callee(callee)?;
+                let args = self.values(args)?;
                 self.call_at(id, callee, args)
             }
             Node::Method { callee, receiver, args } => self.method(id, callee, receiver, args),
@@ -112,7 +126,7 @@ impl Lowering {
             Node::Assert { holds, message, values } => self.assertion(id, holds, message, values),
             Node::Report { to, format, args } => self.report(id, to, format, args),
             Node::Printf { format, args } => self.printf(id, format, args),
-            node => self.control(id, node),
+            node => self.control_flow(id, node),
         }
     }
 
@@ -120,142 +134,76 @@ impl Lowering {
         local_in(self.frame().body, id)
     }
 
-    fn variable(&mut self, id: NodeId) -> Flow<Val> {
+    fn variable(&mut self, id: NodeId) -> Flow<RustValue> {
         match self.local_at(id).map(|local| &self.frame().locals[local as usize]) {
             Some(Local::Bound(place)) => Ok(place.clone()),
             _ => self.bug("a variable is read before it is set"),
         }
     }
 
-    fn assign(&mut self, place: NodeId, value: NodeId) -> Flow<Val> {
+    fn assign(&mut self, place: NodeId, value: NodeId) -> Flow<RustValue> {
         let value = self.value(value)?;
         self.note_assignment(place);
         match self.local_at(place) {
             Some(local) => self.set_local(local, value)?,
-            None => self.place(place, true).and_then(|place| self.set(&place, value))?,
+            None => {
+                let place = self.place(place, true)?;
+                self.set(&place, value)?;
+            }
         }
         Ok(self.unit())
     }
 
     /// Assigns to a variable. One that was declared with no value gets its memory now.
-    pub(super) fn set_local(&mut self, local: LocalId, value: Val) -> Flow<()> {
+    pub(super) fn set_local(&mut self, local: LocalId, value: RustValue) -> Flow<()> {
         let place = match self.frame().locals[local as usize].clone() {
             Local::Bound(place) => place,
             Local::Pending(ty) => {
                 let ty = ty.unwrap_or_else(|| value.ty.clone());
-                Val::memory(ty.clone(), self.new_slot(ty.size, ty.align), Origin::Variable)
+                RustValue::in_memory(ty.clone(), self.new_slot(ty.size, ty.align), Origin::Variable)
             }
         };
         self.frame_mut().locals[local as usize] = Local::Bound(place.clone());
         self.set(&place, value)
     }
 
-    pub(super) fn set(&mut self, place: &Val, value: Val) -> Flow<()> {
-        let (value, address) = (self.coerce(value, &place.ty)?, self.address_mut(place)?);
+    pub(super) fn set(&mut self, place: &RustValue, value: RustValue) -> Flow<()> {
+        let value = self.coerce(value, &place.ty)?;
+        let address = self.address_mut(place)?;
         self.write(address, &value);
         Ok(())
     }
 
-    fn index(
+    fn index_expression(
         &mut self,
         [id, brackets]: [NodeId; 2],
         base: NodeId,
         index: NodeId,
         callees: FactId,
-        changed: bool,
-    ) -> Flow<Val> {
-        let base = self.place(base, changed)?;
+        is_mutated: bool,
+    ) -> Flow<RustValue> {
+        let base = self.place(base, is_mutated)?;
         let index = self.value(index)?;
-        self.at(id);
-        if base.ty.peeled().element().is_some() && matches!(index.ty.kind, Kind::Int { signed: false }) {
-            let (base, index) = (self.peel(base)?, self.scalar(&index)?);
+        self.set_position(id);
+        let is_array_or_slice = base.ty.without_references().element().is_some();
+        if is_array_or_slice && matches!(index.ty.kind, Kind::Int { signed: false }) {
+            let base = self.auto_deref(base)?;
+            let index = self.scalar(&index)?;
             let len = self.len(&base)?;
-            let holds = self.b.compare(Compare::ULt, index, len);
+            let holds = self.builder.compare(Compare::ULt, index, len);
             self.check(holds, "index out of bounds: the len is {} but the index is {}", vec![len, index])?;
             return self.element(&base, index);
         }
         let Fact::Index(shared, mutable) = self.fact(callees) else { return self.bug("a fact is no index") };
-        let Some(callee) = (if changed { mutable() } else { Some(shared()) }) else {
-            return self
-                .refuse(format!("the `IndexMut` of `{:?}` is not marked `#[device]`", base.ty.peeled()));
+        let callee = if is_mutated { mutable() } else { Some(shared()) };
+        let Some(callee) = callee else {
+            return self.refuse(format!(
+                "the `IndexMut` of `{:?}` is not marked `#[device]`",
+                base.ty.without_references()
+            ));
         };
         let receiver = self.receiver(base, callee)?;
         let element = self.call_at(brackets, callee, vec![receiver, index])?;
         self.deref(&element)
-    }
-
-    fn construct(
-        &mut self,
-        ty: FactId,
-        variant: VariantName,
-        fields: &[(&str, NodeId)],
-        base: Option<NodeId>,
-    ) -> Flow<Val> {
-        let mut given =
-            fields.iter().map(|&(name, value)| Ok((name, self.value(value)?))).collect::<Flow<Vec<_>>>()?;
-        if let Fact::Type(owner) = self.fact(ty) {
-            for (name, value) in given.iter().filter(|(_, value)| value.ty.has_closures) {
-                let variant = self.variant_name(variant)?;
-                self.types.learn_field(owner, variant, name, &value.ty);
-            }
-        }
-        let base = base.map(|base| self.place(base, false)).transpose()?;
-        let ty = self.ty(ty)?;
-        let variant = self.variant(&ty, variant)?;
-        let values = ty.fields(variant).iter().map(|field| {
-            match (given.iter().position(|(name, _)| *name == field.name), &base) {
-                (Some(index), _) => self.coerce(given.swap_remove(index).1, &field.ty),
-                (None, Some(base)) => self.field(base, 0, field.name),
-                (None, None) => self.bug(format!("the field `{}` has no value", field.name)),
-            }
-        });
-        let values = values.collect::<Flow<_>>()?;
-        if !given.is_empty() || !matches!(ty.kind, Kind::Record(..) | Kind::Enum { .. }) {
-            return self.refuse("a function's name must start with a lower-case letter");
-        }
-        Ok(self.assemble(&ty, variant, values))
-    }
-
-    fn array(&mut self, ty: FactId, items: &[NodeId]) -> Flow<Val> {
-        let (items, ty) = (self.values(items)?, self.ty(ty)?);
-        if let Some(table) = self.table(&ty, &items)? {
-            return Ok(table);
-        }
-        let array = Val::memory(ty.clone(), self.new_slot(ty.size, ty.align), Origin::Temporary);
-        let mut elements = Vec::new();
-        for (index, item) in (0..).zip(items) {
-            let position = self.index_constant(index);
-            let element = self.element(&array, position)?;
-            let item = self.coerce(item, &element.ty)?;
-            self.set(&element, item.clone())?;
-            elements.push((index * element.ty.size, item));
-        }
-        self.note_literal(&array, elements);
-        Ok(array)
-    }
-
-    fn repeated(&mut self, ty: FactId, item: NodeId) -> Flow<Val> {
-        let is_uninit = self.frame().body.makes_uninit(item);
-        let (item, ty) = (self.value(item)?, self.ty(ty)?);
-        let Kind::Array(ref element, len) = ty.kind else { return self.bug("a repeat is no array") };
-        let item = self.coerce(item, element)?;
-        let array = Val::memory(ty.clone(), self.new_slot(ty.size, ty.align), Origin::Temporary);
-        if is_uninit {
-            return Ok(array);
-        }
-        self.note_literal(&array, (0..len).map(|index| (index * element.size, item.clone())));
-        let fill = |this: &mut Self, index| {
-            this.element(&array, index).and_then(|element| this.set(&element, item.clone()))
-        };
-        if len > SHORT_ARRAY {
-            let len = self.index_constant(len);
-            self.count(len, fill)?;
-        } else {
-            for index in 0..len {
-                let index = self.index_constant(index);
-                fill(self, index)?;
-            }
-        }
-        Ok(array)
     }
 }

@@ -7,10 +7,8 @@
 
 use std::any::TypeId;
 
-use rustc_hash::FxHashMap;
-
 use super::expr::local_in;
-use super::value::{Data, Val};
+use super::value::{Data, RustValue};
 use super::{Flow, Local, Lowering};
 use crate::compiler::ir::{Block, Op, Type, Value, Var};
 use crate::tree::{Access, Body, Closure, LocalId, Node, NodeId, Pattern, PatternId};
@@ -26,8 +24,9 @@ pub(super) struct CaptureSite {
     pub local: LocalId,
 }
 
+/// How the next walk captures a variable for which a plain reference has proved wrong.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Remedy {
+pub(super) enum CaptureOverride {
     /// The closure outlives the variable, so it takes the value.
     Move,
     /// The closure gets a copy too, which it uses once the variable has been assigned. That is decided as the kernel
@@ -44,8 +43,9 @@ struct Loan {
     closure: &'static Closure,
     access: Access,
     frame: usize,
-    /// The step of the walk at which the closure was made, and that of its latest call.
+    /// The step of the walk at which the closure was made.
     made: usize,
+    /// The step of its latest call.
     called: Option<usize>,
     is_assigned: bool,
     is_outlived: bool,
@@ -69,9 +69,7 @@ struct Redirect {
 #[derive(Default)]
 pub(super) struct Loans {
     all: Vec<Loan>,
-    /// By the address of the variable.
-    pub of_variable: FxHashMap<Value, Vec<LoanId>>,
-    /// Those of the closures that are being called.
+    /// The loans of the closures that are being called.
     pub running: Vec<LoanId>,
     /// The step at which each open loop began.
     pub open_loops: Vec<usize>,
@@ -102,20 +100,16 @@ impl Lowering {
         site: CaptureSite,
         closure: &'static Closure,
         access: Access,
-        variable: &Val,
+        variable: &RustValue,
     ) -> LoanId {
         let pointer = self.address(variable).pointer;
-        let redirect = (self.hindsight.captures.get(&site) == Some(&Remedy::Redirect)).then(|| {
-            let place = self.b.new_var(Type::Ptr);
-            self.b.effect(Op::Set(place, pointer));
-            let is_whole = self.b.new_var(Type::Bool);
-            let yes = self.b.constant(1, Type::Bool);
-            self.b.effect(Op::Set(is_whole, yes));
-            Redirect { place, copy: self.spill(variable).pointer, is_whole }
-        });
-        self.loans.is_any_redirected |= redirect.is_some();
+        let mut redirect = None;
+        if self.feedback.captures.get(&site) == Some(&CaptureOverride::Redirect) {
+            redirect = Some(self.new_redirect(variable, pointer));
+            self.loans.is_any_redirected = true;
+        }
         let id = LoanId(self.loans.all.len());
-        self.loans.of_variable.entry(pointer).or_default().push(id);
+        self.per_function.loans.entry(pointer).or_default().push(id);
         self.loans.all.push(Loan {
             site,
             body: self.frame().body,
@@ -126,11 +120,22 @@ impl Lowering {
             called: None,
             is_assigned: false,
             is_outlived: false,
-            block: self.b.block,
+            block: self.builder.block,
             splits: Vec::new(),
             redirect,
         });
         id
+    }
+
+    /// Copies the variable at `pointer`. The closure uses the original until that is assigned.
+    fn new_redirect(&mut self, variable: &RustValue, pointer: Value) -> Redirect {
+        let place = self.builder.new_var(Type::Ptr);
+        self.builder.effect(Op::Set(place, pointer));
+        let is_whole = self.builder.new_var(Type::Bool);
+        let yes = self.builder.constant(1, Type::Bool);
+        self.builder.effect(Op::Set(is_whole, yes));
+        let copy = self.spill(variable).pointer;
+        Redirect { place, copy, is_whole }
     }
 
     /// Notes a call of the closure. Gives the address to use, unless it is the one that the closure holds.
@@ -138,24 +143,24 @@ impl Lowering {
         let loan = &mut self.loans.all[id.0];
         loan.called = Some(self.steps);
         if loan.is_outlived {
-            self.hindsight.captures.insert(loan.site, Remedy::Move);
+            self.feedback.captures.insert(loan.site, CaptureOverride::Move);
         } else if loan.is_assigned {
-            self.hindsight.captures.entry(loan.site).or_insert(Remedy::Redirect);
+            self.feedback.captures.entry(loan.site).or_insert(CaptureOverride::Redirect);
         }
         let Some(redirect) = loan.redirect else { return Ok(None) };
         // An assignment in any other block may lie on a path that never calls the closure.
-        if loan.splits.contains(&loan.block) || loan.splits.contains(&self.b.block) {
+        if loan.splits.contains(&loan.block) || loan.splits.contains(&self.builder.block) {
             return self.refuse(PARTLY_TAKEN);
         }
-        let is_whole = self.b.get(redirect.is_whole);
+        let is_whole = self.builder.get(redirect.is_whole);
         self.check(is_whole, PARTLY_TAKEN, Vec::new())?;
-        Ok(Some(self.b.get(redirect.place)))
+        Ok(Some(self.builder.get(redirect.place)))
     }
 
     /// Tells the loans of a variable that it, or a field of it, is about to be assigned.
     pub(super) fn note_assignment(&mut self, place: NodeId) {
         let Some((variable, assigned)) = self.assigned_fields(place) else { return };
-        for id in self.loans.of_variable.get(&variable).cloned().unwrap_or_default() {
+        for id in self.per_function.loans.get(&variable).cloned().unwrap_or_default() {
             let loan = &mut self.loans.all[id.0];
             let used = loan.used_fields(&assigned);
             let overlaps = |used: &Vec<&str>| used.starts_with(&assigned) || assigned.starts_with(used);
@@ -167,16 +172,16 @@ impl Lowering {
             let comes_again =
                 |&start: &usize| loan.made < start && loan.called.is_some_and(|called| start <= called);
             if self.loans.open_loops.iter().any(comes_again) {
-                self.hindsight.captures.entry(loan.site).or_insert(Remedy::Redirect);
+                self.feedback.captures.entry(loan.site).or_insert(CaptureOverride::Redirect);
             }
             let Some(redirect) = loan.redirect else { continue };
             // The closure may have borrowed another field, and its changes to that would go to the copy.
             if loan.access != Access::Read && !used.iter().all(|used| used.starts_with(&assigned)) {
-                loan.splits.push(self.b.block);
-                let no = self.b.constant(0, Type::Bool);
-                self.b.effect(Op::Set(redirect.is_whole, no));
+                loan.splits.push(self.builder.block);
+                let no = self.builder.constant(0, Type::Bool);
+                self.builder.effect(Op::Set(redirect.is_whole, no));
             }
-            self.b.effect(Op::Set(redirect.place, redirect.copy));
+            self.builder.effect(Op::Set(redirect.place, redirect.copy));
         }
     }
 
@@ -192,9 +197,10 @@ impl Lowering {
         };
         let Data::Memory(address) = variable.data else { return None };
         // A reference has no fields of its own, so a path through one ends here.
-        fields
-            .iter()
-            .try_fold(&variable.ty, |ty, name| Some(&ty.fields(0).iter().find(|f| f.name == *name)?.ty))?;
+        let mut ty = &variable.ty;
+        for name in &fields {
+            ty = &ty.fields(0).iter().find(|field| field.name == *name)?.ty;
+        }
         Some((address.pointer, fields))
     }
 }
@@ -237,12 +243,10 @@ impl Loan {
             Pattern::Fields { fields, .. } => {
                 fields.iter().all(|(name, inner)| *name != field || is_wild(inner))
             }
-            Pattern::Tuple { front, back, .. } => {
-                match field.parse().ok().and_then(|index: usize| front.get(index)) {
-                    Some(inner) => is_wild(inner),
-                    None => back.iter().all(is_wild),
-                }
-            }
+            Pattern::Tuple { front, back, .. } => match field.parse::<usize>() {
+                Ok(index) if index < front.len() => is_wild(&front[index]),
+                _ => back.iter().all(is_wild),
+            },
             _ => false,
         }
     }

@@ -1,6 +1,8 @@
-//! Patterns: first a test, and then, where it holds, the bindings.
+//! Pattern matching, in two steps: a test that gives a `bool`, and then, where that holds, the bindings.
+//!
+//! There is no decision tree. The arms of a `match` are tested in turn, and LLVM makes a switch of them where it can.
 
-use super::value::{Address, Val};
+use super::value::{Address, RustValue};
 use super::{Flow, Local, Lowering};
 use crate::compiler::ir::{Binary, Compare, Type, Value};
 use crate::compiler::layout::{Kind, Layout};
@@ -26,8 +28,10 @@ impl Lowering {
 
     /// A pattern and all those within it.
     fn subpatterns(&self, id: PatternId) -> Vec<Pattern> {
-        let (mut found, mut open) = (Vec::new(), vec![id]);
-        while let Some(pattern) = open.pop().map(|id| self.pattern(id)) {
+        let mut found = Vec::new();
+        let mut open = vec![id];
+        while let Some(id) = open.pop() {
+            let pattern = self.pattern(id);
             found.push(pattern);
             match pattern {
                 Pattern::Bind { inner: Some(inner), .. } | Pattern::Deref(inner) => open.push(inner),
@@ -52,37 +56,44 @@ impl Lowering {
             .any(|pattern| matches!(pattern, Pattern::Bind { mode: BindMode::RefMut, .. }))
     }
 
-    pub(super) fn test(&mut self, id: PatternId, place: &Val) -> Flow<Value> {
+    /// Whether `place` matches a pattern.
+    pub(super) fn test_pattern(&mut self, id: PatternId, place: &RustValue) -> Flow<Value> {
         let pattern = self.pattern(id);
         match pattern {
-            Pattern::Wild | Pattern::Bind { inner: None, .. } => return Ok(self.b.constant(1, Type::Bool)),
-            Pattern::Bind { inner: Some(inner), .. } => return self.test(inner, place),
-            Pattern::Deref(inner) => return self.deref(place).and_then(|place| self.test(inner, &place)),
+            Pattern::Wild | Pattern::Bind { inner: None, .. } => {
+                return Ok(self.builder.constant(1, Type::Bool));
+            }
+            Pattern::Bind { inner: Some(inner), .. } => return self.test_pattern(inner, place),
+            Pattern::Deref(inner) => {
+                let place = self.deref(place)?;
+                return self.test_pattern(inner, &place);
+            }
             Pattern::Or(choices) => {
-                return self.combine(Binary::Or, choices, |this, &choice| this.test(choice, place));
+                return self.combine(Binary::Or, choices, |this, &choice| this.test_pattern(choice, place));
             }
             _ => {}
         }
-        let place = self.peel(place.clone())?;
+        let place = self.auto_deref(place.clone())?;
         let fits = match pattern {
             Pattern::Equal(term) => {
-                return self.term(term, &place.ty).and_then(|datum| self.equals(&place, &datum));
+                let datum = self.term(term, &place.ty)?;
+                return self.equals(&place, &datum);
             }
             Pattern::Range { start, end, inclusive } => {
-                let limits =
-                    [(start, CompareOp::Ge), (end, if inclusive { CompareOp::Le } else { CompareOp::Lt })];
-                return self.combine(
-                    Binary::And,
-                    limits.iter().filter_map(|&(term, op)| Some((term?, op))),
-                    |this, (term, op)| {
-                        this.term(term, &place.ty).and_then(|datum| this.compare_with(op, &place, &datum))
-                    },
-                );
+                let below = if inclusive { CompareOp::Le } else { CompareOp::Lt };
+                let mut holds = self.builder.constant(1, Type::Bool);
+                for (limit, op) in [(start, CompareOp::Ge), (end, below)] {
+                    let Some(limit) = limit else { continue };
+                    let datum = self.term(limit, &place.ty)?;
+                    let is_within = self.compare_with(op, &place, &datum)?;
+                    holds = self.builder.binary(Binary::And, holds, is_within);
+                }
+                return Ok(holds);
             }
             Pattern::Slice { front, rest, back } => {
-                let (least, len) =
-                    (self.index_constant((front.len() + back.len()) as u64), self.len(&place)?);
-                self.b.compare(if rest.is_some() { Compare::ULe } else { Compare::Eq }, least, len)
+                let least = self.index_constant((front.len() + back.len()) as u64);
+                let len = self.len(&place)?;
+                self.builder.compare(if rest.is_some() { Compare::ULe } else { Compare::Eq }, least, len)
             }
             Pattern::Variant(name) if !matches!(place.ty.kind, Kind::Enum { .. }) => {
                 let name = self.variant_name(name)?;
@@ -91,7 +102,8 @@ impl Lowering {
                 ));
             }
             Pattern::Variant(variant) | Pattern::Fields { variant, .. } | Pattern::Tuple { variant, .. } => {
-                self.variant(&place.ty, variant).map(|variant| self.is_variant(&place, variant))?
+                let variant = self.variant(&place.ty, variant)?;
+                self.is_variant(&place, variant)
             }
             _ => return self.bug("a pattern is out of place"),
         };
@@ -101,9 +113,9 @@ impl Lowering {
             return Ok(fits);
         }
         // The parts exist only if the variant or the length fits.
-        self.both(fits, |this| {
-            let parts = this.parts(pattern, &place)?;
-            this.combine(Binary::And, parts, |this, (inner, part)| this.test(inner, &part))
+        self.short_circuit_and(fits, |this| {
+            let parts = this.subpattern_places(pattern, &place)?;
+            this.combine(Binary::And, parts, |this, (inner, part)| this.test_pattern(inner, &part))
         })
     }
 
@@ -114,10 +126,12 @@ impl Lowering {
         items: impl IntoIterator<Item = T>,
         mut test: impl FnMut(&mut Self, T) -> Flow<Value>,
     ) -> Flow<Value> {
-        let neutral = self.b.constant((op == Binary::And).into(), Type::Bool);
-        items
-            .into_iter()
-            .try_fold(neutral, |so_far, item| test(self, item).map(|holds| self.b.binary(op, so_far, holds)))
+        let mut combined = self.builder.constant((op == Binary::And).into(), Type::Bool);
+        for item in items {
+            let holds = test(self, item)?;
+            combined = self.builder.binary(op, combined, holds);
+        }
+        Ok(combined)
     }
 
     fn term(&mut self, term: Term, ty: &Layout) -> Flow<Datum> {
@@ -127,31 +141,33 @@ impl Lowering {
         }
     }
 
-    fn compare_with(&mut self, op: CompareOp, place: &Val, datum: &Datum) -> Flow<Value> {
-        let (value, Some(bits)) = (self.scalar(place)?, datum.bits()) else {
+    fn compare_with(&mut self, op: CompareOp, place: &RustValue, datum: &Datum) -> Flow<Value> {
+        let value = self.scalar(place)?;
+        let Some(bits) = datum.bits() else {
             return self.bug("a limit is no scalar");
         };
-        let limit = self.b.constant(bits, self.b.function.type_of(value));
+        let limit = self.builder.constant(bits, self.builder.function.type_of(value));
         Ok(self.compare_scalars(op, &place.ty, value, limit))
     }
 
     /// Matches a constant, field by field.
-    fn equals(&mut self, place: &Val, datum: &Datum) -> Flow<Value> {
+    fn equals(&mut self, place: &RustValue, datum: &Datum) -> Flow<Value> {
         if let Datum::Reference(target) = datum {
             return self.equals(place, target);
         }
-        let place = self.peel(place.clone())?;
+        let place = self.auto_deref(place.clone())?;
         let datum = datum.unpacked();
         let Some((variant, items)) = datum.parts() else {
             return self.compare_with(CompareOp::Eq, &place, &datum);
         };
         let fits = if place.ty.element().is_some() {
-            let (len, wanted) = (self.len(&place)?, self.index_constant(items.len() as u64));
-            self.b.compare(Compare::Eq, len, wanted)
+            let len = self.len(&place)?;
+            let wanted = self.index_constant(items.len() as u64);
+            self.builder.compare(Compare::Eq, len, wanted)
         } else {
             self.is_variant(&place, variant)
         };
-        self.both(fits, |this| {
+        self.short_circuit_and(fits, |this| {
             this.combine(Binary::And, (0..).zip(items), |this, (index, item): (u64, _)| {
                 let at = this.index_constant(index);
                 let part = match place.ty.fields(variant).get(index as usize) {
@@ -164,7 +180,11 @@ impl Lowering {
     }
 
     /// The patterns directly within one, each with its part of `place`.
-    fn parts(&mut self, pattern: Pattern, place: &Val) -> Flow<Vec<(PatternId, Val)>> {
+    fn subpattern_places(
+        &mut self,
+        pattern: Pattern,
+        place: &RustValue,
+    ) -> Flow<Vec<(PatternId, RustValue)>> {
         match pattern {
             Pattern::Fields { variant, fields } => {
                 let variant = self.variant(&place.ty, variant)?;
@@ -176,19 +196,20 @@ impl Lowering {
                 Ok(pairs.map(|(&inner, field)| (inner, self.project(place, field))).collect())
             }
             Pattern::Slice { front, rest, back } => {
-                let (len, mut parts) = (self.len(place)?, Vec::new());
+                let len = self.len(place)?;
+                let mut parts = Vec::new();
                 for (index, &inner) in (0..).zip(front) {
                     let index = self.index_constant(index);
                     parts.push((inner, self.element(place, index)?));
                 }
                 for (from_end, &inner) in (1..).zip(back.iter().rev()) {
-                    let index = self.b.binary_with(Binary::Sub, len, from_end);
+                    let index = self.builder.binary_with(Binary::Sub, len, from_end);
                     parts.push((inner, self.element(place, index)?));
                 }
-                parts.extend(
-                    rest.map(|rest| Ok((rest, self.middle(place, front.len() as u64, back.len() as u64)?)))
-                        .transpose()?,
-                );
+                if let Some(rest) = rest {
+                    let middle = self.subslice(place, front.len() as u64, back.len() as u64)?;
+                    parts.push((rest, middle));
+                }
                 Ok(parts)
             }
             _ => Ok(Vec::new()),
@@ -196,65 +217,82 @@ impl Lowering {
     }
 
     /// An array or slice without its ends.
-    fn middle(&mut self, place: &Val, front: u64, back: u64) -> Flow<Val> {
-        let (start, len) = (self.index_constant(front), self.len(place)?);
+    fn subslice(&mut self, place: &RustValue, front: u64, back: u64) -> Flow<RustValue> {
+        let start = self.index_constant(front);
+        let len = self.len(place)?;
         let first = self.element(place, start)?;
         let address = self.address(&first);
         let (count, len) = match place.ty.kind {
             Kind::Array(_, count) => (Some(count - front - back), None),
-            _ => (None, Some(self.b.binary_with(Binary::Sub, len, (front + back).into()))),
+            _ => (None, Some(self.builder.binary_with(Binary::Sub, len, (front + back).into()))),
         };
-        Ok(Val::memory(Layout::sequence(first.ty, count), Address { len, ..address }, place.origin))
+        Ok(RustValue::in_memory(Layout::sequence(first.ty, count), Address { len, ..address }, place.origin))
     }
 
     /// Binds the variables of a pattern that `place` matches.
-    pub(super) fn bind(&mut self, id: PatternId, place: &Val) -> Flow<()> {
-        let place = self.with_home(place.clone());
+    pub(super) fn bind(&mut self, id: PatternId, place: &RustValue) -> Flow<()> {
+        let place = self.with_stable_address(place.clone());
         self.bind_as(id, &place, Binding { by_reference: false, assigns: false })
     }
 
-    fn bind_as(&mut self, id: PatternId, place: &Val, binding: Binding) -> Flow<()> {
+    fn bind_as(&mut self, id: PatternId, place: &RustValue, binding: Binding) -> Flow<()> {
         match self.pattern(id) {
             Pattern::Bind { local, mode, inner: None } => self.bind_variable(local, mode, place, binding),
             Pattern::Bind { local, mode, inner: Some(inner) } => {
                 let place = place.clone().shared();
-                self.bind_as(inner, &place, binding)
-                    .and_then(|()| self.bind_variable(local, mode, &place, binding))
+                self.bind_as(inner, &place, binding)?;
+                self.bind_variable(local, mode, &place, binding)
             }
             _ if self.variables(id).is_empty() => Ok(()),
-            Pattern::Deref(inner) => self
-                .deref(place)
-                .and_then(|place| self.bind_as(inner, &place, Binding { by_reference: false, ..binding })),
+            Pattern::Deref(inner) => {
+                let place = self.deref(place)?;
+                self.bind_as(inner, &place, Binding { by_reference: false, ..binding })
+            }
             Pattern::Or(choices) => {
                 if !binding.assigns {
-                    self.variables(id)
-                        .into_iter()
-                        .for_each(|local| self.frame_mut().locals[local as usize] = Local::Pending(None));
+                    for local in self.variables(id) {
+                        self.frame_mut().locals[local as usize] = Local::Pending(None);
+                    }
                 }
-                self.bind_first(choices, place, Binding { assigns: true, ..binding }).map(drop)
+                self.bind_first(choices, place, Binding { assigns: true, ..binding })?;
+                Ok(())
             }
             pattern => {
                 let binding = Binding {
                     by_reference: binding.by_reference || place.ty.referent().is_some(),
                     ..binding
                 };
-                let place = self.peel(place.clone())?;
-                self.parts(pattern, &place)?
-                    .iter()
-                    .try_for_each(|(inner, part)| self.bind_as(*inner, part, binding))
+                let place = self.auto_deref(place.clone())?;
+                for (inner, part) in self.subpattern_places(pattern, &place)? {
+                    self.bind_as(inner, &part, binding)?;
+                }
+                Ok(())
             }
         }
     }
 
     /// Binds by the first alternative that matches.
-    fn bind_first(&mut self, choices: &[PatternId], place: &Val, binding: Binding) -> Flow<Val> {
+    fn bind_first(&mut self, choices: &[PatternId], place: &RustValue, binding: Binding) -> Flow<RustValue> {
         let Some((&first, rest)) = choices.split_first() else { return Ok(self.unit()) };
-        let matches = if rest.is_empty() { self.b.constant(1, Type::Bool) } else { self.test(first, place)? };
-        let then = |this: &mut Self| this.bind_as(first, place, binding).map(|()| this.unit());
-        self.choose(matches, then, |this| this.bind_first(rest, place, binding))
+        let matches = if rest.is_empty() {
+            self.builder.constant(1, Type::Bool)
+        } else {
+            self.test_pattern(first, place)?
+        };
+        let then = |this: &mut Self| {
+            this.bind_as(first, place, binding)?;
+            Ok(this.unit())
+        };
+        self.if_else(matches, then, |this| this.bind_first(rest, place, binding))
     }
 
-    fn bind_variable(&mut self, local: LocalId, mode: BindMode, place: &Val, binding: Binding) -> Flow<()> {
+    fn bind_variable(
+        &mut self,
+        local: LocalId,
+        mode: BindMode,
+        place: &RustValue,
+        binding: Binding,
+    ) -> Flow<()> {
         let value = match mode {
             BindMode::RefMut => self.borrow(place, true)?,
             BindMode::Ref => self.borrow(place, false)?,
@@ -265,7 +303,7 @@ impl Lowering {
             return self.set_local(local, value);
         }
         let variable =
-            if mode == BindMode::Mut { self.changeable(&value) } else { self.fixed_variable(value) };
+            if mode == BindMode::Mut { self.mutable_place(&value) } else { self.immutable_variable(value) };
         self.frame_mut().locals[local as usize] = Local::Bound(variable);
         Ok(())
     }
