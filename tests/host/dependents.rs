@@ -46,13 +46,18 @@ fn kernels_and_bundles_follow_rustcs_overflow_checks() {
 /// The file that holds Terrane stays the same here, and so does the type of each function.
 #[test]
 fn the_disk_cache_notices_a_rebuild_of_a_program_that_has_terrane_in_a_shared_library() {
-    let manifest = "edition = '2024'\n[dependencies]\nterrane.path = TERRANE\nshared.path = 'shared'\n";
+    let manifest = "edition = '2024'\n[dependencies]\nterrane.path = TERRANE\nruntime.path = 'runtime'\n";
     let project = Project::new("dynamic", manifest);
     project.write(
-        "shared/Cargo.toml",
-        "[package]\nname = 'shared'\nedition = '2024'\n[lib]\ncrate-type = ['dylib']\n[dependencies]\nterrane.path = TERRANE",
+        "runtime/Cargo.toml",
+        "[package]\nname = 'runtime'\nedition = '2024'\n[lib]\ncrate-type = ['dylib']\n[dependencies]\nterrane.path = TERRANE",
     );
-    project.write("shared/src/lib.rs", "pub use terrane::Device;");
+    // rustc exports the methods of impls whose bounds cannot hold, though it generates no code for them.
+    let build =
+        r#"fn main() { println!("cargo::rustc-link-arg=-Wl,--undefined-version,--allow-shlib-undefined") }"#;
+    project.write("build.rs", build);
+    project.write("runtime/build.rs", build);
+    project.write("runtime/src/lib.rs", "pub use terrane::Device;");
     let cache = tempfile::tempdir().unwrap();
     let run = |source: &str| {
         project.write("src/main.rs", source);

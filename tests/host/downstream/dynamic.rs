@@ -9,7 +9,7 @@ fn fail(a: u32) {
 }
 
 fn main() -> terrane::Result<()> {
-    let device = shared::Device::cpu()?;
+    let device = runtime::Device::cpu()?;
     fail::launch(&device, Grid::new(1, 1), 1)?;
     let error = device.synchronize().unwrap_err();
     let fault = error.fault().unwrap();
