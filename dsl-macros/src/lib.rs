@@ -1,59 +1,73 @@
 //! The procedural macros of Terrane. Depend on `terrane`, which re-exports and documents them.
 //!
-//! Each macro leaves the user's item as it is and adds a hidden *twin*: the item's syntax tree, and an
-//! unreachable copy of its code from which rustc infers a table of types, constants and callees.
+//! A proc macro sees no types, but the run-time compiler needs them. So each macro leaves the user's function, the
+//! *original*, as it is, and adds a hidden *twin* that is never called. The twin holds three things:
+//!
+//! - the **tree**: the function's syntax, as static data;
+//! - the **copy**: its code again, unreachable, with *probes* around the expressions whose types matter;
+//! - the **facts**: a table of the types, constants and callees that rustc inferred at those probes.
+//!
+//! For `x * 2.0` they are, in short:
+//!
+//! ```text
+//! tree    [Local(0), Number { value: 2.0, ty: 0 }, Binary { op: Mul, left: 0, right: 1, callee: 1 }]
+//! copy    slot1.value(x) * slot2.value(slot0.value(2.0))
+//! facts   [slot0.ty(), slot1.mul(slot2)]
+//! ```
+//!
+//! A *slot* is a variable of no size, `Slot<T>`, whose `T` rustc infers from the copy. The tree names facts by index.
+//!
+//! Each folder imports only from those above it:
+//!
+//! | Folder | Job |
+//! |---|---|
+//! | [`environment`] | Reads rustc's command line and source files |
+//! | [`common`] | Errors, names and helpers for syn's types |
+//! | [`parse`] | Turns tokens into the macros' own data |
+//! | [`check`] | Refuses what no kernel can do |
+//! | [`desugar`] | Rewrites syntax as simpler Rust |
+//! | [`translate`] | Turns one function's body into tree, copy and facts |
+//! | [`expand`] | Writes the items that each macro outputs |
 
-mod arguments;
-mod body;
-mod bounds;
-mod derive;
-mod device;
-mod echo;
-mod groups;
-mod kernel;
-mod library;
-mod names;
-mod opaque;
-mod original;
-mod printf;
-mod ptx;
-mod quoted;
-mod refuse;
-mod rustc;
-mod shaping;
-mod source;
-mod twin;
+mod check;
+mod common;
+mod desugar;
+mod environment;
+mod expand;
+mod parse;
+mod translate;
 
 use proc_macro::TokenStream;
-use syn::{parse_macro_input, parse2};
 
-use groups::visible;
+use parse::invisible_groups::make_visible;
+use translate::Origin;
 
 #[proc_macro_attribute]
 pub fn kernel(options: TokenStream, item: TokenStream) -> TokenStream {
-    with_large_stack(|| original::beside(visible(item), |item| kernel::expand(options.into(), item)).into())
+    run(|| {
+        Ok(expand::original::keep(make_visible(item), |item| expand::kernel::expand(options.into(), item)))
+    })
 }
 
 #[proc_macro_attribute]
 pub fn device(options: TokenStream, item: TokenStream) -> TokenStream {
-    with_large_stack(|| {
-        original::beside(visible(item), |item| {
+    run(|| {
+        Ok(expand::original::keep(make_visible(item), |item| {
             syn::parse::<syn::parse::Nothing>(options)
                 .map_err(|error| syn::Error::new(error.span(), "`#[device]` takes no options"))?;
-            device::expand(item, twin::Origin::User)
-        })
-        .into()
+            expand::device::expand(item, Origin::User)
+        }))
     })
 }
 
 #[proc_macro_derive(DeviceType)]
 pub fn device_type(item: TokenStream) -> TokenStream {
-    with_large_stack(|| finish(parse2(visible(item)).and_then(|item| derive::expand(&item))))
+    run(|| expand::derive::expand(&syn::parse2(make_visible(item))?))
 }
 
 #[proc_macro_derive(Arguments)]
 pub fn arguments(item: TokenStream) -> TokenStream {
-    finish(parse2(visible(item)).and_then(|item| arguments::derive(&item)))
+    run(|| expand::arguments::expand(&syn::parse2(make_visible(item))?))
 }
 
 /// Quotes device code, and gives an `Expr`.
@@ -63,13 +77,13 @@ pub fn arguments(item: TokenStream) -> TokenStream {
 /// statements. A quote that is a closure gives an `Expr<fn(..) -> R>`.
 #[proc_macro]
 pub fn expr(input: TokenStream) -> TokenStream {
-    with_large_stack(|| finish(quoted::expand(visible(input))))
+    run(|| expand::quoted::expand(make_visible(input)))
 }
 
 /// Prints with a C format, which is checked against the arguments' types.
 #[proc_macro]
 pub fn printf(input: TokenStream) -> TokenStream {
-    finish(parse2(visible(input)).map(|call: printf::Printf| call.on_host()))
+    run(|| Ok(desugar::printf::host_call(&syn::parse2(make_visible(input))?)))
 }
 
 /// Inline PTX, within `unsafe`, with an optional block of Rust for where it cannot run.
@@ -78,52 +92,51 @@ pub fn printf(input: TokenStream) -> TokenStream {
 /// page on SIMT lists the operands and options.
 #[proc_macro]
 pub fn ptx(input: TokenStream) -> TokenStream {
-    finish(parse_macro_input!(input as ptx::Ptx).expand(proc_macro2::Span::call_site()))
+    run(|| Ok(desugar::ptx::plain_calls(&syn::parse(input)?, proc_macro2::Span::call_site())))
 }
 
 /// `#[twin]` with originals that panic, saying that the given thing exists only within a launch.
 #[doc(hidden)]
 #[proc_macro_attribute]
 pub fn in_launch(what: TokenStream, item: TokenStream) -> TokenStream {
-    finish(library::in_launch(&parse_macro_input!(what), parse_macro_input!(item)))
+    run(|| expand::library::in_launch(&syn::parse(what)?, syn::parse(item)?))
 }
 
 /// `#[device]` for Terrane's own functions, which fault at their caller and check overflow if it does.
 #[doc(hidden)]
 #[proc_macro_attribute]
 pub fn library(_: TokenStream, item: TokenStream) -> TokenStream {
-    original::beside(visible(item), |item| device::expand(item, twin::Origin::Library)).into()
+    run(|| {
+        Ok(expand::original::keep(make_visible(item), |item| expand::device::expand(item, Origin::Library)))
+    })
 }
 
 /// `#[library]` with no original, for what std already has on the host.
 #[doc(hidden)]
 #[proc_macro_attribute]
 pub fn twin(extension: TokenStream, item: TokenStream) -> TokenStream {
-    let extension = parse_macro_input!(extension);
-    finish(parse2(visible(item)).and_then(|item| library::twin_only(extension, item)))
+    run(|| expand::library::twin_only(syn::parse(extension)?, syn::parse2(make_visible(item))?))
 }
 
 /// A function that the lowering supplies. Its body, if it has one, runs on the host.
 #[doc(hidden)]
 #[proc_macro_attribute]
 pub fn intrinsic(which: TokenStream, item: TokenStream) -> TokenStream {
-    finish(library::intrinsic(which.into(), item.into()))
+    run(|| expand::library::intrinsic(which.into(), item.into()))
 }
 
 /// `#[derive(DeviceType)]` for the type in scope that the item mirrors.
 #[doc(hidden)]
 #[proc_macro_attribute]
 pub fn foreign(_: TokenStream, item: TokenStream) -> TokenStream {
-    finish(derive::foreign(&parse_macro_input!(item)))
+    run(|| expand::derive::foreign(&syn::parse(item)?))
 }
 
-/// Runs a macro on a stack of its own. syn and the translator recurse once for each `else if` or operator in a chain,
-/// and cargo builds macros with no optimisation, so rustc's stack would end after about a thousand.
-fn with_large_stack(expand: impl FnOnce() -> TokenStream) -> TokenStream {
+/// Runs a macro on a stack of its own, and turns an error into its output.
+///
+/// syn and the translator recurse once for each `else if` or operator in a chain, and cargo builds macros with no
+/// optimisation. So rustc's stack would end after about a thousand.
+fn run(expand: impl FnOnce() -> syn::Result<proc_macro2::TokenStream>) -> TokenStream {
     const STACK_BYTES: usize = 256 << 20;
-    stacker::grow(STACK_BYTES, expand)
-}
-
-fn finish(expansion: syn::Result<proc_macro2::TokenStream>) -> TokenStream {
-    expansion.unwrap_or_else(syn::Error::into_compile_error).into()
+    stacker::grow(STACK_BYTES, || expand().unwrap_or_else(syn::Error::into_compile_error).into())
 }

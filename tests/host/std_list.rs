@@ -94,7 +94,7 @@ fn the_page_lists_every_method() {
 
 #[test]
 fn the_page_and_the_macros_list_every_function() {
-    let (page, macros) = (read("docs/std.md"), read("dsl-macros/src/body/call.rs"));
+    let (page, macros) = (read("docs/std.md"), read("dsl-macros/src/common/std_twins.rs"));
     for (module, file) in MODULES {
         let source = library(file).replace("pub unsafe fn ", "pub fn ").replace("pub const fn ", "");
         let (_, known) = macros.split_once(&format!("(\"{module}\", ")).expect(module);

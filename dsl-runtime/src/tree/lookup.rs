@@ -1,4 +1,4 @@
-//! The types with which a copy checks that a method call means the same on the host. The macros' `body/lookup.rs`
+//! The types with which a copy checks that a method call means the same on the host. The macros' `name_check/method.rs`
 //! says how. None of this is ever called.
 //!
 //! Most of it chooses between cases by method lookup itself, which tries `self`, then `&self`, then `&mut self`.
@@ -37,7 +37,7 @@ impl<R, C, G, M> Call<R, C, M, G> {
     }
 }
 
-/// Ties the generic arguments of an opaque result to the twin's. The macros' `opaque.rs` says how.
+/// Ties the generic arguments of an opaque result to the twin's. The macros' `opaque_result.rs` says how.
 pub trait InferredFrom<Generics> {}
 
 impl<T, Generics> InferredFrom<Generics> for T {}

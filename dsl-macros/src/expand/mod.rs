@@ -1,0 +1,11 @@
+//! Writes the items that each macro outputs.
+
+pub mod arguments;
+pub mod derive;
+pub mod device;
+pub mod kernel;
+pub mod library;
+pub mod original;
+mod parameters;
+pub mod quoted;
+mod twin;
