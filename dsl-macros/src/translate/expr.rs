@@ -1,11 +1,11 @@
 //! The choice among the kinds of expression, and the simple kinds: literals, paths, fields, indexing and borrows.
 
-use proc_macro2::{Span, TokenStream};
+use proc_macro2::{Ident, Span, TokenStream};
 use quote::{format_ident, quote, quote_spanned};
 use syn::{Expr, UnOp, parse_quote_spanned};
 
 use super::Translator;
-use super::probe::call_on;
+use super::probe::{call_on, probe_value};
 use super::scope::{Access, Resolution, name_in_copy};
 use super::tree::{self, Id};
 use crate::common::{names, syntax};
@@ -26,8 +26,8 @@ impl Translator {
     pub(super) fn place(&mut self, expr: &mut Expr, access: Access) -> Id {
         let span = syntax::start_of(expr);
         if let Some(value) = tree::number(expr) {
-            let ty = self.type_of(expr, span);
-            return self.tree.node(span, quote!(Number { value: #value, ty: #ty }));
+            let slot = self.slots.plain(span);
+            return self.number(expr, &value, &slot);
         }
         if let Some(id) = self.quote_part(expr, span) {
             return id;
@@ -105,6 +105,14 @@ impl Translator {
             }
             _ => self.control(expr, span),
         }
+    }
+
+    /// A numeric literal with this `value`. `slot` gets its type.
+    pub(super) fn number(&mut self, literal: &mut Expr, value: &TokenStream, slot: &Ident) -> Id {
+        let span = syntax::start_of(literal);
+        probe_value(slot, literal);
+        let ty = self.type_fact(slot);
+        self.tree.node(span, quote!(Number { value: #value, ty: #ty }))
     }
 
     /// An expression that the host evaluates while the kernel is compiled.

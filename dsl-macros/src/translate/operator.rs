@@ -8,7 +8,7 @@ use quote::{ToTokens, format_ident, quote};
 use syn::spanned::Spanned;
 use syn::{BinOp, Expr, UnOp};
 
-use super::probe::{call_on, hide_expected_type, probe_value};
+use super::probe::{call_on, hide_expected_type, probe_place, probe_value};
 use super::scope::Access;
 use super::tree::{self, Id, optional};
 use super::{Origin, Translator};
@@ -43,20 +43,16 @@ impl Translator {
 
     fn arithmetic(&mut self, binary: &mut syn::ExprBinary, op: &Ident, method: &str) -> TokenStream {
         let span = binary.op.span();
-        let left = self.expr(&mut binary.left);
-        let right = self.expr(&mut binary.right);
-        let left_slot = self.value_slot(&mut binary.left, span);
-        let right_slot = self.value_slot(&mut binary.right, span);
+        let (left, left_slot) = self.operand(&mut binary.left, probe_value, span);
+        let (right, right_slot) = self.operand(&mut binary.right, probe_value, span);
         let callee = self.operator_callee(&left_slot, method, &right_slot);
         quote!(Binary { op: BinaryOp::#op, left: #left, right: #right, callee: #callee })
     }
 
     fn comparison(&mut self, binary: &mut syn::ExprBinary, op: &Ident, method: &str) -> TokenStream {
         let span = binary.op.span();
-        let left = self.expr(&mut binary.left);
-        let right = self.expr(&mut binary.right);
-        let left_slot = self.place_slot(&mut binary.left, span);
-        let right_slot = self.place_slot(&mut binary.right, span);
+        let (left, left_slot) = self.operand(&mut binary.left, probe_place, span);
+        let (right, right_slot) = self.operand(&mut binary.right, probe_place, span);
         let callee = self.operator_callee(&left_slot, method, &right_slot);
         quote!(Compare { op: CompareOp::#op, left: #left, right: #right, callee: #callee })
     }
@@ -65,12 +61,25 @@ impl Translator {
         let span = binary.op.span();
         let order_matters = self.origin == Origin::User && runs_code(&binary.left);
         let place = self.place(&mut binary.left, Access::Write);
-        let value = self.expr(&mut binary.right);
         let left_slot = self.place_slot(&mut binary.left, span);
-        let right_slot = self.value_slot(&mut binary.right, span);
+        let (value, right_slot) = self.operand(&mut binary.right, probe_value, span);
         let callee = self.operator_callee(&left_slot, method, &right_slot);
         let order = optional(order_matters.then(|| self.evaluation_order(&left_slot, &right_slot, span)));
         quote!(Update { op: BinaryOp::#op, place: #place, value: #value, callee: #callee, order: #order })
+    }
+
+    /// Translates an operand, and gives the slot of its type. `span` is the operator's.
+    fn operand(&mut self, operand: &mut Expr, probe: fn(&Ident, &mut Expr), span: Span) -> (Id, Ident) {
+        let slot = self.slots.plain(span);
+        // One slot can serve a number and its operator, which is less for rustc to check. A closure must capture two.
+        if !self.scopes.is_in_closure()
+            && let Some(value) = tree::number(operand)
+        {
+            return (self.number(operand, &value, &slot), slot);
+        }
+        let id = self.expr(operand);
+        probe(&slot, operand);
+        (id, slot)
     }
 
     fn operator_callee(&mut self, left: &Ident, method: &str, right: &Ident) -> Id {

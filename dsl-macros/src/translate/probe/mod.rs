@@ -111,7 +111,7 @@ pub(super) fn probe_value(slot: &Ident, value: &mut Expr) {
 }
 
 /// The place is not moved from, and need have no size.
-fn probe_place(slot: &Ident, place: &mut Expr) {
+pub(super) fn probe_place(slot: &Ident, place: &mut Expr) {
     let probe = call_on(slot, "place", quote_spanned!(slot.span()=> &(#place)));
     *place = Expr::Verbatim(quote_spanned!(slot.span()=> (*#probe)));
 }
