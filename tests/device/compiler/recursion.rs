@@ -7,6 +7,9 @@ use terrane::{ErrorKind, Result};
 
 pub fn tests() -> Vec<Test> {
     tests![
+        each_splice_of_a_closure_gets_its_own_code,
+        promoted_constants_outlive_their_frames,
+        recursion_through_a_closure,
         recursive_functions_give_the_hosts_results,
         quicksort_sorts_global_and_local_slices,
         a_tree_is_walked_with_a_closure,
@@ -322,5 +325,65 @@ fn shared_memory_in_recursion_is_refused(device: &Device) -> Result<()> {
     assert_eq!(error.kind(), ErrorKind::Compile, "{error}");
     let text = error.to_string();
     assert!(text.contains("shared memory") && text.contains("recursion.rs"), "{text}");
+    Ok(())
+}
+
+#[device]
+fn count_down(n: u32, last: &impl Fn() -> u32) -> u32 {
+    if n == 0 { last() } else { count_down(n - 1, last) + 1 }
+}
+
+fn each_splice_of_a_closure_gets_its_own_code(device: &Device) -> Result<()> {
+    let mut builder = terrane::KernelBuilder::new("nested");
+    let out = builder.slice_mut::<u32>();
+    let n = Symbol::<u32>::new("n");
+    let nest = |inner: Expr<u32>| expr!(count_down(#n, &|| #inner));
+    let total = nest(nest(expr!(100 * #n)));
+    let kernel = builder.build(&expr! { let #n = #out[0]; #out[0] = #total; });
+    let mut out = device.upload(&[3u32])?;
+    kernel.launch(device, Grid::new(1, 1), terrane::Args::new().slice_mut(&mut out))?;
+    assert_eq!(out.to_vec()?, [306]);
+    Ok(())
+}
+
+fn promoted_constants_outlive_their_frames(device: &Device) -> Result<()> {
+    #[device]
+    fn pick(n: u32) -> (&'static u32, &'static f32, &'static [&'static [u8; 2]; 2]) {
+        if n == 0 { (&([1, 2, 3][1] + 1), &(7.5 % 2.0), &[&[4, 5], &[6, 7]]) } else { pick(n - 1) }
+    }
+
+    #[device]
+    fn total(n: u32) -> f32 {
+        let (whole, fraction, lists) = pick(n);
+        let mut others = [9.0; 300];
+        others[n as usize] = pick(n + 1).2.len() as f32;
+        others[3] + *whole as f32 + *fraction + lists[n as usize % 2][0] as f32
+    }
+
+    #[kernel]
+    fn run(out: &mut [f32], n: u32) {
+        out[0] = total(n);
+    }
+
+    let mut out = device.zeros(1)?;
+    run::launch(device, Grid::new(1, 1), &mut out, 3)?;
+    assert_eq!(out.to_vec()?, [total(3)]);
+    Ok(())
+}
+
+fn recursion_through_a_closure(device: &Device) -> Result<()> {
+    #[device]
+    fn trees(leaves: u32) -> u32 {
+        if leaves == 1 { 1 } else { (1..leaves).map(|left| trees(left) * trees(leaves - left)).sum() }
+    }
+
+    #[kernel]
+    fn run(out: &mut [u32]) {
+        out[thread_idx().x] = trees(thread_idx().x as u32 + 1);
+    }
+
+    let mut out = device.zeros(8)?;
+    run::launch(device, Grid::new(1, 8), &mut out)?;
+    assert_eq!(out.to_vec()?, Vec::from_iter((1..=8).map(trees)));
     Ok(())
 }

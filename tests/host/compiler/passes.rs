@@ -49,7 +49,6 @@ for_gpu! {
     copies: copy_table;
     local: two_tables;
     recursion: count_bits;
-    shared: two_phases;
     ranges: within_tile;
     version: clear_front;
     poll: spin;
@@ -57,6 +56,11 @@ for_gpu! {
     unroll: dot;
     narrow: transposed;
     split in "split": five_stores;
+}
+
+#[test]
+fn shared_memory() {
+    snapshot("shared", "", || two_phases::compile(Target::sm(90)).map(drop));
 }
 
 #[test]
@@ -146,7 +150,8 @@ fn spin(flag: &mut [u32]) {
 
 #[kernel]
 fn needs_warp() {
-    ptx!("bar.warp.sync 0xffffffff;", options(whole_warp));
+    // SAFETY: it only waits for the warp.
+    unsafe { ptx!("bar.warp.sync 0xffffffff;", options(whole_warp)) };
 }
 
 #[kernel]

@@ -41,7 +41,7 @@ impl StoredKernel<'_> {
     pub fn bind(&self, source: &Source, fingerprints: &Fingerprints) -> Option<(Vec<Site>, Vec<Variable>)> {
         let target = Some(Target::sm(self.capability));
         let options = lower::Options { target, outlining: Outlining::Never, is_checked: false };
-        let lowered = stack::on_new_stack(|| lower::lower(source, options)).flatten().ok()?;
+        let lowered = stack::with_room(|| lower::lower(source, options)).ok()?;
         if !self.gives_the_same_results(&lowered, fingerprints) {
             return None;
         }

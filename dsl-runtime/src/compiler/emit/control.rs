@@ -45,7 +45,8 @@ impl Emitter<'_> {
             (false, true) => likely(true),
             _ => "",
         };
-        let usually = function.never_falls_through(otherwise) || !(function.never_falls_through(then) || function[then].is_empty());
+        let usually = function.never_falls_through(otherwise)
+            || !(function.never_falls_through(then) || function[then].is_empty());
         let condition = self.unswitchable(condition, usually);
         line!(self, "br i1 {condition}, label %{}, label %{}{weights}", label(then), label(otherwise));
         for block in [then, otherwise] {

@@ -88,6 +88,11 @@ impl Lowering {
         let left = self.value(operands[0])?;
         let right = self.value(operands[1])?;
         self.set_position(id);
+        if op == BinaryOp::Rem
+            && let Some(remainder) = self.promotable_remainder(&left, &right)
+        {
+            return Ok(remainder);
+        }
         if !is_builtin(op, left.ty.without_references(), right.ty.without_references()) {
             return self.call_at(id, self.callee(callee)?, vec![left, right]);
         }

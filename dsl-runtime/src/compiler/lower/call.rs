@@ -4,7 +4,7 @@
 //! same walk in a function of its own.
 
 use super::value::RustValue;
-use super::{Flow, Frame, Label, Local, Lowering, Stop};
+use super::{Flow, Frame, Label, Local, Lowering};
 use crate::compiler::layout::{Kind, QuoteScope, Ty};
 use crate::stack;
 use crate::tree::{Access, Body, Fact, FactId, LocalId, Node, NodeId, Param};
@@ -95,9 +95,10 @@ impl Lowering {
     }
 
     pub(super) fn call(&mut self, callable: Callable, args: Vec<RustValue>) -> Flow<RustValue> {
-        if stack::is_low() {
-            return stack::on_new_stack(|| self.call(callable, args)).map_err(Stop::Failed)?;
-        }
+        stack::with_room(|| self.call_with_room(callable, args))
+    }
+
+    fn call_with_room(&mut self, callable: Callable, args: Vec<RustValue>) -> Flow<RustValue> {
         let body = callable.body;
         let args = self.coerce_arguments(&callable, args)?;
         let is_function = callable.root == body.tree.root && !self.frames.is_empty();

@@ -45,6 +45,8 @@ impl Lowering {
         match value.data {
             Data::Leaves(ref leaf_values) => leaf_values.clone(),
             Data::Memory(address) => {
+                // A part of a literal must stay known, as it may be a part of a promoted constant in turn.
+                let address = self.promoted_address(value).unwrap_or(address);
                 value.ty.leaves.iter().flatten().map(|&(offset, ty)| self.load(address, offset, ty)).collect()
             }
         }

@@ -43,6 +43,22 @@ pub(super) struct Callees {
     track_caller_calls: usize,
     /// The functions that can be called again, among them those that are being written.
     known: FxHashMap<Instance, Callee>,
+    /// The functions with closures among their arguments that are being written, and the types of those arguments.
+    /// One closure in a quote's source has a different type here for each place that splices it.
+    ///
+    /// Each call of a closure tells its loans something, so such a function is written anew for each outermost call.
+    open_with_closures: Vec<(Instance, Vec<Ty>, Callee)>,
+}
+
+impl Callees {
+    fn find(&self, instance: Instance, args: &[RustValue]) -> Option<Callee> {
+        if !takes_closures(args) {
+            return self.known.get(&instance).copied();
+        }
+        let fit = |types: &[Ty]| types.iter().zip(args).all(|(ty, arg)| ty.same(&arg.ty));
+        let found = self.open_with_closures.iter().find(|(open, types, _)| *open == instance && fit(types));
+        found.map(|&(.., callee)| callee)
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -96,8 +112,8 @@ impl Lowering {
             let environment = Environment { owner: self.per_function.id, values: Vec::new() };
             outer_environment = self.environment.replace(environment);
         }
-        let callee = match self.callees.known.get(&instance) {
-            Some(&callee) => Ok(callee),
+        let callee = match self.callees.find(instance, args) {
+            Some(callee) => Ok(callee),
             None => self.define(body, instance, args, &result, purpose),
         };
         let mut own_environment = None;
@@ -199,7 +215,12 @@ impl Lowering {
         self.callees.functions.push(function.clone());
         let number = self.callees.functions.len();
         let mut callee = Callee { id: FunctionId(number as u32), may_return: true };
-        self.callees.known.insert(instance, callee);
+        if takes_closures {
+            let types = args.iter().map(|arg| arg.ty.clone()).collect();
+            self.callees.open_with_closures.push((instance, types, callee));
+        } else {
+            self.callees.known.insert(instance, callee);
+        }
 
         let hands_out_references =
             takes_closures || result.pointer_depth() > 0 || args.iter().any(|arg| arg.ty.pointer_depth() > 1);
@@ -216,8 +237,9 @@ impl Lowering {
         {
             outcome = self.refuse("this function reports its faults at each caller");
         }
-        // Each call of a closure tells its loans something, so the next outermost call walks the function again.
-        if takes_closures || matches!(outcome, Err(Stop::Failed(_))) {
+        if takes_closures {
+            self.callees.open_with_closures.pop();
+        } else if matches!(outcome, Err(Stop::Failed(_))) {
             self.callees.known.remove(&instance);
         }
         match outcome {

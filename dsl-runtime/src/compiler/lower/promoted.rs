@@ -71,6 +71,21 @@ impl Lowering {
         Some(Address { pointer: self.builder.offset(start, offset), align: place.ty.align, len })
     }
 
+    /// The remainder of two constant floats, if that is needed. The library's function for it would not fold.
+    pub(super) fn promotable_remainder(&mut self, left: &RustValue, right: &RustValue) -> Option<RustValue> {
+        self.per_function.literals.as_ref()?;
+        let ty = left.ty.as_scalar().filter(|&ty| right.ty.as_scalar() == Some(ty))?;
+        let dividend = self.leaves(left)[0];
+        let divisor = self.leaves(right)[0];
+        let (a, b) = self.builder.known(dividend).zip(self.builder.known(divisor))?;
+        let bits = match ty {
+            Type::F32 => (f32::from_bits(a as u32) % f32::from_bits(b as u32)).to_bits().into(),
+            Type::F64 => (f64::from_bits(a as u64) % f64::from_bits(b as u64)).to_bits().into(),
+            _ => return None,
+        };
+        Some(RustValue::from_leaves(left.ty.clone(), vec![self.builder.constant(bits, ty)]))
+    }
+
     fn intern_sorted(&mut self, mut data: ConstantData) -> Constant {
         data.addresses.sort_unstable();
         self.intern(data)

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::coerce::coerces;
 use super::value::{Origin, RustValue};
-use super::{Flow, Frame, Label, Local, Lowering, Stop};
+use super::{Flow, Frame, Label, Local, Lowering};
 use crate::compiler::input::Built;
 use crate::compiler::ir::FunctionId;
 use crate::compiler::layout::{QuoteScope, Ty};
@@ -111,11 +111,12 @@ impl Lowering {
         Ok(self.unit())
     }
 
-    /// Only a symbol that was declared `mut` gives a place that can be changed.
     fn lower_quote(&mut self, quote: &Quote, scope: QuoteScope) -> Flow<RustValue> {
-        if stack::is_low() {
-            return stack::on_new_stack(|| self.lower_quote(quote, scope)).map_err(Stop::Failed)?;
-        }
+        stack::with_room(|| self.lower_quote_with_room(quote, scope))
+    }
+
+    /// Only a symbol that was declared `mut` gives a place that can be changed.
+    fn lower_quote_with_room(&mut self, quote: &Quote, scope: QuoteScope) -> Flow<RustValue> {
         let value = match quote.form() {
             Form::Code(body, _) => self.quoted_code(quote, *body, scope)?,
             Form::List => self.statements(quote.parts(), scope)?,

@@ -58,6 +58,6 @@ pub(crate) fn for_cpu(source: &Source, variant: Variant) -> Result<Compiled<Host
 
 /// Runs `work` with room for its recursion, and makes an error of a panic.
 fn guarded<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
-    let outcome = stack::on_new_stack(|| catch_unwind(AssertUnwindSafe(work)))?;
+    let outcome = catch_unwind(AssertUnwindSafe(|| stack::with_room(work)));
     outcome.map_err(|_| Error::new(ErrorKind::Internal, "a bug in Terrane: the compiler panicked"))?
 }
