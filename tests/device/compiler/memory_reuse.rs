@@ -17,8 +17,8 @@ pub fn tests() -> Vec<Test> {
         a_reference_keeps_its_array_alive,
         phases_between_barriers_share_their_memory,
         shared_arrays_that_are_alive_together_are_refused,
-        phases_with_no_barrier_between_are_refused,
-        a_loop_needs_a_barrier_after_its_last_phase,
+        phases_get_the_barriers_that_they_need_to_fit,
+        shared_arrays_in_one_loop_keep_their_own_memory,
     ]
 }
 
@@ -303,25 +303,31 @@ fn phase(value: u32) -> u32 {
 }
 
 #[kernel]
-fn three_phases(rounds: usize, x: &mut [u32]) {
+fn three_phases(x: &mut [u32]) {
     let i = global_idx().x;
-    for _ in 0..rounds {
-        let first = phase(x[i]);
-        sync_threads();
-        let second = phase(first);
-        sync_threads();
-        x[i] = phase(second);
-        sync_threads();
-    }
+    let first = phase(x[i]);
+    sync_threads();
+    let second = phase(first);
+    sync_threads();
+    x[i] = phase(second);
 }
 
-fn phases_between_barriers_share_their_memory(device: &Device) -> Result<()> {
-    let rounds = 2;
+/// Without a barrier, one thread could fill the next array while another still reads the last.
+#[kernel]
+fn adjoining_phases(x: &mut [u32]) {
+    let i = global_idx().x;
+    x[i] = phase(phase(phase(x[i])));
+}
+
+fn assert_runs_three_phases(
+    device: &Device,
+    launch: impl Fn(Grid, &mut Buffer<u32>) -> Result<()>,
+) -> Result<()> {
     let mut values: Vec<u32> = (0..2 * THREADS as u32).map(|i| i * i).collect();
     let mut x = device.upload(&values)?;
-    three_phases::launch(device, Grid::new(2, THREADS), rounds, &mut x)?;
+    launch(Grid::new(2, THREADS), &mut x)?;
     for block in values.chunks_mut(THREADS) {
-        for _ in 0..3 * rounds {
+        for _ in 0..3 {
             let read = |thread: usize| block[source_of(thread) % THREADS] + source_of(thread) as u32;
             let next: [u32; THREADS] = std::array::from_fn(read);
             block.copy_from_slice(&next);
@@ -329,6 +335,14 @@ fn phases_between_barriers_share_their_memory(device: &Device) -> Result<()> {
     }
     assert_eq!(x.to_vec()?, values);
     Ok(())
+}
+
+fn phases_between_barriers_share_their_memory(device: &Device) -> Result<()> {
+    assert_runs_three_phases(device, |grid, x| three_phases::launch(device, grid, x))
+}
+
+fn phases_get_the_barriers_that_they_need_to_fit(device: &Device) -> Result<()> {
+    assert_runs_three_phases(device, |grid, x| adjoining_phases::launch(device, grid, x))
 }
 
 #[track_caller]
@@ -356,23 +370,7 @@ fn shared_arrays_that_are_alive_together_are_refused(device: &Device) -> Result<
     Ok(())
 }
 
-/// One thread may fill the second array while another still reads the first.
-#[kernel]
-fn adjoining_phases(x: &mut [u32]) {
-    let t = thread_idx().x;
-    x[t] = phase(phase(x[t]));
-}
-
-fn phases_with_no_barrier_between_are_refused(device: &Device) -> Result<()> {
-    assert_needs_both_arrays(adjoining_phases::launch(
-        device,
-        Grid::new(1, THREADS),
-        &mut device.zeros(THREADS)?,
-    ));
-    Ok(())
-}
-
-/// One thread may fill the first array for the next round while another still reads the second.
+/// A round may read what the last one left in either array.
 #[kernel]
 fn alternating_phases(rounds: usize, x: &mut [u32]) {
     let t = thread_idx().x;
@@ -383,7 +381,7 @@ fn alternating_phases(rounds: usize, x: &mut [u32]) {
     }
 }
 
-fn a_loop_needs_a_barrier_after_its_last_phase(device: &Device) -> Result<()> {
+fn shared_arrays_in_one_loop_keep_their_own_memory(device: &Device) -> Result<()> {
     let mut x = device.zeros(THREADS)?;
     assert_needs_both_arrays(alternating_phases::launch(device, Grid::new(1, THREADS), 2, &mut x));
     Ok(())

@@ -13,7 +13,14 @@ fn dump(test_modes: &str, work: impl FnOnce() -> Result<()>) -> Option<String> {
         return None;
     }
     let folder = tempfile::tempdir().unwrap();
-    assert_eq!(ask(&[("TERRANE_DUMP", &folder.path()), ("TERRANE_TEST", &test_modes)]), "done");
+    assert_eq!(
+        ask(&[
+            ("TERRANE_DUMP", &folder.path()),
+            ("TERRANE_DUMP_PASSES", &"1"),
+            ("TERRANE_TEST", &test_modes)
+        ]),
+        "done"
+    );
     let read = |suffix: &str| {
         let file = files(folder.path()).into_iter().find(|file| file.to_string_lossy().ends_with(suffix));
         std::fs::read_to_string(file.unwrap()).unwrap()
@@ -55,7 +62,7 @@ for_gpu! {
     whole_warps: needs_warp;
     unroll: dot;
     narrow: transposed;
-    split in "split": five_stores;
+    split in "split": many_stores;
 }
 
 #[test]
@@ -170,12 +177,12 @@ fn transposed() {
 }
 
 #[kernel]
-fn five_stores(out: &mut [u32], a: usize, b: usize, c: usize, d: usize) {
-    out[a] = 1;
-    out[b] = 2;
-    out[c] = 3;
-    out[d] = 4;
-    out[0] = 5;
+fn many_stores(out: &mut [u32]) {
+    out[0] = 1;
+    out[1] = 2;
+    out[2] = 3;
+    out[3] = 4;
+    out[4] = 5;
 }
 
 #[kernel]

@@ -105,7 +105,7 @@ impl<'a> Affine<'a> {
         match *op {
             Op::Primitive(Primitive::ThreadIdx(axis), _) => index(Index::Thread(axis)),
             Op::Primitive(Primitive::BlockIdx(axis), _) => index(Index::Block(axis)),
-            Op::Get(var) if counters.get(var)?.step.is_some() => index(Index::Counter(var, value)),
+            Op::Get(var) if counters.get(var).is_some() => index(Index::Counter(var, value)),
             _ if self.function.type_of(value) == Type::I128 => None,
             _ if !op.any_operand(|operand| self.forms.contains_key(&operand)) => None,
             Op::Binary(Binary::Add, a, b) => Some(self.form(a).plus(self.form(b))),

@@ -1,4 +1,4 @@
-//! `TERRANE_CACHE`, `TERRANE_DUMP`, `TERRANE_DUMP_SM`, `TERRANE_LINE_INFO` and `TERRANE_TEST`.
+//! The compiler's `TERRANE_` variables.
 //!
 //! An empty value counts as none.
 
@@ -44,10 +44,14 @@ pub(crate) fn dumped_targets() -> Result<Vec<Target>> {
 
 /// Whether PTX is to name its Rust lines.
 pub(crate) fn line_info() -> Result<bool> {
-    match setting("TERRANE_LINE_INFO") {
+    switch("TERRANE_LINE_INFO")
+}
+
+fn switch(name: &str) -> Result<bool> {
+    match setting(name) {
         Some(value) if value == Path::new("1") => Ok(true),
         Some(value) if value != Path::new("0") => {
-            Err(Error::invalid(format!("TERRANE_LINE_INFO must be 0 or 1, not `{}`", value.display())))
+            Err(Error::invalid(format!("{name} must be 0 or 1, not `{}`", value.display())))
         }
         _ => Ok(false),
     }
@@ -86,13 +90,15 @@ pub(crate) fn test_modes() -> Result<TestModes> {
 /// The folder that gets a copy of each stage of each kernel.
 pub(crate) struct Dump {
     folder: PathBuf,
+    /// Whether it gets the IR after each pass too.
+    pub has_passes: bool,
 }
 
 impl Dump {
     pub fn from_settings() -> Result<Option<Self>> {
         let Some(folder) = setting("TERRANE_DUMP") else { return Ok(None) };
         std::fs::create_dir_all(&folder).map_err(|error| unwritable(&folder, &error))?;
-        Ok(Some(Self { folder }))
+        Ok(Some(Self { folder, has_passes: switch("TERRANE_DUMP_PASSES")? }))
     }
 
     pub fn write(&self, name: &str, content: impl AsRef<[u8]>) -> Result<()> {

@@ -35,7 +35,10 @@ impl<'a> Compilation<'a> {
         let mut passes_text = String::new();
         let mut latest = lowered_text.clone();
         let mut observer = |pass: &str, module: &Module| {
-            let Some(text) = environment.dump.as_ref().map(|_| module.to_string()) else { return };
+            if !environment.dump.as_ref().is_some_and(|dump| dump.has_passes) {
+                return;
+            }
+            let text = module.to_string();
             if text != latest {
                 passes_text += &format!("== after {pass}\n{text}");
                 latest = text;
@@ -67,7 +70,9 @@ impl<'a> Compilation<'a> {
         let stem = format!("{:.100}-{:08x}", emit::entry_name(&module.name), key as u32);
         if let Some(dump) = &environment.dump {
             dump.write(&format!("{stem}.lowered.ir"), &self.lowered_text)?;
-            dump.write(&format!("{stem}.passes.ir"), &self.passes_text)?;
+            if dump.has_passes {
+                dump.write(&format!("{stem}.passes.ir"), &self.passes_text)?;
+            }
             dump.write(&format!("{stem}.optimised.ir"), module.to_string())?;
             dump.write(&format!("{stem}.ll"), ir)?;
         }

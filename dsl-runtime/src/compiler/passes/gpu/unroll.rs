@@ -1,6 +1,6 @@
 //! Unrolls the loops for which LLVM chooses a poor count on a GPU.
 
-use crate::compiler::analysis::{Affine, Analyses, Counters, Index, Launch, Ranges, Stride};
+use crate::compiler::analysis::{Affine, Analyses, Counters, Index, Launch, LoopContents, Ranges, Stride};
 use crate::compiler::ir::{Block, Cast, Function, Op, Unroll};
 use std::ops::RangeInclusive;
 
@@ -15,7 +15,7 @@ pub(crate) fn suggest_unrolling(function: &mut Function, launch: &Launch) {
     let analyses = Analyses::of(function);
     let counters = Counters::of(&analyses, &Ranges::of(&analyses, launch));
     let affine = Affine::of(function, &analyses.addresses, &counters);
-    let heuristic = UnrollHeuristic { analyses: &analyses, counters: &counters, affine: &affine };
+    let heuristic = UnrollHeuristic { analyses: &analyses, affine: &affine };
     let mut loops = Vec::new();
     function.walk(function.body, &mut |value, op| {
         if let Op::Loop(body, Unroll::Auto) = *op
@@ -31,7 +31,6 @@ pub(crate) fn suggest_unrolling(function: &mut Function, launch: &Launch) {
 
 struct UnrollHeuristic<'a> {
     analyses: &'a Analyses<'a>,
-    counters: &'a Counters,
     affine: &'a Affine<'a>,
 }
 
@@ -73,13 +72,8 @@ impl UnrollHeuristic<'_> {
 
     /// Whether an address has the loop's counter times a number that is not a constant, as `a[k * n]` has.
     fn has_stride(&self, body: Block) -> bool {
-        let is_own = |index| {
-            let Index::Counter(var, _) = index else { return false };
-            self.counters
-                .get(var)
-                .and_then(|counter| counter.step)
-                .is_some_and(|step| step.body == Some(body))
-        };
+        let contents = LoopContents::of(self.analyses.function, body);
+        let is_own = |index| matches!(index, Index::Counter(var, _) if contents.sets(var));
         self.analyses.function.any_op(body, |op| match *op {
             Op::Load { address, .. } | Op::Store { address, .. } => {
                 self.affine.form(address).stride(is_own) == Stride::Symbolic

@@ -1,9 +1,10 @@
 //! The stack frame of a recursive function: what it must keep while a recursive call runs.
 
 use crate::compiler::analysis::{Analyses, LiveRange, Point};
-use crate::compiler::ir::{Extent, Op, Root, Slot, Type, Value, Var};
-use rustc_hash::FxHashMap;
+use crate::compiler::ir::{Block, Extent, Op, Root, Slot, Type, Value, Var};
+use rustc_hash::{FxHashMap, FxHashSet};
 use std::cmp::Reverse;
+use std::collections::BTreeSet;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum FrameField {
@@ -33,11 +34,10 @@ impl StackFrame {
                 fields.push((FrameField::Value(value), scalar(ty)));
             }
         });
-        for (index, &ty) in (0..).zip(&function.vars) {
-            if liveness.var(Var(index)).is_some_and(|range| range.crosses(calls)) {
-                fields.push((FrameField::Var(Var(index)), scalar(ty)));
-            }
-        }
+        let mut saved = BTreeSet::new();
+        find_saved_vars(analyses, function.body, calls, &mut saved);
+        fields
+            .extend(saved.into_iter().map(|var| (FrameField::Var(var), scalar(function.vars[var.index()]))));
         for slot in (0..function.slots.len() as u32).map(Slot) {
             // A slot that is passed to a call is in use during it.
             let widened =
@@ -75,4 +75,27 @@ impl StackFrame {
 /// Whether an instruction is computed again wherever it is needed, and so is never kept.
 pub(super) fn is_rematerialised(op: &Op) -> bool {
     op.is_leaf() && !matches!(op, Op::Argument(_))
+}
+
+/// Adds the variables that may be read after a recursive call in the block, before they are set again.
+fn find_saved_vars(analyses: &Analyses, block: Block, calls: &[Point], saved: &mut BTreeSet<Var>) {
+    let Analyses { function, liveness, .. } = analyses;
+    // Going backwards: those that the straight run of code from here on sets before it reads them.
+    let mut overwritten = FxHashSet::default();
+    for &value in function[block].iter().rev() {
+        let point = liveness.span(value).start;
+        match function[value].op {
+            Op::Set(var, _) => _ = overwritten.insert(var),
+            Op::Get(var) => _ = overwritten.remove(&var),
+            _ if calls.binary_search(&point).is_ok() => {
+                let is_live = |var: &Var| liveness.var(*var).is_some_and(|range| range.crosses(&[point]));
+                let vars = (0..function.vars.len() as u32).map(Var);
+                saved.extend(vars.filter(|var| is_live(var) && !overwritten.contains(var)));
+            }
+            ref op => op.each_block(|inner| {
+                overwritten.clear();
+                find_saved_vars(analyses, inner, calls, saved);
+            }),
+        }
+    }
 }
