@@ -52,11 +52,6 @@ fn the_disk_cache_notices_a_rebuild_of_a_program_that_has_terrane_in_a_shared_li
         "runtime/Cargo.toml",
         "[package]\nname = 'runtime'\nedition = '2024'\n[lib]\ncrate-type = ['dylib']\n[dependencies]\nterrane.path = TERRANE",
     );
-    // rustc exports the methods of impls whose bounds cannot hold, though it generates no code for them.
-    let build =
-        r#"fn main() { println!("cargo::rustc-link-arg=-Wl,--undefined-version,--allow-shlib-undefined") }"#;
-    project.write("build.rs", build);
-    project.write("runtime/build.rs", build);
     project.write("runtime/src/lib.rs", "pub use terrane::Device;");
     let cache = tempfile::tempdir().unwrap();
     let run = |source: &str| {

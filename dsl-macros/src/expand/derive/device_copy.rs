@@ -31,15 +31,19 @@ pub fn implement(data: &DataType) -> TokenStream {
         let pattern = with_fields(variant, &fields);
         quote!(#pattern => { __digest.add(#index); #(#rt::DeviceCopy::__add_to(&#fields, __digest);)* })
     });
+    // If the bounds cannot hold, rustc compiles no methods. Unless they are `#[inline]`, a `dylib` still exports them, and
+    // fails to link.
     quote! {
         #allow #[automatically_derived] #[diagnostic::do_not_recommend]
         unsafe impl #impl_generics #rt::DeviceCopy for #name #type_generics #where_clause {
             const __ALWAYS_VALID: bool = #is_struct #(&& <#field_types as #rt::DeviceCopy>::__ALWAYS_VALID)*;
 
+            #[inline]
             unsafe fn __is_valid(__bytes: *const u8) -> bool {
                 unsafe { #is_valid }
             }
 
+            #[inline]
             fn __add_to(&self, __digest: &mut #rt::Digest) {
                 match *self { #(#hash_arms)* _ => {} }
             }
