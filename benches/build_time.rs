@@ -28,7 +28,7 @@ const fn shape(name: &'static str, start: &'static str, piece: &'static str, end
     Shape { name, start, piece, end }
 }
 
-const SHAPES: [Shape; 14] = [
+const SHAPES: [Shape; 15] = [
     shape("arms: literals", "match x {", "# => @,", "_ => y }"),
     shape("arms: arithmetic", "match x {", "# => y * @ + #,", "_ => y }"),
     shape("arms: chars", "match char::from_u32(x).unwrap() {", "'\\u{#}' => @,", "_ => y }"),
@@ -40,6 +40,7 @@ const SHAPES: [Shape; 14] = [
     shape("arms: in a closure", "(|x| match x {", "# => mix(y, #),", "_ => y })(x)"),
     shape("statements", "let mut sum = x;", "sum ^= y + #;", "sum"),
     shape("statements: indexing", "let mut sums = [x; 8];", "sums[# % 8] ^= y;", "sums[0]"),
+    shape("statements: prints", "", "println!(\"{x} #\");", "y"),
     shape("lets", "let value0 = x;", "let value@ = value# ^ y;", "value1"),
     shape("else-if chain", "", "if x == # { @ } else", "{ y }"),
     shape("array literal", "[", "#,", "y][x as usize]"),

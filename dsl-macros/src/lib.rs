@@ -21,13 +21,13 @@
 //!
 //! | Folder | Job |
 //! |---|---|
-//! | [`environment`] | Reads rustc's command line and source files |
-//! | [`common`] | Errors, names and helpers for syn's types |
-//! | [`parse`] | Turns tokens into the macros' own data |
-//! | [`check`] | Refuses what no kernel can do |
-//! | [`desugar`] | Rewrites syntax as simpler Rust |
-//! | [`translate`] | Turns one function's body into tree, copy and facts |
-//! | [`expand`] | Writes the items that each macro outputs |
+//! | `environment/` | Reads rustc's command line and source files |
+//! | `common/` | Errors, names and helpers for syn's types |
+//! | `parse/` | Turns tokens into the macros' own data |
+//! | `check/` | Refuses what no kernel can do |
+//! | `desugar/` | Rewrites syntax as simpler Rust |
+//! | `translate/` | Turns one function's body into tree, copy and facts |
+//! | `expand/` | Writes the items that each macro outputs |
 
 mod check;
 mod common;

@@ -133,11 +133,8 @@ impl Translator {
         for value in message.arguments.iter().rev().map(|argument| &argument.value) {
             references = quote_spanned!(generated=> (&(#value), #references));
         }
-        let write = formatting_closure(message, span);
-        let slot = self.slots.plain(span);
-        let probe = call_on(&slot, "format", quote!(#references, #write));
+        let (format, probe) = self.format(message, references, span);
         *expr = Expr::Verbatim(quote_spanned!(generated=> ({ #probe; #result })));
-        let format = self.fact_from(&slot, "format_fact");
         let sink = match sink {
             Sink::Stdout => quote!(Sink::Stdout),
             Sink::Stderr => quote!(Sink::Stderr),
@@ -145,18 +142,24 @@ impl Translator {
         };
         self.tree.node(span, quote!(Report { to: #sink, format: #format, args: #args }))
     }
-}
 
-/// A closure that writes a message, given a nested list of references to its arguments.
-fn formatting_closure(mut message: Message, span: Span) -> TokenStream {
-    let span = names::generated(span);
-    let output = names::hidden_at("output", span);
-    let values = names::hidden_at("values", span);
-    for (index, argument) in message.arguments.iter_mut().enumerate() {
-        let item = syntax::nested_item(index, span);
-        argument.value = Expr::Verbatim(quote_spanned!(span=> *#values #item));
+    /// The fact that writes a message on the host, and its probe. `references` is a nested list of the arguments.
+    fn format(&mut self, mut message: Message, references: TokenStream, span: Span) -> (Id, TokenStream) {
+        let slot = self.slots.plain(span);
+        let span = names::generated(span);
+        let output = names::hidden_at("output", span);
+        let values = names::hidden_at("values", span);
+        for (index, argument) in message.arguments.iter_mut().enumerate() {
+            let item = syntax::nested_item(index, span);
+            argument.value = Expr::Verbatim(quote_spanned!(span=> *#values #item));
+        }
+        let write = quote_spanned!(span=> ::core::fmt::write(#output, ::core::format_args!(#message)));
+        if let Some(fact) = self.batched_format(&slot, &write) {
+            return (fact, call_on(&slot, "value", references));
+        }
+        let closure = quote_spanned!(span=> |#output, #values| #write);
+        (self.fact_from(&slot, "format_fact"), call_on(&slot, "format", quote!(#references, #closure)))
     }
-    quote_spanned!(span=> |#output, #values| ::core::fmt::write(#output, ::core::format_args!(#message)))
 }
 
 /// What a call writes and where, if the macro `name` prints or panics.

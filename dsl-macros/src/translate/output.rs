@@ -130,9 +130,9 @@ impl Translator {
         let copy = if self.origin == Origin::TwinOnly { quote!(unsafe { #copy }) } else { copy };
         let Self { block_start, prologue, epilogue, facts, batches, slots, .. } = self;
         let constants = batches.constant_statements();
-        let variants = batches.variant_statements();
+        let final_batches = batches.final_statements();
         let copy = slots.group(quote!(#constants #block_start #prologue #copy));
-        let mut epilogue = slots.group(quote!(#epilogue #variants));
+        let mut epilogue = slots.group(quote!(#epilogue #final_batches));
         let facts = slots.substitute(quote!(#(#facts),*));
 
         let gate = names::hidden("gate");

@@ -1,11 +1,13 @@
-//! The probes of constants and variants that share a closure.
+//! The probes of constants, variants and formats that share a closure.
 //!
 //! rustc's time grows with the square of the number of closures in a function. So in a long one, the macros make each
 //! such probe an arm of a *batch*: a closure that takes the arm's number, and captures only slots.
 
+use std::fmt;
+
 use super::fact::conjure;
 use super::probe::test_datum;
-use super::{Datum, DeviceType, Evaluated, Fact, Slot, VariantProbe};
+use super::{Arena, Datum, DeviceType, Evaluated, Fact, Slot, VariantProbe};
 
 /// The slot of a batch.
 impl<B> Slot<B> {
@@ -21,6 +23,13 @@ impl<B> Slot<B> {
         B: Fn(usize, *const ()) -> bool,
     {
     }
+
+    /// The batch writes an arm's message, with the list of arguments at an address.
+    pub fn formats(self, _batch: B)
+    where
+        B: Fn(usize, &mut dyn fmt::Write, *const ()) -> fmt::Result,
+    {
+    }
 }
 
 /// The slot of the type that one arm deals with.
@@ -28,7 +37,7 @@ impl<A> Slot<A> {
     /// # Safety
     /// `address` is what the batch was given for this slot's arm.
     pub unsafe fn sample<'a>(self, address: *const ()) -> &'a A {
-        // SAFETY: `test` passes an `A`, which outlives the call of the batch.
+        // SAFETY: `test` and `write` pass an `A`, which outlives the call of the batch.
         unsafe { &*address.cast() }
     }
 
@@ -47,6 +56,14 @@ impl<A> Slot<A> {
     {
         Fact::Variant(VariantProbe { written, ty: A::__describe, matches: matches::<A, B, ARM> })
     }
+
+    pub const fn batched_format<B, const ARM: usize>(self, _batch: Slot<B>) -> Fact
+    where
+        A: DeviceType,
+        B: Fn(usize, &mut dyn fmt::Write, *const ()) -> fmt::Result,
+    {
+        Fact::Format(A::__describe, format::<A, B, ARM>)
+    }
 }
 
 fn evaluate<B: Fn(usize) -> Evaluated, const ARM: usize>() -> Evaluated {
@@ -63,4 +80,33 @@ fn test<A, B: Fn(usize, *const ()) -> bool, const ARM: usize>(value: &A) -> bool
     // SAFETY: a batch captures only slots.
     let batch = const { unsafe { conjure::<B>() } };
     batch(ARM, std::ptr::from_ref(value).cast())
+}
+
+fn format<A, B, const ARM: usize>(datum: &Datum) -> Option<String>
+where
+    A: DeviceType,
+    B: Fn(usize, &mut dyn fmt::Write, *const ()) -> fmt::Result,
+{
+    format_datum::<A>(datum, write::<A, B, ARM>)
+}
+
+fn write<A, B, const ARM: usize>(output: &mut dyn fmt::Write, arguments: &A) -> fmt::Result
+where
+    B: Fn(usize, &mut dyn fmt::Write, *const ()) -> fmt::Result,
+{
+    // SAFETY: a batch captures only slots.
+    let batch = const { unsafe { conjure::<B>() } };
+    batch(ARM, output, std::ptr::from_ref(arguments).cast())
+}
+
+fn format_datum<A: DeviceType>(
+    datum: &Datum,
+    write: fn(&mut dyn fmt::Write, &A) -> fmt::Result,
+) -> Option<String> {
+    let mut arena = Arena::default();
+    // SAFETY: the arguments are used up before the arena goes.
+    let arguments = unsafe { &*A::__decode(datum, &mut arena)? };
+    let mut text = String::new();
+    write(&mut text, arguments).ok()?;
+    Some(text)
 }

@@ -57,6 +57,15 @@ macro_rules! long_cases {
             [outer, inner]
         } => [1000, 6];
 
+        fn each_message_keeps_its_format(a, b) -> i32 {
+            let width = 4;
+            match a.rem_euclid(101) {
+                $($n => assert!(b == 1, "arm {} has {b:width$} and {:?}", $n, Some((a, 0.5))),)*
+                _ => {}
+            }
+            a
+        }
+
         fn each_renamed_variant_keeps_its_meaning(a, b) -> i32 {
             let step = match a.rem_euclid(101) {
                 $($n => if $n % 3 == 1 { Plus($n) } else if b > 0 { Minus($n + 1) } else { Step::Stop },)*

@@ -1,8 +1,9 @@
-//! Lets the constants and bare variants of a long function share closures.
+//! Lets the constants, bare variants and formats of a long function share closures.
 //!
-//! The host evaluates a constant, or tests for a variant, through a closure in the copy. In an incremental build rustc
-//! hashes all the types of a function once for each closure in it, so `n` closures cost `n²` steps. After the first few,
-//! each such probe therefore becomes an arm of a *batch*: one closure that takes the arm's number.
+//! The host evaluates a constant, tests for a variant or formats a message through a closure in the copy. In an
+//! incremental build rustc hashes all the types of a function once for each closure in it, so `n` closures cost `n²`
+//! steps. After the first few, each such probe therefore becomes an arm of a *batch*: one closure that takes the arm's
+//! number.
 //!
 //! ```text
 //! batch.constants(move |number| match number { 0 => slot7.encode(&Op::Add), 1 => slot9.encode(&Op::Sub), .. });
@@ -30,6 +31,7 @@ const BATCH_SIZE: usize = 64;
 pub struct Batches {
     constants: BatchList,
     variants: BatchList,
+    formats: BatchList,
 }
 
 /// The batches for one kind of probe.
@@ -49,12 +51,16 @@ struct Batch {
 impl Batches {
     /// Statements for the start of the copy, as it needs the constants' types.
     pub fn constant_statements(&self) -> TokenStream {
-        self.constants.statements("constants", None)
+        self.constants.statements("constants", TokenStream::new())
     }
 
-    /// Statements for the end of the copy, as they need the enums' types.
-    pub fn variant_statements(&self) -> TokenStream {
-        self.variants.statements("variants", Some(sample()))
+    /// Statements for the end of the copy, as they need the types of the enums and of the formats' arguments.
+    pub fn final_statements(&self) -> TokenStream {
+        let sample = sample();
+        let output = names::hidden("output");
+        let mut statements = self.variants.statements("variants", quote!(#sample));
+        statements.extend(self.formats.statements("formats", quote!(#output, #sample)));
+        statements
     }
 }
 
@@ -70,14 +76,14 @@ impl BatchList {
         (batch.slot.clone(), number)
     }
 
-    /// The statements that hand each closure to the `method` of its slot. Any `parameter` follows the arm's number.
-    fn statements(&self, method: &str, parameter: Option<Ident>) -> TokenStream {
+    /// The statements that hand each closure to the `method` of its slot. Any `parameters` follow the arm's number.
+    fn statements(&self, method: &str, parameters: TokenStream) -> TokenStream {
         let rt = names::rt();
         let number = names::hidden("number");
         let calls = self.batches.iter().map(|Batch { slot, arms }| {
             let numbers = 0..arms.len();
             // The original has each of these expressions too, and rustc checks there that they are safe.
-            let closure = quote!(move |#number, #parameter| unsafe {
+            let closure = quote!(move |#number, #parameters| unsafe {
                 match #number { #(#numbers => #arms,)* _ => #rt::never() }
             });
             call_on(slot, method, closure)
@@ -119,12 +125,27 @@ impl Translator {
         Some(self.add_fact(quote_spanned!(span=> #slot.batched_variant::<_, #number>(#batch, #name))))
     }
 
+    /// The fact of a format, if it joins a batch. `slot` is to get the type of the list of its arguments. `write` names
+    /// that list as the hidden variable `values`, and the writer as `output`.
+    pub(in crate::translate) fn batched_format(&mut self, slot: &Ident, write: &TokenStream) -> Option<Id> {
+        self.batches.formats.probe_count += 1;
+        if !self.joins_batch(&self.batches.formats) {
+            return None;
+        }
+        let span = slot.span();
+        let sample = sample();
+        let values = names::hidden("values");
+        let arm = quote_spanned!(span=> { let #values = #slot.sample(#sample); #write });
+        let (batch, number) = self.batches.formats.add_arm(arm, &mut self.slots);
+        Some(self.add_fact(quote_spanned!(span=> #slot.batched_format::<_, #number>(#batch))))
+    }
+
     fn joins_batch(&self, list: &BatchList) -> bool {
         list.probe_count > UNBATCHED && self.blocks_with_items == 0 && !self.scopes.is_in_closure()
     }
 }
 
-/// The parameter that points at the value which a batch of variants is to test.
+/// The parameter that points at the value which a batch is to test or to format.
 fn sample() -> Ident {
     names::hidden("sample")
 }
