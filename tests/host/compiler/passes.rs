@@ -144,6 +144,7 @@ fn set_own(out: &mut [u32]) {
 }
 
 #[kernel]
+#[allow(clippy::needless_range_loop, reason = "the index is what has a check")]
 fn clear_front(out: &mut [u32], n: usize) {
     for i in 0..n {
         out[i] = 0;
