@@ -9,6 +9,7 @@ use terrane::{Code, Constant, Global, Result, tensor};
 
 pub fn tests() -> Vec<Test> {
     tests![
+        a_long_chain_of_calls_is_inlined_for_its_barrier,
         every_kind_of_argument_and_result_survives_a_call,
         a_fault_is_the_same_either_way,
         a_marked_function_is_compiled_once,
@@ -542,5 +543,41 @@ fn the_checker_finds_the_same_stray_access_either_way(_: &Device) -> Result<()> 
         }
         assert_same_finding(&reports, finding, "stray");
     }
+    Ok(())
+}
+
+/// Each function of the chain is tried as a call first, and must leave no trace when that fails.
+fn a_long_chain_of_calls_is_inlined_for_its_barrier(device: &Device) -> Result<()> {
+    #[device]
+    fn halve(depth: u32) -> u32 {
+        if depth == 0 { 1 } else { halve(depth - 1) + halve(depth - 1) }
+    }
+
+    macro_rules! links {
+        ($($name:ident calls $next:ident;)*) => {$(
+            #[device]
+            #[inline(never)]
+            fn $name() -> u32 {
+                $next()
+            }
+        )*};
+    }
+    links! { a calls b; b calls c; c calls d; d calls e; e calls f; f calls g; g calls h; h calls last; }
+
+    #[device]
+    fn last() -> u32 {
+        let leaves = halve(14);
+        sync_threads();
+        leaves
+    }
+
+    #[kernel]
+    fn run(out: &mut [u32]) {
+        out[0] = a();
+    }
+
+    let mut out = device.zeros(1)?;
+    run::launch(device, Grid::new(1, 1), &mut out)?;
+    assert_eq!(out.to_vec()?, [1 << 14]);
     Ok(())
 }

@@ -9,6 +9,8 @@ use terrane::{ErrorKind, Result};
 
 pub fn tests() -> Vec<Test> {
     tests![
+        called_functions_do_not_stop_phases_from_sharing,
+        results_and_branches_take_no_second_array,
         calls_in_a_row_share_their_scratch,
         swaps_take_no_memory,
         moves_take_no_memory,
@@ -384,5 +386,51 @@ fn alternating_phases(rounds: usize, x: &mut [u32]) {
 fn shared_arrays_in_one_loop_keep_their_own_memory(device: &Device) -> Result<()> {
     let mut x = device.zeros(THREADS)?;
     assert_needs_both_arrays(alternating_phases::launch(device, Grid::new(1, THREADS), 2, &mut x));
+    Ok(())
+}
+
+fn called_functions_do_not_stop_phases_from_sharing(device: &Device) -> Result<()> {
+    #[device]
+    #[inline(never)]
+    fn tail(words: &[u32], from: usize) -> &[u32] {
+        &words[from..]
+    }
+
+    #[device]
+    #[inline(never)]
+    fn from_own_lane(value: u32) -> u32 {
+        warp::shuffle(value, warp::lane())
+    }
+
+    #[kernel]
+    fn run(x: &mut [u32]) {
+        let i = global_idx().x;
+        let first = tail(publish(x[i]), source_of(thread_idx().x))[0];
+        x[i] = phase(from_own_lane(phase(first)));
+    }
+
+    assert_runs_three_phases(device, |grid, x| run::launch(device, grid, x))
+}
+
+/// Two of these arrays would be past the limit. A GPU would reserve tens of gigabytes for one, so this only compiles.
+fn results_and_branches_take_no_second_array(_: &Device) -> Result<()> {
+    #[device]
+    #[inline(never)]
+    fn make(i: usize) -> [u32; 70_000] {
+        let mut table = [1; 70_000];
+        table[i] = 2;
+        table
+    }
+
+    #[kernel]
+    fn run(out: &mut [u32], i: usize) {
+        let mut table = if out[0] == 0 { make(i) } else { make(i + 1) };
+        out[1] = table[i];
+        table = make(i + 2);
+        out[2] = table[i];
+    }
+
+    let code = run::compile(Target::sm(90))?;
+    assert_eq!(code.ptx().matches("[280000]").count(), 1, "{}", code.ptx());
     Ok(())
 }

@@ -7,6 +7,8 @@ use terrane::{ErrorKind, Result};
 
 pub fn tests() -> Vec<Test> {
     tests![
+        an_element_of_a_literal_is_promoted,
+        a_frame_leaves_out_dead_scratch,
         each_splice_of_a_closure_gets_its_own_code,
         promoted_constants_outlive_their_frames,
         recursion_through_a_closure,
@@ -385,5 +387,60 @@ fn recursion_through_a_closure(device: &Device) -> Result<()> {
     let mut out = device.zeros(8)?;
     run::launch(device, Grid::new(1, 8), &mut out)?;
     assert_eq!(out.to_vec()?, Vec::from_iter((1..=8).map(trees)));
+    Ok(())
+}
+
+fn an_element_of_a_literal_is_promoted(device: &Device) -> Result<()> {
+    #[device]
+    fn first(n: usize, i: usize) -> &'static u32 {
+        if n == 0 { &[10, 20][i] } else { first(n - 1, i) }
+    }
+
+    #[device]
+    #[inline(never)]
+    fn second(i: usize) -> &'static [u32; 2] {
+        &[[30, 40], [50, 60]][i]
+    }
+
+    #[kernel]
+    fn run(out: &mut [u32], i: usize) {
+        let number = first(i, i);
+        let row = second(i);
+        out[0] = *first(i, 1 - i) + second(1 - i)[0];
+        out[1] = *number + row[1];
+    }
+
+    let mut out = device.zeros(2)?;
+    run::launch(device, Grid::new(1, 1), &mut out, 1)?;
+    assert_eq!(out.to_vec()?, [40, 80]);
+    Ok(())
+}
+
+fn a_frame_leaves_out_dead_scratch(device: &Device) -> Result<()> {
+    #[device]
+    fn leaf(n: usize) -> u32 {
+        let mut scratch = [1; 256];
+        scratch[n % 256] = 2;
+        scratch[n / 2 % 256]
+    }
+
+    #[device]
+    fn walk(n: usize) -> u32 {
+        let mut kept = [0; 8];
+        for child in n.saturating_sub(1)..n {
+            kept[child % 8] += leaf(child);
+            kept[n % 8] += walk(child);
+        }
+        kept.iter().sum()
+    }
+
+    #[kernel]
+    fn run(out: &mut [u32], n: usize) {
+        out[0] = walk(n);
+    }
+
+    let mut out = device.zeros(1)?;
+    run::launch(device, Grid::new(1, 1), &mut out, 100)?;
+    assert_eq!(out.to_vec()?, [walk(100)]);
     Ok(())
 }

@@ -207,7 +207,12 @@ impl Solver<'_> {
                 self.store(to, &content);
             }
             Op::Cast(_, operand) => self.escape(&self.pointer(operand)),
-            Op::Return(_) => op.each_operand(|operand| self.escape(&self.pointer(operand))),
+            // The caller takes any result to point where its arguments do.
+            Op::Return(_) => op.each_operand(|operand| {
+                let mut pointer = self.pointer(operand);
+                pointer.roots.retain(|root| *root != Root::Argument);
+                self.escape(&pointer);
+            }),
             _ if op.effects().contains(Effects::CAPTURES) => {
                 op.each_operand(|operand| self.escape(&self.pointer(operand)));
             }
@@ -234,6 +239,13 @@ impl Solver<'_> {
                 pointer
             }
             Op::Select { then, otherwise, .. } => self.union(self.pointer(then), &self.pointer(otherwise)),
+            Op::Output(whole, _) => {
+                let mut pointer = PointsTo { offset_align: 1, ..PointsTo::start_of(Root::Unknown) };
+                function[whole]
+                    .op
+                    .each_operand(|argument| pointer = self.union(pointer.clone(), &self.pointer(argument)));
+                pointer
+            }
             Op::Get(var) => self.read(Location::Var(var.index())),
             Op::Load { address, .. } => {
                 let loaded = self.load(address);

@@ -25,7 +25,7 @@ pub(super) use loops::LoopContents;
 pub(super) use probes::{Probes, watched};
 pub(super) use ranges::{Launch, Ranges, SMALL};
 pub(super) use uniformity::Uniformity;
-pub(super) use waiting::{waits_at_barriers, waits_for_others};
+pub(super) use waiting::{may_spin, spins, waits_at_barriers, waits_for_others};
 
 use super::ir::Function;
 

@@ -122,3 +122,16 @@ impl<'a> Taint<'a> {
         is_source || op.any_operand(|operand| self.values.contains(&operand))
     }
 }
+
+/// Whether the loop may be waiting for an atomic to change.
+pub(crate) fn spins(function: &Function, addresses: &Addresses, body: Block) -> bool {
+    function.effects(body).contains(Effects::ATOMIC) && waits_for_others(function, addresses, body)
+}
+
+/// Whether the function may wait for another thread by some means other than a barrier or a warp operation.
+pub(crate) fn may_spin(function: &Function, addresses: &Addresses) -> bool {
+    function.any_op(function.body, |op| match *op {
+        Op::Loop(body, _) => spins(function, addresses, body),
+        _ => op.effects().contains(Effects::MAY_SPIN),
+    })
+}

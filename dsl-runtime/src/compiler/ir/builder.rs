@@ -49,6 +49,7 @@ impl Builder {
         let function = Function {
             arguments: old.arguments.clone(),
             results: old.results.clone(),
+            returns_in_memory: old.returns_in_memory,
             vars: old.vars.clone(),
             slots: old.slots.clone(),
             overlays: old.overlays.clone(),

@@ -34,6 +34,8 @@ bitflags::bitflags! {
         const JUMPS = 1 << 16;
         /// It must run, for a reason that no other flag gives.
         const SIDE_EFFECT = 1 << 17;
+        /// It may wait for another thread by some means other than a barrier or a warp operation.
+        const MAY_SPIN = 1 << 18;
     }
 }
 
@@ -136,6 +138,7 @@ fn opaque() -> Effects {
         | Effects::CAPTURES
         | Effects::READS_MEMORY
         | Effects::WRITES_MEMORY
+        | Effects::MAY_SPIN
 }
 
 fn of_assembly(assembly: &Assembly) -> Effects {

@@ -60,6 +60,8 @@ pub(crate) struct Function {
     pub globals: Arc<Globals>,
     pub arguments: Vec<Type>,
     pub results: Vec<Type>,
+    /// Whether the last argument is the address of new memory, which is to hold the result.
+    pub returns_in_memory: bool,
     pub body: Block,
     pub blocks: Vec<Vec<Value>>,
     /// Only the instructions that the body reaches count.
@@ -174,6 +176,7 @@ impl Function {
             globals,
             arguments: Vec::new(),
             results: Vec::new(),
+            returns_in_memory: false,
             body: Block(0),
             blocks: vec![Vec::new()],
             instructions: Vec::new(),

@@ -213,17 +213,9 @@ impl Layout {
         }
     }
 
-    /// The most references and pointers that can be followed, one after another, from a value of this type.
-    pub fn pointer_depth(&self) -> usize {
-        if self.portable {
-            return 0;
-        }
-        // A `MaybeUninit` has no parts, and may hide any.
-        if self.leaves.is_none() && self.parts().is_empty() {
-            return usize::from(u8::MAX);
-        }
-        let deepest = self.parts().into_iter().map(|part| part.pointer_depth()).fold(0, usize::max);
-        deepest + usize::from(matches!(self.kind, Kind::Pointer { .. }))
+    /// Whether it is nothing but numbers, which are kept as leaves.
+    pub fn is_numbers(&self) -> bool {
+        self.leaves.as_ref().is_some_and(|leaves| leaves.iter().all(|&(_, leaf)| leaf != Type::Ptr))
     }
 
     /// Whether a value of one type is a value of the other. Mutability and rawness make no difference.

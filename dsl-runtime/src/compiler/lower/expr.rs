@@ -187,7 +187,11 @@ impl Lowering {
         self.set_position(id);
         let is_array_or_slice = base.ty.without_references().element().is_some();
         if is_array_or_slice && matches!(index.ty.kind, Kind::Int { signed: false }) {
-            let base = self.auto_deref(base)?;
+            let mut base = self.auto_deref(base)?;
+            // An element of a literal is promoted with it, whichever element it is.
+            if !is_mutated && let Some(address) = self.promoted_address(&base) {
+                base = RustValue::in_memory(base.ty, address, Origin::Immutable);
+            }
             let index = self.scalar(&index)?;
             let len = self.len(&base)?;
             let holds = self.builder.compare(Compare::ULt, index, len);

@@ -25,7 +25,7 @@ pub(super) struct FunctionState {
     pub unroll: Unroll,
     /// Present in a called function that takes closures.
     pub environment_address: Option<Value>,
-    /// Present in a called function that may hand out a reference.
+    /// Present in a called function.
     pub literals: Option<Literals>,
     /// The constants that quotes have spliced, by their identities. A table may be spliced many times.
     pub spliced_constants: FxHashMap<usize, RustValue>,
@@ -66,14 +66,11 @@ impl Lowering {
         id: FunctionId,
         mut function: Function,
         purpose: Purpose,
-        hands_out_references: bool,
     ) -> SuspendedCaller {
         function.globals = take(&mut self.builder.function.globals);
         let mut builder = Builder::within(function, self.builder.position);
         let mut state = FunctionState::new(&mut builder, id, purpose);
-        if hands_out_references {
-            state.literals = Some(Literals::default());
-        }
+        state.literals = Some(Literals::default());
         SuspendedCaller {
             builder: replace(&mut self.builder, builder),
             state: replace(&mut self.per_function, state),

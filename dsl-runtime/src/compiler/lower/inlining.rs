@@ -33,7 +33,7 @@ struct Thresholds {
     total: usize,
 }
 
-const USUAL: Thresholds = Thresholds { calls: 4, each: 300, total: 16_000 };
+const USUAL: Thresholds = Thresholds { calls: 4, each: 300, total: 32_000 };
 const EAGER: Thresholds = Thresholds { calls: 1, each: 60, total: 0 };
 
 /// What earlier walks have found.
@@ -80,9 +80,11 @@ impl Lowering {
             return self.call_outlined(body, instance, &args, Purpose::Recursion(body.name()));
         }
         if let Some(instance) = self.instance_to_try(body, instance, &args) {
+            let steps = self.steps;
             match self.call_outlined(body, instance, &args, Purpose::Trial) {
                 Err(Stop::Failed(_)) => {
                     self.feedback.calls.must_inline.insert(body.id);
+                    self.steps = steps;
                 }
                 outcome => {
                     *self.inlining.called.entry(instance).or_default() += 1;
@@ -113,10 +115,10 @@ impl Lowering {
             return None;
         }
         let result = self.type_in(body, body.tree.result?).ok()?;
-        let mut types = args.iter().map(|arg| &arg.ty).chain([&result]);
+        let has_closures = result.has_closures || args.iter().any(|arg| arg.ty.has_closures);
         // The checker holds an access to the bounds of its allocation, which a callee would not know.
-        let needs_inlining =
-            types.any(|ty| ty.has_closures || self.options.is_checked && ty.pointer_depth() > 0);
+        let passes_memory = !result.is_numbers() || args.iter().any(|arg| !arg.ty.is_numbers());
+        let needs_inlining = has_closures || self.options.is_checked && passes_memory;
         (!needs_inlining).then_some(chosen)
     }
 

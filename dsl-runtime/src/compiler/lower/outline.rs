@@ -90,7 +90,10 @@ fn declare_function(body: Body, role: Role, args: &[RustValue], result: &Layout)
     }
     match result.leaves {
         Some(_) => function.results = passed_types(result),
-        None => function.arguments.push(Type::Ptr),
+        None => {
+            function.arguments.push(Type::Ptr);
+            function.returns_in_memory = true;
+        }
     }
     function
 }
@@ -222,10 +225,8 @@ impl Lowering {
             self.callees.known.insert(instance, callee);
         }
 
-        let hands_out_references =
-            takes_closures || result.pointer_depth() > 0 || args.iter().any(|arg| arg.ty.pointer_depth() > 1);
         let reports_before = self.reports_so_far();
-        let caller = self.enter_callee(callee.id, function, purpose, hands_out_references);
+        let caller = self.enter_callee(callee.id, function, purpose);
         let mut outcome = self.write_body(body, args, result);
         self.finish_function();
         self.callees.functions[number - 1] = self.resume_caller(caller);

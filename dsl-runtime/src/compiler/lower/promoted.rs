@@ -1,7 +1,7 @@
 //! Borrowed constants, such as `&[1, 2]`, which Rust promotes to statics.
 //!
 //! Elsewhere the lowering puts them in slots, like any temporary. But a slot ends with the call of its function. So
-//! in a called function that may hand out a reference, whatever is borrowed and wholly known is read-only data.
+//! in a called function, whatever is borrowed and wholly known is read-only data.
 
 use super::Lowering;
 use super::value::{Address, Data, Origin, RustValue};

@@ -41,6 +41,8 @@ pub(super) struct Optimised {
     pub launch: Launch,
     pub guard: Guard,
     pub modes: TestModes,
+    /// Whether LLVM is to run its own passes.
+    pub needs_llvm_passes: bool,
 }
 
 /// Is shown the module after each pass, with the pass's name.
@@ -65,6 +67,9 @@ pub(super) fn optimise(
     }
     audit::enforce_audits(&mut passes.module);
     limits::check_optimised(&passes.module)?;
+    // The checker would not know the bounds of an array that is passed between the parts of a function. Its calls
+    // take most of a checked kernel's time anyway, so LLVM just leaves a large one as it is.
+    let is_too_large = variant.checked && passes.module.functions.iter().any(split::is_too_large_for_cpu);
     if !variant.checked {
         passes.on_module("split", |module| split::split_large_functions(module, processor, modes.split))?;
     }
@@ -74,7 +79,9 @@ pub(super) fn optimise(
     let Passes { mut module, launch, .. } = passes;
     summarise::summarise_calls(&mut module);
     module.verify("the last pass")?;
-    Ok(Optimised { module, launch, guard, modes })
+    // An audit tests Terrane's passes, and on the CPU LLVM's would take most of its time.
+    let is_audit_on_cpu = modes.audit && processor == Processor::Cpu;
+    Ok(Optimised { module, launch, guard, modes, needs_llvm_passes: !is_too_large && !is_audit_on_cpu })
 }
 
 struct Passes<'a> {
@@ -145,11 +152,11 @@ impl Passes<'_> {
     fn lay_out_memory(&mut self) -> Result<()> {
         let is_checked = self.launch.variant.checked;
         summarise::summarise_calls(&mut self.module);
-        if !is_checked {
-            self.on_functions("copies", |function, _| memory::copies::forward_copies(function))?;
-        }
+        self.on_functions("copies", |function, _| memory::copies::remove_temporaries(function, is_checked))?;
         self.on_functions("local", |function, _| memory::local::reuse_local_memory(function))?;
-        if recursion::remove_recursion(&mut self.module)? {
+        let has_recursion = recursion::remove_recursion(&mut self.module)?;
+        self.module.functions.iter_mut().for_each(memory::local::remove_lifetime_starts);
+        if has_recursion {
             self.finish("recursion")?;
             self.clean_up()?;
         }

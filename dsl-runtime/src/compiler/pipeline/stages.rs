@@ -60,7 +60,17 @@ impl<'a> Compilation<'a> {
         let called = &module.demands.outside;
         let linked = (!called.is_empty()).then(|| environment.linked.needed_for(called));
         let llvm_identity = environment.llvm_identity.clone()?;
-        let key = llvm_key(ir, (machine, llvm_identity, llvm::OPTIONS, environment.modes, &linked));
+        let key = llvm_key(
+            ir,
+            (
+                machine,
+                llvm_identity,
+                llvm::OPTIONS,
+                environment.modes,
+                self.optimised.needs_llvm_passes,
+                &linked,
+            ),
+        );
         if environment.reads_cache
             && let Some(code) = environment.store.as_ref().and_then(|store| store.read(key))
         {
@@ -80,8 +90,7 @@ impl<'a> Compilation<'a> {
             name: &module.name,
             ir,
             outside: linked.as_ref().map(|linked| linked.contents()),
-            // An audit tests Terrane's passes, and on the CPU LLVM's would take most of its time.
-            optimises: !(environment.modes.audit && self.processor == Processor::Cpu),
+            optimises: self.optimised.needs_llvm_passes,
             keeps_optimised_ir: environment.dump.is_some(),
         };
         let output = llvm::on_own_thread(|llvm| generate(llvm, input))?;

@@ -15,23 +15,26 @@ use crate::compiler::passes::cleanup::dead::remove_dead;
 use crate::compiler::passes::rewrite::{Pass, Rewriter};
 use rustc_hash::FxHashMap;
 
-/// A function of up to this weight stays whole.
-const MOST_WEIGHT: usize = 6000;
-const REGION_WEIGHT: usize = 1000;
+/// A function of up to the first weight stays whole. A heavier one is split into regions of the second.
+const GPU_WEIGHTS: (usize, usize) = (10_000, 2000);
+const CPU_WEIGHTS: (usize, usize) = (6000, 1000);
+
+/// For the test mode `split`.
+const TINY_WEIGHTS: (usize, usize) = (40, 40);
 
 /// On the CPU, a check in the kernel itself is a way out of the loop over threads, and LLVM compares every two of
 /// those. That loop cannot be vectorised anyway, so calls in it cost little.
 const THREAD_LOOP_EXIT_WEIGHT: usize = 64;
 
-/// In the test mode `split`, this stands for both.
-const TINY_WEIGHT: usize = 40;
-
 /// A region that would pass more scalars than this stays where it is.
 const MOST_PASSED: usize = 256;
 
 pub(crate) fn split_large_functions(module: &mut Module, processor: Processor, is_eager: bool) {
-    let most_weight = if is_eager { TINY_WEIGHT } else { MOST_WEIGHT };
-    let region_weight = if is_eager { TINY_WEIGHT } else { REGION_WEIGHT };
+    let (most_weight, region_weight) = match processor {
+        _ if is_eager => TINY_WEIGHTS,
+        Processor::Gpu => GPU_WEIGHTS,
+        Processor::Cpu => CPU_WEIGHTS,
+    };
     for index in 0..module.functions.len() {
         let old = &module.functions[index];
         let mut total = 0;
@@ -61,6 +64,13 @@ pub(crate) fn split_large_functions(module: &mut Module, processor: Processor, i
         remove_dead(&mut module.functions[index], false);
         module.functions.extend(made);
     }
+}
+
+/// Whether a function is so large that LLVM would take long to optimise it whole.
+pub(crate) fn is_too_large_for_cpu(function: &Function) -> bool {
+    let mut total = 0;
+    function.walk(function.body, &mut |_, op| total += weight(op));
+    total + THREAD_LOOP_EXIT_WEIGHT * checks_outside_loops(function, function.body) > CPU_WEIGHTS.0
 }
 
 fn checks_outside_loops(function: &Function, block: Block) -> usize {

@@ -2,7 +2,7 @@
 //!
 //! The other passes see one function at a time, and know of a call only what these effects say.
 
-use crate::compiler::analysis::{Addresses, call_graph};
+use crate::compiler::analysis::{Addresses, call_graph, may_spin};
 use crate::compiler::ir::{Effects, Function, FunctionId, Module, Op, Root, Type};
 
 /// A recursive call keeps every effect.
@@ -43,6 +43,7 @@ fn summary(function: &Function) -> Effects {
             _ => op.effects(),
         };
     });
+    effects.set(Effects::MAY_SPIN, may_spin(function, &addresses));
     effects.set(Effects::CAPTURES, addresses.escapes(Root::Argument));
     effects - Effects::LOCAL
 }

@@ -2,6 +2,9 @@
 //!
 //! The lowering reads `b` into a new slot before it assigns `a = b`. If that slot is used for nothing else, nothing
 //! writes `b` in between, and the two cannot overlap, then `b` is copied straight to `a`.
+//!
+//! A function that returns a large value copies it to memory that its caller has set aside, and that nothing else can
+//! reach. If that copy is from a whole slot, the slot lies there from the start.
 
 use crate::compiler::analysis::Addresses;
 use crate::compiler::ir::{Function, Op, Value};
@@ -12,17 +15,47 @@ const LEAST_BYTES: u64 = 256;
 /// How many instructions may lie between the two copies.
 const MOST_BETWEEN: usize = 64;
 
-pub(crate) fn forward_copies(function: &mut Function) {
+/// What the checker finds stays the same: a read keeps its line, and an array its bounds.
+pub(crate) fn remove_temporaries(function: &mut Function, is_checked: bool) {
     if !function.any_op(function.body, |op| matches!(op, Op::Copy { bytes: LEAST_BYTES.., .. })) {
         return;
     }
-    let addresses = Addresses::of(function);
+    forward_copies(function, is_checked);
+    if function.returns_in_memory && !is_checked {
+        build_result_in_place(function);
+    }
+}
+
+/// How often each value is an operand.
+fn count_uses(function: &Function) -> Vec<u32> {
     let mut uses = vec![0; function.instructions.len()];
     function.walk(function.body, &mut |_, op| {
         if !matches!(op, Op::LifetimeStart(_)) {
             op.each_operand(|operand| uses[operand.index()] += 1);
         }
     });
+    uses
+}
+
+fn build_result_in_place(function: &mut Function) {
+    let result = Op::Argument(function.arguments.len() as u32 - 1);
+    let uses = count_uses(function);
+    let is_only_copy = |&value: &Value| matches!(function[value].op, Op::Copy { to, .. } if function[to].op == result && uses[to.index()] == 1);
+    if let Some(copy) = function[function.body].iter().copied().rfind(is_only_copy)
+        && let Op::Copy { from, bytes, align, .. } = function[copy].op
+        && let Op::SlotAddress(slot) = function[from].op
+        && function.slots[slot.index()].bytes == bytes
+        && function.slots[slot.index()].align <= align
+    {
+        function[from].op = result;
+        let body = function.body;
+        function[body].retain(|&value| value != copy);
+    }
+}
+
+fn forward_copies(function: &mut Function, is_checked: bool) {
+    let addresses = Addresses::of(function);
+    let uses = count_uses(function);
     // A copy out of one temporary may be the copy into the next, and is replaced only once.
     let mut is_taken = vec![false; function.instructions.len()];
     let mut forwarded = Vec::new();
@@ -34,6 +67,7 @@ pub(crate) fn forward_copies(function: &mut Function) {
             if is_temporary
                 && !is_taken[first.index()]
                 && let Some((second, direct)) = direct_copy(function, &addresses, first, &block[index + 1..])
+                && (!is_checked || function[first].position.line == function[second].position.line)
             {
                 is_taken[second.index()] = true;
                 forwarded.push((first, temporary, second, direct));

@@ -36,7 +36,6 @@ pub(crate) fn reuse_local_memory(function: &mut Function) {
     if in_registers.iter().map(|group| group.item.extent.bytes).sum::<u64>() > MOST_UNPACKED_BYTES {
         overlay(function, &in_registers);
     }
-    remove_lifetime_starts(function);
 }
 
 /// For each slot, whether LLVM cannot turn it into registers.
@@ -81,8 +80,8 @@ fn overlay(function: &mut Function, groups: &[Group]) {
     }
 }
 
-/// They have served, and would only be in the way of later passes.
-fn remove_lifetime_starts(function: &mut Function) {
+/// Once memory is laid out, they would only be in the way.
+pub(crate) fn remove_lifetime_starts(function: &mut Function) {
     let Function { blocks, instructions, .. } = function;
     for block in blocks {
         block.retain(|value| !matches!(instructions[value.index()].op, Op::LifetimeStart(_)));

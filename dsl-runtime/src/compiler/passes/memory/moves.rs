@@ -1,7 +1,8 @@
 //! Copy coalescing: the source and the destination of a move get one address, so the value stays where it is.
 //!
-//! That is sound if the source is dead after the copy, and the destination's bytes hold nothing before it. For
-//! the second, all earlier accesses to its slot must be to other bytes, and no loop may carry its contents.
+//! That is sound if the source is dead after the copy, and the destination's bytes are dead all through the source's
+//! life. They are if nothing has used them yet. They also are if their last use comes before the source's first, and
+//! every path from there leads to the copy.
 
 use super::pack::Item;
 use crate::compiler::analysis::{Analyses, Point};
@@ -26,6 +27,9 @@ pub(super) fn coalesce(analyses: &Analyses, slots: &[(Slot, Item)], is_wanted: &
         groups: slots.iter().map(|&(slot, item)| Group { item, members: vec![(slot, 0)] }).collect(),
         group_of: slots.iter().enumerate().map(|(group, &(slot, _))| (slot, (group, 0))).collect(),
         accessed: FxHashMap::default(),
+        last_access: FxHashMap::default(),
+        open: Vec::new(),
+        point: 0,
     };
     coalescer.block(analyses.function.body, None);
     coalescer.groups.retain(|group| !group.members.is_empty());
@@ -40,16 +44,27 @@ struct Coalescer<'a> {
     group_of: FxHashMap<Slot, (usize, u64)>,
     /// The bytes of each slot that have been accessed so far.
     accessed: FxHashMap<Slot, Vec<Range<u64>>>,
+    last_access: FxHashMap<Slot, Point>,
+    /// The enclosing blocks, each with the last point at which control could enter it or break out of it.
+    open: Vec<(Block, Point)>,
+    point: Point,
 }
 
 impl Coalescer<'_> {
     /// `loop_start` is where the innermost loop starts.
     fn block(&mut self, block: Block, loop_start: Option<Point>) {
         let function = self.analyses.function;
+        self.open.push((block, self.point));
         for &value in &function[block] {
             let op = &function[value].op;
             let point = self.analyses.liveness.span(value).start;
+            self.point = point;
             match *op {
+                Op::Break(target) => {
+                    if let Some((_, jump)) = self.open.iter_mut().rfind(|(block, _)| *block == target) {
+                        *jump = point;
+                    }
+                }
                 Op::Copy { to, from, bytes, .. } => {
                     self.try_coalesce(to, from, bytes, point, loop_start);
                     self.record_access(to, Some(bytes));
@@ -65,6 +80,7 @@ impl Coalescer<'_> {
                 _ => op.each_block(|inner| self.block(inner, loop_start)),
             }
         }
+        self.open.pop();
     }
 
     /// With no number of `bytes`, the access may be to any of the slot, even before the address.
@@ -73,6 +89,7 @@ impl Coalescer<'_> {
         let known = place.zip(bytes).map(|((_, offset), bytes)| offset..offset.saturating_add(bytes));
         for &root in self.analyses.addresses.roots(address) {
             let Root::Slot(slot) = root else { continue };
+            self.last_access.insert(slot, self.point);
             let accessed = self.accessed.entry(slot).or_default();
             if accessed.len() == MOST_EARLIER_ACCESSES {
                 // Too many to list, so the whole slot counts as accessed.
@@ -89,9 +106,13 @@ impl Coalescer<'_> {
         let is_carried =
             self.analyses.liveness.memory(root).is_none_or(|range| Some(range.start) <= loop_start);
         let mut earlier = self.accessed.get(&slot).into_iter().flatten();
-        !is_carried
-            && !self.analyses.addresses.escapes(root)
-            && earlier.all(|earlier| earlier.end <= bytes.start || bytes.end <= earlier.start)
+        !is_carried && earlier.all(|earlier| earlier.end <= bytes.start || bytes.end <= earlier.start)
+    }
+
+    /// Whether a slot has not been used since a point, from which control was bound to get here.
+    fn is_idle_since(&self, slot: Slot, start: Point) -> bool {
+        self.last_access.get(&slot).is_none_or(|&last| last < start)
+            && self.open.iter().all(|&(_, jump)| jump < start)
     }
 
     /// Gives both ends of the copy at `point` one address. `None` if it cannot.
@@ -107,10 +128,14 @@ impl Coalescer<'_> {
         let (source, from_offset) = self.analyses.function.slot_and_offset(from)?;
         let &(to_group, to_start) = self.group_of.get(&destination)?;
         let &(from_group, from_start) = self.group_of.get(&source)?;
+        let source_range = self.groups[from_group].item.range;
+        let is_dead = self.is_unused(destination, to_offset..to_offset.checked_add(bytes)?, loop_start)
+            || self.is_idle_since(destination, source_range.start);
         let is_move = self.is_wanted[destination.index()]
             && to_group != from_group
-            && self.groups[from_group].item.range.end == point
-            && self.is_unused(destination, to_offset..to_offset.checked_add(bytes)?, loop_start);
+            && source_range.end == point
+            && is_dead
+            && !self.analyses.addresses.escapes(Root::Slot(destination));
         if !is_move {
             return None;
         }

@@ -9,8 +9,8 @@
 //! thread for which another waits by some other means, so the kernel must have none.
 
 use super::pack::{Arena, Item, pack};
-use crate::compiler::analysis::{Analyses, LiveRange, Point, Uniformity, waits_for_others};
-use crate::compiler::ir::{Block, Effects, FunctionId, Module, Op, Overlay, Root, Shared, Value};
+use crate::compiler::analysis::{Analyses, LiveRange, Point, Uniformity, may_spin};
+use crate::compiler::ir::{Block, FunctionId, Module, Op, Overlay, Root, Shared, Value};
 use crate::compiler::passes::limits;
 use crate::tree::Primitive;
 use std::collections::BTreeSet;
@@ -55,7 +55,7 @@ pub(crate) fn reuse_shared_memory(module: &mut Module, is_checked: bool) {
         }
     }
     let fits = limits::fits_shared_memory(module, extents.into_iter());
-    if !fits && waits_only_at_barriers(&analyses) {
+    if !fits && !may_spin(analyses.function, &analyses.addresses) {
         arenas = pack_from(&|allocation| {
             allocation.entry.map_or(allocation.barrier, |(_, value)| analyses.liveness.span(value).start)
         });
@@ -99,19 +99,6 @@ fn analyse_allocation(analyses: &Analyses, uniformity: &Uniformity, shared: Shar
         }
     }
     Some(allocation)
-}
-
-fn waits_only_at_barriers(analyses: &Analyses) -> bool {
-    let function = analyses.function;
-    !function.any_op(function.body, |op| match *op {
-        Op::Loop(body, _) => {
-            function.effects(body).contains(Effects::ATOMIC)
-                && waits_for_others(function, &analyses.addresses, body)
-        }
-        Op::Call { effects, .. } => effects.intersects(Effects::COMMUNICATES),
-        Op::Assembly(ref assembly, _) => assembly.touches_memory,
-        _ => matches!(op, Op::Outside { .. }),
-    })
 }
 
 /// The entries of the allocations that follow another in their arena with no barrier in between.

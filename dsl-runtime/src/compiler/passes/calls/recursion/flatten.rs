@@ -26,6 +26,7 @@ pub(super) fn flatten_member(
     new: Builder,
 ) -> Result<Builder> {
     let member = &members[&id];
+    machine.locals.release_all();
     let mut flattener = Flattener {
         rewriter: Rewriter::into(&module[id], new),
         machine,
@@ -218,13 +219,13 @@ impl Flattener<'_, '_> {
         let old = self.rewriter.old;
         let new = &mut self.rewriter.new;
         let Overlay { arena, offset } = old.storage(slot);
-        let start = match self.machine.address(new, self.member, FrameField::Arena(arena)) {
-            Some(in_frame) => in_frame,
-            None => {
-                let own = *self.slots.entry(arena).or_insert_with(|| new.new_slot(old.slots[arena.index()]));
-                new.value(Op::SlotAddress(own), Type::Ptr)
-            }
-        };
+        if let Some(&offset) = self.member.frame.slots.get(&slot)
+            && let Some(start) = self.machine.address(new, self.member, FrameField::Arena(arena))
+        {
+            return new.offset(start, offset);
+        }
+        let own = *self.slots.entry(arena).or_insert_with(|| new.new_slot(old.slots[arena.index()]));
+        let start = new.value(Op::SlotAddress(own), Type::Ptr);
         new.offset(start, offset)
     }
 
@@ -237,7 +238,7 @@ impl Flattener<'_, '_> {
     }
 
     fn var(&mut self, local: Local, ty: Type) -> Var {
-        *self.vars.entry(local).or_insert_with(|| self.rewriter.new.new_var(ty))
+        *self.vars.entry(local).or_insert_with(|| self.machine.locals.take(&mut self.rewriter.new, ty))
     }
 
     fn read(&mut self, local: Local, ty: Type) -> Value {
@@ -269,6 +270,7 @@ impl<'a> Pass<'a> for Flattener<'a, '_> {
         match old[value].op {
             Op::Argument(index) => self.rewriter.emit(value, Op::Get(self.member.arguments[index as usize])),
             ref op if is_rematerialised(op) => {}
+            Op::LifetimeStart(_) => {}
             Op::Output(whole, index)
                 if let Op::Call { callee, .. } = old[whole].op
                     && let Some(callee) = self.members.get(&callee) =>

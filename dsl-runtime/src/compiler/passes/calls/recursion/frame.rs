@@ -4,7 +4,7 @@ use crate::compiler::analysis::{Analyses, LiveRange, Point};
 use crate::compiler::ir::{Block, Extent, Op, Root, Slot, Type, Value, Var};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::cmp::Reverse;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum FrameField {
@@ -12,12 +12,15 @@ pub(super) enum FrameField {
     ReturnState,
     Value(Value),
     Var(Var),
+    /// The part of an arena that holds its slots that are live across a call.
     Arena(Slot),
 }
 
 pub(super) struct StackFrame {
     pub extent: Extent,
     offsets: FxHashMap<FrameField, u64>,
+    /// The slots that the frame holds, with their offsets in their arenas' fields.
+    pub slots: FxHashMap<Slot, u64>,
 }
 
 impl StackFrame {
@@ -38,16 +41,20 @@ impl StackFrame {
         find_saved_vars(analyses, function.body, calls, &mut saved);
         fields
             .extend(saved.into_iter().map(|var| (FrameField::Var(var), scalar(function.vars[var.index()]))));
-        for slot in (0..function.slots.len() as u32).map(Slot) {
-            // A slot that is passed to a call is in use during it.
-            let widened =
-                |range: LiveRange| LiveRange { start: range.start.saturating_sub(1), end: range.end + 1 };
-            if liveness.memory(Root::Slot(slot)).is_some_and(|range| widened(range).crosses(calls)) {
-                let arena = function.storage(slot).arena;
-                fields.push((FrameField::Arena(arena), function.slots[arena.index()]));
-            }
+        let mut slots = FxHashMap::default();
+        for (arena, members) in saved_slots(analyses, calls) {
+            let offset = |slot: &Slot| function.storage(*slot).offset;
+            let align = members.iter().map(|slot| function.slots[slot.index()].align).fold(1, u64::max);
+            let start = members.iter().map(offset).fold(u64::MAX, u64::min) / align * align;
+            let ends =
+                members.iter().map(|slot| offset(slot).saturating_add(function.slots[slot.index()].bytes));
+            fields.push((
+                FrameField::Arena(arena),
+                Extent { bytes: ends.fold(start, u64::max) - start, align },
+            ));
+            slots.extend(members.iter().map(|slot| (*slot, offset(slot) - start)));
         }
-        Self::laid_out(fields)
+        Self { slots, ..Self::laid_out(fields) }
     }
 
     fn laid_out(mut fields: Vec<(FrameField, Extent)>) -> Self {
@@ -56,15 +63,11 @@ impl StackFrame {
         let mut bytes = 0u64;
         let mut offsets = FxHashMap::default();
         for (field, extent) in fields {
-            // An arena is listed once for each of its slots.
-            if offsets.contains_key(&field) {
-                continue;
-            }
             let offset = bytes.checked_next_multiple_of(extent.align).unwrap_or(u64::MAX);
             offsets.insert(field, offset);
             bytes = offset.saturating_add(extent.bytes);
         }
-        Self { extent: Extent { bytes, align }, offsets }
+        Self { extent: Extent { bytes, align }, offsets, slots: FxHashMap::default() }
     }
 
     pub fn offset(&self, field: FrameField) -> Option<u64> {
@@ -98,4 +101,18 @@ fn find_saved_vars(analyses: &Analyses, block: Block, calls: &[Point], saved: &m
             }),
         }
     }
+}
+
+/// The slots that are in use during a recursive call, by their arenas. The function's other slots serve all its calls.
+fn saved_slots(analyses: &Analyses, calls: &[Point]) -> BTreeMap<Slot, Vec<Slot>> {
+    let mut arenas = BTreeMap::<Slot, Vec<Slot>>::new();
+    for slot in (0..analyses.function.slots.len() as u32).map(Slot) {
+        // One that is passed to a call has that call at an end of its range.
+        let widened =
+            |range: LiveRange| LiveRange { start: range.start.saturating_sub(1), end: range.end + 1 };
+        if analyses.liveness.memory(Root::Slot(slot)).is_some_and(|range| widened(range).crosses(calls)) {
+            arenas.entry(analyses.function.storage(slot).arena).or_default().push(slot);
+        }
+    }
+    arenas
 }

@@ -3,6 +3,7 @@
 use super::frame::{FrameField, StackFrame};
 use crate::compiler::analysis::{Liveness, Point};
 use crate::compiler::ir::{Block, Builder, Compare, Extent, Op, Slot, Type, Unroll, Value, Var};
+use rustc_hash::FxHashMap;
 
 /// The state after the outermost call has returned.
 const FINISHED: State = State(0);
@@ -33,6 +34,36 @@ pub(super) struct StateMachine {
     pub stack_extent: Extent,
     /// The offset of the current frame in the stack.
     pub top: Var,
+    /// For what the members keep between their recursive calls.
+    pub locals: VarPool,
+}
+
+/// Variables that the members of a cycle use in turn. Each is live round the machine's loop, so they must be few.
+#[derive(Default)]
+pub(super) struct VarPool {
+    /// For each type, its variables and how many of them are taken.
+    vars: FxHashMap<Type, (Vec<Var>, usize)>,
+}
+
+impl VarPool {
+    pub fn take(&mut self, new: &mut Builder, ty: Type) -> Var {
+        let (vars, taken) = self.vars.entry(ty).or_default();
+        if *taken == vars.len() {
+            vars.push(new.new_var(ty));
+        }
+        *taken += 1;
+        vars[*taken - 1]
+    }
+
+    pub fn release_all(&mut self) {
+        self.vars.values_mut().for_each(|(_, taken)| *taken = 0);
+    }
+
+    /// A variable for each of some types, in place of all that were taken before.
+    pub fn take_anew(&mut self, new: &mut Builder, types: &[Type]) -> Vec<Var> {
+        self.release_all();
+        types.iter().map(|&ty| self.take(new, ty)).collect()
+    }
 }
 
 impl StateMachine {

@@ -21,7 +21,7 @@ use crate::compiler::ir::{Builder, Extent, Function, FunctionId, Module, Op, Typ
 use crate::error::Result;
 use flatten::flatten_member;
 use frame::StackFrame;
-use machine::{CycleMember, State, StateMachine, write_loop};
+use machine::{CycleMember, State, StateMachine, VarPool, write_loop};
 use rustc_hash::FxHashMap;
 
 /// Unless the kernel says otherwise, a stack holds this many of its largest frame, within these limits.
@@ -69,9 +69,10 @@ fn state_machine(
     let mut new = Builder::within(signature, position);
     let mut states = vec![new.new_block()];
     let mut members = FxHashMap::default();
+    let mut passed = VarPool::default();
     for &id in cycle {
         let start = State(states.len() as u32);
-        members.insert(id, analyse_member(&module[id], cycle, &mut new, start));
+        members.insert(id, analyse_member(&module[id], cycle, &mut new, &mut passed, start));
         states.push(new.new_block());
     }
     let stack_extent = stack_extent(members.values(), module.demands.bounds.stack_bytes);
@@ -82,6 +83,7 @@ fn state_machine(
         stack: new.new_slot(stack_extent),
         stack_extent,
         top: new.new_var(Type::I64),
+        locals: VarPool::default(),
     };
     for &id in cycle {
         new = flatten_member(module, id, &members, &mut machine, sites, new)?;
@@ -91,7 +93,13 @@ fn state_machine(
     Ok(new.function)
 }
 
-fn analyse_member(function: &Function, cycle: &[FunctionId], new: &mut Builder, start: State) -> CycleMember {
+fn analyse_member(
+    function: &Function,
+    cycle: &[FunctionId],
+    new: &mut Builder,
+    passed: &mut VarPool,
+    start: State,
+) -> CycleMember {
     let analyses = Analyses::of(function);
     let mut calls = Vec::new();
     function.walk(function.body, &mut |value, op| {
@@ -104,8 +112,8 @@ fn analyse_member(function: &Function, cycle: &[FunctionId], new: &mut Builder, 
         liveness: analyses.liveness,
         calls,
         start,
-        arguments: function.arguments.iter().map(|&ty| new.new_var(ty)).collect(),
-        results: function.results.iter().map(|&ty| new.new_var(ty)).collect(),
+        arguments: passed.take_anew(new, &function.arguments),
+        results: passed.take_anew(new, &function.results),
     }
 }
 
