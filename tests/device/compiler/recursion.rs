@@ -425,22 +425,22 @@ fn a_frame_leaves_out_dead_scratch(device: &Device) -> Result<()> {
     }
 
     #[device]
-    fn descend(n: usize) -> u32 {
+    fn sum_below(n: usize) -> u32 {
         let mut kept = [0; 8];
         for child in n.saturating_sub(1)..n {
             kept[child % 8] += leaf(child);
-            kept[n % 8] += descend(child);
+            kept[n % 8] += sum_below(child);
         }
         kept.iter().sum()
     }
 
     #[kernel]
     fn run(out: &mut [u32], n: usize) {
-        out[0] = descend(n);
+        out[0] = sum_below(n);
     }
 
     let mut out = device.zeros(1)?;
     run::launch(device, Grid::new(1, 1), &mut out, 100)?;
-    assert_eq!(out.to_vec()?, [descend(100)]);
+    assert_eq!(out.to_vec()?, [sum_below(100)]);
     Ok(())
 }
