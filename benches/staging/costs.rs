@@ -6,7 +6,7 @@ use crate::{FORMULA, formula};
 use cudarc::driver::result;
 use std::ffi::{CString, c_void};
 use std::process::Command;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, UNIX_EPOCH};
 use terrane::prelude::*;
 
 /// The arguments that make this program a child that times one thing.
@@ -135,16 +135,27 @@ fn listed(nodes: usize) -> Formula {
     })
 }
 
-/// With the PTX in the disk cache, `compile` is the lowering, the passes and the emitter.
+/// `formula` beside an unused constant that is new each time, so the quote is new but its LLVM IR is not.
+fn made_unique(formula: Formula) -> Result<Formula> {
+    let now = UNIX_EPOCH.elapsed()?.as_nanos() as u64;
+    Ok(expr!(|x, y| {
+        let _unused = #now;
+        #formula(x, y)
+    }))
+}
+
+/// With only LLVM's output in the disk cache, `compile` is the lowering, the passes and the emitter.
 pub fn growth() -> Result<()> {
     terrane::cache_dir()?.ok_or("this needs the disk cache")?;
     for (shape, build) in [("nested", nested as fn(usize) -> Formula), ("listed", listed)] {
         let time = |nodes: usize| -> Result<Duration> {
             let once = |_| {
-                let (f, start) = (build(nodes), Instant::now());
-                evaluate::compile(Target::sm(90), &f).map(|_| start.elapsed())
+                let formula = made_unique(build(nodes))?;
+                let start = Instant::now();
+                evaluate::compile(Target::sm(90), &formula)?;
+                Ok(start.elapsed())
             };
-            Ok(median((0..9).map(once).collect::<terrane::Result<_>>()?))
+            Ok(median((0..9).map(once).collect::<Result<_>>()?))
         };
         let [a, b, c] = [time(1000)?, time(3000)?, time(10_000)?];
         let ratio = c.div_duration_f64(a);
