@@ -63,6 +63,7 @@ fn runs_merged_kernels() -> Result<()> {
         rows_and_columns,
         tiled_product,
         early_returns,
+        part_of_a_warp_returns,
         dynamic_memory,
         faults,
         relaxed_floats,
@@ -294,6 +295,35 @@ fn early_returns(device: &Device) -> Result<()> {
     merged!(sum_of_the_living(device, Grid::new(20, 64), &device.upload(&host)?, &mut sums));
     let expected = host.chunks(64).map(|block| block.iter().sum()).chain([0, 0]);
     assert_eq!(sums.to_vec()?, expected.collect::<Vec<u32>>());
+    Ok(())
+}
+
+#[kernel]
+fn weigh_by_first(x: &[u32], out: &mut [u32]) {
+    let (first, i) = (shared::<u32>(), global_idx().x);
+    if i >= out.len() {
+        return;
+    }
+    let mut sum = 0u32;
+    for k in 0..4 {
+        let value = x[i + k];
+        if thread_idx().x == 0 {
+            *first = value;
+        }
+        sync_threads();
+        sum = value.wrapping_mul(*first).wrapping_add(sum);
+        sync_threads();
+    }
+    out[i] = sum;
+}
+
+/// The lanes of one warp meet at different barriers: those that have returned, and those with values still to use.
+fn part_of_a_warp_returns(device: &Device) -> Result<()> {
+    let host = numbers(64 * 20);
+    let (x, mut out) = (device.upload(&host)?, device.zeros(64 * 18 + 45)?);
+    merged!(weigh_by_first(device, Grid::new(19, 64), &x, &mut out));
+    let sum = |i: usize| (0..4).map(|k| host[i + k] * host[i / 64 * 64 + k]).sum();
+    assert_eq!(out.to_vec()?, (0..out.len()).map(sum).collect::<Vec<u32>>());
     Ok(())
 }
 

@@ -1,8 +1,8 @@
 //! Prepares for the slow path a kernel in which some threads end before others wait.
 //!
 //! The hardware leaves a thread that has ended out of barriers and warp operations. But there only its copy has
-//! ended. So each barrier becomes a vote that its thread is running, which the others answer from a loop. And each
-//! warp keeps a mask of its running lanes, to which its operations are confined.
+//! ended. So barriers need a [`super::drain`]. And each warp keeps a mask of its running lanes, to which its
+//! operations are confined.
 
 use super::obstacles::{Waiting, is_warp_operation};
 use crate::compiler::ir::{Binary, Block, Builder, Function, Op, Type, Value, Var};
@@ -12,7 +12,7 @@ use crate::tree::{Primitive, Warp};
 
 pub(super) struct Prepared {
     pub function: Function,
-    /// Whether its barriers have become votes.
+    /// Whether some threads may end while others go on to a barrier.
     pub drains: bool,
 }
 
@@ -118,10 +118,6 @@ impl<'a> Pass<'a> for Preparer<'a, '_> {
 
     fn instruction(&mut self, value: Value) {
         match (&self.rewriter.old[value].op, self.running) {
-            (Op::Primitive(Primitive::Barrier, _), _) if self.drains => {
-                let yes = self.rewriter.new.constant(1, Type::Bool);
-                self.rewriter.new.value(Op::Primitive(Primitive::BarrierCount, vec![yes]), Type::I32);
-            }
             (Op::Primitive(Primitive::BarrierCount, _), _) if self.drains => {
                 self.refuse("some threads may end before a vote of the block", value);
                 self.keep(value);

@@ -5,6 +5,7 @@
 
 use super::copies::{LogicalGrid, LogicalThread, Mask, within};
 use super::dependence::Dependence;
+use super::drain::Drain;
 use super::interior::RESTART;
 use super::storage::Storage;
 use crate::compiler::input::Merge;
@@ -27,6 +28,7 @@ pub(super) struct Jam<'a> {
     targets: Vec<Option<Block>>,
     /// Where a failed expectation goes.
     restart: Option<Block>,
+    drain: Option<Drain>,
     /// The bits in which copies are interleaved here, and the values of the others.
     free: Mask,
     fixed: u32,
@@ -54,6 +56,7 @@ impl<'a> Jam<'a> {
             vars: FxHashMap::default(),
             targets: vec![None; old.blocks.len()],
             restart: None,
+            drain: None,
         }
     }
 
@@ -67,7 +70,8 @@ impl<'a> Jam<'a> {
     }
 
     /// Writes the function so that an exit only leaves `scope`, if there is one.
-    pub fn run_within(mut self, scope: Option<Block>) {
+    pub fn run_within(mut self, scope: Option<Block>, drain: Option<Drain>) {
+        self.drain = drain;
         self.targets[self.old.body.index()] = scope;
         self.sequence(self.old.body, 0);
     }
@@ -148,6 +152,10 @@ impl<'a> Jam<'a> {
             Op::Check { holds, site: RESTART, .. } => self.expect(value, holds),
             Op::Check { holds, site, ref values } if self.grid.merge != Merge::NONE => {
                 self.check(holds, site, values);
+            }
+            Op::Primitive(Primitive::Barrier, _) if let Some(drain) = self.drain => {
+                drain.announce(self.new);
+                self.write_instance(value, self.fixed);
             }
             // It is written with its call, which it must follow at once.
             Op::Output(..) => {}

@@ -15,6 +15,7 @@
 
 mod copies;
 mod dependence;
+mod drain;
 mod early_exits;
 mod in_turn;
 mod interior;
@@ -116,6 +117,7 @@ impl Merger<'_, '_> {
         choice: Choice,
     ) -> Result<(), Obstacle> {
         let slow = early_exits::prepare(self.module.kernel(), self.sample.threads)?;
+        let cooperation = Cooperation { drains: slow.drains, ..cooperation };
         obstacles::of_fast_path(fast, dependence, self.sample.threads)?;
         let profile = Profile::of(self.module, fast, dependence, self.launch, self.sample);
         let [width, height, _] = self.sample.threads;
@@ -145,7 +147,7 @@ impl Merger<'_, '_> {
                 self.questions.has_blocks(Some(axis), covered.into());
             }
         }
-        self.assemble(merge, fast, &slow.function, Cooperation { drains: slow.drains, ..cooperation });
+        self.assemble(merge, fast, &slow.function, cooperation);
         self.explanation.plan.merge = merge;
         // The assembler would rather keep many warps than the loads of all the copies in flight.
         if profile.loads_in_long_loop && self.launch.unroll_scale >= 0 {

@@ -1,6 +1,7 @@
 //! What keeps a kernel's threads from being merged.
 
 use super::dependence::Dependence;
+use super::drain;
 use super::interior::RESTART;
 use super::profile::Profile;
 use crate::compiler::analysis::{Addresses, Launch, Uniformity, may_spin};
@@ -24,7 +25,7 @@ pub(super) struct Cooperation {
     /// It has barriers or shared memory.
     pub in_blocks: bool,
     pub in_warps: bool,
-    /// Its barriers are votes, as [`super::early_exits`] makes them.
+    /// Some threads may end while others go on to a barrier, so the slow path needs a [`drain`].
     pub drains: bool,
 }
 
@@ -133,11 +134,12 @@ pub(super) fn of_fast_path(
 }
 
 pub(super) fn of_factors(profile: &Profile, cooperation: Cooperation, merge: Merge) -> Result<(), Obstacle> {
+    let drain_bytes = if cooperation.drains { drain::SHARED_BYTES } else { 0 };
     let reason = if !merge.is_valid() || merge.threads > 1 && cooperation.is_any() {
         "its threads cannot be merged by those factors"
     } else if profile.instructions.total(merge) > MOST_INSTRUCTIONS {
         "its copies would be too large"
-    } else if profile.shared_bytes.total(merge) > SHARED_BYTES {
+    } else if profile.shared_bytes.total(merge) + drain_bytes > SHARED_BYTES {
         "its copies would need too much shared memory"
     } else if profile.local_bytes.total(merge) > MOST_LOCAL_BYTES {
         "its copies would need too much local memory"
