@@ -12,14 +12,11 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::sync::lock;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 /// A thread at a closed gate expects the process to end. If exit is waiting for that very thread, it
 /// gets an error after this long.
 const PATIENCE: Duration = Duration::from_secs(5);
-
-/// A compiling thread that is not once found in LLVM's code for this long is blocked, and is halted where it is.
-const BLOCKED_AFTER: Duration = Duration::from_millis(250);
 
 /// How often the handler is registered again while LLVM compiles, and how many times in all. Each takes 32 bytes.
 pub(super) const RENEWAL_INTERVAL: Duration = Duration::from_millis(5);
@@ -116,19 +113,15 @@ extern "C" fn close() {
     if ![0, std::process::id()].contains(&PROCESS.load(Relaxed)) {
         return;
     }
-    let mut since = Instant::now();
     loop {
         let mut gate = lock(&GATE);
         gate.closer = Some(this_thread());
         if gate.permits == halt::count() {
             return;
         }
-        if gate.compiling.len() == halt::count() {
-            since = Instant::now();
-        }
         for &thread in &gate.compiling {
             // SAFETY: the thread is alive, as it needs the gate's lock to leave the list.
-            unsafe { halt::request(thread, since.elapsed() > BLOCKED_AFTER) };
+            unsafe { halt::request(thread) };
         }
         drop(gate);
         std::thread::sleep(Duration::from_millis(1));

@@ -1,23 +1,28 @@
 //! Halts a thread for good, with a signal, while the process exits.
 //!
 //! A thread that halted in `malloc` would keep a lock that exit needs. So the handler halts its thread only
-//! in LLVM's own code, and otherwise returns for exit to try again.
+//! in LLVM's own code or where it is blocked, and otherwise returns for exit to try again.
 
 use std::cell::Cell;
 use std::ffi::{c_int, c_void};
 use std::ops::Range;
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
 /// Programs seldom use it, and ignore it by default. Its handler is set only once the process is exiting.
 const SIGNAL: c_int = libc::SIGURG;
 
+/// A thread that so many signals in a row find at one instruction is blocked. Time would not show that, as a busy
+/// machine can keep a thread from running for long.
+const BLOCKED_AFTER: u32 = 200;
+
 static LLVM_CODE: OnceLock<Range<usize>> = OnceLock::new();
-static ANYWHERE: AtomicBool = AtomicBool::new(false);
 static HALTED: AtomicUsize = AtomicUsize::new(0);
 
 thread_local! {
     static IS_ALLOWED: Cell<bool> = const { Cell::new(false) };
+    static LAST_INTERRUPTED_AT: Cell<usize> = const { Cell::new(0) };
+    static REPEATS: Cell<u32> = const { Cell::new(0) };
 }
 
 /// Notes where LLVM's code lies, given one of its functions.
@@ -60,12 +65,11 @@ pub(super) fn count() -> usize {
     HALTED.load(SeqCst)
 }
 
-/// Asks a thread to halt if it is in LLVM's code, or else `anywhere`. Does not wait.
+/// Asks a thread to halt if it is in LLVM's code, or is blocked. Does not wait.
 ///
 /// # Safety
 /// The thread is alive, and the process is exiting.
-pub(super) unsafe fn request(thread: libc::pthread_t, anywhere: bool) {
-    ANYWHERE.store(anywhere, SeqCst);
+pub(super) unsafe fn request(thread: libc::pthread_t) {
     // SAFETY: the handler has the signature that `SA_SIGINFO` asks for, and the caller vouches for the thread.
     unsafe {
         let mut action: libc::sigaction = std::mem::zeroed();
@@ -81,7 +85,9 @@ extern "C" fn on_signal(_: c_int, _: *mut libc::siginfo_t, context: *mut libc::u
     // SAFETY: the kernel passes the state of the thread that it interrupted.
     let interrupted_at = program_counter(unsafe { &(*context).uc_mcontext });
     let is_in_llvm = LLVM_CODE.get().is_some_and(|code| code.contains(&interrupted_at));
-    if IS_ALLOWED.get() && (is_in_llvm || ANYWHERE.load(SeqCst)) {
+    let has_moved = LAST_INTERRUPTED_AT.replace(interrupted_at) != interrupted_at;
+    REPEATS.set(if has_moved { 0 } else { REPEATS.get().saturating_add(1) });
+    if IS_ALLOWED.get() && (is_in_llvm || REPEATS.get() >= BLOCKED_AFTER) {
         HALTED.fetch_add(1, SeqCst);
         loop {
             // SAFETY: a handler may call it.
