@@ -83,10 +83,12 @@ pub struct Fault {
 
 impl Error {
     /// An error with this text, for allocators and libraries built on Terrane.
+    #[cold]
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
         Self(Arc::new(Details { kind, message: message.into(), fault: None }))
     }
 
+    #[cold]
     pub(crate) fn invalid(message: impl Into<String>) -> Self {
         Self::new(ErrorKind::InvalidInput, message)
     }

@@ -11,7 +11,9 @@ pub(crate) trait Memory: Send + Sync {
     fn share(&self) -> Arc<dyn Memory>;
 }
 
+/// It fills a word, as a copy of a [`Touch`] with padding would stall on its own stores in every launch.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[repr(u64)]
 pub(crate) enum Mode {
     Read,
     /// May read and write.

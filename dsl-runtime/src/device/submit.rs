@@ -72,23 +72,20 @@ impl Queue {
         loop {
             let mut state = self.lock()?;
             self.take_ticket(&mut state);
-            let mut wants_any_event = false;
-            let mut unordered = UseList::new();
+            let mut admission = Admission::default();
             for claim in claims {
-                match claim.tracker.add_use(self, &mut state, claim.touch) {
-                    Admission::Added { wants_event } => wants_any_event |= wants_event,
-                    Admission::After(uses) => unordered.extend(uses),
-                }
+                claim.tracker.add_use(self, &mut state, claim.touch, &mut admission);
             }
-            if unordered.is_empty() {
-                return Ok((state, wants_any_event));
+            if admission.unordered.is_empty() {
+                return Ok((state, admission.wants_event));
             }
             // The ticket stays, with no work. Two queues are never locked at once.
             drop(state);
-            self.follow_all(&unordered)?;
+            self.follow_all(&admission.unordered)?;
         }
     }
 
+    #[cold]
     fn follow_all(&self, uses: &UseList) -> Result<()> {
         for earlier in uses {
             let Some(queue) = earlier.queue() else { continue };

@@ -31,13 +31,13 @@ struct History {
     lineage: Lineage,
 }
 
-/// The answer to [`Tracker::add_use`].
-pub(super) enum Admission {
-    Added {
-        wants_event: bool,
-    },
-    /// Nothing was added: the queue must first be made to wait for these.
-    After(UseList),
+/// What [`Tracker::add_use`] finds for all the claims of one piece of work.
+#[derive(Default)]
+pub(super) struct Admission {
+    /// Whether an event should follow the work.
+    pub wants_event: bool,
+    /// The queue must first be made to wait for these. A use that conflicts with one was not added.
+    pub unordered: UseList,
 }
 
 /// What queued work does.
@@ -51,29 +51,34 @@ impl Tracker {
 
     /// Adds a use by the queue's newest work, and logs what that reads.
     #[inline(always)]
-    pub(super) fn add_use(&self, queue: &Arc<Queue>, state: &mut State, touch: Touch) -> Admission {
-        let Some(touch) = touch.tracked() else { return Admission::Added { wants_event: false } };
+    pub(super) fn add_use(
+        &self,
+        queue: &Arc<Queue>,
+        state: &mut State,
+        touch: Touch,
+        admission: &mut Admission,
+    ) {
+        let Some(touch) = touch.tracked() else { return };
         let history = &mut *self.history.lock();
-        let mut unordered = UseList::new();
+        let found_before = admission.unordered.len();
         history.uses.for_each_conflict(touch, |old| {
             if !old.is_on(queue) && !old.is_known_done() {
                 history.eager_events = EAGER_EVENTS;
                 if !state.follows(&old.timeline, old.ticket) {
-                    unordered.push(old.clone());
+                    admission.unordered.push(old.clone());
                 }
             }
         });
-        if !unordered.is_empty() {
-            return Admission::After(unordered);
+        if admission.unordered.len() > found_before {
+            return;
         }
         let ticket = state.submitted;
         history.uses.add(queue, ticket, touch);
         if touch.reads() {
             history.lineage.visit(touch, |input| state.dependencies.add_input(ticket, input));
         }
-        let wants_event = history.eager_events > 0;
+        admission.wants_event |= history.eager_events > 0;
         history.eager_events = history.eager_events.saturating_sub(1);
-        Admission::Added { wants_event }
     }
 
     /// Logs that the work `ticket` reads a range, whose use has been added.

@@ -52,27 +52,29 @@ impl<'a> Arguments<'a> {
     }
 
     /// Adds a value, for a parameter of type `T` or `&T`.
-    #[inline]
+    #[inline(always)]
     pub fn value<T: DeviceCopy>(&mut self, value: &T) {
         if size_of::<T>() > 0 {
-            let (end, start) = (self.bytes.len(), self.bytes.len().next_multiple_of(align_of::<T>()));
-            if self.bytes.capacity() < start + size_of::<T>() {
-                self.bytes.reserve(start + size_of::<T>() - end);
+            let old_len = self.bytes.len();
+            let start = old_len.next_multiple_of(align_of::<T>());
+            let new_len = start + size_of::<T>();
+            if self.bytes.capacity() < new_len {
+                self.bytes.reserve(new_len - old_len);
             }
             // SAFETY: there is room, and the new bytes are zeroed. `resize` would take ten times as long.
             unsafe {
                 let bytes = self.bytes.as_mut_ptr();
-                if end < start {
-                    bytes.add(end).write_bytes(0, start - end);
+                if old_len < start {
+                    bytes.add(old_len).write_bytes(0, start - old_len);
                 }
                 bytes.add(start).write_bytes(0, size_of::<T>());
-                self.bytes.set_len(start + size_of::<T>());
+                write_frozen(value, std::slice::from_raw_parts_mut(bytes.add(start), size_of::<T>()));
+                self.bytes.set_len(new_len);
             }
-            write_frozen(value, &mut self.bytes[start..start + size_of::<T>()]);
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn note_dynamic_shared(&mut self, bytes: u32) {
         let start = Word::DYNAMIC_SHARED_BYTES.offset as usize;
         self.bytes[start..start + size_of::<u32>()].copy_from_slice(&bytes.to_le_bytes());

@@ -133,7 +133,7 @@ pub(crate) fn explain_source(
     let key = SourceKey { body, shaping: arguments.shaping };
     let variant = variant(shape, arguments);
     arguments.note_dynamic_shared(shape.dynamic_shared_bytes);
-    let launch = Launch { shape, params: &arguments.bytes };
+    let launch = Launch { shape: &shape, params: &arguments.bytes };
     let entry = kernels::find(context, key, variant, launch, source)?;
     grid.require_shared(
         entry.kernel.written_shared_bytes(),

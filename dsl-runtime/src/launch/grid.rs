@@ -120,7 +120,7 @@ impl Grid {
     }
 
     /// The grid for a kernel whose blocks have at most this many threads.
-    #[inline]
+    #[inline(always)]
     pub(super) fn within(self, max_threads: Option<usize>) -> Result<Self> {
         let threads = self.threads.iter().fold(1, |all: usize, &size| all.saturating_mul(size));
         match (max_threads, self.number) {
@@ -142,7 +142,7 @@ impl Grid {
     /// The grid as a back end takes it, or `None` if it has no blocks.
     #[inline(always)]
     pub(super) fn shape(&self) -> Result<Option<Shape>> {
-        let within = |sizes: [usize; 3], limits: [usize; 3]| (0..3).all(|axis| sizes[axis] <= limits[axis]);
+        let within = |[x, y, z]: [usize; 3], most: [usize; 3]| x <= most[0] && y <= most[1] && z <= most[2];
         if !within(self.threads, MOST_THREADS)
             || self.threads.iter().product::<usize>() > MOST_THREADS_PER_BLOCK
         {
@@ -175,7 +175,7 @@ impl Grid {
     }
 
     /// Checks the block's shared memory, given what the kernel declares and what the device has.
-    #[inline]
+    #[inline(always)]
     pub(super) fn require_shared(&self, declared: usize, available: usize) -> Result<()> {
         let (dynamic, most) = (self.shared_bytes, crate::backend::most_dynamic_shared(declared, available));
         if dynamic <= most {

@@ -11,7 +11,6 @@ use crate::sync::lock;
 use smallvec::SmallVec;
 use std::any::TypeId;
 use std::cell::RefCell;
-use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, Weak};
 
 /// Past this many, a kernel's launches share the one variant that fits them all.
@@ -67,7 +66,7 @@ const MOST_RECENT: usize = 8;
 
 thread_local! {
     /// Spares a loop's launches the cache's lock, which threads would otherwise contend for.
-    static RECENT: RefCell<VecDeque<Recent>> = const { RefCell::new(VecDeque::new()) };
+    static RECENT: RefCell<Vec<Recent>> = const { RefCell::new(Vec::new()) };
 }
 
 /// The entry for a launch. `source` is called only if that is not loaded.
@@ -81,10 +80,13 @@ pub(super) fn find(
 ) -> Result<Arc<Entry>> {
     let version = context.cache.version();
     let recent = RECENT.try_with(|recent| {
-        let mut recent = recent.borrow_mut();
-        let mut matching =
-            recent.iter_mut().filter(|it| it.version == version && it.key == key && it.variant == variant);
-        matching.find_map(|it| it.serving(launch))
+        for it in recent.borrow_mut().iter_mut() {
+            let is_match = it.version == version && it.key == key && it.variant == variant;
+            if is_match && let Some(entry) = it.serving(launch) {
+                return Some(entry);
+            }
+        }
+        None
     });
     if let Ok(Some(entry)) = recent {
         return Ok(entry);
@@ -96,11 +98,11 @@ pub(super) fn find(
             recent.reserve(MOST_RECENT);
         }
         if recent.len() == MOST_RECENT {
-            recent.pop_front();
+            recent.remove(0);
         }
         let params = SmallVec::from_slice(launch.params);
         let entry = Arc::downgrade(&entry);
-        recent.push_back(Recent { version, key, variant, entry, blocks: launch.shape.blocks, params });
+        recent.push(Recent { version, key, variant, entry, blocks: launch.shape.blocks, params });
     });
     Ok(entry)
 }

@@ -79,20 +79,24 @@ fn queue(
     let key = SourceKey { body, shaping: arguments.shaping };
     let variant = variant(shape, arguments);
     arguments.note_dynamic_shared(shape.dynamic_shared_bytes);
-    let entry = kernels::find(context, key, variant, Launch { shape, params: &arguments.bytes }, source)?;
+    let entry =
+        kernels::find(context, key, variant, Launch { shape: &shape, params: &arguments.bytes }, source)?;
     let kernel = &entry.kernel;
     grid.require_shared(kernel.written_shared_bytes(), context.backend.properties().shared_bytes_per_block)?;
-    shape.is_cooperative |= kernel.is_cooperative;
-    if shape.is_cooperative {
+    if shape.is_cooperative || kernel.is_cooperative {
+        shape.is_cooperative = true;
         resources::require_resident(kernel, shape)?;
     }
-    let launch = Launch { shape, params: &arguments.bytes };
-    let chosen =
-        match entry.tuning.as_ref().map_or(Choice::Untuned, |tuning| tuning.choose(stream, launch, source)) {
-            Choice::Untuned => kernel,
-            Choice::Winner(winner) => winner,
-            Choice::Trial(trial) => return submit_trial(stream, trial, kernel, shape, arguments),
-        };
+    let launch = Launch { shape: &shape, params: &arguments.bytes };
+    let choice = match &entry.tuning {
+        Some(tuning) => tuning.choose(stream, launch, source),
+        None => Choice::Untuned,
+    };
+    let chosen = match choice {
+        Choice::Untuned => kernel,
+        Choice::Winner(winner) => winner,
+        Choice::Trial(trial) => return submit_trial(stream, trial, kernel, shape, arguments),
+    };
     submit(stream, chosen, shape, arguments, None)
 }
 
@@ -150,13 +154,14 @@ fn submit(
     }
 }
 
-#[inline]
+#[inline(always)]
 fn variant(shape: Shape, arguments: &Arguments<'_>) -> Variant {
     let threads_along = |axis: usize| u64::from(shape.blocks[axis]) * u64::from(shape.threads[axis]);
+    let most_threads = threads_along(0).max(threads_along(1)).max(threads_along(2));
     Variant {
         block: Some(shape.threads),
         aligned: arguments.addresses.is_multiple_of(16),
-        small: arguments.lengths < SMALL && (0..3).all(|axis| threads_along(axis) < SMALL),
+        small: arguments.lengths < SMALL && most_threads < SMALL,
         optimistic: true,
         adapts: !shape.is_cooperative && shape.cluster <= 1,
         checked: false,

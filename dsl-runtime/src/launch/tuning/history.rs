@@ -75,7 +75,7 @@ impl History {
 
     pub fn observe(&mut self, launch: Launch<'_>) {
         if self.launches.iter().all(|(blocks, _)| *blocks <= launch.blocks()) {
-            self.largest = Some((launch.shape, launch.params.to_vec()));
+            self.largest = Some((*launch.shape, launch.params.to_vec()));
         }
         self.launches.push((launch.blocks(), numbers(&self.words, launch).collect()));
     }
@@ -96,7 +96,7 @@ impl History {
     /// about this size is no constant.
     pub fn profile(&self, earlier: Option<&Profile>) -> Option<Profile> {
         let (shape, params) = self.largest.clone().filter(|_| self.is_complete())?;
-        let most = Launch { shape, params: &params }.blocks();
+        let most = Launch { shape: &shape, params: &params }.blocks();
         let large: Vec<_> =
             self.launches.iter().filter(|(blocks, _)| *blocks >= most / LEAST_SHARE).collect();
         let least = large.iter().map(|(blocks, _)| *blocks).min()?;
@@ -123,7 +123,7 @@ impl History {
 impl Profile {
     /// The largest that was observed.
     pub fn launch(&self) -> Launch<'_> {
-        Launch { shape: self.shape, params: &self.params }
+        Launch { shape: &self.shape, params: &self.params }
     }
 
     fn is_constant(&self, index: usize) -> bool {
@@ -172,15 +172,14 @@ mod tests {
     const WORDS: [Word; 3] =
         [Word { offset: 0, bytes: 1 }, Word { offset: 1, bytes: 1 }, Word { offset: 2, bytes: 1 }];
 
-    fn launch(blocks: u32, params: &[u8]) -> Launch<'_> {
-        let shape = Shape {
+    fn shape(blocks: u32) -> Shape {
+        Shape {
             blocks: [blocks, 1, 1],
             threads: [32, 1, 1],
             dynamic_shared_bytes: 0,
             is_cooperative: false,
             cluster: 1,
-        };
-        Launch { shape, params }
+        }
     }
 
     /// With how many launches it took.
@@ -188,7 +187,7 @@ mod tests {
         let mut history = History::new(WORDS.to_vec(), 1e-4);
         let observe = |step| {
             let (blocks, params) = each(step);
-            history.observe(launch(blocks, &params));
+            history.observe(Launch { shape: &shape(blocks), params: &params });
             Some((history.profile(earlier)?, step + 1))
         };
         (0..=u8::MAX).find_map(observe).unwrap()
@@ -205,7 +204,8 @@ mod tests {
     fn a_recurring_number_parts_classes_and_a_drifting_one_does_not() {
         let (profile, _) = profile(None, |step| (100 + u32::from(step % 15), [7, step % 15, step]));
         assert_eq!((profile.constants(), profile.has_constant_grid()), (vec![WORDS[0]], false));
-        let class = |blocks, params: [u8; 3]| profile.class(launch(blocks, &params));
+        let class =
+            |blocks, params: [u8; 3]| profile.class(Launch { shape: &shape(blocks), params: &params });
         assert_eq!(class(101, [7, 1, 46]), class(101, [7, 1, 61]));
         assert_ne!(class(101, [7, 1, 46]), class(101, [7, 2, 46]));
         assert_ne!(class(101, [7, 1, 46]), class(102, [7, 1, 46]));
@@ -222,8 +222,8 @@ mod tests {
     #[test]
     fn a_number_that_changed_is_never_a_constant_again_at_that_size() {
         let (mut first, _) = profile(None, |_| (100, [1, 2, 3]));
-        assert!(first.confirm(launch(100, &[1, 2, 3])));
-        assert!(!first.confirm(launch(100, &[9, 2, 3])));
+        assert!(first.confirm(Launch { shape: &shape(100), params: &[1, 2, 3] }));
+        assert!(!first.confirm(Launch { shape: &shape(100), params: &[9, 2, 3] }));
         assert_eq!(profile(Some(&first), |_| (100, [1, 2, 4])).0.constants(), [WORDS[1]]);
         assert_eq!(profile(Some(&first), |_| (10_000, [1, 2, 4])).0.constants(), WORDS);
     }

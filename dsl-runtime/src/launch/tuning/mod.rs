@@ -46,7 +46,7 @@ const UNTIMED_BLOCKS: u64 = 256;
 /// A launch, as its caller gave it.
 #[derive(Clone, Copy)]
 pub(super) struct Launch<'a> {
-    pub shape: Shape,
+    pub shape: &'a Shape,
     pub params: &'a [u8],
 }
 
@@ -82,7 +82,7 @@ impl Subject {
     /// Whether some other code for this kernel can run the launch.
     #[inline]
     fn can_run(&self, code: &Kernel, launch: Launch<'_>) -> bool {
-        let Shape { blocks, threads, dynamic_shared_bytes, .. } = launch.shape;
+        let Shape { blocks, threads, dynamic_shared_bytes, .. } = *launch.shape;
         let room =
             most_dynamic_shared(code.written_shared_bytes(), self.cuda.properties().shared_bytes_per_block);
         dynamic_shared_bytes as usize <= room && code.guard.holds(launch.params, blocks, threads)
@@ -159,7 +159,7 @@ impl Tuning {
         let request = Request { variant: *variant, sample: Some(sample), plan };
         let code = cuda.clone().load(source, &request).ok()?;
         let is_usable =
-            code.host_values == kernel.host_values && candidate::room(kernel, &code, launch.shape).is_ok();
+            code.host_values == kernel.host_values && candidate::room(kernel, &code, *launch.shape).is_ok();
         is_usable.then(|| Winner { kernel: Arc::new(code), blocks })
     }
 
@@ -170,7 +170,7 @@ impl Tuning {
     }
 
     /// The code that has won for launches like this one.
-    #[inline]
+    #[inline(always)]
     pub fn winner(&self, launch: Launch<'_>) -> Option<&Arc<Kernel>> {
         let mut winners = self.winners.iter().map_while(OnceLock::get);
         let serves = |winner: &&Winner| {
@@ -180,7 +180,7 @@ impl Tuning {
     }
 
     /// For a launch that the model's code can run. It allocates nothing and takes no lock, unless it visits.
-    #[inline]
+    #[inline(always)]
     pub fn choose(&self, stream: &Stream, launch: Launch<'_>, source: &dyn Fn() -> Source) -> Choice<'_> {
         if let Some(winner) = self.winner(launch) {
             return Choice::Winner(winner);

@@ -64,7 +64,7 @@ impl Search {
         let launch = profile.launch();
         let sample = launch.sample(subject.cuda.properties());
         let model = &subject.kernel.explanation;
-        subject.log.started(launch.shape, &model.plan);
+        subject.log.started(*launch.shape, &model.plan);
         let remembered = subject.memory.recall(&sample);
         let is_rematch = remembered.is_some();
         let plans = match remembered {
@@ -74,7 +74,7 @@ impl Search {
         let request = Request { variant: subject.variant, sample: Some(sample.clone()), plan: None };
         let code = Code::Model(subject.kernel.clone());
         let mut search = Self {
-            workshop: Workshop::new(subject, &source, request, launch.shape),
+            workshop: Workshop::new(subject, &source, request, *launch.shape),
             profile,
             sample,
             contest: Contest::new(),
