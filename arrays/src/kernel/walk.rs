@@ -248,10 +248,13 @@ impl Walker<'_> {
         let counts = if lanes == 1 { vec![1] } else { vec![lanes, 1] };
         let loops = counts.into_iter().map(|lanes| -> Result<Expr<()>> {
             let work: Expr<()> = step(lanes)?;
-            Ok(expr!(while #at.wrapping_add(#((lanes - 1) * width)) < #end {
-                #work;
-                #at = #at.wrapping_add(#(lanes * width));
-            }))
+            let is_left = expr!(#at.wrapping_add(#((lanes - 1) * width)) < #end);
+            let round = expr!(#work; #at = #at.wrapping_add(#(lanes * width)););
+            // A warp's lanes keep enough loads in flight, and more rounds at once are slower.
+            Ok(match team == Team::Warp {
+                true => expr!(#[unroll(1)] while #is_left { #round }),
+                false => expr!(while #is_left { #round }),
+            })
         });
         let loops = loops.collect::<Result<Block>>()?;
 
