@@ -163,6 +163,11 @@ impl SiteId {
 }
 
 impl Globals {
+    pub fn new_shared(&mut self, extent: Extent) -> Shared {
+        self.shared.push(extent);
+        Shared(self.shared.len() as u32 - 1)
+    }
+
     /// Where each parameter starts in the parameter block, and where the block ends.
     pub fn parameter_layout(&self) -> (Vec<u64>, u64) {
         let mut end = size_of::<Header>() as u64;

@@ -2,7 +2,7 @@
 
 use super::value::{Origin, RustValue};
 use super::{Flow, Lowering};
-use crate::compiler::ir::{Extent, Op, Shared, Type, Value};
+use crate::compiler::ir::{Extent, Op, Type, Value};
 use crate::compiler::layout::Ty;
 use crate::tree::{Intrinsic, Primitive};
 
@@ -73,9 +73,7 @@ impl Lowering {
 
     fn new_shared(&mut self, bytes: u64, align: u64) -> Flow<Value> {
         self.require_inlining("takes shared memory")?;
-        let allocations = &mut self.builder.globals_mut().shared;
-        allocations.push(Extent { bytes: bytes.max(1), align });
-        let shared = Shared(allocations.len() as u32 - 1);
+        let shared = self.builder.globals_mut().new_shared(Extent { bytes: bytes.max(1), align });
         Ok(self.builder.value(Op::SharedAddress(shared), Type::Ptr))
     }
 

@@ -7,7 +7,7 @@ use super::questions::Questions;
 use crate::compiler::abi::Word;
 use crate::compiler::analysis::{Interval, Launch};
 use crate::compiler::input::Plan;
-use crate::compiler::ir::{Extent, Module, Op, Shared, Type};
+use crate::compiler::ir::{Extent, Module, Op, Type};
 use crate::tree::Primitive;
 
 /// The words that any function reads, in rising order.
@@ -72,8 +72,7 @@ pub(super) fn fix_dynamic_shared(module: &mut Module, questions: &mut Questions)
     }
     questions.value(Word::DYNAMIC_SHARED_BYTES, Type::I32)?;
     let mut globals = module.globals().clone();
-    let shared = Shared(globals.shared.len() as u32);
-    globals.shared.push(Extent { bytes, align });
+    let shared = globals.new_shared(Extent { bytes, align });
     module.set_globals(globals.into());
     for instruction in module.functions.iter_mut().flat_map(|function| &mut function.instructions) {
         match instruction.op {

@@ -125,8 +125,7 @@ fn overlay(module: &mut Module, arenas: &[Arena], allocations: &[Allocation]) {
     }
     let mut globals = module.globals().clone();
     for Arena { extent, members } in shared_arenas {
-        let arena = Shared(globals.shared.len() as u32);
-        globals.shared.push(*extent);
+        let arena = globals.new_shared(*extent);
         for &(index, offset) in members {
             module.shared_overlays.insert(allocations[index].shared, Overlay { arena, offset });
         }

@@ -27,9 +27,7 @@ pub(super) struct Drain {
 impl Drain {
     /// Comes before each copy. A thread that is still leaving the last drain may read the zero, which tells it the same.
     pub fn start(new: &mut Builder) -> Self {
-        let extents = &mut new.globals_mut().shared;
-        let latest = Shared(extents.len() as u32);
-        extents.push(WORD);
+        let latest = new.globals_mut().new_shared(WORD);
         let drain = Self { count: new.new_var(Type::I64), latest };
         let zero = new.constant(0, Type::I64);
         new.effect(Op::Set(drain.count, zero));

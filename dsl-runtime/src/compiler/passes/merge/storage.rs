@@ -32,9 +32,8 @@ impl Storage {
         if let Some(&found) = self.shared.get(&(shared, copy)).or((copy == 0).then_some(&shared)) {
             return found;
         }
-        let extents = &mut new.globals_mut().shared;
-        let instance = Shared(extents.len() as u32);
-        extents.push(extents[shared.index()]);
+        let globals = new.globals_mut();
+        let instance = globals.new_shared(globals.shared[shared.index()]);
         if let Some(&Overlay { arena, offset }) = self.shared_overlays.get(&shared) {
             let arena = self.shared(new, arena, copy);
             self.shared_overlays.insert(instance, Overlay { arena, offset });
@@ -52,11 +51,10 @@ impl Storage {
         let mut placed = FxHashMap::default();
         for instances in arenas.chunk_by(|a, b| a.0 == b.0) {
             let original = instances[0].0;
-            let extents = &mut new.globals_mut().shared;
-            let Extent { bytes, align } = extents[original.index()].for_wide_access();
+            let globals = new.globals_mut();
+            let Extent { bytes, align } = globals.shared[original.index()].for_wide_access();
             let stride = bytes.next_multiple_of(align);
-            let arena = Shared(extents.len() as u32);
-            extents.push(Extent { bytes: stride * (instances.len() as u64 + 1), align });
+            let arena = globals.new_shared(Extent { bytes: stride * (instances.len() as u64 + 1), align });
             let all = std::iter::once(original).chain(instances.iter().map(|&(_, instance)| instance));
             placed.extend((0..).zip(all).map(|(place, it)| (it, Overlay { arena, offset: place * stride })));
         }
