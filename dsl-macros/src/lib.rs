@@ -132,6 +132,27 @@ pub fn foreign(_: TokenStream, item: TokenStream) -> TokenStream {
     run(|| expand::derive::foreign(&syn::parse(item)?))
 }
 
+/// The twin of an included module's function.
+#[doc(hidden)]
+#[proc_macro_attribute]
+pub fn included_function(included: TokenStream, item: TokenStream) -> TokenStream {
+    run(|| expand::included::twin(included.into(), item.into(), false))
+}
+
+/// The twin of a method of an included module's type.
+#[doc(hidden)]
+#[proc_macro_attribute]
+pub fn included_method(included: TokenStream, item: TokenStream) -> TokenStream {
+    run(|| expand::included::twin(included.into(), item.into(), true))
+}
+
+/// Keeps lints off the code that a build script wrote.
+#[doc(hidden)]
+#[proc_macro]
+pub fn generated(input: TokenStream) -> TokenStream {
+    run(|| Ok(expand::included::generated(input.into())))
+}
+
 /// Runs a macro on a stack of its own, and turns an error into its output.
 ///
 /// syn and the translator recurse once for each `else if` or operator in a chain, and cargo builds macros with no

@@ -20,6 +20,7 @@
 //! | To | Start at |
 //! |---|---|
 //! | Write a kernel | [`kernel`], [`macro@device`], [`macro@DeviceType`] |
+//! | Call other crates from it | [`include_module!`] |
 //! | Run it | [`Device`], [`Buffer`], [`Grid`], [`Stream`] |
 //! | Make threads work together | [`shared`], [`sync_threads`], [`warp`], [`atomic`], [`tensor`] |
 //! | Find races | [`Device::checker`] |
@@ -65,6 +66,13 @@ mod stage;
 
 pub mod extend;
 
+#[doc(hidden)]
+#[path = "included.rs"]
+pub mod __included;
+
+#[cfg(feature = "bytemuck-1")]
+mod opaque;
+
 #[cfg(feature = "cudarc-0-19")]
 pub mod cudarc_0_19;
 
@@ -87,6 +95,8 @@ pub use lang::{Matrix, Volume};
 pub use lang::{call_llvm, shared_slice};
 pub use launch::{Constant, Explanation, Extent, Global, Grid, Remark, TuningState};
 pub use memory::{Buffer, DeviceSlice};
+#[cfg(feature = "bytemuck-1")]
+pub use opaque::Opaque;
 pub use quote::{Expr, Symbol};
 pub use stage::{Args, BuiltKernel, KernelBuilder, Tuner};
 pub use terrane_macros::{expr, printf, ptx};

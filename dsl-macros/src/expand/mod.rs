@@ -3,6 +3,7 @@
 pub mod arguments;
 pub mod derive;
 pub mod device;
+pub mod included;
 pub mod kernel;
 pub mod library;
 pub mod original;

@@ -1,6 +1,6 @@
 //! The functions that the lowering supplies. `lang::intrinsics` gives their signatures.
 
-use super::{BinaryOp, Primitive, Simt};
+use super::{BinaryOp, Body, Node, Primitive, Simt};
 
 #[derive(Clone, Copy, Debug)]
 pub enum Intrinsic {
@@ -34,8 +34,35 @@ pub enum Intrinsic {
     SharedSlice,
     /// Calls LLVM code by a constant name, with a tuple of arguments.
     CallOutside,
+    Included(&'static IncludedFunction),
     /// Whether the caller checks for overflow.
     OverflowChecks,
     /// Whether the kernel is marked `fast_math`.
     FastMath,
+}
+
+/// A function of an included module, as `terrane-build` has translated it.
+#[derive(Debug)]
+pub struct IncludedFunction {
+    /// The bytes of a [`Translation`](terrane_ir::program::Translation).
+    pub code: &'static [u8],
+    /// A hash of its module's source and dependencies, and of its name.
+    pub fingerprint: u128,
+    /// The device functions that its code calls by number.
+    pub helpers: &'static [fn() -> Body],
+}
+
+impl IncludedFunction {
+    /// Tells it from others, within a process.
+    pub(crate) fn address(&self) -> usize {
+        std::ptr::from_ref(self).addr()
+    }
+}
+
+impl Body {
+    /// The included function that this is the twin of.
+    pub(crate) fn included(&self) -> Option<&'static IncludedFunction> {
+        let root = self.tree.nodes[self.tree.root as usize];
+        if let Node::Intrinsic(Intrinsic::Included(function)) = root { Some(function) } else { None }
+    }
 }

@@ -35,7 +35,7 @@ pub use describe::{
 pub use digest::Digest;
 pub(crate) use fact::FactKey;
 pub use fact::{Body, Call, Callee, DeviceFunction, Evaluated, Fact, Twin, TwinOf, Unmarked, body_of};
-pub use intrinsic::Intrinsic;
+pub use intrinsic::{IncludedFunction, Intrinsic};
 pub use namesake::Namesakes;
 pub use node::*;
 pub use order::{WrittenAsPrimitives, WrittenOtherwise};

@@ -1,8 +1,10 @@
 //! The places in a kernel that fault or print, and how their payloads become text.
 
-use std::sync::Arc;
+use std::collections::BTreeSet;
+use std::sync::{Arc, Mutex};
 
 use super::payload::{PayloadType, read_arguments};
+use crate::sync::lock;
 use crate::tree::{Datum, FactKey, Position, Sink};
 
 #[derive(Clone, Debug)]
@@ -13,7 +15,7 @@ pub(crate) struct Site {
 
 #[derive(Clone, Debug)]
 pub(crate) enum SiteMessage {
-    /// Each `u64` of the payload replaces a `{}`.
+    /// Each `u64` of the payload replaces a [placeholder](terrane_ir::message), such as `{}`.
     Template(&'static str),
     /// The payload holds what a reference of each type refers to, which the host formats.
     Formatted { to: Sink, types: Arc<[PayloadType]>, formatter: Formatter },
@@ -77,9 +79,17 @@ impl Formatter {
 }
 
 fn fill_template(template: &str, payload: &[u8]) -> String {
-    let mut text = template.to_owned();
-    for &bytes in payload.as_chunks().0 {
-        text = text.replacen("{}", &u64::from_le_bytes(bytes).to_string(), 1);
+    terrane_ir::message::fill(template, payload.as_chunks().0.iter().copied().map(u64::from_le_bytes))
+}
+
+/// A copy that lasts as long as the process. A program has few names of files and fixed messages.
+pub(crate) fn intern(text: &str) -> &'static str {
+    static TEXTS: Mutex<BTreeSet<&'static str>> = Mutex::new(BTreeSet::new());
+    let mut texts = lock(&TEXTS);
+    if let Some(known) = texts.get(text) {
+        return known;
     }
-    text
+    let copy = text.to_owned().leak();
+    texts.insert(copy);
+    copy
 }

@@ -43,8 +43,11 @@ impl PointsTo {
 impl<'a> Addresses<'a> {
     pub fn of(function: &'a Function) -> Self {
         let pointers = vec![PointsTo::NULL; function.instructions.len()];
-        let makes_pointers =
-            function.instructions.iter().any(|it| matches!(it.op, Op::Cast(..)) && it.ty == Some(Type::Ptr));
+        let makes_pointers = function.globals.has_included_code
+            || function
+                .instructions
+                .iter()
+                .any(|it| matches!(it.op, Op::Cast(..)) && it.ty == Some(Type::Ptr));
         let mut solver = Solver {
             addresses: Self { function, pointers, escaped: FxHashSet::default() },
             vars: vec![LocationState::EMPTY; function.vars.len()],
@@ -250,7 +253,10 @@ impl Solver<'_> {
             Op::Load { address, .. } => {
                 let loaded = self.load(address);
                 // It may have been stored as an integer.
-                if loaded.roots.is_empty() { PointsTo::start_of(Root::Unknown) } else { loaded }
+                if loaded.roots.is_empty() || function.globals.has_included_code {
+                    return self.union(loaded, &PointsTo::start_of(Root::Unknown));
+                }
+                loaded
             }
             _ => PointsTo::start_of(function.allocation(value).unwrap_or(Root::Unknown)),
         }

@@ -192,7 +192,7 @@ impl SourceHasher {
     }
 
     fn own(&mut self, body: Body, digest: &mut Digest) {
-        digest.bits(body.tree.tokens.into());
+        digest.bits(body.included().map_or(body.tree.tokens.into(), |function| function.fingerprint));
         self.overflow_checks.bits((body.tree.overflow_checks == Some(true)).into());
         for fact in body.facts {
             match *fact {

@@ -8,10 +8,11 @@ use nanoserde::{DeBin, SerBin};
 
 use super::fingerprint::{Fingerprint, Fingerprints};
 use crate::compiler::abi::site::Site;
+use crate::compiler::abi::site::intern;
 use crate::compiler::input::{Source, Target};
 use crate::compiler::ir::Variable;
 use crate::compiler::lower::{self, Lowered, Outlining};
-use crate::compiler::output::{StoredPosition, intern};
+use crate::compiler::output::StoredPosition;
 use crate::stack;
 
 #[derive(Clone, SerBin, DeBin)]

@@ -82,7 +82,11 @@ impl Emitter<'_> {
         let mut start = 0;
         for &(offset, target) in &data.addresses {
             fields.extend(byte_array(&bytes[start..offset as usize]));
-            fields.push(("ptr".to_owned(), self.constant_address(target)));
+            let mut address = self.constant_address(target);
+            if let distance @ 1.. = data.distance_at(offset) {
+                address = format!("getelementptr (i8, ptr {address}, i64 {})", distance.cast_signed());
+            }
+            fields.push(("ptr".to_owned(), address));
             start = offset as usize + 8;
         }
         fields.extend(byte_array(&bytes[start..]));

@@ -36,9 +36,10 @@ impl Emitter<'_> {
             }
             Op::Primitive(primitive, ref operands) => self.primitive(value, primitive, operands)?,
             Op::Offset { base, index, stride } => {
+                let flag = if self.function.globals.has_included_code { "" } else { " inbounds" };
                 assign!(
                     self,
-                    "getelementptr inbounds [{stride} x i8], {}, {}",
+                    "getelementptr{flag} [{stride} x i8], {}, {}",
                     self.typed(base),
                     self.typed(index)
                 )

@@ -32,6 +32,9 @@ impl Reachable {
             for callee in body.facts.iter().flat_map(Fact::callees) {
                 reachable.add(callee);
             }
+            for helper in body.included().iter().flat_map(|function| function.helpers) {
+                reachable.add(helper());
+            }
             visited += 1;
         }
         reachable

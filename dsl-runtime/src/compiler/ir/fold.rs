@@ -3,21 +3,6 @@
 use super::{Binary, Builder, Cast, Compare, Op, Overflow, Root, Space, Type, Value, evaluate};
 use crate::tree::Primitive;
 
-impl Compare {
-    /// The comparison of integers that is true when this one is false, with its operands.
-    pub fn negated(self, a: Value, b: Value) -> Option<(Self, Value, Value)> {
-        match self {
-            Self::Eq => Some((Self::Ne, a, b)),
-            Self::Ne => Some((Self::Eq, a, b)),
-            Self::ULt => Some((Self::ULe, b, a)),
-            Self::ULe => Some((Self::ULt, b, a)),
-            Self::SLt => Some((Self::SLe, b, a)),
-            Self::SLe => Some((Self::SLt, b, a)),
-            Self::FEq | Self::FNe | Self::FLt | Self::FLe => None,
-        }
-    }
-}
-
 impl Builder {
     /// Moves a constant to the right of an operation that commutes.
     pub(super) fn canonical(&self, op: Op) -> Op {
@@ -73,7 +58,7 @@ impl Builder {
                 Some(evaluate::fma(a?, b?, c?, ty))
             }
             Op::Primitive(primitive, ref operands) if operands.len() == 1 => {
-                evaluate::unary(primitive, self.known(operands[0])?, ty)
+                evaluate_unary(primitive, self.known(operands[0])?, ty)
             }
             _ => None,
         }
@@ -239,10 +224,29 @@ impl Builder {
         let first = data.addresses.partition_point(|&(offset, _)| offset + 8 <= start);
         match data.addresses.get(first) {
             Some(&(offset, target)) if offset == start && ty == Type::Ptr => {
-                Some(self.value(Op::ConstantAddress(target), ty))
+                let distance = data.distance_at(offset);
+                let start = self.value(Op::ConstantAddress(target), ty);
+                Some(self.offset(start, distance))
             }
             Some(&(offset, _)) if offset < end => None,
             _ => Some(self.constant(evaluate::from_bytes(bytes, ty), ty)),
         }
     }
+}
+
+/// A primitive of one operand.
+fn evaluate_unary(primitive: Primitive, a: u128, ty: Type) -> Option<u128> {
+    let unused = 128 - ty.bits();
+    Some(match primitive {
+        Primitive::CountOnes => a.count_ones().into(),
+        Primitive::LeadingZeros => (a.leading_zeros() - unused).into(),
+        Primitive::TrailingZeros => a.trailing_zeros().min(ty.bits()).into(),
+        Primitive::ReverseBits => a.reverse_bits() >> unused,
+        Primitive::SwapBytes => a.swap_bytes() >> unused,
+        Primitive::Sqrt if evaluate::float(a, ty) >= 0.0 => {
+            evaluate::float_bits(evaluate::float(a, ty).sqrt(), ty)
+        }
+        Primitive::Abs => a & ty.mask() >> 1,
+        _ => return None,
+    })
 }

@@ -44,8 +44,15 @@ impl Param {
 pub(crate) struct ConstantData {
     pub bytes: Vec<u8>,
     pub align: u64,
-    /// Offsets, in rising order, whose 8 bytes stand for the address of an earlier constant.
+    /// Offsets, in rising order, whose 8 bytes stand for an address in an earlier constant.
     pub addresses: Vec<(u64, Constant)>,
+}
+
+impl ConstantData {
+    /// How far into its constant the address at an offset points. The bytes there say that.
+    pub fn distance_at(&self, offset: u64) -> u64 {
+        self.bytes[offset as usize..].first_chunk().copied().map_or(0, u64::from_le_bytes)
+    }
 }
 
 /// Where an allocation lies within another, whose memory it shares with allocations that live at other times.

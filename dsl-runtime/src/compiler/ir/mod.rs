@@ -7,7 +7,6 @@
 mod assembly;
 mod builder;
 mod effects;
-pub(crate) mod evaluate;
 mod fold;
 mod memory;
 mod module;
@@ -23,7 +22,8 @@ pub(crate) use builder::Builder;
 pub(crate) use effects::Effects;
 pub(crate) use memory::{ConstantData, Overlay, Param, Root, Space};
 pub(crate) use module::{Demands, Function, Globals, Instruction, Module, Role, Variable, WARP_TILE};
-pub(crate) use op::{Basis, Binary, Cast, Compare, Op, Overflow, Unroll};
+pub(crate) use op::{Basis, Op, Unroll};
+pub(crate) use terrane_ir::{Binary, Cast, Compare, Overflow, evaluate};
 
 macro_rules! handles {
     ($($(#[$doc:meta])* $name:ident;)*) => {$(

@@ -57,6 +57,8 @@ pub(crate) struct Globals {
     pub params: Vec<Param>,
     pub shared: Vec<Extent>,
     pub constants: Vec<ConstantData>,
+    /// rustc's code may move an address as an integer, and step outside an allocation between two accesses.
+    pub has_included_code: bool,
 }
 
 #[derive(Clone, Debug)]

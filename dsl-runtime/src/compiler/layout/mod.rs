@@ -6,10 +6,9 @@
 
 mod builder;
 mod resolve;
-mod scalar;
 
 pub(crate) use resolve::Types;
-pub(crate) use scalar::{Extent, Type};
+pub(crate) use terrane_ir::{Extent, Type};
 
 use std::any::TypeId;
 use std::sync::Arc;

@@ -40,14 +40,19 @@ impl Lowering {
         self.scalar(&place)
     }
 
-    /// Lowers a node without reading it. A place that `is_mutated` uses `IndexMut`.
-    pub(super) fn place(&mut self, id: NodeId, is_mutated: bool) -> Flow<RustValue> {
-        self.set_position(id);
+    pub(super) fn count_step(&mut self) -> Flow<()> {
         self.steps += 1;
         if self.steps > MOST_STEPS {
             self.stop_inlining_recursion()?;
             return self.refuse(format!("with its calls inlined, it has more than {MOST_STEPS} expressions"));
         }
+        Ok(())
+    }
+
+    /// Lowers a node without reading it. A place that `is_mutated` uses `IndexMut`.
+    pub(super) fn place(&mut self, id: NodeId, is_mutated: bool) -> Flow<RustValue> {
+        self.set_position(id);
+        self.count_step()?;
         let place = match self.node(id) {
             Node::Local(_) | Node::ResolvedLocal(_) => self.variable(id),
             Node::Splice(index) => self.splice(index),

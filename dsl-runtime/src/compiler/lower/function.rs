@@ -7,11 +7,12 @@ use super::Lowering;
 use super::address::AddressUses;
 use super::contraction::Product;
 use super::flow::Edge;
+use super::included::IncludedCall;
 use super::loan::LoanId;
 use super::outline::Purpose;
 use super::promoted::Literals;
 use super::value::RustValue;
-use crate::compiler::ir::{Block, Builder, Function, FunctionId, Unroll, Value};
+use crate::compiler::ir::{Block, Builder, Function, FunctionId, Op, Unroll, Value};
 use rustc_hash::FxHashMap;
 use std::mem::{replace, take};
 
@@ -33,6 +34,7 @@ pub(super) struct FunctionState {
     pub addresses: AddressUses,
     /// The loans of each variable, by its address.
     pub loans: FxHashMap<Value, Vec<LoanId>>,
+    pub included_calls: Vec<IncludedCall>,
     /// The values that an addition would be fused with.
     pub products: FxHashMap<Value, Product>,
 }
@@ -50,6 +52,7 @@ impl FunctionState {
             spliced_constants: FxHashMap::default(),
             addresses: AddressUses::default(),
             loans: FxHashMap::default(),
+            included_calls: Vec::new(),
             products: FxHashMap::default(),
         }
     }
@@ -100,6 +103,15 @@ impl Lowering {
         function[body].splice(..0, prologue);
         self.feedback.observes_addresses |=
             self.stable_addresses.record_function(function, &self.per_function.addresses);
+        self.find_racing_calls();
+    }
+
+    /// The values that the current function is called with.
+    pub(super) fn receive_arguments(&mut self) -> Vec<Value> {
+        let types = self.builder.function.arguments.clone();
+        self.in_prologue(|this| {
+            (0..).zip(types).map(|(index, ty)| this.builder.value(Op::Argument(index), ty)).collect()
+        })
     }
 
     /// Builds values that are visible throughout the function.

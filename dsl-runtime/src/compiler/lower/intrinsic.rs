@@ -47,6 +47,7 @@ impl Lowering {
             }
             (Intrinsic::SharedSlice, [len]) => self.shared_slice(&ty, len)?,
             (Intrinsic::CallOutside, [name, arguments]) => return self.call_outside(name, arguments, ty),
+            (Intrinsic::Included(function), _) => return self.call_included(function, args, ty),
             (Intrinsic::OverflowChecks, []) => {
                 self.dependencies.overflow_checks = true;
                 return Ok(self.bool_constant(self.frame().overflow_checks));

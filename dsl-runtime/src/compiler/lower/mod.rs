@@ -27,6 +27,7 @@ mod environment;
 mod expr;
 mod flow;
 mod function;
+mod included;
 mod inlining;
 mod intrinsic;
 mod loan;
@@ -50,7 +51,7 @@ mod wide;
 
 use std::any::TypeId;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Source;
 use super::abi::site::Site;
@@ -86,6 +87,7 @@ struct Lowering {
     sites: Vec<Site>,
     callees: outline::Callees,
     inlining: inlining::Statistics,
+    included: included::Programs,
     /// Holds the function being written.
     builder: Builder,
     per_function: FunctionState,
@@ -124,6 +126,8 @@ struct Feedback {
     /// The captures that cannot be plain references to their variables.
     captures: FxHashMap<loan::CaptureSite, loan::CaptureOverride>,
     calls: inlining::Decisions,
+    /// The calls of included code whose arguments a race can change.
+    guarded_calls: FxHashSet<included::CallSite>,
 }
 
 pub(crate) struct Lowered {
@@ -233,6 +237,7 @@ fn start(
         sites: Vec::new(),
         callees: outline::Callees::default(),
         inlining: inlining::Statistics::default(),
+        included: included::Programs::default(),
         per_function: FunctionState::new(&mut builder, FunctionId::KERNEL, outline::Purpose::Kernel),
         builder,
         environment: None,
@@ -257,7 +262,10 @@ fn start(
 }
 
 impl Lowering {
-    fn finish(self) -> Lowered {
+    fn finish(mut self) -> Lowered {
+        if !self.included.is_empty() {
+            self.builder.globals_mut().has_included_code = true;
+        }
         let globals = self.builder.function.globals.clone();
         let mut module =
             Module { demands: self.demands, sites: self.sites, ..Module::new(self.builder.function) };

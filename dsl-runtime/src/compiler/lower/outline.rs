@@ -255,10 +255,7 @@ impl Lowering {
 
     /// Receives the arguments, walks the body, and returns its value.
     fn write_body(&mut self, body: Body, args: &[RustValue], result: &Ty) -> Flow<()> {
-        let types = self.builder.function.arguments.clone();
-        let received: Vec<_> = self.in_prologue(|this| {
-            (0..).zip(types).map(|(index, ty)| this.builder.value(Op::Argument(index), ty)).collect()
-        });
+        let received = self.receive_arguments();
         let mut rest = &received[..];
         let mut params = Vec::new();
         for (index, RustValue { ty, .. }) in args.iter().enumerate() {

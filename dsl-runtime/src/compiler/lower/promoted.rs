@@ -120,16 +120,8 @@ impl Lowering {
             return Some(());
         }
         let (start, offset) = self.builder.function.split_address(value);
-        let Op::ConstantAddress(mut target) = self.builder.function[start].op else { return None };
-        // Read-only data can point only at the start of other data, so the rest of that is copied.
-        if offset > 0 {
-            let source = &self.builder.function.globals.constants[target.index()];
-            let rest = (source.bytes.len() as u64).checked_sub(offset)?;
-            let mut tail =
-                ConstantData { bytes: vec![0; rest as usize], align: source.align, addresses: Vec::new() };
-            copy_part(&mut tail, 0, source, offset, rest)?;
-            target = self.intern_sorted(tail);
-        }
+        let Op::ConstantAddress(target) = self.builder.function[start].op else { return None };
+        data.bytes[at as usize..][..8].copy_from_slice(&offset.to_le_bytes());
         data.addresses.push((at, target));
         Some(())
     }

@@ -9,7 +9,7 @@ mod stored_site;
 pub(super) use parameters::parameters;
 pub use parameters::{Parameter, ParameterKind};
 pub(super) use stored_guard::StoredGuard;
-pub(super) use stored_site::{StoredPosition, StoredSite, intern};
+pub(super) use stored_site::{StoredPosition, StoredSite};
 
 use nanoserde::{DeBin, SerBin};
 

@@ -1,14 +1,10 @@
 //! Sites as bundles and the disk cache hold them. A change to these types needs a new format of bundles.
 
-use std::collections::BTreeSet;
-use std::sync::Mutex;
-
 use nanoserde::{DeBin, SerBin};
 
 use super::stored_enum::stored_enum;
 use crate::compiler::abi::payload::PayloadType;
-use crate::compiler::abi::site::{Formatter, Site, SiteMessage};
-use crate::sync::lock;
+use crate::compiler::abi::site::{Formatter, Site, SiteMessage, intern};
 use crate::tree::{FactKey, Position, Sink};
 
 #[derive(Clone, SerBin, DeBin)]
@@ -71,16 +67,4 @@ impl StoredPosition {
     pub(crate) fn restore(&self) -> Position {
         Position { file: intern(&self.file), line: self.line as u32, column: self.column as u32 }
     }
-}
-
-/// A copy that lasts as long as the process. A program has few names of files and fixed messages.
-pub(crate) fn intern(text: &str) -> &'static str {
-    static TEXTS: Mutex<BTreeSet<&'static str>> = Mutex::new(BTreeSet::new());
-    let mut texts = lock(&TEXTS);
-    if let Some(known) = texts.get(text) {
-        return known;
-    }
-    let copy = text.to_owned().leak();
-    texts.insert(copy);
-    copy
 }

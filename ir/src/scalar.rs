@@ -19,6 +19,7 @@ pub enum Type {
 }
 
 impl Type {
+    #[inline]
     pub fn bytes(self) -> u64 {
         match self {
             Self::Bool | Self::I8 => 1,
@@ -29,20 +30,24 @@ impl Type {
         }
     }
 
+    #[inline]
     pub fn bits(self) -> u32 {
         if self == Self::Bool { 1 } else { self.bytes() as u32 * 8 }
     }
 
     /// The value with every bit set.
+    #[inline]
     pub fn mask(self) -> u128 {
         u128::MAX >> (128 - self.bits())
     }
 
     /// `Bool` counts as an integer.
+    #[inline]
     pub fn is_integer(self) -> bool {
         !self.is_float() && self != Self::Ptr
     }
 
+    #[inline]
     pub fn is_float(self) -> bool {
         matches!(self, Self::F32 | Self::F64)
     }
@@ -57,6 +62,7 @@ pub struct Extent {
 
 impl Extent {
     /// Aligned for 16-byte accesses, if its size suits them.
+    #[inline]
     pub fn for_wide_access(self) -> Self {
         Self { align: if self.bytes.is_multiple_of(16) { self.align.max(16) } else { self.align }, ..self }
     }

@@ -1,9 +1,8 @@
 //! What each operation gives on known bits. `None` means that it is undefined, or left to LLVM.
 //!
-//! Constant folding and the launch's guard both use these, so the two agree.
+//! Constant folding, a launch's guard and `terrane-build` all use these, so they agree.
 
-use super::{Binary, Cast, Compare, Overflow, Type};
-use crate::tree::Primitive;
+use crate::{Binary, Cast, Compare, Overflow, Type};
 
 fn signed(bits: u128, ty: Type) -> i128 {
     let unused = 128 - ty.bits();
@@ -12,15 +11,15 @@ fn signed(bits: u128, ty: Type) -> i128 {
 
 /// Widening is exact. So is one `f32` operation done in `f64` and rounded again, as `f64` has more
 /// than twice the precision.
-fn float(bits: u128, ty: Type) -> f64 {
+pub fn float(bits: u128, ty: Type) -> f64 {
     if ty == Type::F32 { f32::from_bits(bits as u32).into() } else { f64::from_bits(bits as u64) }
 }
 
-pub(crate) fn float_bits(value: f64, ty: Type) -> u128 {
+pub fn float_bits(value: f64, ty: Type) -> u128 {
     if ty == Type::F32 { (value as f32).to_bits().into() } else { value.to_bits().into() }
 }
 
-pub(crate) fn binary(op: Binary, a: u128, b: u128, ty: Type) -> Option<u128> {
+pub fn binary(op: Binary, a: u128, b: u128, ty: Type) -> Option<u128> {
     let shift = || (b < ty.bits().into()).then_some(b as u32);
     let bits = match op {
         Binary::Add => a.wrapping_add(b),
@@ -45,7 +44,7 @@ pub(crate) fn binary(op: Binary, a: u128, b: u128, ty: Type) -> Option<u128> {
 }
 
 /// `ty` is the operands' type.
-pub(crate) fn compare(op: Compare, a: u128, b: u128, ty: Type) -> bool {
+pub fn compare(op: Compare, a: u128, b: u128, ty: Type) -> bool {
     match op {
         Compare::Eq => a == b,
         Compare::Ne => a != b,
@@ -61,7 +60,7 @@ pub(crate) fn compare(op: Compare, a: u128, b: u128, ty: Type) -> bool {
 }
 
 /// `ty` is the operands' type.
-pub(crate) fn overflows(op: Overflow, a: u128, b: u128, ty: Type) -> bool {
+pub fn overflows(op: Overflow, a: u128, b: u128, ty: Type) -> bool {
     let unsigned = |exact: Option<u128>| exact.is_none_or(|exact| exact > ty.mask());
     let with_sign = |exact: fn(i128, i128) -> Option<i128>| {
         exact(signed(a, ty), signed(b, ty)).is_none_or(|exact| signed(exact as u128, ty) != exact)
@@ -76,7 +75,7 @@ pub(crate) fn overflows(op: Overflow, a: u128, b: u128, ty: Type) -> bool {
     }
 }
 
-pub(crate) fn cast(op: Cast, bits: u128, from: Type, to: Type) -> u128 {
+pub fn cast(op: Cast, bits: u128, from: Type, to: Type) -> u128 {
     let greatest = (to.mask() >> 1) as i128;
     let bits = match op {
         Cast::Truncate | Cast::ZeroExtend | Cast::Bits => bits,
@@ -94,36 +93,21 @@ pub(crate) fn cast(op: Cast, bits: u128, from: Type, to: Type) -> u128 {
 }
 
 /// The value that a load of these bytes gives.
-pub(crate) fn from_bytes(bytes: &[u8], ty: Type) -> u128 {
+pub fn from_bytes(bytes: &[u8], ty: Type) -> u128 {
     let bits = bytes.iter().rfold(0, |bits, &byte| bits << 8 | u128::from(byte));
     if ty == Type::Bool { (bits != 0).into() } else { bits }
 }
 
-pub(crate) fn negate(bits: u128, ty: Type) -> u128 {
+pub fn negate(bits: u128, ty: Type) -> u128 {
     bits ^ 1 << (ty.bits() - 1)
 }
 
 /// `a * b + c`, rounded once. Going through `f64` would round twice.
-pub(crate) fn fma(a: u128, b: u128, c: u128, ty: Type) -> u128 {
+pub fn fma(a: u128, b: u128, c: u128, ty: Type) -> u128 {
     if ty == Type::F32 {
         let [a, b, c] = [a, b, c].map(|bits| f32::from_bits(bits as u32));
         a.mul_add(b, c).to_bits().into()
     } else {
         float_bits(float(a, ty).mul_add(float(b, ty), float(c, ty)), ty)
     }
-}
-
-/// A primitive of one operand.
-pub(crate) fn unary(primitive: Primitive, a: u128, ty: Type) -> Option<u128> {
-    let unused = 128 - ty.bits();
-    Some(match primitive {
-        Primitive::CountOnes => a.count_ones().into(),
-        Primitive::LeadingZeros => (a.leading_zeros() - unused).into(),
-        Primitive::TrailingZeros => a.trailing_zeros().min(ty.bits()).into(),
-        Primitive::ReverseBits => a.reverse_bits() >> unused,
-        Primitive::SwapBytes => a.swap_bytes() >> unused,
-        Primitive::Sqrt if float(a, ty) >= 0.0 => float_bits(float(a, ty).sqrt(), ty),
-        Primitive::Abs => a & ty.mask() >> 1,
-        _ => return None,
-    })
 }
