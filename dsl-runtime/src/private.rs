@@ -3,10 +3,10 @@
 pub use crate::lang::intrinsics::discriminant;
 pub use crate::lang::simt::ptx;
 pub use crate::lang::{IndexMutIsMarked, IndexMutIsMissing, IndexMutProbe, branch, from_residual};
-pub use crate::lang::{functions as std, twins};
+pub use crate::lang::{functions as std, inherent, twins};
 pub use crate::launch::{
-    Arguments, Counterpart, HasCounterpart, NamedArgument, compile, compile_for, explain, launch, quote_of,
-    resources,
+    Argument, Arguments, HasCounterpart, NamedArgument, Referent, Writable, compile, compile_for, explain,
+    launch, quote_of, resources,
 };
 pub use crate::memory::DeviceSlice;
 pub use crate::tree::*;

@@ -6,6 +6,7 @@ use syn::visit::{self, Visit};
 use syn::{Expr, Type};
 
 use crate::common::errors::Errors;
+use crate::resolve;
 
 const NO_ASYNC: &str =
     "kernels cannot be `async`: every thread already runs concurrently, so call the code directly";
@@ -45,7 +46,7 @@ impl Checker {
         };
         // Alone in an expression or pattern, the name may be a variant of the user's.
         let is_type = !segment.arguments.is_none() || path.segments.len() > index + 1;
-        if is_type {
+        if is_type && resolve::is_surely_std(path, index + 1) {
             let name = &segment.ident;
             self.errors.add_at(name, format!("kernels have no heap, so no `{name}`: {remedy}"));
         }

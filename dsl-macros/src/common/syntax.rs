@@ -2,7 +2,7 @@
 //!
 //! A macro cannot resolve names, so some answers go by Rust's conventions of case. The copy has rustc check those.
 
-use proc_macro2::{Ident, Span, TokenStream};
+use proc_macro2::{Ident, Span, TokenStream, TokenTree};
 use quote::{quote, quote_spanned};
 use syn::ext::IdentExt;
 use syn::spanned::Spanned;
@@ -27,6 +27,15 @@ pub fn is_capitalised(name: &Ident) -> bool {
 
 pub fn is_type_name(name: &Ident) -> bool {
     is_capitalised(name) || is_one_of(name, PRIMITIVE_TYPES)
+}
+
+/// Whether a name is among some tokens, at any depth.
+pub fn mentions(tokens: TokenStream, name: &Ident) -> bool {
+    tokens.into_iter().any(|token| match token {
+        TokenTree::Group(group) => mentions(group.stream(), name),
+        TokenTree::Ident(ident) => ident == *name,
+        _ => false,
+    })
 }
 
 /// The `c` of `a::b::c`.

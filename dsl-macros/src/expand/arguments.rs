@@ -23,18 +23,18 @@ pub fn expand(input: &DeriveInput) -> syn::Result<TokenStream> {
     let mut declarations = Vec::new();
     let mut pushes = Vec::new();
     for field in &fields.named {
-        let parameter = LaunchParameter::parse(&field.ty)?;
+        let parameter = LaunchParameter::parse(&field.ty, &input.generics)?;
         let mut ty = parameter.host_type(lifetime);
-        match parameter.copied_type() {
-            Some(copied) => {
-                generics.make_where_clause().predicates.push(parse_quote!(#copied: #rt::DeviceCopy))
-            }
-            None => ty = quote!(<#ty as #rt::HasCounterpart>::Counterpart),
+        if let Some(copied) = parameter.copied_type() {
+            generics.make_where_clause().predicates.push(parse_quote!(#copied: #rt::DeviceCopy));
+        }
+        if let LaunchParameter::Struct(_) = parameter {
+            ty = quote!(<#ty as #rt::HasCounterpart>::Counterpart);
         }
         let syn::Field { vis, ident, .. } = field;
         let docs = field.attrs.iter().filter(|attr| attr.path().is_ident("doc"));
         declarations.push(quote!(#(#docs)* #vis #ident: #ty));
-        pushes.push(parameter.push(&list, &quote!(self.#ident), field.ty.span()));
+        pushes.push(parameter.push(&list, &quote!(self.#ident), lifetime, field.ty.span()));
     }
 
     let name = &input.ident;
@@ -52,9 +52,8 @@ pub fn expand(input: &DeriveInput) -> syn::Result<TokenStream> {
             type Counterpart = #counterpart #type_generics;
         }
 
-        #allow unsafe impl #impl_generics #rt::Counterpart<#lifetime> for #counterpart #type_generics #where_clause {
-            type Of = #name #type_generics;
-
+        #allow unsafe impl #impl_generics #rt::Argument<#lifetime, #name #type_generics> for #counterpart #type_generics
+        #where_clause {
             fn push(self, #list: &mut #rt::Arguments<#lifetime>) {
                 #(#pushes)*
             }

@@ -4,6 +4,7 @@
 //! |---|---|
 //! | A function | In a struct of the same name |
 //! | An inherent `impl` | In a second `impl` |
+//! | One of its methods | Beside it |
 //! | A trait, or an `impl` of one that is marked | Among its own methods |
 //! | An `impl` of one of std's traits | In an `impl` of that trait's twin |
 
@@ -13,18 +14,21 @@ use syn::{
     ImplItem, Item, ItemFn, ItemImpl, ItemTrait, Path, TraitItem, Visibility, WherePredicate, parse_quote,
 };
 
-use super::twin::{Code, Function, Owner, bounds, opaque_result};
+use super::twin::{Code, Function, Owner, bounds, lone_method, opaque_result, refused};
 use crate::common::errors::Errors;
 use crate::common::{lints, names, std_twins, syntax};
 use crate::parse::attributes;
 use crate::parse::closure_types::ClosureTypes;
+use crate::resolve::{self, Declaration, Meaning};
 use crate::translate::Origin;
 use crate::translate::name_check::{imports, method};
 
 /// Adds to the item, and gives what goes beside it.
 pub fn expand(item: &mut Item, origin: Origin) -> syn::Result<TokenStream> {
     match item {
-        Item::Fn(function) => free_function(function, origin),
+        Item::Fn(function) => {
+            lone_method::expand(function).unwrap_or_else(|| free_function(function, origin))
+        }
         Item::Impl(block) => impl_block(block, origin),
         Item::Trait(definition) => trait_definition(definition, origin),
         Item::Struct(syn::ItemStruct { ident, .. }) | Item::Enum(syn::ItemEnum { ident, .. }) => {
@@ -35,10 +39,6 @@ pub fn expand(item: &mut Item, origin: Origin) -> syn::Result<TokenStream> {
 }
 
 fn free_function(function: &mut ItemFn, origin: Origin) -> syn::Result<TokenStream> {
-    if let Some(receiver) = function.sig.receiver() {
-        let message = "put `#[device]` on the `impl` or trait, not on one of its methods";
-        return Err(syn::Error::new_spanned(receiver, message));
-    }
     if syntax::is_capitalised(&function.sig.ident) {
         let message = "kernels tell functions from constructors by their case: start this name with a lower-case letter";
         return Err(syn::Error::new_spanned(&function.sig.ident, message));
@@ -48,10 +48,16 @@ fn free_function(function: &mut ItemFn, origin: Origin) -> syn::Result<TokenStre
     if origin == Origin::User {
         opaque_result::add_bound(None, &mut function.sig);
     }
-    holder
+    Ok(holder.unwrap_or_else(|error| refused::holder(function, error)))
 }
 
 fn impl_block(block: &mut ItemImpl, origin: Origin) -> syn::Result<TokenStream> {
+    // A method's own mark would give it a second twin.
+    for item in &mut block.items {
+        if let ImplItem::Fn(method) = item {
+            method.attrs.retain(|attr| syntax::last_name(attr.path()) != "device");
+        }
+    }
     let added = match block.trait_.clone() {
         Some((_, path, _)) => trait_impl(block, &path, origin),
         None => method_twins(block, origin).map(|twins| impl_beside(block, None, twins, origin)),
@@ -69,29 +75,59 @@ fn impl_block(block: &mut ItemImpl, origin: Origin) -> syn::Result<TokenStream> 
 
 fn trait_impl(block: &mut ItemImpl, path: &Path, origin: Origin) -> syn::Result<TokenStream> {
     let name = syntax::last_name(path);
-    if syntax::is_one_of(name, &["Drop", "Deref", "DerefMut"]) {
+    let is_named = |names| syntax::is_one_of(name, names) && !resolve::is_own(path);
+    if is_named(&["Drop", "Deref", "DerefMut"]) {
         let message = format!("kernels do not run `{name}`: give the type a method, and call it");
         return Err(syn::Error::new_spanned(name, message));
     }
     // These have no code that a kernel runs. The host computes a default value, and formats.
-    if syntax::is_one_of(name, &["Copy", "Eq", "Default", "Debug", "Display"]) {
+    if is_named(&["Copy", "Eq", "Default", "Debug", "Display"]) {
         return Ok(TokenStream::new());
     }
     let twins = refuse_macro_items(block).and_then(|()| method_twins(block, origin));
-    if let Some(twin_trait) = std_twins::trait_at(path) {
+    if let Some(twin_trait) = twin_trait(path) {
         let mut items = twins?;
         items.extend(extra_items(path));
         let cfgs = attributes::cfgs(&block.attrs);
-        let check = imports::check_trait(path);
+        // A path into std needs no check, and the check would trip over a trait of that name beside it.
+        let is_path_into_std = path.segments.len() > 1 && resolve::is_surely_std(path, path.segments.len());
+        let check = (!is_path_into_std).then(|| imports::check_trait(path));
         let twin_impl = impl_beside(block, Some(&twin_trait), items, origin);
         return Ok(quote!(#cfgs #check #twin_impl));
     }
+    refuse_unmarked_trait(path, is_named(&["Extend", "FromIterator", "ToOwned", "ToString"]))?;
     // The proof is added even after an error, so that rustc does not report it missing.
     let proof = proof_of_device_impl();
     block.generics = bounds::for_twin(&block.generics, origin);
     block.items.push(ImplItem::Verbatim(quote!(#proof {})));
     block.items.push(ImplItem::Verbatim(twins?));
     Ok(TokenStream::new())
+}
+
+/// The twin of a trait that is not the user's own.
+fn twin_trait(path: &Path) -> Option<Path> {
+    std_twins::trait_at(path).filter(|_| !resolve::is_own(path))
+}
+
+/// Refuses the `impl` of a trait that is known to have no twins, where rustc would report each method.
+fn refuse_unmarked_trait(path: &Path, is_in_prelude: bool) -> syn::Result<()> {
+    let name = syntax::last_name(path);
+    let is_std = match resolve::meaning(path) {
+        Meaning::External(owner) => resolve::STD_CRATES.contains(&owner.as_str()),
+        Meaning::Unknown { .. } => is_in_prelude && resolve::is_surely_std(path, path.segments.len()),
+        Meaning::Own(Declaration::Trait { may_be_marked: false, .. }, _) => {
+            return Err(syn::Error::new_spanned(name, format!("put `#[device]` on the trait `{name}` too")));
+        }
+        Meaning::Own(..) => false,
+    };
+    if !is_std {
+        return Ok(());
+    }
+    let message = format!(
+        "marked code cannot use std's trait `{name}`: move the code that needs it to a module that \
+         `terrane::include_module!` includes, as the manual's page \"Using existing code\" shows"
+    );
+    Err(syn::Error::new_spanned(name, message))
 }
 
 /// A macro could override a default method on the host while kernels kept the default.
@@ -143,7 +179,7 @@ pub fn method_twins(block: &ItemImpl, origin: Origin) -> syn::Result<TokenStream
     let implemented = block.trait_.as_ref().map(|(_, path, _)| path);
     let owner = match implemented {
         None => Owner::Type,
-        Some(path) if origin == Origin::User && std_twins::trait_at(path).is_none() => Owner::DeviceTrait,
+        Some(path) if origin == Origin::User && twin_trait(path).is_none() => Owner::DeviceTrait,
         Some(_) => Owner::LibraryTrait,
     };
     let mut errors = Errors::default();
@@ -154,7 +190,8 @@ pub fn method_twins(block: &ItemImpl, origin: Origin) -> syn::Result<TokenStream
             owner,
             outer_closures: ClosureTypes::of(&block.generics),
             outer_generics: implemented.is_none().then_some(&block.generics),
-            implemented_trait: implemented.map(syntax::last_name),
+            implemented_trait: implemented.filter(|_| owner == Owner::LibraryTrait).map(syntax::last_name),
+            self_type: Some(&block.self_ty),
             ..Function::new(&method.attrs, &method.sig, Code::Block(&method.block), origin)
         };
         twins.extend(errors.record(function.method_twins(&method.vis)));
@@ -224,7 +261,8 @@ fn trait_definition(definition: &mut ItemTrait, origin: Origin) -> syn::Result<T
 
 /// The signature of a required method of every device trait, which only `#[device] impl` supplies.
 ///
-/// Without it, an unmarked `impl` could override a default method on the host while kernels kept the default.
+/// Without it, an unmarked `impl` could override a default method on the host while kernels kept the default. rustc shows
+/// its name if either the `impl` or the trait is not marked.
 fn proof_of_device_impl() -> TokenStream {
-    quote!(#[doc(hidden)] #[allow(dead_code)] fn this_impl_must_be_marked_device() where Self: ::core::marker::Sized)
+    quote!(#[doc(hidden)] #[allow(dead_code)] fn this_impl_must_be_marked_device_like_its_trait_but_a_foreign_trait_needs_include_module() where Self: ::core::marker::Sized)
 }

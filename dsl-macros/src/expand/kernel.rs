@@ -8,7 +8,7 @@ use syn::ext::IdentExt;
 use syn::spanned::Spanned;
 use syn::{FnArg, GenericParam, Generics, Item, ItemFn, Lifetime, ReturnType, WherePredicate, parse_quote};
 
-use super::twin::{Code, Function, bounds};
+use super::twin::{Code, Function, bounds, refused};
 use crate::common::errors::Errors;
 use crate::common::{lints, names, syntax};
 use crate::parse::kernel::{CompileTimeParameter, KernelOptions, LaunchParameter};
@@ -20,8 +20,12 @@ pub fn expand(options: TokenStream, item: &Item) -> syn::Result<TokenStream> {
     let Item::Fn(kernel) = item else {
         return Err(syn::Error::new_spanned(item, "`#[kernel]` goes on a function"));
     };
+    Ok(holder_and_host_functions(options, kernel).unwrap_or_else(|error| refused::holder(kernel, error)))
+}
+
+fn holder_and_host_functions(options: TokenStream, kernel: &ItemFn) -> syn::Result<TokenStream> {
     let mut errors = Errors::default();
-    let options = errors.record(KernelOptions::parse(options));
+    let options = errors.record(KernelOptions::parse(options, &kernel.sig));
     if let ReturnType::Type(_, ty) = &kernel.sig.output {
         errors.add_at(ty, "a kernel returns nothing: write its results to a `&mut [T]` parameter");
     }
@@ -88,7 +92,7 @@ impl HostParameters {
         };
         match CompileTimeParameter::parse(typed, generics)? {
             Some(parameter) => self.add_compile_time(index, &name, &parameter),
-            None => self.add_launch(&name, &LaunchParameter::parse(&typed.ty)?, typed.ty.span()),
+            None => self.add_launch(&name, &LaunchParameter::parse(&typed.ty, generics)?, typed.ty.span()),
         }
         Ok(())
     }
@@ -116,10 +120,10 @@ impl HostParameters {
         let lifetime = launch_lifetime();
         let ty = parameter.host_type(&lifetime);
         self.of_launch.push(match parameter {
-            LaunchParameter::Struct(_) => quote!(#name: impl #rt::Counterpart<#lifetime, Of = #ty>),
+            LaunchParameter::Struct(_) => quote!(#name: impl #rt::Argument<#lifetime, #ty>),
             _ => quote!(#name: #ty),
         });
-        self.pushes.push(parameter.push(&argument_list(), &name.to_token_stream(), span));
+        self.pushes.push(parameter.push(&argument_list(), &name.to_token_stream(), &lifetime, span));
         self.add_label(name, matches!(parameter, LaunchParameter::Slice { .. }));
         self.twin_arguments.push(quote!(#rt::any()));
         self.copied_types.extend(parameter.copied_type().cloned());
@@ -129,7 +133,7 @@ impl HostParameters {
 fn host_functions(kernel: &ItemFn) -> syn::Result<TokenStream> {
     let parameters = HostParameters::of(&kernel.sig)?;
     let HostParameters { of_launch, of_compile, pushes, labels, quotes, .. } = &parameters;
-    let generics = host_generics(&kernel.sig.generics, &parameters.copied_types);
+    let generics = host_generics(kernel, &parameters.copied_types);
     let Generics { params: generic_params, where_clause, .. } = &generics;
     let body = kernel_body(&kernel.sig, &parameters.twin_arguments);
     let quotes = quote!(::std::vec![#(#quotes),*]);
@@ -211,7 +215,8 @@ fn host_functions(kernel: &ItemFn) -> syn::Result<TokenStream> {
 }
 
 /// The generics of the host's functions. They have no closures, as they take quotes for those.
-fn host_generics(written: &Generics, copied_types: &[syn::Type]) -> Generics {
+fn host_generics(kernel: &ItemFn, copied_types: &[syn::Type]) -> Generics {
+    let written = &kernel.sig.generics;
     let is_closure = |name: &Ident| closure_types::signature_of_param(name, written).is_some();
     let declares_closure =
         |param: &GenericParam| matches!(param, GenericParam::Type(param) if is_closure(&param.ident));
@@ -221,7 +226,7 @@ fn host_generics(written: &Generics, copied_types: &[syn::Type]) -> Generics {
         }
         _ => false,
     };
-    let mut generics = bounds::for_twin(written, Origin::User);
+    let mut generics = bounds::for_function(&kernel.sig, &kernel.block);
     generics.params = generics.params.into_iter().filter(|param| !declares_closure(param)).collect();
     let is_generic = !generics.params.is_empty();
     let predicates = &mut generics.make_where_clause().predicates;

@@ -21,6 +21,11 @@ impl LaunchParameter<'_> {
             Self::Reference(ty) => quote!(&#lifetime #ty),
             Self::Slice { element, mutable: false } => quote!(&#lifetime #rt::DeviceSlice<#element>),
             Self::Slice { element, mutable: true } => quote!(&#lifetime mut #rt::DeviceSlice<#element>),
+            Self::Named { target, mutable: false } => quote!(&#lifetime <#target as #rt::Referent>::OnHost),
+            Self::Named { target, mutable: true } => {
+                let rt = names::rt_at(target.span());
+                quote_spanned!(names::generated(target.span())=> &#lifetime mut <#target as #rt::Writable>::OnHost)
+            }
             Self::Struct(ty) => {
                 let mut ty = ty.clone();
                 ReplaceLifetimes(lifetime).visit_type_mut(&mut ty);
@@ -29,15 +34,29 @@ impl LaunchParameter<'_> {
         }
     }
 
-    pub(super) fn push(&self, list: &Ident, value: &TokenStream, span: Span) -> TokenStream {
+    pub(super) fn push(
+        &self,
+        list: &Ident,
+        value: &TokenStream,
+        lifetime: &Lifetime,
+        span: Span,
+    ) -> TokenStream {
         let span = names::generated(span);
         let rt = names::rt_at(span);
         match self {
             Self::Value(_) => quote_spanned!(span=> #list.value(&#value);),
             Self::Reference(_) => quote_spanned!(span=> #list.value(#value);),
             Self::Slice { mutable: false, .. } => quote_spanned!(span=> #list.slice(#value);),
-            Self::Slice { mutable: true, .. } => quote_spanned!(span=> #list.slice_mut(#value);),
-            Self::Struct(_) => quote_spanned!(span=> #rt::Counterpart::push(#value, #list);),
+            Self::Slice { mutable: true, .. } | Self::Named { mutable: true, .. } => {
+                quote_spanned!(span=> #list.slice_mut(#value);)
+            }
+            Self::Named { target, mutable: false } => {
+                quote_spanned!(span=> <#target as #rt::Referent>::push(#value, #list);)
+            }
+            Self::Struct(_) => {
+                let ty = self.host_type(lifetime);
+                quote_spanned!(span=> #rt::Argument::<#ty>::push(#value, #list);)
+            }
         }
     }
 }

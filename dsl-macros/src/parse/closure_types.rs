@@ -1,4 +1,4 @@
-//! Which type parameters and `impl Trait`s are closures: those with an `Fn`, `FnMut` or `FnOnce` bound.
+//! Which type parameters and `impl Trait`s are closures: those with a bound such as `Fn(A) -> R`.
 //!
 //! No trait can be implemented for all closures. So their types get no `DeviceType` bound and no description, and the
 //! lowering learns what they are from their values.
@@ -43,12 +43,7 @@ impl ClosureTypes {
 }
 
 pub fn has_fn_bound<'a>(bounds: impl IntoIterator<Item = &'a TypeParamBound>) -> bool {
-    bounds.into_iter().any(|bound| match bound {
-        TypeParamBound::Trait(bound) => {
-            syntax::is_one_of(syntax::last_name(&bound.path), &["Fn", "FnMut", "FnOnce"])
-        }
-        _ => false,
-    })
+    bounds.into_iter().any(|bound| signature_in_bound(bound).is_some())
 }
 
 /// The `(A, B) -> R` of a type that is a closure.
@@ -76,7 +71,7 @@ fn signature_in_bound(bound: &TypeParamBound) -> Option<&ParenthesizedGenericArg
 }
 
 /// The bounds of a type parameter: those at its declaration, then those in the `where` clause.
-fn bounds_of<'a>(name: &Ident, generics: &'a Generics) -> Vec<&'a TypeParamBound> {
+pub fn bounds_of<'a>(name: &Ident, generics: &'a Generics) -> Vec<&'a TypeParamBound> {
     let mut bounds = Vec::new();
     for param in generics.type_params().filter(|param| param.ident == *name) {
         bounds.extend(&param.bounds);

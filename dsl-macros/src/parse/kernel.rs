@@ -3,6 +3,8 @@
 //! The host passes each kind in its own way, and a macro can tell them apart only by how their types are written.
 
 use proc_macro2::{Ident, TokenStream};
+use quote::ToTokens;
+use syn::ext::IdentExt;
 use syn::parse::Parser;
 use syn::{GenericArgument, Generics, ParenthesizedGenericArguments, PathArguments, Type};
 
@@ -12,18 +14,21 @@ use crate::common::syntax::{self, peel_type};
 /// The options that take a number. They are the fields of the tree's `Bounds`.
 const BOUNDS: &[&str] = &["max_threads", "min_blocks", "max_registers", "stack_bytes"];
 
-/// What `#[kernel(..)]` says.
+/// What `#[kernel(..)]` says, and what else only a kernel's tree holds.
 #[derive(Clone, Default)]
 pub struct KernelOptions {
     pub fast_math: bool,
     pub contract: bool,
     /// The name and value of each of [`BOUNDS`] that is given.
     pub bounds: Vec<(Ident, syn::Expr)>,
+    /// The name of each parameter. It is empty for a pattern.
+    pub parameter_names: Vec<String>,
 }
 
 impl KernelOptions {
-    pub fn parse(tokens: TokenStream) -> syn::Result<Self> {
-        let mut options = Self::default();
+    pub fn parse(tokens: TokenStream, signature: &syn::Signature) -> syn::Result<Self> {
+        let parameter_names = signature.inputs.iter().map(parameter_name).collect();
+        let mut options = Self { parameter_names, ..Self::default() };
         let parser = syn::meta::parser(|option| {
             match option.path.get_ident() {
                 Some(name) if name == "fast_math" => options.fast_math = true,
@@ -46,6 +51,15 @@ impl KernelOptions {
     }
 }
 
+fn parameter_name(input: &syn::FnArg) -> String {
+    match input {
+        syn::FnArg::Typed(typed) if let syn::Pat::Ident(binding) = &*typed.pat => {
+            binding.ident.unraw().to_string()
+        }
+        _ => String::new(),
+    }
+}
+
 /// A parameter that the kernel gets at each launch, or a field of a struct that derives `Arguments`.
 pub enum LaunchParameter<'a> {
     Value(&'a Type),
@@ -55,12 +69,17 @@ pub enum LaunchParameter<'a> {
         element: &'a Type,
         mutable: bool,
     },
-    /// A struct of slices, or a reference to one. It is told by its lifetime.
+    /// A reference to a named type, which may be an alias of `[T]`.
+    Named {
+        target: &'a Type,
+        mutable: bool,
+    },
+    /// A struct of slices, an alias of a reference, or a reference to either. It is told by its lifetime.
     Struct(&'a Type),
 }
 
 impl<'a> LaunchParameter<'a> {
-    pub fn parse(ty: &'a Type) -> syn::Result<Self> {
+    pub fn parse(ty: &'a Type, generics: &Generics) -> syn::Result<Self> {
         let Type::Reference(reference) = peel_type(ty) else {
             return Ok(if has_lifetime(ty) { Self::Struct(ty) } else { Self::Value(ty) });
         };
@@ -68,6 +87,10 @@ impl<'a> LaunchParameter<'a> {
         match peel_type(&reference.elem) {
             Type::Slice(slice) => Ok(Self::Slice { element: &slice.elem, mutable }),
             target if has_lifetime(target) => Ok(Self::Struct(target)),
+            // The host's argument could not give a generic parameter through the alias, so only `&mut` may have one.
+            target if may_be_alias(target, generics) && (mutable || !is_generic(target, generics)) => {
+                Ok(Self::Named { target, mutable })
+            }
             target if !mutable => Ok(Self::Reference(target)),
             _ => {
                 let message = "a kernel writes its results to slices: take `&mut [T]`, and use element 0";
@@ -80,9 +103,21 @@ impl<'a> LaunchParameter<'a> {
     pub fn copied_type(&self) -> Option<&'a Type> {
         match *self {
             Self::Value(ty) | Self::Reference(ty) | Self::Slice { element: ty, .. } => Some(ty),
-            Self::Struct(_) => None,
+            Self::Named { .. } | Self::Struct(_) => None,
         }
     }
+}
+
+/// Whether a type is a name that could be an alias. A type parameter or a number's name is none.
+fn may_be_alias(ty: &Type, generics: &Generics) -> bool {
+    let Type::Path(syn::TypePath { qself: None, path }) = ty else { return false };
+    let is_parameter = generics.type_params().any(|param| path.is_ident(&param.ident));
+    !is_parameter && syntax::is_capitalised(syntax::last_name(path))
+}
+
+fn is_generic(ty: &Type, generics: &Generics) -> bool {
+    let mut names = generics.params.iter().filter_map(syntax::generic_name);
+    names.any(|name| syntax::mentions(ty.to_token_stream(), name))
 }
 
 fn has_lifetime(ty: &Type) -> bool {

@@ -4,15 +4,15 @@
 //! for the original. Its return type leads to the callee's tree and facts, and a probe turns it back into the result.
 
 use proc_macro2::{Ident, Span, TokenStream};
-use quote::{ToTokens, quote, quote_spanned};
+use quote::{ToTokens, quote};
 use syn::punctuated::Punctuated;
-use syn::{Expr, ExprPath, PathArguments, Token};
+use syn::{Expr, ExprPath, Token};
 
 use super::name_check::method::MethodCall;
 use super::probe::{any_value, call_on, hide_expected_type, probe_value};
 use super::scope::Access;
 use super::tree::{self, Id};
-use super::{Origin, Translator};
+use super::{Origin, Translator, number_methods};
 use crate::common::syntax::{self, peel_expr};
 use crate::common::{lints, names, std_twins};
 
@@ -52,7 +52,7 @@ impl Translator {
     fn function_call(&mut self, expr: &mut Expr, function: &ExprPath, span: Span) -> Id {
         let Expr::Call(call) = expr else { unreachable!("only calls are passed") };
         let arguments = self.arguments(&mut call.args, self.has_original(function));
-        *call.func = Expr::Verbatim(twin_of(function));
+        *call.func = Expr::Verbatim(self.twin_of(function));
         let callee = if self.origin == Origin::User {
             // Through a slot, so that a wrong number of arguments is reported for the original alone. Which calls have a
             // plain slot for that is part of a bundle's fingerprint.
@@ -80,7 +80,15 @@ impl Translator {
         let callee;
         if self.origin == Origin::User {
             let receiver_type;
-            (receiver, receiver_type) = self.typed_receiver(&mut call.receiver);
+            (receiver, receiver_type) = if number_methods::has_forwarder(&name, call.args.len()) {
+                self.needs_forwarders = true;
+                self.receiver_of_number_method(&mut call.receiver, &name)
+            } else {
+                self.typed_receiver(&mut call.receiver)
+            };
+            if !is_clone {
+                self.sought_twins.insert(call.method.clone());
+            }
             arguments = self.arguments(&mut call.args, true);
             let checked = MethodCall {
                 name,
@@ -161,7 +169,7 @@ impl Translator {
 
     /// A function that is not called here. The copy keeps the real one, and the fact is that of its twin.
     pub(super) fn function_value(&mut self, expr: &mut Expr, span: Span) -> Id {
-        let twin = syntax::as_path(expr).map(twin_of);
+        let twin = syntax::as_path(expr).map(|path| self.twin_of(path));
         let slot = self.slots.plain(span);
         let allow = lints::allow_deprecations();
         *expr = Expr::Verbatim(call_on(&slot, "function", quote!(#allow #expr, #twin)));
@@ -178,48 +186,5 @@ fn may_be_closure(expr: &Expr) -> bool {
         | Expr::Unsafe(syn::ExprUnsafe { block, .. }) => syntax::tail(block).is_some_and(may_be_closure),
         Expr::Closure(_) | Expr::Block(_) | Expr::If(_) | Expr::Match(_) | Expr::Loop(_) => true,
         _ => false,
-    }
-}
-
-/// An expression for the twin of a function.
-fn twin_of(function: &ExprPath) -> TokenStream {
-    let is_associated =
-        function.qself.is_some() || syntax::owner_name(&function.path).is_some_and(syntax::is_type_name);
-    if is_associated { twin_of_associated(function) } else { twin_of_free(function) }
-}
-
-/// `Type::name` has the twin `Type::name__must_be_marked_device`. For a trait of std's, it is in that trait's twin.
-fn twin_of_associated(function: &ExprPath) -> TokenStream {
-    let mut twin = function.clone();
-    let mut method = twin.path.segments.pop().expect("a parsed path has a segment").into_value();
-    method.ident = names::twin_method(&method.ident);
-    match (std_twins::trait_at(&twin.path), &function.qself) {
-        (Some(twin_trait), Some(syn::QSelf { ty, .. })) => quote!(<#ty as #twin_trait>::#method),
-        (Some(twin_trait), None) => quote!(#twin_trait::#method),
-        (None, _) => {
-            twin.path.segments.push(method);
-            twin.into_token_stream()
-        }
-    }
-}
-
-/// A free function's twin lies in a struct of the same name, so an import of the function brings that in too.
-///
-/// If there is none, `__Callee` keeps its outer meaning: std's twin, or the type whose error says what to do.
-fn twin_of_free(function: &ExprPath) -> TokenStream {
-    let mut path = function.clone();
-    let last = path.path.segments.last_mut().expect("a parsed path has a segment");
-    let generic_arguments = std::mem::replace(&mut last.arguments, PathArguments::None);
-    let name = syntax::last_name(&function.path);
-    let span = names::generated(name.span());
-    let rt = names::rt_at(span);
-    let twin =
-        quote_spanned!(span=> { use #path as __Callee; #rt::TwinOf::<__Callee>::twin #generic_arguments });
-    match std_twins::module_of_function(&function.path) {
-        Some(module) => {
-            let module = Ident::new(module, span);
-            quote_spanned!(span=> ({ use #rt::std::#module::#name as __Callee; #twin }))
-        }
-        None => quote_spanned!(span=> (#twin)),
     }
 }

@@ -8,8 +8,10 @@ use super::Translator;
 use super::probe::{call_on, probe_value};
 use super::scope::{Access, Resolution, name_in_copy};
 use super::tree::{self, Id};
+use super::value_name::{self, ValueName};
 use crate::common::{names, syntax};
 use crate::desugar;
+use crate::resolve::{self, Meaning};
 
 impl Translator {
     pub(super) fn expr(&mut self, expr: &mut Expr) -> Id {
@@ -147,16 +149,21 @@ impl Translator {
             path.path = name_in_copy(&name).into();
             return self.variable(resolution, span);
         }
-        if syntax::is_one_of(&name, &["Some", "Ok", "Err"]) {
-            // A constructor has no twin, so as a value it becomes a closure.
-            let value = names::hidden_at("value", span);
-            *expr = parse_quote_spanned!(names::generated(span)=> (|#value| #path(#value)));
-            return self.expr(expr);
+        if !syntax::is_capitalised(&name) {
+            return self.function_value(expr, span);
         }
-        if syntax::is_capitalised(&name) {
-            self.host_value(expr, span)
-        } else {
-            self.function_value(expr, span)
+        match value_name::classify(path, self.origin) {
+            ValueName::Constant => self.host_value(expr, span),
+            ValueName::ConstantOrConstructor => {
+                let (fact, copy) = self.constant_or_constructor(&*expr, span);
+                *expr = Expr::Verbatim(copy);
+                self.tree.node(span, quote!(Constant(#fact)))
+            }
+            ValueName::Wrapper => {
+                let value = names::hidden_at("value", span);
+                *expr = parse_quote_spanned!(names::generated(span)=> (|#value| #path(#value)));
+                self.expr(expr)
+            }
         }
     }
 
@@ -210,6 +217,10 @@ fn is_uninit(expr: &Expr) -> bool {
         Expr::Repeat(repeat) => is_uninit(&repeat.expr),
         Expr::Call(call) if let Some(function) = syntax::as_path(&call.func) => {
             syntax::owner_name(&function.path).is_some_and(|owner| owner == "MaybeUninit")
+                && !matches!(
+                    resolve::meaning_of_prefix(&function.path, function.path.segments.len() - 1),
+                    Meaning::Own(..)
+                )
                 && syntax::is_one_of(syntax::last_name(&function.path), &["uninit", "zeroed"])
         }
         _ => false,

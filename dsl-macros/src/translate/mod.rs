@@ -15,6 +15,7 @@ mod control;
 mod expr;
 mod macros;
 pub mod name_check;
+pub mod number_methods;
 mod operator;
 mod output;
 mod pattern;
@@ -23,6 +24,8 @@ mod quote_parts;
 mod scope;
 mod token_hash;
 mod tree;
+mod twin_path;
+mod value_name;
 
 use std::cell::LazyCell;
 use std::collections::BTreeSet;
@@ -54,6 +57,8 @@ pub struct Translator {
     origin: Origin,
     /// The trait whose `impl` holds the function. One of std's is thereby in scope for the original alone.
     pub implemented_trait: Option<Ident>,
+    /// The type of the `impl` that holds the function, if it is a plain name.
+    pub self_type: Option<Ident>,
     /// What the slots come from, if the copy is to keep quiet when the original has errors.
     pub error_gate: Option<TokenStream>,
     /// For a quote, whether it may lie in an `impl` of one of std's traits. Finding out reads a file.
@@ -72,6 +77,10 @@ pub struct Translator {
     blocks_with_items: usize,
     /// The names of the methods that are called, each of which needs its decoys.
     called_methods: BTreeSet<Ident>,
+    /// The twins of methods and associated functions that are called, and may not exist.
+    sought_twins: BTreeSet<Ident>,
+    /// Whether a method is called that a number has.
+    needs_forwarders: bool,
     /// What the tree is to say for each bare variant that is left in the pattern being translated.
     pattern_variants: std::vec::IntoIter<TokenStream>,
 
@@ -93,6 +102,7 @@ impl Translator {
         Self {
             origin,
             implemented_trait: None,
+            self_type: None,
             error_gate: None,
             is_in_std_impl: None,
             tree: Tree::default(),
@@ -105,6 +115,8 @@ impl Translator {
             batches: Batches::default(),
             blocks_with_items: 0,
             called_methods: BTreeSet::new(),
+            sought_twins: BTreeSet::new(),
+            needs_forwarders: false,
             pattern_variants: Vec::new().into_iter(),
             prologue: TokenStream::new(),
             block_start: TokenStream::new(),

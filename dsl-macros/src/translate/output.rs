@@ -7,7 +7,7 @@ use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, quote};
 use syn::spanned::Spanned;
 
-use super::name_check::method;
+use super::name_check::{method, missing};
 use super::tree::{Id, optional};
 use super::{Origin, Translator, params_slot};
 use crate::common::names;
@@ -48,13 +48,17 @@ impl Translator {
         let tree = self.tree_value(header, root, result_fact);
         let table = self.fact_table(copy, &result_slot, result);
         let decoys = method::decoys(&self.called_methods);
+        let advice = missing::advice(&self.sought_twins);
         self.errors.finish()?;
 
         let rt = names::rt();
+        let forwarders = self.needs_forwarders.then(|| quote!(use #rt::inherent::methods::*;));
         Ok(quote!({
             static __TREE: #rt::tree::Function = #tree;
             use #rt::{twins::methods::*, Unmarked as __Callee};
+            #forwarders
             #decoys
+            #advice
             #signature.body(&__TREE, const { #table })
         }))
     }
@@ -96,14 +100,18 @@ impl Translator {
             Inline::Always => quote!(Inline::Always),
             Inline::Never => quote!(Inline::Never),
         };
-        let options = header.options.as_ref().map(option_fields);
+        let parameter_names = header.options.iter().flat_map(|options| &options.parameter_names);
+        // The options may name the user's types, so they lie outside the imports.
+        let options = names::hidden("options");
+        let option_fields = header.options.as_ref().map(option_fields);
         let tokens = self.tokens.value();
-        quote!({
+        let function = quote!({
             use #rt::tree::{*, Node as N, Pattern as P};
             use ::core::option::Option::{None, Some};
             Function {
                 name: #name,
                 params: &[#(#params),*],
+                parameter_names: &[#(#parameter_names),*],
                 result: #result,
                 root: #root,
                 #tree
@@ -112,9 +120,13 @@ impl Translator {
                 overflow_checks: #overflow_checks,
                 track_caller: #track_caller,
                 inline: #inline,
-                options: KernelOptions { #options ..KernelOptions::DEFAULT },
+                options: #options,
                 tokens: #tokens,
             }
+        });
+        quote!({
+            let #options = #rt::KernelOptions { #option_fields ..#rt::KernelOptions::DEFAULT };
+            #function
         })
     }
 

@@ -105,14 +105,10 @@ impl<'a> Arguments<'a> {
     }
 }
 
-/// What the host passes for a struct of slices.
+/// What the host passes for one of Terrane's own structs of slices.
 ///
 /// # Safety
 /// `push` adds what a kernel takes for each field of `Of`, in order.
-#[diagnostic::on_unimplemented(
-    message = "a launch cannot take `{Self}` for a struct of slices",
-    note = "add `#[derive(Arguments)]` to the struct `Name`, and pass a `NameArgs`"
-)]
 pub unsafe trait Counterpart<'a> {
     /// The struct as the kernel sees it.
     type Of;
@@ -121,7 +117,7 @@ pub unsafe trait Counterpart<'a> {
     fn push(self, arguments: &mut Arguments<'a>);
 }
 
-/// A struct of slices, which can be a field of another.
+/// A struct of slices or an alias of a reference, which can be a field of a struct of slices.
 pub trait HasCounterpart {
     /// What the host passes.
     type Counterpart;

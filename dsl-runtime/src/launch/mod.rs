@@ -1,5 +1,6 @@
 //! Grids, arguments, and the launch itself.
 
+mod aliases;
 mod arguments;
 mod explain;
 mod export;
@@ -11,6 +12,7 @@ mod tensor_map;
 mod tuning;
 mod variables;
 
+pub use aliases::{Argument, Referent, Writable};
 pub use arguments::{Arguments, Counterpart, HasCounterpart};
 pub(crate) use explain::explain_source;
 pub use explain::{Explanation, NamedArgument, Remark, TuningState, explain};

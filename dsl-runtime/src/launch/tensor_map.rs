@@ -1,6 +1,6 @@
 //! The host's side of a tensor map.
 
-use super::{Arguments, Counterpart, HasCounterpart};
+use super::{Argument, Arguments, Counterpart, HasCounterpart};
 use crate::backend::cuda::Tiling;
 use crate::error::{Error, Result};
 use crate::lang::Scalar;
@@ -95,6 +95,17 @@ unsafe impl<'a, T: Scalar> Counterpart<'a> for TensorMapArgs<&'a mut DeviceSlice
     fn push(self, arguments: &mut Arguments<'a>) {
         arguments.value(&Descriptor::new(self.descriptor));
         arguments.slice_mut(self.slice);
+    }
+}
+
+// SAFETY: `Counterpart` promises the same.
+#[doc(hidden)]
+unsafe impl<'a, S, Map> Argument<'a, Map> for TensorMapArgs<S>
+where
+    Self: Counterpart<'a, Of = Map>,
+{
+    fn push(self, arguments: &mut Arguments<'a>) {
+        Counterpart::push(self, arguments);
     }
 }
 

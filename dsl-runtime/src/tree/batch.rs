@@ -17,6 +17,14 @@ impl<B> Slot<B> {
     {
     }
 
+    /// What evaluates an arm that may name a constructor, and so need give no `DeviceType`.
+    pub const fn batched_evaluator<const ARM: usize>(self) -> fn() -> Evaluated
+    where
+        B: Fn(usize) -> Evaluated,
+    {
+        evaluate::<B, ARM>
+    }
+
     /// The batch says whether the value at an address is of the variant that an arm names.
     pub fn variants(self, _batch: B)
     where

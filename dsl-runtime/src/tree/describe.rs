@@ -16,7 +16,7 @@ use super::{Arena, Datum, Digest};
     message = "kernels cannot use the type `{Self}`",
     label = "not a device type",
     note = "for a struct or enum of your own, add `#[derive(DeviceType)]`",
-    note = "a constructor is no function value in a kernel: write `|x| Name(x)`",
+    note = "for another crate's type, turn on Terrane's feature for that crate (`glam-0-34`, `num-complex-0-4`), or use the type in a module that `terrane::include_module!` includes: see \"Using existing code\" in the manual",
     note = "kernels have no heap, `dyn` or `fn` pointers: use arrays, slices, enums and `impl Fn` parameters"
 )]
 pub unsafe trait DeviceType {
@@ -50,7 +50,8 @@ pub unsafe trait DeviceType {
     message = "`{Self}` cannot cross between host and device",
     label = "cannot lie in a buffer or shared memory, or be a kernel's argument",
     note = "it must be `Copy`, derive `DeviceType` and hold no references; an enum with data needs a `repr` such as `#[repr(u8)]`",
-    note = "a struct of slices derives `Arguments`, and is written with its lifetime in the kernel's signature: `Name<'_>`"
+    note = "another crate's type that is `bytemuck::Pod` can cross as a `terrane::Opaque<T>`",
+    note = "a struct of slices derives `Arguments`; it, or an alias of a reference, is written with its lifetime in the kernel's signature: `Name<'_>`"
 )]
 pub unsafe trait DeviceCopy: DeviceType + Copy + Send + Sync + 'static {
     /// Whether every bit pattern is a value, so that what a kernel wrote needs no check.

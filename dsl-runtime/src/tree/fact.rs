@@ -17,6 +17,8 @@ pub enum Fact {
     Callee(fn() -> Body),
     /// The callee of a path.
     NamedCallee(fn() -> Body, Namesakes),
+    /// A tuple struct or variant that is used as a function, or why the name is none. It stands for a `Constant`.
+    Constructor(fn() -> Result<Body, String>),
     /// The type of the function that this is the twin of. It is the first fact of each free function of the user's.
     Original(fn() -> TypeId),
     Variant(VariantProbe),
@@ -33,6 +35,7 @@ impl Fact {
     pub(crate) fn callees(&self) -> impl Iterator<Item = Body> + use<> {
         let callees = match *self {
             Self::Callee(body) | Self::NamedCallee(body, _) => [Some(body()), None],
+            Self::Constructor(body) => [body().ok(), None],
             Self::Index(shared, mutable) => [Some(shared()), mutable()],
             _ => [None, None],
         };
@@ -121,20 +124,26 @@ pub fn body_of<R, C: Callee, M, G>(_call: impl FnOnce() -> Call<R, C, M, G>) -> 
     C::body()
 }
 
-/// The struct that shares a `#[device]` function's name and holds its twin.
+/// No type has this trait. rustc reports it for a function with no twin.
 #[diagnostic::on_unimplemented(
     message = "this function is not marked `#[device]`, so a kernel cannot call it",
     label = "not device code",
-    note = "put `#[device]` on the function; the manual's page on the language lists what std offers"
+    note = "if it is yours, put `#[device]` on the function",
+    note = "if it is std's or another crate's, call it from a module that `terrane::include_module!` includes: see \"Using existing code\" in the manual"
 )]
-pub trait DeviceFunction {
-    type Twin;
-}
-
-pub type TwinOf<F> = <F as DeviceFunction>::Twin;
+pub trait DeviceFunction {}
 
 /// What a function's name means as a type when no struct shares it.
-pub struct Unmarked;
+pub type Unmarked = NoTwin<()>;
+
+pub struct NoTwin<T>(PhantomData<T>);
+
+impl<T> NoTwin<T>
+where
+    Self: DeviceFunction,
+{
+    pub fn twin() {}
+}
 
 /// Makes a closure again from its type alone.
 ///

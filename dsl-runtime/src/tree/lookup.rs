@@ -23,6 +23,18 @@ pub trait UserType {}
 impl<T: UserType> UserType for &T {}
 impl<T: UserType> UserType for &mut T {}
 
+/// No type has this trait. rustc reports it for a method with no twin: the macros' `name_check/missing.rs` says how.
+/// Where the receiver has a lifetime, rustc shows only the trait's name, so that reads as the remedy.
+#[diagnostic::on_unimplemented(
+    message = "this method of `{Self}` is not device code",
+    label = "kernels cannot call it",
+    note = "if it is yours, put `#[device]` on it, on its `impl` or on its trait",
+    note = "if it is std's or another crate's, call it from a module that `terrane::include_module!` includes: see \"Using existing code\" in the manual",
+    note = "the features `glam-0-34`, `num-complex-0-4`, `num-traits-0-2` and `rand-core-0-10` give kernels the methods of those crates"
+)]
+#[allow(non_camel_case_types)]
+pub trait mark_it_device_if_it_is_yours_or_else_use_include_module {}
+
 // The results of a twin and of its original.
 
 /// The results are of one type unless they are opaque, or iterators of std. Then they agree as far as they can.

@@ -7,6 +7,7 @@
 
 mod batch;
 mod builtin;
+mod constructor;
 mod cooperation;
 mod datum;
 mod describe;
@@ -34,7 +35,7 @@ pub use describe::{
 };
 pub use digest::Digest;
 pub(crate) use fact::FactKey;
-pub use fact::{Body, Call, Callee, DeviceFunction, Evaluated, Fact, Twin, TwinOf, Unmarked, body_of};
+pub use fact::{Body, Call, Callee, Evaluated, Fact, Twin, Unmarked, body_of};
 pub use intrinsic::Intrinsic;
 pub use namesake::Namesakes;
 pub use node::*;

@@ -61,7 +61,7 @@ fn places_at(path: &str, depth: isize) -> impl Iterator<Item = usize> {
 }
 
 /// A function's path without its own generic arguments.
-fn without_arguments(path: &str) -> &str {
+pub(super) fn without_arguments(path: &str) -> &str {
     let last_bracket = path.ends_with('>').then(|| places_at(path, 0).last()).flatten();
     last_bracket.map_or(path, |bracket| &path[..bracket])
 }

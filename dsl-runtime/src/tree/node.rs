@@ -16,6 +16,8 @@ pub type LabelId = u32;
 pub struct Function {
     pub name: &'static str,
     pub params: &'static [Param],
+    /// Only a kernel has them. That of a pattern is empty.
+    pub parameter_names: &'static [&'static str],
     /// Absent where the return type is an `impl Trait` or `!`.
     pub result: Option<FactId>,
     pub root: NodeId,

@@ -6,6 +6,7 @@
 use std::fmt;
 use std::marker::PhantomData;
 
+use super::constructor::Named;
 use super::fact::conjure;
 use super::{
     Arena, Call, Callee, Datum, DeviceType, Evaluated, Fact, Function, Namesakes, Twin, VariantProbe,
@@ -87,6 +88,10 @@ pub type Never = Returned<fn() -> !>;
 pub struct Encoder<T>(Slot<T>);
 
 impl<T> Encoder<T> {
+    pub fn named(self, value: &T) -> Named<'_, T> {
+        self.0.named(value)
+    }
+
     pub fn encode(self, value: &T) -> Evaluated
     where
         T: DeviceType,
@@ -267,6 +272,19 @@ impl<A, B> Slot<(A, B)> {
         B: Fn(Encoder<A>) -> Evaluated,
     {
         Fact::Constant(A::__describe, evaluate::<A, B>)
+    }
+
+    /// What evaluates a name that may be a constructor, and so need be no `DeviceType`.
+    pub const fn evaluator(self) -> fn() -> Evaluated
+    where
+        B: Fn(Encoder<A>) -> Evaluated,
+    {
+        evaluate::<A, B>
+    }
+
+    /// The slot of the constant's type.
+    pub fn of_constant(self) -> Slot<A> {
+        slot()
     }
 
     pub fn format(self, _args: A, _write: B)

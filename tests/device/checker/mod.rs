@@ -3,6 +3,7 @@
 mod accesses;
 mod correct;
 mod global_races;
+mod names;
 mod planted;
 mod reports;
 mod shared_races;
@@ -19,6 +20,7 @@ pub fn tests() -> Vec<Test> {
     });
     planted
         .chain(correct::tests())
+        .chain(names::tests())
         .chain(reports::tests())
         .chain(tests![
             #[scenario]

@@ -34,7 +34,7 @@ fn every_finding_is_listed_with_races_first(_: &Device) -> Result<()> {
     let (file, read, write) = (file!(), FIRST_LINE, FIRST_LINE + 1);
     let expected = format!(
         "kernel `several` has 2 problems:
-1. data race within a block, on global memory, element 0 of slice 1
+1. data race within a block, on global memory, element 0 of `out`
    {file}:{write}:5: block (0, 0, 0), thread (0, 0, 0) writes 4 bytes
    {file}:{write}:5: block (0, 0, 0), thread (0, 1, 0) writes 4 bytes
 2. read of memory that was never written: shared memory, byte 0 of allocation 1
@@ -90,7 +90,7 @@ fn what_a_launch_writes_counts_as_written(_: &Device) -> Result<()> {
     assert_eq!(total.to_vec()?, [160]);
     read_every::launch(&checker, Grid::new(5, 128), &bytes, 3, &mut total)?;
     let report = checker.synchronize().unwrap_err().to_string();
-    assert!(report.contains("never written: global memory, element 3 of slice 1"), "{report}");
+    assert!(report.contains("never written: global memory, element 3 of `bytes`"), "{report}");
     drop(bytes);
     // SAFETY: dropping the view waited for its work.
     unsafe { allocator.deallocate(block) };

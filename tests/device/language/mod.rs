@@ -31,15 +31,20 @@ macro_rules! cases {
 }
 
 mod addresses;
+mod aliases;
 mod arithmetic;
 mod closures;
 mod coercions;
+mod constructors;
 mod control;
+mod generics;
 mod inference;
 mod items;
 mod layout;
 mod long;
 mod names;
+mod own_methods;
+mod own_names;
 mod patterns;
 mod printing;
 mod refusals;
@@ -51,14 +56,19 @@ const INPUTS: [(i32, i32); 8] =
 pub fn tests() -> Vec<Test> {
     let cases = [
         addresses::cases(),
+        aliases::tests(),
         arithmetic::cases(),
         closures::cases(),
         coercions::cases(),
+        constructors::cases(),
         control::cases(),
+        generics::tests(),
         inference::cases(),
         items::cases(),
         long::cases(),
         names::cases(),
+        own_methods::cases(),
+        own_names::cases(),
         patterns::cases(),
         uninit::tests(),
     ];

@@ -19,6 +19,7 @@ pub fn tests() -> Vec<Test> {
         a_function_of_std_under_anothers_name,
         a_closure_that_takes_one_field_and_changes_another,
         names_in_the_wrong_case,
+        a_function_named_like_a_constructor,
         a_vast_kernel,
         on_the_host
     ]
@@ -266,6 +267,18 @@ fn names_in_the_wrong_case(_: &Device) -> terrane::Result<()> {
         out[0] = matches!(Colour(0), Colour::Red);
     }
     refused(constant::compile(Target::sm(90)), "write `Red` all in capitals")
+}
+
+#[allow(non_snake_case)]
+fn a_function_named_like_a_constructor(_: &Device) -> terrane::Result<()> {
+    #[derive(DeviceType)]
+    struct Metres(u32);
+
+    fn Doubled(x: u32) -> Metres {
+        Metres(2 * x)
+    }
+    let quote = expr!(|x: u32| [x].map(Doubled)[0].0);
+    refused(apply::compile(Target::sm(90), &quote), "Doubled` is no constructor")
 }
 
 fn a_vast_kernel(_: &Device) -> terrane::Result<()> {

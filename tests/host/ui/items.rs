@@ -23,10 +23,16 @@ const CONSTANT: u32 = 1; //~ goes on a function, an `impl` or a trait
 
 struct Plain;
 
-impl Plain {
+impl Clone for Plain {
     #[device]
-    fn method(&self) {} //~ put `#[device]` on the `impl`
+    fn clone(&self) -> Self { Self } //~ on the whole `impl`
 }
+
+#[derive(Clone, Copy, DeviceType)]
+struct Total(u32);
+
+#[kernel]
+fn struct_output(_: &mut Total) {} //~ take `&mut [T]`
 
 #[device]
 impl Drop for Plain { //~ kernels do not run `Drop`

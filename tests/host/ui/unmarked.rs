@@ -4,7 +4,7 @@ fn helper(x: f32) -> f32 { x }
 
 #[kernel]
 fn function(y: &mut [f32]) {
-    y[0] = helper(1.0); //~~ not marked `#[device]` ;; put `#[device]` on the function
+    y[0] = helper(1.0); //~ not marked `#[device]` ;; put `#[device]` on the function
 }
 
 #[derive(Clone, Copy, DeviceType)]
@@ -35,7 +35,7 @@ impl Iterator for Metres {
 
 #[device]
 fn method(m: Metres) -> f32 {
-    m.feet() //~ no method named `feet__must_be_marked_device`
+    m.feet() //~ this method of `Metres` is not device code ;; put `#[device]` on it
 }
 
 #[device]
@@ -85,12 +85,11 @@ fn lower_case_constant(n: u32) -> bool {
     matches!(n, limit) //~~ cannot shadow constants
 }
 
-#[derive(DeviceType)]
-struct Feet(f32);
+struct Unit;
 
 #[device]
-fn constructor_as_a_value(x: Option<f32>) -> Option<Feet> {
-    x.map(Feet) //~ kernels cannot use the type ;; write `|x| Name(x)`
+fn underived_unit() {
+    let _ = Unit; //~ kernels cannot use the type `Unit` ;; add `#[derive(DeviceType)]`
 }
 
 #[device]

@@ -4,9 +4,10 @@
 
 use proc_macro2::TokenStream;
 use quote::quote;
-use syn::parse_quote;
 
-use super::{discriminants, field_variables, generics_with_field_bound, repr_value, with_fields};
+use super::{
+    copy_bounds, discriminants, field_variables, generics_with_field_bound, repr_value, with_fields,
+};
 use crate::common::{lints, names};
 use crate::parse::data_type::{DataType, Field, Variant};
 
@@ -17,9 +18,7 @@ pub fn implement(data: &DataType) -> TokenStream {
     }
     let rt = names::rt();
     let mut generics = generics_with_field_bound(data, &quote!(#rt::DeviceCopy));
-    generics.make_where_clause().predicates.push(parse_quote! {
-        for<'__any> Self: #rt::DeviceType + ::core::marker::Copy + ::core::marker::Send + ::core::marker::Sync + 'static
-    });
+    generics.make_where_clause().predicates.push(copy_bounds());
     let (impl_generics, type_generics, where_clause) = generics.split_for_impl();
     let allow = lints::allow_all();
     let name = data.name;

@@ -16,7 +16,10 @@ use crate::parse::data_type::{DataType, Field, Variant};
 use crate::translate::name_check::imports;
 
 pub fn expand(input: &DeriveInput) -> syn::Result<TokenStream> {
-    let data = DataType::parse(input)?;
+    let data = match DataType::parse(input) {
+        Ok(data) => data,
+        Err(error) => return Ok(refused(input, error)),
+    };
     let derives = derive_list::std_derives(input);
     let mut output = implementations(&data, &derives)?;
     // Terrane's own types have no unmarked methods, and its iterators lack those of std's.
@@ -27,7 +30,37 @@ pub fn expand(input: &DeriveInput) -> syn::Result<TokenStream> {
     Ok(output)
 }
 
-/// The same for one of std's types, which the input mirrors.
+/// The error, and traits for the refused type, so that its users raise no errors of their own.
+fn refused(input: &DeriveInput, error: syn::Error) -> TokenStream {
+    let error = error.into_compile_error();
+    let rt = names::rt();
+    let name = &input.ident;
+    let mut generics = input.generics.clone();
+    let (impl_generics, type_generics, where_clause) = input.generics.split_for_impl();
+    generics.make_where_clause().predicates.push(copy_bounds());
+    let copy_clause = &generics.where_clause;
+    quote! {
+        #error
+        unsafe impl #impl_generics #rt::DeviceType for #name #type_generics #where_clause {
+            fn __describe() -> #rt::Description { #rt::never() }
+            fn __encode(&self) -> #rt::Datum { #rt::never() }
+            unsafe fn __decode(_: &#rt::Datum, _: &mut #rt::Arena) -> ::core::option::Option<*mut Self> { #rt::never() }
+        }
+        unsafe impl #impl_generics #rt::DeviceCopy for #name #type_generics #copy_clause {
+            const __ALWAYS_VALID: bool = false;
+        }
+    }
+}
+
+/// What `DeviceCopy` asks of a type itself. As the bound is higher-ranked, it need not hold.
+fn copy_bounds() -> syn::WherePredicate {
+    let rt = names::rt();
+    parse_quote! {
+        for<'__any> Self: #rt::DeviceType + ::core::marker::Copy + ::core::marker::Send + ::core::marker::Sync + 'static
+    }
+}
+
+/// The derive for one of std's types, which the input mirrors.
 pub fn foreign(input: &DeriveInput) -> syn::Result<TokenStream> {
     implementations(&DataType::parse(input)?, &derive_list::in_attributes(&input.attrs))
 }

@@ -8,13 +8,18 @@ use syn::punctuated::Punctuated;
 use syn::visit_mut::{self, VisitMut};
 use syn::{Generics, Token, Type, TypeParamBound, WherePredicate, parse_quote};
 
+use super::type_parameters;
 use crate::common::{names, std_twins, syntax};
 use crate::parse::closure_types::{self, ClosureTypes};
+use crate::resolve;
 use crate::translate::Origin;
 
 /// The generics of a twin, or of the `impl` that holds it.
 pub fn for_twin(written: &Generics, origin: Origin) -> Generics {
     let mut generics = written.clone();
+    if origin == Origin::User {
+        type_parameters::require_sizes(&mut generics);
+    }
     if origin != Origin::TwinOnly {
         for param in generics.type_params_mut() {
             add_twin_traits(&mut param.bounds);
@@ -29,6 +34,17 @@ pub fn for_twin(written: &Generics, origin: Origin) -> Generics {
     for param in generics.type_params_mut() {
         if !closures.has_name(&param.ident) {
             param.bounds.push(device_type());
+        }
+    }
+    generics
+}
+
+/// The generics of a function's twin. A type parameter that only carries constants need not be a `DeviceType`.
+pub fn for_function(signature: &syn::Signature, body: &syn::Block) -> Generics {
+    let mut generics = for_twin(&signature.generics, Origin::User);
+    for (param, written) in generics.type_params_mut().zip(signature.generics.type_params()) {
+        if type_parameters::only_carries_constants(&written.ident, signature, body) {
+            param.bounds = written.bounds.clone();
         }
     }
     generics
@@ -56,7 +72,7 @@ fn twin_bound(bound: &TypeParamBound) -> Option<TypeParamBound> {
     } else {
         std_twins::trait_at(path)?
     };
-    Some(parse_quote!(#lifetimes #twin))
+    (!resolve::is_own(path)).then(|| parse_quote!(#lifetimes #twin))
 }
 
 /// Gives each `impl Trait` in a type the bounds that a type parameter would get. Says whether there is one.
@@ -71,6 +87,7 @@ pub fn add_to_impl_traits(ty: &mut Type) -> bool {
             let Type::ImplTrait(opaque) = ty else { return };
             self.found = true;
             if !closure_types::has_fn_bound(&opaque.bounds) {
+                type_parameters::require_size(&mut opaque.bounds);
                 add_twin_traits(&mut opaque.bounds);
                 opaque.bounds.insert(0, device_type());
                 // `&impl A + B` would not parse.

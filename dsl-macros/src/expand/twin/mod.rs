@@ -15,7 +15,10 @@
 
 pub mod bounds;
 mod error_gate;
+pub mod lone_method;
 pub mod opaque_result;
+pub mod refused;
+mod type_parameters;
 
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{format_ident, quote};
@@ -67,8 +70,10 @@ pub struct Function<'a> {
     pub outer_closures: ClosureTypes,
     /// Those of the inherent `impl` around it.
     pub outer_generics: Option<&'a Generics>,
-    /// The trait of the `impl` around it.
+    /// The trait of the `impl` around it, if that is one of std's.
     pub implemented_trait: Option<&'a Ident>,
+    /// The type of the `impl` around it.
+    pub self_type: Option<&'a Type>,
     /// A bound for the twin alone.
     pub extra_bound: Option<WherePredicate>,
     /// Whether the twin carries [`method::trait_method_marker`], as the original cannot.
@@ -88,6 +93,7 @@ impl<'a> Function<'a> {
             outer_closures: ClosureTypes::default(),
             outer_generics: None,
             implemented_trait: None,
+            self_type: None,
             extra_bound: None,
             carries_marker: false,
         }
@@ -96,15 +102,11 @@ impl<'a> Function<'a> {
     /// The struct that shares a free function's name, and holds its twin.
     pub fn holder_struct(&self, visibility: &Visibility, docs: TokenStream) -> syn::Result<TokenStream> {
         let twin = self.twin(&format_ident!("twin"), &parse_quote!(pub))?;
-        let rt = names::rt();
         let allow = lints::allow_all();
         let cfgs = attributes::cfgs(self.attrs);
         let name = &self.signature.ident;
         Ok(quote! {
             #cfgs #docs #allow #visibility struct #name {}
-            #cfgs #allow impl #rt::DeviceFunction for #name {
-                type Twin = Self;
-            }
             #cfgs #allow impl #name {
                 #twin
             }
@@ -114,10 +116,14 @@ impl<'a> Function<'a> {
     /// The twin of a method. A `clone` of the user's has two, one under each name that a call may look for.
     pub fn method_twins(&self, visibility: &Visibility) -> syn::Result<TokenStream> {
         let name = &self.signature.ident;
-        let mut twins = self.twin(&names::twin_method(name), visibility)?;
+        let twin = |name: Ident| match self.twin(&name, visibility) {
+            Err(error) if self.origin == Origin::User => Ok(self.refused_twin(&name, visibility, error)),
+            twin => twin,
+        };
+        let mut twins = twin(names::twin_method(name))?;
         let takes_only_self = self.signature.receiver().is_some() && self.signature.inputs.len() == 1;
         if name == "clone" && takes_only_self && self.owner != Owner::LibraryTrait {
-            twins.extend(self.twin(&names::called_clone_at(name.span()), visibility)?);
+            twins.extend(twin(names::called_clone_at(name.span()))?);
         }
         Ok(twins)
     }
@@ -129,11 +135,22 @@ impl<'a> Function<'a> {
         }
     }
 
+    /// The generics of the twin. Those of a trait's method must not depend on its body, as each `impl` has another.
+    fn generics(&self) -> Generics {
+        let mut generics = match (self.origin, self.owner, self.block()) {
+            (Origin::User, Owner::Module | Owner::Type, Some(body)) => {
+                bounds::for_function(self.signature, body)
+            }
+            _ => bounds::for_twin(&self.signature.generics, self.origin),
+        };
+        generics.make_where_clause().predicates.extend(self.extra_bound.clone());
+        generics
+    }
+
     fn twin(&self, name: &Ident, visibility: &Visibility) -> syn::Result<TokenStream> {
         check::function(self.signature, self.block())?;
 
-        let mut generics = bounds::for_twin(&self.signature.generics, self.origin);
-        generics.make_where_clause().predicates.extend(self.extra_bound.clone());
+        let mut generics = self.generics();
         let mut inputs = self.signature.inputs.clone();
         let mut receiver_type = None;
         if let Some(FnArg::Receiver(receiver)) = inputs.first_mut() {
@@ -203,6 +220,7 @@ impl<'a> Function<'a> {
         let mut translator = Translator::new(self.origin);
         translator.error_gate = gate.map(|gate| gate.value.clone());
         translator.implemented_trait = self.implemented_trait.cloned();
+        translator.self_type = self.self_type.and_then(syntax::type_as_name).cloned();
         self.translate_signature(&mut translator);
         let header = Header {
             name: self.signature.ident.unraw().to_string(),

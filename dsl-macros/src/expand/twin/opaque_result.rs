@@ -4,7 +4,7 @@
 //! two opaque types cannot be made equal. So the twin's `Call` lists its generic arguments, and the original's result
 //! gets the bound `InferredFrom` with the same list. Every type has that trait, so the bound means nothing else.
 
-use proc_macro2::{Ident, TokenStream, TokenTree};
+use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
 use syn::{GenericParam, Generics, ReturnType, Signature, Type, parse_quote};
 
@@ -46,7 +46,7 @@ fn has_open_argument(outer: Option<&Generics>, signature: &Signature) -> bool {
     let inputs = signature.inputs.to_token_stream();
     generic_params(outer, signature)
         .filter_map(syntax::generic_name)
-        .any(|name| !mentions(inputs.clone(), name))
+        .any(|name| !syntax::mentions(inputs.clone(), name))
 }
 
 fn generic_params<'a>(
@@ -64,12 +64,4 @@ fn as_opaque(ty: &mut Type) -> Option<&mut syn::TypeImplTrait> {
         }
         _ => None,
     }
-}
-
-fn mentions(tokens: TokenStream, name: &Ident) -> bool {
-    tokens.into_iter().any(|token| match token {
-        TokenTree::Group(group) => mentions(group.stream(), name),
-        TokenTree::Ident(ident) => ident == *name,
-        _ => false,
-    })
 }

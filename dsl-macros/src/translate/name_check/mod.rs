@@ -6,4 +6,5 @@
 mod function;
 pub mod imports;
 pub mod method;
+pub(super) mod missing;
 pub(super) mod variant;

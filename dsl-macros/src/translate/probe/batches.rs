@@ -93,18 +93,26 @@ impl BatchList {
 }
 
 impl Translator {
-    /// The fact of a constant, if it joins a batch. `borrowed` is a reference to it, and `slot` is to get its type.
-    pub(super) fn batched_constant(&mut self, slot: &Ident, borrowed: &TokenStream) -> Option<Id> {
+    /// The fact of a constant, if it joins a batch. `slot` is to get its type, by the method call `encode`.
+    /// `kind` is the slot that says whether it is a constructor, if it may be one.
+    pub(super) fn batched_constant(
+        &mut self,
+        slot: &Ident,
+        encode: &TokenStream,
+        kind: Option<&Ident>,
+    ) -> Option<Id> {
         self.batches.constants.probe_count += 1;
         if !self.joins_batch(&self.batches.constants) {
             return None;
         }
         let span = slot.span();
         let value = names::hidden_at("value", span);
-        let arm =
-            quote_spanned!(span=> { #[deny(static_mut_refs)] let #value = #slot.encode(#borrowed); #value });
+        let arm = quote_spanned!(span=> { #[deny(static_mut_refs)] let #value = #slot.#encode; #value });
         let (batch, number) = self.batches.constants.add_arm(arm, &mut self.slots);
-        Some(self.add_fact(quote_spanned!(span=> #slot.batched_constant::<_, #number>(#batch))))
+        Some(self.add_fact(match kind {
+            Some(kind) => quote_spanned!(span=> #kind.named_fact(#batch.batched_evaluator::<#number>())),
+            None => quote_spanned!(span=> #slot.batched_constant::<_, #number>(#batch)),
+        }))
     }
 
     /// The fact of the variant that `pattern` matches, if it joins a batch. `slot` is to get the enum's type.

@@ -66,21 +66,52 @@ impl Translator {
 
     /// The fact of a value that the host computes, and what stands for it in the copy.
     pub(super) fn constant(&mut self, value: impl ToTokens, span: Span) -> (Id, TokenStream) {
+        self.evaluated(value, None, span)
+    }
+
+    /// The same for a name that may also be a tuple struct or variant. Its type tells which.
+    pub(super) fn constant_or_constructor(&mut self, path: impl ToTokens, span: Span) -> (Id, TokenStream) {
+        let kind = self.slots.extra(span);
+        self.evaluated(path, Some(&kind), span)
+    }
+
+    /// `kind` is the slot for what the value turns out to be, if it may be a constructor.
+    fn evaluated(&mut self, value: impl ToTokens, kind: Option<&Ident>, span: Span) -> (Id, TokenStream) {
         let slot = self.slots.plain(span);
         // A `static mut` would be read once, while compiling, so a lint refuses it. That passes over a macro's own tokens.
         let borrowed = quote_spanned!(span=> &#value);
-        if let Some(fact) = self.batched_constant(&slot, &borrowed) {
+        let encode = match kind {
+            Some(_) => quote_spanned!(slot.span()=> named(#borrowed).evaluate()),
+            None => quote_spanned!(slot.span()=> encode(#borrowed)),
+        };
+        if let Some(fact) = self.batched_constant(&slot, &encode, kind) {
+            self.probe_kind(kind, slot.to_token_stream());
             return (fact, any_value(&slot));
         }
         let encoder = names::hidden_at("encoder", span);
         let read = quote_spanned! {slot.span()=>
             |#encoder| {
                 #[deny(static_mut_refs)]
-                let #encoder = #encoder.encode(#borrowed);
+                let #encoder = #encoder.#encode;
                 #encoder
             }
         };
-        (self.fact_from(&slot, "constant_fact"), call_on(&slot, "constant", read))
+        self.probe_kind(kind, call_on(&slot, "of_constant", TokenStream::new()));
+        let fact = match kind {
+            Some(kind) => {
+                self.add_fact(call_on(kind, "named_fact", call_on(&slot, "evaluator", TokenStream::new())))
+            }
+            None => self.fact_from(&slot, "constant_fact"),
+        };
+        (fact, call_on(&slot, "constant", read))
+    }
+
+    /// Gives the slot `kind` its type, once that of the slot `value` is settled.
+    fn probe_kind(&mut self, kind: Option<&Ident>, value: TokenStream) {
+        if let Some(kind) = kind {
+            let probe = quote_spanned!(kind.span()=> #kind.value(#value.named(#value.any_place()).kind()););
+            self.epilogue.extend(probe);
+        }
     }
 
     /// The node for the translated `expr`, whose own node is `value`, after any coercion that rustc gives it.

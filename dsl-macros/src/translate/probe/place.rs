@@ -11,10 +11,10 @@ use syn::{Expr, Pat, UnOp};
 use super::{call_on, probe_place, probe_value};
 use crate::common::names;
 use crate::common::syntax::{peel_expr, start_of};
-use crate::translate::Translator;
 use crate::translate::quote_parts::{splice_index, splice_parameter};
 use crate::translate::scope::{Access, name_in_copy};
 use crate::translate::tree::Id;
+use crate::translate::{Translator, number_methods};
 
 /// The slot of a place's type.
 pub struct TypedPlace {
@@ -44,6 +44,18 @@ impl Translator {
     pub(in crate::translate) fn typed_receiver(&mut self, expr: &mut Expr) -> (Id, TypedPlace) {
         let slot = names::hidden_at("receiver", start_of(expr));
         self.typed(expr, Access::Inside, slot, probe_place)
+    }
+
+    /// The same for a method that numbers have. Those take `self` by copy, so a closure captures the same for a borrow.
+    pub(in crate::translate) fn receiver_of_number_method(
+        &mut self,
+        expr: &mut Expr,
+        method: &Ident,
+    ) -> (Id, TypedPlace) {
+        let slot = names::hidden_at("receiver", start_of(expr));
+        let id = self.place(expr, Access::Inside);
+        number_methods::reach_forwarders(expr, &slot, method);
+        (id, TypedPlace { slot, probe: TokenStream::new() })
     }
 
     /// Translates a scrutinee, and gives its type. A pattern may leave out a variant with no values, but not behind

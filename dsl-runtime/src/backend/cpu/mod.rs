@@ -65,7 +65,13 @@ impl Cpu {
     }
 }
 
-impl LoadedCode for HostCode {
+struct CpuCode {
+    code: HostCode,
+    /// Only the checker has them.
+    slice_names: Vec<String>,
+}
+
+impl LoadedCode for CpuCode {
     fn resources(&self, _: Shape, shared_bytes: usize) -> Result<Resources> {
         Ok(Resources::on_cpu(shared_bytes))
     }
@@ -101,14 +107,14 @@ unsafe fn run(op: Op<'_>, heap: Option<&AllocationTable>) -> Result<()> {
     unsafe {
         match op {
             Op::Launch { kernel, shape, params } => {
-                let Some(code) = kernel.code::<HostCode>() else {
+                let Some(CpuCode { code, slice_names }) = kernel.code() else {
                     return Err(Error::new(ErrorKind::Internal, "a GPU's kernel reached the CPU"));
                 };
                 let launch = grid::GridLaunch::new(code, &kernel.sites, params, shape);
                 // A launch that could not finish has spoiled its outputs, as a fault does.
                 let claim = Claim::new(params);
                 let outcome = match heap {
-                    Some(heap) => checker::run(&launch, heap),
+                    Some(heap) => checker::run(&launch, heap, slice_names),
                     None => launch.run(),
                 };
                 if let Err(error) = outcome {
@@ -146,7 +152,8 @@ impl Backend for Cpu {
             false => request.variant,
         };
         let compiled = compiler::for_cpu(source, &Request { variant, ..request.clone() })?;
-        Ok(Kernel::new(source.name(), compiled.metadata, compiled.code))
+        let slice_names = if checked { checker::slice_names::of(source) } else { Vec::new() };
+        Ok(Kernel::new(source.name(), compiled.metadata, CpuCode { code: compiled.code, slice_names }))
     }
 
     fn create_stream(&self) -> Result<RawStream> {

@@ -10,6 +10,7 @@ use rustc_hash::FxHashSet;
 
 pub(super) struct Log<'a> {
     map: &'a Map,
+    slice_names: &'a [String],
     claim: &'a Claim,
     span: u32,
     pub findings: Vec<Finding>,
@@ -19,9 +20,10 @@ pub(super) struct Log<'a> {
 }
 
 impl<'a> Log<'a> {
-    pub fn new(map: &'a Map, claim: &'a Claim, span: u32) -> Self {
+    pub fn new(map: &'a Map, slice_names: &'a [String], claim: &'a Claim, span: u32) -> Self {
         Self {
             map,
+            slice_names,
             claim,
             span,
             findings: Vec::new(),
@@ -88,44 +90,47 @@ impl<'a> Log<'a> {
         }
         let steps = [earlier, later].map(|at| self.step(at, self.action(at)));
         let between = if steps[0].block == steps[1].block { "within a block" } else { "between blocks" };
-        let headline = format!("data race {between}, on {}", place(name, offset as i64));
+        let headline = format!("data race {between}, on {}", self.place(name, offset as i64));
         self.add(Finding { kind: FindingKind::Race, headline, steps: steps.into() });
     }
 
     #[cold]
     pub fn unwritten(&mut self, at: Stamp, name: RegionName, offset: usize) {
         self.add_once(FindingKind::Unwritten, at, |log| {
-            (format!("read of memory that was never written: {}", place(name, offset as i64)), log.action(at))
+            (
+                format!("read of memory that was never written: {}", log.place(name, offset as i64)),
+                log.action(at),
+            )
         });
     }
 
     #[cold]
-    pub fn bad_address(&mut self, at: Stamp, headline: impl FnOnce() -> String) {
-        self.add_once(FindingKind::BadAddress, at, |log| (headline(), log.action(at)));
+    pub fn bad_address(&mut self, at: Stamp, headline: impl FnOnce(&Self) -> String) {
+        self.add_once(FindingKind::BadAddress, at, |log| (headline(log), log.action(at)));
     }
-}
 
-/// Where an access went wrong, relative to a region.
-pub(super) fn place_in(region: &ShadowRegion, address: u64) -> String {
-    let size = match region.name {
-        RegionName::Slice { stride: stride @ 1.., .. } => format!("{} elements", region.bytes / stride),
-        _ => format!("{} bytes", region.bytes),
-    };
-    format!("{}, which has {size}", place(region.name, address.wrapping_sub(region.start) as i64))
-}
+    /// Where an access went wrong, relative to a region.
+    pub fn place_in(&self, region: &ShadowRegion, address: u64) -> String {
+        let size = match region.name {
+            RegionName::Slice { stride: stride @ 1.., .. } => format!("{} elements", region.bytes / stride),
+            _ => format!("{} bytes", region.bytes),
+        };
+        format!("{}, which has {size}", self.place(region.name, address.wrapping_sub(region.start) as i64))
+    }
 
-/// Slices and shared allocations count from 1, in the order of the source.
-fn place(name: RegionName, offset: i64) -> String {
-    match name {
-        RegionName::Shared(index) => format!("shared memory, byte {offset} of allocation {}", index + 1),
-        RegionName::DynamicShared => format!("shared memory, byte {offset} of the dynamic part"),
-        RegionName::Slice { index, stride } => {
-            format!(
-                "global memory, element {} of slice {}",
-                offset.div_euclid(stride.max(1) as i64),
-                index + 1
-            )
+    /// Shared allocations count from 1, in the order of the source.
+    fn place(&self, name: RegionName, offset: i64) -> String {
+        match name {
+            RegionName::Shared(index) => format!("shared memory, byte {offset} of allocation {}", index + 1),
+            RegionName::DynamicShared => format!("shared memory, byte {offset} of the dynamic part"),
+            RegionName::Slice { index, stride } => {
+                let element = offset.div_euclid(stride.max(1) as i64);
+                match self.slice_names.get(index) {
+                    Some(name) => format!("global memory, element {element} of {name}"),
+                    None => format!("global memory, byte {offset} of a `Global` or `Constant`"),
+                }
+            }
+            RegionName::Allocation => format!("global memory, byte {offset} of an allocation"),
         }
-        RegionName::Allocation => format!("global memory, byte {offset} of an allocation"),
     }
 }

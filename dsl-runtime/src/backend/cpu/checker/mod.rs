@@ -11,17 +11,18 @@ mod order;
 mod races;
 mod ranges;
 mod shadow;
+pub(super) mod slice_names;
 mod state;
 mod vector_clock;
 
 pub(super) use heap::AllocationTable;
 
+use super::CpuCode;
 use super::block::{RunningBlock, SyncObserver};
 use super::findings;
 use super::grid::GridLaunch;
 use super::scheduler::BlockScheduler;
 use crate::backend::{Kernel, Shape};
-use crate::compiler::HostCode;
 use crate::compiler::abi::scheduler::{LANES, Map, Turn};
 use crate::error::{Error, ErrorKind, Result};
 use crate::report::Claim;
@@ -35,7 +36,7 @@ fn span(shape: Shape) -> u32 {
 
 /// Refuses a launch whose threads or accesses a stamp cannot tell apart.
 pub(super) fn admit(kernel: &Kernel, shape: Shape) -> Result<()> {
-    let Some(code) = kernel.code::<HostCode>() else { return Ok(()) };
+    let Some(CpuCode { code, .. }) = kernel.code() else { return Ok(()) };
     let Some(Map { probes, .. }) = &code.block.map else { return Ok(()) };
     let probes = probes.len();
     let blocks = shape.blocks.map(u64::from).iter().product::<u64>();
@@ -50,13 +51,14 @@ pub(super) fn admit(kernel: &Kernel, shape: Shape) -> Result<()> {
 }
 
 /// Runs a launch that [`admit`] has passed, and fails it if there are findings.
-pub(super) fn run(launch: &GridLaunch<'_>, heap: &AllocationTable) -> Result<()> {
+pub(super) fn run(launch: &GridLaunch<'_>, heap: &AllocationTable, slice_names: &[String]) -> Result<()> {
     let Some(map) = &launch.code.block.map else {
         return Err(Error::new(ErrorKind::Internal, "an unchecked kernel reached the checker"));
     };
     // SAFETY: the launch starts now, on this thread.
     let claim = unsafe { Claim::new(launch.params) };
-    let checker = RefCell::new(CheckerState::new(launch, map, heap, &claim, span(launch.shape))?);
+    let checker =
+        RefCell::new(CheckerState::new(launch, map, heap, slice_names, &claim, span(launch.shape))?);
     let stuck = |blocks: &[RunningBlock]| checker.borrow_mut().races.log.add(findings::deadlock(map, blocks));
     BlockScheduler::new(launch, &checker)?.work(stuck)?;
     let state = checker.into_inner();

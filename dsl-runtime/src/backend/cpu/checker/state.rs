@@ -2,7 +2,7 @@
 
 use super::heap::AllocationTable;
 use super::livelock::LivelockDetector;
-use super::log::{Log, place_in};
+use super::log::Log;
 use super::order::{BlockOrder, HappensBefore, Stamp};
 use super::races::{RaceDetector, acquires, is_block_atomic, releases};
 use super::shadow::{RegionName, ShadowRegion};
@@ -80,6 +80,7 @@ impl<'a> CheckerState<'a> {
         launch: &'a GridLaunch<'a>,
         map: &'a Map,
         heap: &'a AllocationTable,
+        slice_names: &'a [String],
         claim: &'a Claim,
         span: u32,
     ) -> Result<Self> {
@@ -101,7 +102,7 @@ impl<'a> CheckerState<'a> {
         });
         let races = RaceDetector {
             order: HappensBefore::new(span),
-            log: Log::new(map, claim, span),
+            log: Log::new(map, slice_names, claim, span),
             has_progressed: true,
             has_block_atomics: accesses().any(is_block_atomic),
         };
@@ -180,7 +181,9 @@ impl<'a> CheckerState<'a> {
             AccessKind::Atomic(atomic) => !matches!(atomic.op, AtomicOp::Load),
         };
         if !is_inside || address & (access.extent.align - 1) != 0 || writes && !region.is_writable {
-            self.races.log.bad_address(stamp, || bad_address_headline(region, access, address, is_inside));
+            self.races
+                .log
+                .bad_address(stamp, |log| bad_address_headline(log, region, access, address, is_inside));
             return false;
         }
         if let AccessKind::Atomic(atomic) = access.kind {
@@ -203,7 +206,8 @@ impl<'a> CheckerState<'a> {
             return true;
         }
         let problem = if is_inside { "misaligned access" } else { "access out of bounds" };
-        let headline = || format!("{problem}: byte {} of a value of {} bytes", room.start as i64, room.end);
+        let headline =
+            |_: &Log<'_>| format!("{problem}: byte {} of a value of {} bytes", room.start as i64, room.end);
         self.races.log.bad_address(stamp, headline);
         false
     }
@@ -223,8 +227,9 @@ impl<'a> CheckerState<'a> {
             None => match nearest(&self.global, address, 0).or_else(|| self.reach(address)) {
                 Some(index) => Root::Slice(index),
                 None => {
-                    let headline =
-                        || "access out of bounds: the address lies in no memory of the launch".to_owned();
+                    let headline = |_: &Log<'_>| {
+                        "access out of bounds: the address lies in no memory of the launch".to_owned()
+                    };
                     self.races.log.bad_address(stamp, headline);
                     return false;
                 }
@@ -258,8 +263,14 @@ fn nearest(regions: &[ShadowRegion], address: u64, margin: u64) -> Option<u32> {
     None
 }
 
-fn bad_address_headline(region: &ShadowRegion, access: &Access, address: u64, is_inside: bool) -> String {
-    let place = place_in(region, address);
+fn bad_address_headline(
+    log: &Log<'_>,
+    region: &ShadowRegion,
+    access: &Access,
+    address: u64,
+    is_inside: bool,
+) -> String {
+    let place = log.place_in(region, address);
     let align = access.extent.align;
     match address % align {
         _ if !is_inside => format!("access out of bounds: {place}"),

@@ -1,0 +1,118 @@
+//! Finds what a path means, by reading the crate's source.
+//!
+//! A macro must treat std's `Add`, `Box` or `Ok` in a way of its own, before rustc has resolved any name. So it looks
+//! for a declaration or an import of that name, from the block that holds the path outwards. It cannot see what other
+//! macros declare, nor into other crates, and then takes the name for std's. A wrong answer is a compile error and never
+//! wrong code, as `translate/name_check/` still checks each name.
+
+mod files;
+mod imports;
+mod lookup;
+mod scan;
+mod scopes;
+
+use std::sync::LazyLock;
+
+use proc_macro2::{Ident, Span};
+use syn::Path;
+use syn::ext::IdentExt;
+
+use crate::common::syntax;
+use crate::environment::command_line;
+use files::ScopeRef;
+pub use lookup::Meaning;
+pub use scopes::{Declaration, Header};
+
+pub const STD_CRATES: [&str; 3] = ["std", "core", "alloc"];
+
+pub fn meaning(path: &Path) -> Meaning {
+    meaning_of_prefix(path, path.segments.len())
+}
+
+/// The meaning of the first `len` segments of a path.
+pub fn meaning_of_prefix(path: &Path, len: usize) -> Meaning {
+    let names: Vec<String> =
+        path.segments.iter().take(len).map(|segment| segment.ident.unraw().to_string()).collect();
+    if path.leading_colon.is_some() {
+        return Meaning::External(names[0].clone());
+    }
+    match scope_at(path.segments[len - 1].ident.span()) {
+        Some(scope) => lookup::resolve(&scope, &names),
+        None => Meaning::Unknown { glob_crates: Vec::new() },
+    }
+}
+
+/// Whether the crate itself declares what a path names.
+pub fn is_own(path: &Path) -> bool {
+    matches!(meaning(path), Meaning::Own(..))
+}
+
+/// Whether the first `len` segments of a path are sure to name an item of std.
+pub fn is_surely_std(path: &Path, len: usize) -> bool {
+    let is_std = |name: &String| STD_CRATES.contains(&name.as_str());
+    match meaning_of_prefix(path, len) {
+        Meaning::Own(..) => false,
+        Meaning::External(name) => is_std(&name),
+        Meaning::Unknown { glob_crates } => {
+            let name = &path.segments[len - 1].ident;
+            let has_other_source = glob_crates.iter().any(|name| !is_std(name) && !is_terrane(name));
+            len == 1 && !has_other_source && is_in_source(name) && !may_be_declared_by_macro(name)
+        }
+    }
+}
+
+/// Whether a path leads to Terrane, where that has an item of this name in its prelude.
+pub fn is_terranes(path: &Path) -> bool {
+    match meaning(path) {
+        Meaning::Own(..) => false,
+        Meaning::External(name) => is_terrane(&name),
+        Meaning::Unknown { glob_crates } => glob_crates.iter().any(|name| is_terrane(name)),
+    }
+}
+
+/// The header of the `impl` or trait that the running macro's item is a member of.
+pub fn enclosing_header() -> Option<Header> {
+    let call = Span::call_site();
+    // A member is indented, so most items need no file read.
+    if call.unwrap().column() == 1 {
+        return None;
+    }
+    scope_at(call)?.scope().header.clone()
+}
+
+/// The function of the crate's that a path names. Its tokens have no places, and its strings are left out.
+pub fn function(path: &Path) -> Option<syn::ItemFn> {
+    let Meaning::Own(Declaration::Function(range), file) = meaning(path) else { return None };
+    let function: syn::ItemFn = syn::parse_str(&file.code[range]).ok()?;
+    (function.sig.ident == *syntax::last_name(path)).then_some(function)
+}
+
+fn is_terrane(name: &str) -> bool {
+    name == command_line::terrane_name()
+}
+
+/// The innermost block around a token. Terrane's own code gives none of std's names another meaning.
+fn scope_at(span: Span) -> Option<ScopeRef> {
+    static IS_TERRANE: LazyLock<bool> = LazyLock::new(command_line::is_terrane);
+    if *IS_TERRANE {
+        return None;
+    }
+    let span = span.unwrap();
+    let file = files::load(&span.local_file()?);
+    let index = file.scope_at(file.offset(span.line(), span.column())?);
+    Some(ScopeRef { file, index })
+}
+
+/// Whether a name stands where its span says. That of a doc test lies in a comment, or in no Rust file.
+fn is_in_source(name: &Ident) -> bool {
+    let span = name.span().unwrap();
+    let Some(ScopeRef { file, .. }) = scope_at(name.span()) else { return false };
+    let text = file.offset(span.line(), span.column()).map(|offset| &file.code[offset..]);
+    let is_rust = file.path.extension().is_some_and(|extension| extension == "rs");
+    is_rust && text.is_some_and(|text| text.starts_with(&name.to_string()))
+}
+
+fn may_be_declared_by_macro(name: &Ident) -> bool {
+    let name = name.to_string();
+    files::of_crate().iter().any(|(file, _)| file.names_in_macros.contains(&name))
+}

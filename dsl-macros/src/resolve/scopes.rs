@@ -1,0 +1,81 @@
+//! What a source file declares and imports, block by block.
+
+use std::collections::HashSet;
+use std::ops::Range;
+use std::path::PathBuf;
+
+pub struct File {
+    pub path: PathBuf,
+    /// Its text, without comments and strings.
+    pub code: String,
+    /// The offset at which each line starts.
+    pub lines: Vec<usize>,
+    /// In the order in which they open. The first is the whole file.
+    pub scopes: Vec<Scope>,
+    /// The names that a macro declares or is given, and so may declare anywhere.
+    pub names_in_macros: HashSet<String>,
+}
+
+/// A file, or a pair of braces.
+#[derive(Default)]
+pub struct Scope {
+    pub range: Range<usize>,
+    pub parent: Option<usize>,
+    /// Present for a `mod name { .. }`.
+    pub module_name: Option<String>,
+    /// Present for the braces of an `impl` or a trait.
+    pub header: Option<Header>,
+    pub declarations: Vec<(String, Declaration)>,
+    /// Each name that a `use` binds, and its path.
+    pub imports: Vec<(String, Vec<String>)>,
+    /// The path of each `use path::*`.
+    pub globs: Vec<Vec<String>>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Header {
+    /// Its text, from `impl` to the brace.
+    Impl(String),
+    Trait,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Declaration {
+    /// An inline module or an enum, and the index of its scope.
+    Scope(usize),
+    /// A `mod name;`, and the value of its `#[path]`.
+    ModuleFile(Option<String>),
+    Trait {
+        /// Whether it has an attribute that is or may stand for `#[device]`.
+        may_be_marked: bool,
+        /// Whether it has a constant whose type names `Self`, or a supertrait that might.
+        may_have_own_values: bool,
+    },
+    Variant {
+        is_unit: bool,
+    },
+    /// The range of its text.
+    Function(Range<usize>),
+    /// A struct, a union, an alias or a generic parameter.
+    Type,
+}
+
+impl File {
+    /// The offset of a line and column, both counted from 1.
+    pub fn offset(&self, line: usize, column: usize) -> Option<usize> {
+        let start = *self.lines.get(line.checked_sub(1)?)?;
+        let (in_line, _) = self.code[start..].char_indices().nth(column.checked_sub(1)?)?;
+        Some(start + in_line)
+    }
+
+    /// The index of the innermost scope that holds an offset.
+    pub fn scope_at(&self, offset: usize) -> usize {
+        let mut index = self.scopes.partition_point(|scope| scope.range.start <= offset) - 1;
+        while let Scope { range, parent: Some(parent), .. } = &self.scopes[index]
+            && !range.contains(&offset)
+        {
+            index = *parent;
+        }
+        index
+    }
+}
