@@ -56,7 +56,10 @@ pub fn is_surely_std(path: &Path, len: usize) -> bool {
         Meaning::Unknown { glob_crates } => {
             let name = &path.segments[len - 1].ident;
             let has_other_source = glob_crates.iter().any(|name| !is_std(name) && !is_terrane(name));
-            len == 1 && !has_other_source && is_in_source(name) && !may_be_declared_by_macro(name)
+            len == 1
+                && !has_other_source
+                && is_in_source(name.span(), &[&name.to_string()])
+                && !may_be_declared_by_macro(name)
         }
     }
 }
@@ -74,7 +77,7 @@ pub fn is_terranes(path: &Path) -> bool {
 pub fn enclosing_header() -> Option<Header> {
     let call = Span::call_site();
     // A member is indented, so most items need no file read.
-    if call.unwrap().column() == 1 {
+    if call.unwrap().column() == 1 || !is_in_source(call, &["#", "device", "terrane"]) {
         return None;
     }
     scope_at(call)?.scope().header.clone()
@@ -103,13 +106,12 @@ fn scope_at(span: Span) -> Option<ScopeRef> {
     Some(ScopeRef { file, index })
 }
 
-/// Whether a name stands where its span says. That of a doc test lies in a comment, or in no Rust file.
-fn is_in_source(name: &Ident) -> bool {
-    let span = name.span().unwrap();
-    let Some(ScopeRef { file, .. }) = scope_at(name.span()) else { return false };
-    let text = file.offset(span.line(), span.column()).map(|offset| &file.code[offset..]);
+/// Whether the code at a span starts with one of these texts. A doc test's span lies in a comment, or in no Rust file.
+fn is_in_source(span: Span, starts: &[&str]) -> bool {
+    let Some(ScopeRef { file, .. }) = scope_at(span) else { return false };
+    let Some(offset) = file.offset(span.unwrap().line(), span.unwrap().column()) else { return false };
     let is_rust = file.path.extension().is_some_and(|extension| extension == "rs");
-    is_rust && text.is_some_and(|text| text.starts_with(&name.to_string()))
+    is_rust && starts.iter().any(|start| file.code[offset..].starts_with(start))
 }
 
 fn may_be_declared_by_macro(name: &Ident) -> bool {

@@ -9,6 +9,7 @@ use syn::punctuated::Punctuated;
 use syn::{Expr, ExprPath, Token};
 
 use super::name_check::method::MethodCall;
+use super::name_check::missing;
 use super::probe::{any_value, call_on, hide_expected_type, probe_value};
 use super::scope::Access;
 use super::tree::{self, Id};
@@ -84,11 +85,11 @@ impl Translator {
                 self.needs_forwarders = true;
                 self.receiver_of_number_method(&mut call.receiver, &name)
             } else {
+                if missing::needs_advice(&name) {
+                    self.sought_twins.insert(call.method.clone());
+                }
                 self.typed_receiver(&mut call.receiver)
             };
-            if !is_clone {
-                self.sought_twins.insert(call.method.clone());
-            }
             arguments = self.arguments(&mut call.args, true);
             let checked = MethodCall {
                 name,

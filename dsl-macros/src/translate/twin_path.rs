@@ -49,7 +49,12 @@ impl Translator {
         }
         // With no type to go by, lookup would find the advice too.
         let is_inferred = matches!(&function.qself, Some(qself) if matches!(*qself.ty, syn::Type::Infer(_)));
-        if is_users && !is_inferred {
+        // rustc's own error is right for the user's own type.
+        let is_own = || {
+            let path = &owner.path;
+            path.segments.first().is_some_and(|first| first.ident == "Self" || resolve::is_own(path))
+        };
+        if is_users && !is_inferred && !is_own() {
             self.sought_twins.insert(method.ident.clone());
         }
         owner.path.segments.push(method);

@@ -8,7 +8,31 @@ use std::collections::BTreeSet;
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::quote;
 
-use crate::common::names;
+use crate::common::{names, syntax};
+
+/// Names that std's types have twins for. One that is missing is most likely the user's, and rustc's own error says to mark it.
+const COMMON_METHODS: &[&str] = &[
+    "clone",
+    "enumerate",
+    "fold",
+    "get",
+    "into",
+    "is_empty",
+    "iter",
+    "iter_mut",
+    "len",
+    "map",
+    "rev",
+    "step_by",
+    "sum",
+    "unwrap",
+    "zip",
+];
+
+/// Whether a method's name is worth the time that its advice adds to a build.
+pub(in crate::translate) fn needs_advice(method: &Ident) -> bool {
+    !syntax::is_one_of(method, COMMON_METHODS)
+}
 
 /// The items for a function that calls these twins.
 pub(in crate::translate) fn advice(twins: &BTreeSet<Ident>) -> TokenStream {
