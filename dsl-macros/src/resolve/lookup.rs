@@ -172,7 +172,8 @@ mod tests {
             ("mod ops { pub trait Add {} } @", "ops::Add", "own"),
             ("mod a { pub use super::b::Plus as Add; } mod b { trait Plus {} } use a::*; @", "Add", "own"),
             ("mod a { use super::*; use x::y::*; } use a::*; @", "Add", "?x"),
-            ("use A as B; use B as A; @", "A", "?"),
+            // rustc refuses a cycle. Here it must only end.
+            ("use self::A as B; use self::B as A; @", "A", "?"),
             ("impl A for [u8; 2] { type Index = u8; fn f() { @ } }", "Index", "?"),
             ("fn f<A: Into<(u8, Box)>, Vec>() { @ }", "Vec", "own"),
             ("fn f<A: Into<(u8, Box)>, Vec>() { @ }", "Box", "?"),
