@@ -24,6 +24,7 @@
 //! | `environment/` | Reads rustc's command line and source files |
 //! | `common/` | Errors, names and helpers for syn's types |
 //! | `parse/` | Turns tokens into the macros' own data |
+//! | `resolve/` | Finds what a path means, from the crate's source |
 //! | `check/` | Refuses what no kernel can do |
 //! | `desugar/` | Rewrites syntax as simpler Rust |
 //! | `translate/` | Turns one function's body into tree, copy and facts |
@@ -35,6 +36,7 @@ mod desugar;
 mod environment;
 mod expand;
 mod parse;
+mod resolve;
 mod translate;
 
 use proc_macro::TokenStream;
@@ -151,6 +153,13 @@ pub fn included_method(included: TokenStream, item: TokenStream) -> TokenStream 
 #[proc_macro]
 pub fn generated(input: TokenStream) -> TokenStream {
     run(|| Ok(expand::included::generated(input.into())))
+}
+
+/// The traits through which a copy reaches the twins of numbers' inherent methods.
+#[doc(hidden)]
+#[proc_macro]
+pub fn number_forwarders(_: TokenStream) -> TokenStream {
+    run(|| Ok(translate::number_methods::forwarders()))
 }
 
 /// Runs a macro on a stack of its own, and turns an error into its output.

@@ -49,6 +49,11 @@ pub fn is_terrane() -> bool {
     values("--crate-name").eq(["terrane"])
 }
 
+/// The root file of the crate being compiled.
+pub fn crate_root() -> Option<&'static str> {
+    ARGUMENTS.iter().map(String::as_str).find(|argument| argument.ends_with(".rs"))
+}
+
 /// Whether an editor runs this macro.
 pub fn is_editor() -> bool {
     ARGUMENTS.first().is_some_and(|program| program.contains("rust-analyzer"))

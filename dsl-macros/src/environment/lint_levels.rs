@@ -13,8 +13,7 @@ struct Lint {
 }
 
 static LINTS: LazyLock<Vec<Lint>> = LazyLock::new(|| {
-    let root = ARGUMENTS.iter().find(|argument| argument.ends_with(".rs"));
-    let root_code = root.map(source::read_code).unwrap_or_default();
+    let root_code = super::command_line::crate_root().map(source::read_code).unwrap_or_default();
     lints_in(&ARGUMENTS, &root_code)
 });
 

@@ -16,6 +16,7 @@ mod float;
 #[cfg(feature = "half-2")]
 mod half;
 mod index;
+pub mod inherent;
 mod integer;
 pub mod intrinsics;
 mod iter;

@@ -51,7 +51,7 @@ mod own_trait {
     }
 
     #[terrane::device]
-    impl Not for Flag { //~ `Not` is ambiguous
+    impl Not for Flag { //~ put `#[device]` on the trait `Not` too
         fn not(self) -> bool { true }
     }
 }

@@ -46,6 +46,7 @@ impl Lowering {
                 "`{}` is not marked `#[device]`, and has the name of a function that kernels can call",
                 names.original()
             )),
+            Fact::Constructor(body) => body().or_else(|cause| self.refuse(cause)),
             _ => self.bug("a fact is no callee"),
         }
     }

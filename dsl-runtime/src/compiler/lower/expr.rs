@@ -89,8 +89,10 @@ impl Lowering {
                 self.number(value, ty)
             }
             Node::CastNumber { value, target } => self.cast_number(value, target),
-            Node::Constant(fact) => self.host_constant(fact),
-            Node::Function(fact) => {
+            Node::Constant(fact) if !matches!(self.fact(fact), Fact::Constructor(_)) => {
+                self.host_constant(fact)
+            }
+            Node::Function(fact) | Node::Constant(fact) => {
                 let body = self.callee(fact)?;
                 let ty = Layout::callable(Identity::Function(body), []);
                 Ok(RustValue::from_leaves(ty, Vec::new()))
