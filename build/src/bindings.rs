@@ -13,7 +13,7 @@ use syn::{FnArg, Lifetime, ReturnType, Signature, Type, parse_quote};
 use crate::environment::Environment;
 use crate::fingerprint;
 use crate::llvm::Helper;
-use crate::source::{Function, Imports, Obstacle, Source};
+use crate::source::{Function, Imports, Module, Obstacle, Source, Words};
 
 /// The `cfg`s that rustc and its tools set. Any other comes from a flag or from a build script.
 const BUILT_IN_CONDITIONS: [&str; 14] = [
@@ -79,7 +79,7 @@ impl<'a> Bindings<'a> {
         let root = quote!(self:: #(#up)*);
         let mut items = quote!(#[doc(inline)] pub use #root __source #(::#path)* ::*;);
 
-        let mut words = crate::source::Words::default();
+        let mut words = Words::default();
         for function in self.source.functions.iter().filter(|function| function.obstacle.is_none()) {
             words.all.extend(function.words().all);
         }
@@ -95,7 +95,7 @@ impl<'a> Bindings<'a> {
             if let Some((name, parent)) = child.path.split_last()
                 && parent == path
             {
-                let (cfgs, visibility) = (&child.cfgs, &child.visibility);
+                let Module { cfgs, visibility, .. } = child;
                 let inner = self.facade(number);
                 items.extend(quote!(#(#cfgs)* #visibility mod #name { use super::__terrane; #inner }));
             }
@@ -117,12 +117,11 @@ impl<'a> Bindings<'a> {
                 Obstacle::Signature => quote!(HasPlainSignature),
                 Obstacle::PrivateType => quote!(HasPublicTypes),
             };
-            return owner.is_none().then(|| quote! {
+            let holder = quote! {
                 #(#cfgs)* #[doc(hidden)] #visibility struct #name {}
-                #(#cfgs)* impl __terrane::__private::DeviceFunction for #name where for<'any> Self: __terrane::__included::#needs {
-                    type Twin = __terrane::__private::Unmarked;
-                }
-            }).unwrap_or_default();
+                #(#cfgs)* impl #name where for<'any> Self: __terrane::__included::#needs { pub fn twin() {} }
+            };
+            return if owner.is_none() { holder } else { TokenStream::new() };
         }
 
         let code = match &self.programs[number] {

@@ -20,6 +20,8 @@ pub struct Environment {
     pub features: Vec<String>,
     /// Where this crate writes.
     pub output: PathBuf,
+    /// Where cargo compiles modules. `cargo check`, clippy and all of a workspace's packages share it.
+    pub target_folder: PathBuf,
     pub target: String,
     pub profile: String,
     pub has_debug_assertions: bool,
@@ -42,7 +44,8 @@ impl Environment {
     pub fn read() -> Result<Self> {
         let package = PathBuf::from(variable("CARGO_MANIFEST_DIR")?);
         let out = PathBuf::from(variable("OUT_DIR")?);
-        let profile = match out.ancestors().find(|folder| folder.ends_with("build")).and_then(Path::parent) {
+        let artifacts = out.ancestors().find(|folder| folder.ends_with("build")).and_then(Path::parent);
+        let profile = match artifacts {
             Some(folder) if !folder.ends_with("debug") => {
                 folder.file_name().unwrap_or_default().to_string_lossy()
             }
@@ -56,6 +59,7 @@ impl Environment {
             version: variable("CARGO_PKG_VERSION")?,
             features: variable("CARGO_CFG_FEATURE")?.split_terminator(',').map(str::to_owned).collect(),
             output: out.join("terrane"),
+            target_folder: artifacts.unwrap_or(&out).join("terrane-included"),
             target: variable("TARGET")?,
             profile: profile.into(),
             has_debug_assertions: variable("CARGO_CFG_DEBUG_ASSERTIONS").is_ok(),
@@ -116,7 +120,9 @@ impl Environment {
 
     /// Has cargo run the build script again when a file changes, unless the script itself wrote it.
     pub fn watch(&self, file: &Path) {
-        if file.exists() && !self.output.parent().is_some_and(|out| file.starts_with(out)) {
+        let is_own = self.output.parent().is_some_and(|out| file.starts_with(out))
+            || file.starts_with(&self.target_folder);
+        if file.exists() && !is_own {
             println!("cargo::rerun-if-changed={}", file.display());
         }
     }

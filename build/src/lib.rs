@@ -76,7 +76,7 @@ fn translate(
         root: environment.workspace.clone(),
         module_files: source.files.clone(),
         generated: environment.output.clone(),
-        module_prefix: format!("{}::source::", cargo::crate_name(source)),
+        module_prefix: format!("{}::source::", cargo::crate_name(source, environment)),
     };
     let mut linker = Linker::new(compiled.ir.into_iter().map(llvm::File::new).collect());
     linker.add_core(|needed| cargo::core_ir(needed, source, environment))?;

@@ -9,6 +9,12 @@ use crate::environment::{Environment, read, run, write_if_changed};
 use crate::error::{Error, Result};
 use crate::source::Source;
 
+/// Crates share the instances of `assert_failed` that `std` happens to have, so the same are made here.
+const ASSERTIONS: &str = "
+    macro_rules! each { ($($name:ident)*) => {$(#[unsafe(no_mangle)] fn $name(x: $name) { assert_eq!(x, 0) })*} }
+    each!(i8 i16 i32 i64 isize u8 u16 u32 u64);
+    #[unsafe(no_mangle)] fn bytes(left: [u8; 4], right: &[u8]) { assert_eq!(left, right) }";
+
 pub fn core_ir(needed: BTreeSet<&str>, source: &Source, environment: &Environment) -> Result<String> {
     let mut declarations = String::new();
     let mut table = String::new();
@@ -20,6 +26,7 @@ pub fn core_ir(needed: BTreeSet<&str>, source: &Source, environment: &Environmen
         "#![no_std]
         #[panic_handler] fn panic(_: &core::panic::PanicInfo) -> ! {{ loop {{}} }}
         unsafe extern \"Rust\" {{ {declarations} }}
+        {ASSERTIONS}
         #[unsafe(no_mangle)] static NEEDED: &[unsafe fn()] = &[{table}];"
     );
     let folder = environment.output.join(&source.name).join("core");
@@ -38,6 +45,7 @@ pub fn core_ir(needed: BTreeSet<&str>, source: &Source, environment: &Environmen
             &environment.target,
         ]);
         rustc
+            .args(["-Csymbol-mangling-version=v0", "-Cdebug-assertions=off"])
             .args(["-Clto=fat", "-Cpanic=abort", "-Copt-level=0", "-Ccodegen-units=1", "--out-dir"])
             .arg(&folder);
         run(rustc.arg(&root))?

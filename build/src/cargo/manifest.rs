@@ -80,7 +80,7 @@ impl Manifest {
             version = (version.as_str())
             edition = edition
             [lib]
-            name = (crate_name(source))
+            name = (crate_name(source, environment))
             path = "lib.rs"
             [dependencies]
             terrane-support = { path = "../.support" }

@@ -10,6 +10,8 @@ mod manifest;
 
 use std::path::{Path, PathBuf};
 
+use xxhash_rust::xxh3::xxh3_64;
+
 pub use core_library::core_ir;
 pub use entries::{ENTRY_PREFIX, entry_name};
 
@@ -62,8 +64,9 @@ pub struct Compiled {
     pub dependencies: String,
 }
 
-pub fn crate_name(source: &Source) -> String {
-    format!("terrane_included_{}", source.name)
+/// No other module that shares the target folder has this name.
+pub fn crate_name(source: &Source, environment: &Environment) -> String {
+    format!("included_{}_{:x}", source.name, xxh3_64(environment.output.as_os_str().as_encoded_bytes()))
 }
 
 pub fn compile(source: &Source, environment: &Environment) -> Result<Outcome> {
@@ -76,7 +79,7 @@ pub fn compile(source: &Source, environment: &Environment) -> Result<Outcome> {
     environment.watch(&lock);
     write_if_changed(&folder.join("Cargo.lock"), read(&lock).unwrap_or_default())?;
 
-    let target = environment.output.join("target");
+    let target = &environment.target_folder;
     let profile = &environment.profile;
     let mut cargo = environment.cargo("build", &folder.join("Cargo.toml"))?;
     cargo.args(["--quiet", "--message-format=json-render-diagnostics", "--target", &environment.target]);
@@ -88,7 +91,7 @@ pub fn compile(source: &Source, environment: &Environment) -> Result<Outcome> {
     let rustflags: Vec<_> =
         RUSTFLAGS.into_iter().chain(environment.rustflags.iter().map(String::as_str)).collect();
     cargo.env("CARGO_ENCODED_RUSTFLAGS", rustflags.join("\x1f")).env("CARGO_INCREMENTAL", "0");
-    cargo.env("CARGO_TARGET_DIR", &target).env("CARGO_BUILD_BUILD_DIR", &target);
+    cargo.env("CARGO_TARGET_DIR", target).env("CARGO_BUILD_BUILD_DIR", target);
     // That is clippy. A wrapper that caches would not keep the IR.
     cargo.env("RUSTC_WORKSPACE_WRAPPER", "").env("RUSTC_WRAPPER", "");
     let messages = match run(&mut cargo)? {
@@ -109,7 +112,7 @@ pub fn compile(source: &Source, environment: &Environment) -> Result<Outcome> {
     let own_rules = stems.last().map(|stem| read(&stem.with_extension("d"))).transpose()?.unwrap_or_default();
     let compiled = Compiled {
         ir: files.map(|file| read(&file)).collect::<Result<_>>()?,
-        inputs: prerequisites(&read(&built.join(format!("lib{}.d", crate_name(source))))?),
+        inputs: prerequisites(&read(&built.join(format!("lib{}.d", crate_name(source, environment))))?),
         variables: own_rules
             .lines()
             .filter_map(|line| line.strip_prefix("# env-dep:"))

@@ -1,78 +1,101 @@
-//! The few pieces of inline assembly that common crates use on every x86-64 CPU.
+//! The few pieces of inline assembly that common crates use on every x86-64 CPU: a test of its features, some
+//! functions of floats, and selections in constant time.
 
-use terrane_ir::Compare;
+use terrane_ir::{Binary, Compare, Type};
 
 use super::Result;
 use super::calls::zeros;
 use super::cursor::{Cursor, unescape};
-use super::function::{Reader, Typed};
-use super::types::Ty;
+use super::function::Reader;
+use super::types::{Scalar, Ty};
 use crate::ssa::Operand;
+
+const CPUID: [&str; 3] = ["mov ${0:q}, rbx", "cpuid", "xchg ${0:q}, rbx"];
+
+/// The state of a piece of assembly.
+struct Registers {
+    /// By the operands' numbers, which start with the outputs.
+    values: Vec<Operand>,
+    is_zero: Option<Operand>,
+}
 
 impl<'a> Reader<'a> {
     pub(super) fn assembly(&mut self, cursor: &mut Cursor<'a>, result: &Ty) -> Result<Vec<Operand>> {
         cursor.attributes(|_| false)?;
         let text = String::from_utf8_lossy(&unescape(cursor.quoted()?)).into_owned();
         cursor.expect(",")?;
-        let constraints: Vec<_> = cursor.quoted()?.split(',').collect();
-        let arguments = self.arguments(cursor)?;
-
-        // An output starts as the input that is tied to it.
-        let mut outputs = zeros(result);
-        let inputs = constraints.iter().filter(|constraint| !constraint.starts_with(['=', '~']));
-        for (constraint, argument) in inputs.zip(&arguments) {
-            if let Some(output) = constraint.parse().ok().and_then(|index: usize| outputs.get_mut(index)) {
-                *output = argument.leaves[0];
-            }
-        }
+        let inputs = cursor.quoted()?.split(',').filter(|constraint| !constraint.starts_with(['=', '~']));
         let is_comment = |line: &&str| line.is_empty() || line.starts_with(['#', '/']);
         let lines: Vec<_> = text.lines().map(str::trim).filter(|line| !is_comment(line)).collect();
         let refusal = || format!("has assembly for the host's CPU, `{:.80}`", lines.join("; "));
-        match (&lines[..], &outputs[..]) {
-            // It only hides values from the optimiser.
-            ([], _) => Ok(outputs),
-            // No features, so that a crate takes its portable path.
-            (["mov ${0:q}, rbx", "cpuid", "xchg ${0:q}, rbx"], _) => Ok(zeros(result)),
-            (["sqrtsd ${0:x}, ${0:x}" | "sqrtss ${0:x}, ${0:x}"], &[value]) => {
-                let root = result.lane().and_then(|ty| self.float_function("sqrt", ty, &[value]));
-                Ok(vec![root.ok_or_else(refusal)?])
-            }
-            ([test, conditional_move], &[kept]) => {
-                Ok(vec![self.conditional_move(test, conditional_move, kept, &arguments).ok_or_else(refusal)?])
-            }
-            _ => Err(refusal()),
+        // No features, so that a crate takes its portable path.
+        if lines == CPUID {
+            return Ok(zeros(result));
         }
+
+        let mut registers = Registers { values: zeros(result), is_zero: None };
+        let outputs = registers.values.len();
+        for (constraint, argument) in inputs.zip(self.arguments(cursor)?) {
+            let [value] = argument.leaves[..] else { return Err(refusal()) };
+            registers.values.push(value);
+            // An output starts as the input that is tied to it.
+            if let Some(tied) = constraint.parse().ok().filter(|&tied: &usize| tied < outputs) {
+                registers.values[tied] = value;
+            }
+        }
+        for line in &lines {
+            self.machine_instruction(line, &mut registers).ok_or_else(refusal)?;
+        }
+        registers.values.truncate(outputs);
+        Ok(registers.values)
     }
 
-    /// A selection in constant time: `test c, 0xff` and then `cmovz kept, other` or `cmovnz`.
-    fn conditional_move(
-        &mut self,
-        test: &str,
-        moves: &str,
-        kept: Operand,
-        inputs: &[Typed],
-    ) -> Option<Operand> {
-        // The one output is operand 0, and the inputs follow.
-        let input = |operand: &str| {
-            let number: usize = operand.strip_prefix("${")?.split([':', '}']).next()?.parse().ok()?;
-            Some(inputs.get(number.checked_sub(1)?)?.leaves[0])
-        };
-        let (tested, mask) = test.strip_prefix("test ")?.split_once(", ")?;
-        let (instruction, operands) = moves.split_once(' ')?;
-        let (destination, source) = operands.split_once(", ")?;
-        let condition = input(tested)?;
-        let other = input(source)?;
-        let ty = self.builder.type_of(condition);
-        let is_plain = ty.bytes() == 1
-            && (mask == tested || mask == "0xff")
-            && destination.starts_with("${0")
-            && self.builder.type_of(other) == self.builder.type_of(kept);
-        let op = match instruction {
-            "cmovz" if is_plain => Compare::Eq,
-            "cmovnz" if is_plain => Compare::Ne,
+    fn machine_instruction(&mut self, line: &str, registers: &mut Registers) -> Option<()> {
+        let (mnemonic, operands) = line.split_once(' ')?;
+        let operands: Vec<_> = operands.split(", ").map(register).collect::<Option<_>>()?;
+        let values: Vec<_> = operands
+            .iter()
+            .map(|&(number, _)| registers.values.get(number).copied())
+            .collect::<Option<_>>()?;
+        let (destination, width) = operands[0];
+        let ty = self.builder.type_of(values[0]);
+        if values.iter().any(|&value| self.builder.type_of(value) != ty) {
+            return None;
+        }
+        // The bits of a register beyond its value's are arbitrary, and would count in a flag.
+        let fills_register = ty.is_integer() && width.unwrap_or(1) == ty.bytes();
+        let float = if ty == Type::F32 { Scalar::F32 } else { Scalar::F64 };
+        let zero = Operand::Const(ty, 0);
+        registers.values[destination] = match (mnemonic, &values[..]) {
+            ("sqrtss" | "sqrtsd", &[_, x]) => self.float_function("sqrt", float, &[x])?,
+            ("vfmadd213ss" | "vfmadd213sd", &[a, b, c]) | ("vfmaddss" | "vfmaddsd", &[_, a, b, c]) => {
+                self.float_function("fma", float, &[a, b, c])?
+            }
+            ("test", &[a, b]) if fills_register => {
+                let common = self.builder.binary(Binary::And, a, b);
+                registers.is_zero = Some(self.builder.compare(Compare::Eq, common, zero));
+                a
+            }
+            ("xor", &[a, b]) if fills_register => {
+                registers.is_zero = Some(self.builder.compare(Compare::Eq, a, b));
+                self.builder.binary(Binary::Xor, a, b)
+            }
+            ("cmovz", &[kept, other]) if width? >= ty.bytes() => {
+                self.builder.select(registers.is_zero?, other, kept)
+            }
+            ("cmovnz", &[kept, other]) if width? >= ty.bytes() => {
+                self.builder.select(registers.is_zero?, kept, other)
+            }
             _ => return None,
         };
-        let does_move = self.builder.compare(op, condition, Operand::Const(ty, 0));
-        Some(self.builder.select(does_move, other, kept))
+        Some(())
     }
+}
+
+/// The number in an operand such as `${3:q}`, and the bytes that its letter stands for.
+fn register(operand: &str) -> Option<(usize, Option<u64>)> {
+    let inner = operand.strip_prefix("${")?.strip_suffix('}')?;
+    let (number, letter) = inner.split_once(':').unwrap_or((inner, ""));
+    let width = ["b", "w", "k", "q"].iter().position(|&it| it == letter).map(|power| 1 << power);
+    Some((number.parse().ok()?, width))
 }

@@ -18,8 +18,8 @@ pub struct Scope<'a> {
 /// Whether a word starts a constant, and is no attribute.
 pub fn starts_constant(word: &str) -> bool {
     const KEYWORDS: [&str; 6] = ["true", "false", "null", "undef", "poison", "zeroinitializer"];
-    const EXPRESSIONS: [&str; 8] =
-        ["c", "splat", "getelementptr", "inttoptr", "ptrtoint", "add", "sub", "trunc"];
+    const EXPRESSIONS: [&str; 9] =
+        ["c", "splat", "getelementptr", "inttoptr", "ptrtoint", "add", "sub", "xor", "trunc"];
     KEYWORDS.contains(&word) || EXPRESSIONS.contains(&word) || word.starts_with("f0x")
 }
 

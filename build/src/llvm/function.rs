@@ -218,7 +218,7 @@ impl<'a> Reader<'a> {
         if cursor.peek() == b'%' {
             return self.values.get(cursor.name("%")?).cloned().ok_or_else(|| cursor.unknown());
         }
-        if matches!(cursor.peek_word(), "ptrtoint" | "add" | "sub" | "trunc") {
+        if matches!(cursor.peek_word(), "ptrtoint" | "add" | "sub" | "xor" | "trunc") {
             return self.constant_expression(cursor);
         }
         self.scope.constant(cursor, ty)
@@ -231,7 +231,7 @@ impl<'a> Reader<'a> {
         cursor.expect("(")?;
         let first = self.typed(cursor)?;
         let leaves = match opcode {
-            "add" | "sub" => {
+            "add" | "sub" | "xor" => {
                 let second = self.scalar(cursor)?;
                 vec![
                     self.integer_binary(opcode, first.lane(), first.leaves[0], second)

@@ -193,6 +193,22 @@ impl Reader<'_> {
         Some([self.integer_binary(&name[1..], ty, a, b)?, overflows])
     }
 
+    /// The carry as a byte, and the result, of a "uadd" or a "usub" that takes a carry too.
+    pub(super) fn with_carry(
+        &mut self,
+        name: &str,
+        ty: Scalar,
+        carry: Operand,
+        [a, b]: [Operand; 2],
+    ) -> Option<Vec<Operand>> {
+        let has_carry = self.builder.compare(Compare::Ne, carry, Operand::Const(Type::I8, 0));
+        let carry = self.builder.resize(has_carry, ty.container(), Cast::ZeroExtend);
+        let [partial, first] = self.with_overflow(name, ty, a, b)?;
+        let [result, second] = self.with_overflow(name, ty, partial, carry)?;
+        let carries = self.builder.binary(Binary::Or, first, second);
+        Some(vec![self.unsigned(carries), result])
+    }
+
     /// -1, 0 or 1 as a `result`. `sign` is "s" or "u".
     pub(super) fn three_way(
         &mut self,

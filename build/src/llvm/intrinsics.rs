@@ -108,6 +108,15 @@ impl<'a> Reader<'a> {
         if name == "x86.xgetbv" {
             return Ok(zeros(result));
         }
+        if let [carry, a, b] = arguments
+            && let Some(operation) = [("x86.addcarry.", "uadd"), ("x86.subborrow.", "usub")]
+                .iter()
+                .find(|it| name.starts_with(it.0))
+            && let Some(leaves) =
+                self.with_carry(operation.1, a.lane(), carry.leaves[0], [a.leaves[0], b.leaves[0]])
+        {
+            return Ok(leaves);
+        }
         let routine = format!("terrane_{}", name.replace('.', "_"));
         let symbol = self.scope.symbols.exported(&routine);
         if self.scope.symbols.kind(symbol) != Kind::Function {

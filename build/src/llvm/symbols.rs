@@ -8,6 +8,9 @@ use super::cursor::Cursor;
 use super::{File, Result};
 use crate::ssa::{Operand, Symbol};
 
+/// A generic function whose instances may be named as `std`'s. The file of `core` has them under other names.
+const SHARED_WITH_STD: &str = "assert_failed";
+
 pub struct Symbols {
     files: Vec<Rc<File>>,
     /// By the file that defines it, if one does, and by its mangled name.
@@ -45,7 +48,8 @@ pub struct Data {
 
 /// A symbol's Rust path.
 pub(super) fn demangle(name: &str) -> String {
-    format!("{:#}", rustc_demangle::demangle(name))
+    // LLVM numbers the parts into which it splits a static.
+    format!("{:#}", rustc_demangle::demangle(name.trim_end_matches(".0")))
 }
 
 impl Symbols {
@@ -70,7 +74,18 @@ impl Symbols {
 
     /// The symbol that some crate exports under this name.
     pub fn exported(&mut self, name: &str) -> Symbol {
-        self.intern(self.files.iter().position(|file| file.exports(name)), name)
+        let file = self.files.iter().position(|file| file.exports(name));
+        if file.is_none()
+            && name.contains(SHARED_WITH_STD)
+            && let Some(core) = self.files.last().cloned()
+        {
+            let path = demangle(name);
+            let mut instances = core.definitions.keys().filter(|other| other.contains(SHARED_WITH_STD));
+            if let Some(instance) = instances.find(|other| demangle(other) == path) {
+                return self.intern(Some(self.files.len() - 1), instance);
+            }
+        }
+        self.intern(file, name)
     }
 
     /// What a name means within a file.
@@ -180,7 +195,7 @@ impl Symbols {
         let Ok((file, number, _)) = self.definition(symbol) else {
             return &*name == "std_detect::detect::cache::CACHE";
         };
-        let is_named_so = match name.trim_end_matches(".0").rsplit("::").next() {
+        let is_named_so = match name.rsplit("::").next() {
             Some("STORAGE") => file.text.contains("init_inner"),
             // The first file is the module's own.
             Some("CACHE" | "FUNC" | "FN") => number != 0,

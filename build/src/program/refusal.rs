@@ -1,7 +1,6 @@
 //! Says why no device can run a function, with the chain of calls that leads to the cause.
 
 use std::collections::HashMap;
-use std::fmt::Write;
 use std::rc::Rc;
 
 use super::Places;
@@ -49,7 +48,8 @@ impl<'a> Chains<'a> {
     }
 
     pub fn refusal(&self, cause: &str, usage: &Use, callee: Option<&str>, symbols: &Symbols) -> String {
-        let mut steps: Vec<_> = callee.into_iter().map(str::to_owned).collect();
+        // From the innermost call outwards.
+        let mut steps = Vec::new();
         for usage in std::iter::successors(Some(usage), |usage| self.calls.get(&usage.within)) {
             let Some(location) = &usage.location else {
                 steps.push(symbols.name(usage.within).to_string());
@@ -58,13 +58,24 @@ impl<'a> Chains<'a> {
             for Location { function, file, line, .. } in
                 location.frames().filter(|it| !self.places.is_generated(&it.file))
             {
-                steps.push(format!("{function}, at {}:{line}", self.places.shown(file)));
+                steps.push(format!("{function}, at {}:{line}", without_registry(&self.places.shown(file))));
             }
         }
-        let mut text = format!("it {cause}, by this chain of calls:");
-        for step in steps.iter().rev().filter(|step| !step.starts_with(crate::cargo::ENTRY_PREFIX)) {
-            _ = write!(text, "\n  {}", step.replace(&self.places.module_prefix, ""));
-        }
-        text
+        steps.retain(|step| !step.starts_with(crate::cargo::ENTRY_PREFIX));
+        // Of what goes on within std, only the first call matters.
+        match steps.iter().take_while(|step| step.contains(", at library/")).count() {
+            0 => steps.splice(..0, callee.map(str::to_owned)),
+            within_std => steps.splice(..within_std - 1, None),
+        };
+        steps.reverse();
+        format!("it {cause}, by this chain of calls:\n  {}", steps.join("\n  "))
+            .replace(&self.places.module_prefix, "")
     }
+}
+
+/// A file of a crate from a registry, from that crate's folder on.
+fn without_registry(file: &str) -> &str {
+    file.split_once("/registry/src/")
+        .and_then(|(_, rest)| rest.split_once('/'))
+        .map_or(file, |(_, within)| within)
 }

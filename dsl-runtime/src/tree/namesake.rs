@@ -35,6 +35,10 @@ impl Namesakes {
         if let Some(Fact::Original(original_type)) = callee.facts.first() {
             return original_type() == (self.original_type)();
         }
+        // An included method is inherent, as is its twin, so no other can come before it.
+        if callee.included().is_some() {
+            return true;
+        }
         let original = self.original();
         let twin = without_arguments((self.twin)());
         let twin =

@@ -5,6 +5,8 @@ use std::cell::Cell;
 use terrane::Result;
 use terrane::prelude::*;
 
+#[cfg(feature = "crates")]
+use crate::crates;
 use crate::harness::{Body, Test};
 use crate::plain::{language, panics, scalars};
 use crate::{assert_has, fault_of};
@@ -33,6 +35,13 @@ pub fn tests() -> Vec<Test> {
         scalars: integers odd_widths floats vectors;
         panics: slices arithmetic unwraps messages callers;
     };
+    #[cfg(feature = "crates")]
+    tests.extend(compared! {
+        crates: sha2_hashes sha3_and_md5 blake3_hash checksums hmac_tag aes_block chacha20_stream generators
+            nalgebra_decompositions glam_transforms noise curves predicates prime_field big_integers bessel shortest_digits;
+    });
+    #[cfg(feature = "crates")]
+    tests.extend(tests![special_functions_and_distributions]);
     tests.extend(tests![maths_is_within_its_bounds, unknown_text_is_left_out, endless_recursion_is_a_fault]);
     tests
 }
@@ -131,5 +140,21 @@ fn endless_recursion_is_a_fault(device: &Device) -> Result<()> {
     }
     run::launch(device, Grid::new(1, 1), &mut device.upload(&[0])?)?;
     assert_has(&fault_of(device), &["panics.rs:", "stack"]);
+    Ok(())
+}
+
+#[cfg(feature = "crates")]
+fn special_functions_and_distributions(device: &Device) -> Result<()> {
+    #[kernel]
+    fn run(out: &mut [[f64; 5]]) {
+        out[global_idx().x] = crates::through_std_maths(global_idx().x as u64);
+    }
+    let mut out = device.zeros(64)?;
+    run::launch(device, Grid::new(1, 64), &mut out)?;
+    for (seed, found) in (0..).zip(out.to_vec()?) {
+        for (found, wanted) in found.into_iter().zip(crates::through_std_maths(seed)) {
+            assert!((found - wanted).abs() <= 1e-12 * wanted.abs(), "for {seed}: {found} and {wanted}");
+        }
+    }
     Ok(())
 }

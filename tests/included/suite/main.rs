@@ -11,6 +11,8 @@ mod calls;
 mod guards;
 mod refusals;
 
+#[cfg(feature = "crates")]
+terrane::include_module!(crates);
 terrane::include_module!(plain);
 terrane::include_module!(stored);
 

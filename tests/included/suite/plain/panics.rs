@@ -1,6 +1,7 @@
 //! Each function panics for some of its arguments, with a message that a device can report in full.
 
 #[derive(Debug)]
+#[expect(dead_code, reason = "only `Debug` reads the field")]
 enum Failure {
     TooLarge { limit: u8 },
 }

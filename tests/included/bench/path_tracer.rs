@@ -1,0 +1,3 @@
+pub fn run(_: &crate::Bench) -> crate::support::Result<()> {
+    Ok(())
+}
