@@ -84,7 +84,8 @@ pub fn compile(source: &Source, environment: &Environment) -> Result<Outcome> {
     let mut cargo = environment.cargo("build", &folder.join("Cargo.toml"))?;
     cargo.args(["--quiet", "--message-format=json-render-diagnostics", "--target", &environment.target]);
     cargo.args(["--profile", profile]);
-    let assertions = format!("debug-assertions={}", environment.has_debug_assertions);
+    let assertions =
+        format!("package.{}.debug-assertions={}", environment.name, environment.has_debug_assertions);
     for setting in PROFILE.into_iter().chain([&*assertions]) {
         cargo.arg("--config").arg(format!("profile.{profile}.{setting}"));
     }

@@ -13,6 +13,8 @@ pub struct File {
     pub(super) definitions: HashMap<String, Definition>,
     /// Where each named type's definition starts.
     types: HashMap<String, usize>,
+    /// For each group of attributes that names one, a feature that not every CPU has.
+    optional_features: HashMap<String, String>,
     /// Where the numbered metadata starts.
     metadata_start: usize,
     /// Where the line of each node of it starts.
@@ -36,11 +38,16 @@ impl File {
         let mut types = HashMap::new();
         let mut undefined_functions = Vec::new();
         let mut undefined_statics = Vec::new();
+        let mut optional_features = HashMap::new();
         for (start, line) in lines(&text[..metadata_start]) {
             let sigil = match line.as_bytes().first() {
                 Some(b'%') => "%",
                 Some(b'@') => "@",
                 Some(b'd') if line.starts_with("define ") || line.starts_with("declare ") => "@",
+                Some(b'a') => {
+                    optional_features.extend(optional_feature(line));
+                    continue;
+                }
                 _ => continue,
             };
             let (before, from_name) = line.split_at(line.find(sigil).unwrap_or(0));
@@ -67,6 +74,7 @@ impl File {
             text,
             definitions,
             types,
+            optional_features,
             metadata_start,
             nodes: OnceCell::new(),
             locations,
@@ -96,6 +104,12 @@ impl File {
         self.text[start..].split('\n').next().unwrap_or_default()
     }
 
+    /// A feature of the CPU that the function with this first line needs, by its `#[target_feature]`.
+    pub(super) fn needed_feature(&self, header: &str) -> Option<&str> {
+        let mut groups = header.rsplit(')').next()?.split(' ');
+        groups.find_map(|group| self.optional_features.get(group)).map(String::as_str)
+    }
+
     pub(super) fn named_type(&self, name: &str) -> Option<Cursor<'_>> {
         Cursor::new(self.line_at(*self.types.get(name)?)).after(" = type ")
     }
@@ -109,6 +123,16 @@ impl File {
         });
         Some(Cursor::new(self.line_at(*nodes.get(number as usize)?)))
     }
+}
+
+/// From a line such as `attributes #3 = { "target-features"="+sse2,+avx" }`.
+fn optional_feature(line: &str) -> Option<(String, String)> {
+    const BASELINE: [&str; 7] = ["fxsr", "sse", "sse2", "fp-armv8", "neon", "outline-atomics", "v8a"];
+    let group = line.strip_prefix("attributes ")?.split(' ').next()?;
+    let features = Cursor::new(line).after("\"target-features\"=")?.quoted().ok()?;
+    let feature =
+        features.split(',').filter_map(|it| it.strip_prefix('+')).find(|it| !BASELINE.contains(it))?;
+    Some((group.to_owned(), feature.to_owned()))
 }
 
 /// Each line, and where it starts.

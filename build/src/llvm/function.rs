@@ -57,6 +57,13 @@ pub fn read_function(symbols: &mut Symbols, helpers: &mut Helpers, symbol: Symbo
         values.insert(cursor.name("%")?, types.into_iter().map(|ty| function.new_param(0, ty)).collect());
         cursor.eat(",");
     }
+    // Every test of the CPU finds no features, but a crate may keep the answer where it cannot be folded.
+    if let Some(feature) = file.needed_feature(header) {
+        let message =
+            format!("this needs the CPU feature `{feature}`, and `is_x86_feature_detected!` finds none here");
+        Builder::at(&mut function, 0).fault(&message, &[]);
+        return Ok(function);
+    }
     // An entry block with no label has the number after those of the parameters.
     let implicit_label = values.keys().filter(|name| name.parse::<u32>().is_ok()).count().to_string();
     let (entry, texts) = split_blocks(body, &implicit_label);
