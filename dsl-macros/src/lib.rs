@@ -24,6 +24,8 @@
 //! | `environment/` | Reads rustc's command line and source files |
 //! | `common/` | Errors, names and helpers for syn's types |
 //! | `parse/` | Turns tokens into the macros' own data |
+//! | `macro_rules/` | Matches and transcribes one call of a `macro_rules!` |
+//! | `preprocess/` | Applies the `cfg`s in a body, and expands its macros |
 //! | `check/` | Refuses what no kernel can do |
 //! | `desugar/` | Rewrites syntax as simpler Rust |
 //! | `translate/` | Turns one function's body into tree, copy and facts |
@@ -34,40 +36,35 @@ mod common;
 mod desugar;
 mod environment;
 mod expand;
+mod macro_rules;
 mod parse;
+mod preprocess;
 mod translate;
 
 use proc_macro::TokenStream;
 
+use common::crate_path;
 use parse::invisible_groups::make_visible;
 use translate::Origin;
 
 #[proc_macro_attribute]
 pub fn kernel(options: TokenStream, item: TokenStream) -> TokenStream {
-    run(|| {
-        Ok(expand::original::keep(make_visible(item), |item| expand::kernel::expand(options.into(), item)))
-    })
+    run(|| Ok(expand::attribute::kernel(options.into(), make_visible(item))))
 }
 
 #[proc_macro_attribute]
 pub fn device(options: TokenStream, item: TokenStream) -> TokenStream {
-    run(|| {
-        Ok(expand::original::keep(make_visible(item), |item| {
-            syn::parse::<syn::parse::Nothing>(options)
-                .map_err(|error| syn::Error::new(error.span(), "`#[device]` takes no options"))?;
-            expand::device::expand(item, Origin::User)
-        }))
-    })
+    run(|| Ok(expand::attribute::device(options.into(), make_visible(item))))
 }
 
-#[proc_macro_derive(DeviceType)]
+#[proc_macro_derive(DeviceType, attributes(terrane))]
 pub fn device_type(item: TokenStream) -> TokenStream {
-    run(|| expand::derive::expand(&syn::parse2(make_visible(item))?))
+    run(|| expand::derive::expand(&derive_input(item)?))
 }
 
-#[proc_macro_derive(Arguments)]
+#[proc_macro_derive(Arguments, attributes(terrane))]
 pub fn arguments(item: TokenStream) -> TokenStream {
-    run(|| expand::arguments::expand(&syn::parse2(make_visible(item))?))
+    run(|| expand::arguments::expand(&derive_input(item)?))
 }
 
 /// Quotes device code, and gives an `Expr`.
@@ -77,13 +74,13 @@ pub fn arguments(item: TokenStream) -> TokenStream {
 /// statements. A quote that is a closure gives an `Expr<fn(..) -> R>`.
 #[proc_macro]
 pub fn expr(input: TokenStream) -> TokenStream {
-    run(|| expand::quoted::expand(make_visible(input)))
+    run(|| expand::quoted::expand(make_visible(crate_path::take_prefix(input.into())?)))
 }
 
 /// Prints with a C format, which is checked against the arguments' types.
 #[proc_macro]
 pub fn printf(input: TokenStream) -> TokenStream {
-    run(|| Ok(desugar::printf::host_call(&syn::parse2(make_visible(input))?)))
+    run(|| Ok(desugar::printf::host_call(&syn::parse2(make_visible(crate_path::take_prefix(input.into())?))?)))
 }
 
 /// Inline PTX, within `unsafe`, with an optional block of Rust for where it cannot run.
@@ -92,7 +89,24 @@ pub fn printf(input: TokenStream) -> TokenStream {
 /// page on SIMT lists the operands and options.
 #[proc_macro]
 pub fn ptx(input: TokenStream) -> TokenStream {
-    run(|| Ok(desugar::ptx::plain_calls(&syn::parse(input)?, proc_macro2::Span::call_site())))
+    run(|| {
+        let ptx = syn::parse2(crate_path::take_prefix(input.into())?)?;
+        Ok(desugar::ptx::plain_calls(&ptx, proc_macro2::Span::call_site()))
+    })
+}
+
+/// Goes on with a body that has a `cfg` or a macro.
+#[doc(hidden)]
+#[proc_macro]
+pub fn resume(input: TokenStream) -> TokenStream {
+    run(|| Ok(expand::second_stage::resume(input.into())))
+}
+
+/// The same, once rustc has evaluated the item's `cfg_attr`s.
+#[doc(hidden)]
+#[proc_macro_attribute]
+pub fn resume_with_cfg(state: TokenStream, item: TokenStream) -> TokenStream {
+    run(|| Ok(expand::second_stage::resume_with_cfg(state.into(), syn::parse(item)?)))
 }
 
 /// `#[twin]` with originals that panic, saying that the given thing exists only within a launch.
@@ -107,7 +121,8 @@ pub fn in_launch(what: TokenStream, item: TokenStream) -> TokenStream {
 #[proc_macro_attribute]
 pub fn library(_: TokenStream, item: TokenStream) -> TokenStream {
     run(|| {
-        Ok(expand::original::keep(make_visible(item), |item| expand::device::expand(item, Origin::Library)))
+        let item = syn::parse2(make_visible(item))?;
+        Ok(expand::original::keep(item, |item| expand::device::expand(item, Origin::Library)))
     })
 }
 
@@ -132,11 +147,18 @@ pub fn foreign(_: TokenStream, item: TokenStream) -> TokenStream {
     run(|| expand::derive::foreign(&syn::parse(item)?))
 }
 
+fn derive_input(item: TokenStream) -> syn::Result<syn::DeriveInput> {
+    let input: syn::DeriveInput = syn::parse2(make_visible(item))?;
+    crate_path::set_from_attributes(&input.attrs)?;
+    Ok(input)
+}
+
 /// Runs a macro on a stack of its own, and turns an error into its output.
 ///
 /// syn and the translator recurse once for each `else if` or operator in a chain, and cargo builds macros with no
 /// optimisation. So rustc's stack would end after about a thousand.
 fn run(expand: impl FnOnce() -> syn::Result<proc_macro2::TokenStream>) -> TokenStream {
     const STACK_BYTES: usize = 256 << 20;
+    let _forget_path = crate_path::ForgetOnDrop;
     stacker::grow(STACK_BYTES, || expand().unwrap_or_else(syn::Error::into_compile_error).into())
 }

@@ -18,6 +18,12 @@ pub fn allow_all() -> TokenStream {
     }
 }
 
+/// The attribute that allows these lints.
+pub fn allow(lints: &[&str]) -> TokenStream {
+    let lints = lints.iter().map(|lint| format_ident!("{lint}"));
+    quote!(#[allow(#(#lints),*)])
+}
+
 /// The attributes that let a copy name what is deprecated. A crate that forbids a lint names nothing that has it.
 pub fn allow_deprecations() -> TokenStream {
     let mut attributes = TokenStream::new();

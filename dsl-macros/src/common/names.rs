@@ -3,9 +3,10 @@
 //! A span decides where an error shows, whether lints apply, and which variables a name can see. A function whose name
 //! ends in `_at` takes the span at which errors are to show.
 
-use proc_macro2::{Ident, Span, TokenStream};
+use proc_macro2::{Ident, Span, TokenStream, TokenTree};
 use quote::{format_ident, quote_spanned};
 
+use super::crate_path;
 use crate::environment::command_line;
 
 /// The macro's own span, which lints pass over, but which errors show at `span`.
@@ -15,9 +16,15 @@ pub fn generated(span: Span) -> Span {
 
 /// The path of the `terrane` crate.
 pub fn terrane_at(span: Span) -> TokenStream {
-    let span = generated(span);
-    let name = Ident::new(command_line::terrane_name(), span);
-    quote_spanned!(span=> ::#name)
+    terrane_with_span(generated(span))
+}
+
+/// The same with exactly this span, so that lints apply if it is the user's.
+pub fn terrane_with_span(span: Span) -> TokenStream {
+    crate_path::given_at(span).unwrap_or_else(|| {
+        let name = Ident::new(command_line::terrane_name(), span);
+        quote_spanned!(span=> ::#name)
+    })
 }
 
 /// The path of `terrane::__private`, the run-time support that expansions name.
@@ -28,6 +35,15 @@ pub fn rt() -> TokenStream {
 pub fn rt_at(span: Span) -> TokenStream {
     let terrane = terrane_at(span);
     quote_spanned!(generated(span)=> #terrane::__private)
+}
+
+/// Whether a path leads into [`rt`].
+pub fn is_in_rt(path: &syn::Path) -> bool {
+    let Some(position) = path.segments.iter().position(|segment| segment.ident == "__private") else {
+        return false;
+    };
+    let terrane = terrane_at(Span::call_site()).into_iter().filter(|token| matches!(token, TokenTree::Ident(_)));
+    terrane.map(|name| name.to_string()).eq(path.segments.iter().take(position).map(|segment| segment.ident.to_string()))
 }
 
 /// A variable that the user's code cannot name.

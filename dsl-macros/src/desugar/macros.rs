@@ -23,14 +23,16 @@ pub fn rewrite(name: &str, call: &Macro, span: Span) -> syn::Result<Expr> {
         "matches" => call.parse_body_with(|input: ParseStream| matches(input, span))?,
         "dbg" => dbg(call, span)?,
         "ptx" => super::ptx::plain_calls(&call.parse_body()?, span),
+        // The original reports it, in the same words and at the same place.
+        "compile_error" => return Err(syn::Error::new_spanned(call, call.parse_body::<syn::LitStr>()?.value())),
         "vec" => {
             let message = "kernels have no heap, so no `vec!`: use an array `[x; N]`";
             return Err(syn::Error::new_spanned(&call.path, message));
         }
         _ => {
             let message = format!(
-                "kernels cannot look inside the macro `{name}!`: make it a `#[device]` function, or have it write the \
-                 whole kernel. They know `printf!`, the `print!`, `assert!` and `panic!` families, `dbg!` and `matches!`"
+                "kernels have no `{name}!`: of std's macros they know the `print!`, `assert!` and `panic!` families, \
+                 `dbg!` and `matches!`"
             );
             return Err(syn::Error::new_spanned(&call.path, message));
         }
@@ -122,8 +124,8 @@ fn parse_argument(input: ParseStream) -> syn::Result<Expr> {
 /// The text of a macro's only argument, on one line.
 fn source_text(call: &Macro, argument: &Expr) -> String {
     match call.delimiter.span().join().source_text() {
-        // With a `$`, it is the text of a `macro_rules!` and not what was passed.
-        Some(delimited) if delimited.len() > 1 && !delimited.contains('$') => {
+        // With a `$`, it is the text of a `macro_rules!` and not what was passed. In an expansion, it is a macro's name.
+        Some(delimited) if delimited.starts_with(['(', '[', '{']) && !delimited.contains('$') => {
             let text = delimited[1..delimited.len() - 1].trim().trim_end_matches(',');
             let lines: Vec<&str> = text.lines().map(str::trim).collect();
             lines.join(" ")

@@ -6,6 +6,7 @@ use syn::visit_mut::{self, VisitMut};
 use syn::{Pat, Stmt, parse_quote, parse_quote_spanned};
 
 use crate::common::names;
+use crate::parse::attributes;
 use crate::parse::splices::{self, Splice, SpliceKind};
 
 /// Rewrites the patterns of each `let`, `for` and closure, and marks the splices in them as declarations.
@@ -31,7 +32,11 @@ impl VisitMut for Declarer<'_> {
         visit_mut::visit_block_mut(self, block);
         for mut statement in std::mem::take(&mut block.stmts) {
             let declarations = match &mut statement {
-                Stmt::Local(local) => self.rewrite(&mut local.pat),
+                Stmt::Local(local) => {
+                    let cfgs = attributes::cfgs(&local.attrs);
+                    let declarations = self.rewrite(&mut local.pat);
+                    declarations.iter().map(|declaration| parse_quote!(#cfgs #declaration)).collect()
+                }
                 _ => Vec::new(),
             };
             block.stmts.push(statement);

@@ -46,7 +46,16 @@ fn values(option: &str) -> impl Iterator<Item = &'static str> {
 
 /// Whether the crate being compiled is Terrane itself.
 pub fn is_terrane() -> bool {
-    values("--crate-name").eq(["terrane"])
+    crate_name() == "terrane"
+}
+
+pub fn crate_name() -> &'static str {
+    values("--crate-name").next().unwrap_or_default()
+}
+
+/// An editor has no such option, and is taken to have the latest.
+pub fn edition() -> u32 {
+    values("--edition").last().and_then(|year| year.parse().ok()).unwrap_or(2024)
 }
 
 /// Whether an editor runs this macro.

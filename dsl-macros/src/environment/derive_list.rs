@@ -4,9 +4,11 @@
 //! tells the two apart, and a derive macro is not shown its own `#[derive]` list or those above it. So
 //! those are read from the source file. Where that cannot be done, the trait needs a `#[device] impl`.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 
-use proc_macro2::Ident;
+use proc_macro2::{Ident, TokenStream};
+use quote::quote;
 use syn::punctuated::Punctuated;
 use syn::{Attribute, DeriveInput, Path, Token};
 
@@ -15,15 +17,44 @@ use super::source;
 /// The derives that have twins.
 const DERIVES: [&str; 4] = ["Clone", "PartialEq", "PartialOrd", "Ord"];
 
-/// Which of [`DERIVES`] the item has, less any whose name its file imports from another crate.
-pub fn std_derives(input: &DeriveInput) -> BTreeSet<String> {
+/// Which of [`DERIVES`] the item may have, less any whose name its file imports from another crate.
+///
+/// With each comes the `#[cfg]` under which it has it, or nothing if it always has.
+pub fn std_derives(input: &DeriveInput) -> BTreeMap<String, TokenStream> {
     let call = proc_macro::Span::call_site();
-    let code = call.local_file().map(source::read_code).unwrap_or_default();
-    let mut derives = in_attributes(&input.attrs);
+    let text = call.local_file().and_then(|file| std::fs::read_to_string(file).ok()).unwrap_or_default();
+    let code = source::only_code(&text);
+    let mut found: Vec<Derive> = in_attributes(&input.attrs).into_iter().map(Derive::always).collect();
+    found.extend(in_source(&text, &code, call.line(), call.column(), &input.ident.to_string()).unwrap_or_default());
+    let mut derives = BTreeMap::new();
+    for name in DERIVES {
+        let conditions: Vec<&Vec<String>> =
+            found.iter().filter(|derive| derive.name == name).map(|derive| &derive.predicates).collect();
+        if !conditions.is_empty() && !is_imported(&code, name) {
+            derives.insert(name.to_owned(), cfg_of_any(&conditions));
+        }
+    }
     derives
-        .extend(in_source(&code, call.line(), call.column(), &input.ident.to_string()).unwrap_or_default());
-    derives.retain(|name| DERIVES.contains(&name.as_str()) && !is_imported(&code, name));
-    derives
+}
+
+struct Derive {
+    name: String,
+    /// Those of the `cfg_attr`s around it.
+    predicates: Vec<String>,
+}
+
+impl Derive {
+    fn always(name: String) -> Self {
+        Self { name, predicates: Vec::new() }
+    }
+}
+
+fn cfg_of_any(conditions: &[&Vec<String>]) -> TokenStream {
+    if conditions.iter().any(|predicates| predicates.is_empty()) {
+        return TokenStream::new();
+    }
+    let conditions = conditions.iter().filter_map(|predicates| predicates.join(",").parse::<TokenStream>().ok());
+    quote!(#[cfg(any(#(all(#conditions)),*))])
 }
 
 /// The derives in the attributes that the macro is shown, which are those below its own.
@@ -48,7 +79,7 @@ fn is_imported(code: &str, name: &str) -> bool {
 }
 
 /// The derives in the list at this position and in the lists just above it, if they are those of `item`.
-fn in_source(code: &str, line: usize, column: usize, item: &str) -> Option<Vec<String>> {
+fn in_source(text: &str, code: &str, line: usize, column: usize, item: &str) -> Option<Vec<Derive>> {
     let (before, after) = code.split_at(byte_offset(code, line, column)?);
     let (mut earlier, list_start) = before.rsplit_once("#[")?;
     let (list_end, following) = after.split_once(']')?;
@@ -60,9 +91,11 @@ fn in_source(code: &str, line: usize, column: usize, item: &str) -> Option<Vec<S
     if list_start.contains(']') || !is_this_item {
         return None;
     }
-    let mut derives = derives_in(&format!("{list_start}{list_end}"));
+    let file = File { text, code };
+    let contents = |before: &str, length: usize| before.len() + 2..before.len() + 2 + length;
+    let mut derives = file.derives_in(contents(earlier, list_start.len() + list_end.len()));
     while let Some((rest, attribute)) = split_last_attribute(earlier) {
-        derives.extend(derives_in(attribute));
+        derives.extend(file.derives_in(contents(rest, attribute.len())));
         earlier = rest;
     }
     Some(derives)
@@ -81,12 +114,57 @@ fn split_last_attribute(code: &str) -> Option<(&str, &str)> {
     if attribute.contains(']') { None } else { Some((rest, attribute)) }
 }
 
-/// The names in `derive(A, B)`. Any other attribute has none.
-fn derives_in(attribute: &str) -> Vec<String> {
-    let arguments = attribute.trim().strip_prefix("derive").unwrap_or_default().trim();
-    match arguments.strip_prefix('(').and_then(|rest| rest.strip_suffix(')')) {
-        Some(list) => list.split(',').map(|name| name.trim().to_owned()).collect(),
-        None => Vec::new(),
+struct File<'a> {
+    text: &'a str,
+    /// The text with its strings and comments blanked.
+    code: &'a str,
+}
+
+impl File<'_> {
+    /// The derives in the attribute at this range of the code: `derive(A, B)`, or a `cfg_attr` with such.
+    fn derives_in(&self, attribute: Range<usize>) -> Vec<Derive> {
+        let Some((name, _)) = self.code[attribute.clone()].split_once('(') else { return Vec::new() };
+        let arguments = self.arguments(attribute.start + name.len() + 1);
+        match (name.trim(), &arguments[..]) {
+            ("derive", names) => {
+                names.iter().map(|name| Derive::always(self.code[name.clone()].trim().to_owned())).collect()
+            }
+            // A macro's `$predicate` is not in the source.
+            ("cfg_attr", [predicate, attributes @ ..]) if !self.code[predicate.clone()].contains('$') => {
+                let mut derives: Vec<Derive> = attributes.iter().cloned().flat_map(|inner| self.derives_in(inner)).collect();
+                derives.iter_mut().for_each(|derive| derive.predicates.push(self.text_of(predicate.clone())));
+                derives
+            }
+            _ => Vec::new(),
+        }
+    }
+
+    /// The ranges of the arguments between the parenthesis before `start` and the one that closes it.
+    fn arguments(&self, start: usize) -> Vec<Range<usize>> {
+        let mut arguments = Vec::new();
+        let mut argument_start = start;
+        let mut depth = 0;
+        for (offset, character) in self.code[start..].char_indices() {
+            match character {
+                '(' => depth += 1,
+                ')' if depth > 0 => depth -= 1,
+                ',' | ')' if depth == 0 => {
+                    arguments.push(argument_start..start + offset);
+                    argument_start = start + offset + 1;
+                    if character == ')' {
+                        break;
+                    }
+                }
+                _ => {}
+            }
+        }
+        arguments
+    }
+
+    /// Blanking keeps the number of characters, but not of bytes.
+    fn text_of(&self, range: Range<usize>) -> String {
+        let skipped = self.code[..range.start].chars().count();
+        self.text.chars().skip(skipped).take(self.code[range].chars().count()).collect()
     }
 }
 
@@ -119,13 +197,19 @@ fn declared_name(code: &str) -> Option<&str> {
 
 #[cfg(test)]
 mod tests {
-    use super::{in_source, is_imported};
+    use super::is_imported;
     use crate::environment::source::only_code;
+
+    /// Each derive, followed by its predicates.
+    fn in_source(text: &str, line: usize, column: usize, item: &str) -> Option<Vec<String>> {
+        let derives = super::in_source(text, &only_code(text), line, column, item)?;
+        Some(derives.into_iter().map(|derive| derive.name + &derive.predicates.concat()).collect())
+    }
 
     #[test]
     fn reads_the_lists_of_one_item_only() {
         let text = "#[derive(Ord)]\nstruct A;\n/// B\n#[derive(Clone)]\n#[repr(C)]\n#[derive(\n  Copy, // PartialEq,\n  DeviceType,\n)]\n#[doc = \"a struct C;\"] pub(crate) enum B<T> {}";
-        assert_eq!(in_source(&only_code(text), 8, 3, "B").unwrap(), ["Copy", "DeviceType", "", "Clone"]);
+        assert_eq!(in_source(text, 8, 3, "B").unwrap(), ["Copy", "DeviceType", "", "Clone"]);
     }
 
     #[test]
@@ -136,9 +220,9 @@ mod tests {
     }
 
     #[test]
-    fn passes_over_conditional_lists() {
-        let text = "#[cfg_attr(test, derive(PartialEq))] #[derive(DeviceType, Clone)] struct A;";
-        assert_eq!(in_source(text, 1, 47, "A").unwrap(), ["DeviceType", "Clone"]);
+    fn reads_the_predicates_of_conditional_lists() {
+        let text = "#[cfg_attr(any(a, b = \"é)\"), derive(Ord))] #[cfg_attr(c, derive(DeviceType))] struct A;";
+        assert_eq!(in_source(text, 1, 66, "A").unwrap(), ["DeviceTypec", "Ordany(a, b = \"é)\")"]);
     }
 
     #[test]

@@ -12,11 +12,17 @@ struct Lint {
     name: String,
 }
 
-static LINTS: LazyLock<Vec<Lint>> = LazyLock::new(|| {
+static ROOT_CODE: LazyLock<String> = LazyLock::new(|| {
     let root = ARGUMENTS.iter().find(|argument| argument.ends_with(".rs"));
-    let root_code = root.map(source::read_code).unwrap_or_default();
-    lints_in(&ARGUMENTS, &root_code)
+    root.map(source::read_code).unwrap_or_default()
 });
+
+static LINTS: LazyLock<Vec<Lint>> = LazyLock::new(|| lints_in(&ARGUMENTS, &ROOT_CODE));
+
+pub fn sets_recursion_limit() -> bool {
+    static SETS: LazyLock<bool> = LazyLock::new(|| ROOT_CODE.contains("recursion_limit"));
+    *SETS
+}
 
 pub fn is_forbidden(name: &str) -> bool {
     LINTS.iter().any(|lint| lint.name == name && lint.level == "forbid")

@@ -1,11 +1,14 @@
 //! Writes the items that each macro outputs.
 
 pub mod arguments;
+pub mod attribute;
 pub mod derive;
 pub mod device;
 pub mod kernel;
 pub mod library;
+pub mod marked_macro;
 pub mod original;
 mod parameters;
 pub mod quoted;
+pub mod second_stage;
 mod twin;

@@ -3,16 +3,19 @@
 //! Each splice is evaluated on the host to a pair: its own quote, and the slot of its type.
 
 use proc_macro2::{Ident, Span, TokenStream};
-use quote::{format_ident, quote, quote_spanned};
+use quote::{ToTokens, format_ident, quote, quote_spanned};
+use syn::parse::{Parse, ParseStream};
 use syn::visit_mut::VisitMut;
 use syn::{Block, Expr, Stmt, parse_quote};
 
 use super::original::StripAttributes;
+use super::second_stage::{self, Job};
 use crate::check;
 use crate::common::{lints, names, syntax};
 use crate::desugar::symbols;
 use crate::parse::attributes::Inline;
 use crate::parse::splices::{self, Splice, SpliceKind};
+use crate::preprocess::need;
 use crate::translate::name_check::method;
 use crate::translate::{Body, Header, Translator, splice_parameter};
 
@@ -22,13 +25,23 @@ pub fn expand(input: TokenStream) -> syn::Result<TokenStream> {
     let mut splices = Vec::new();
     let tokens = splices::extract(input, &mut splices)?;
     let mut block: Block = syn::parse2(quote!({ #tokens }))?;
-    check::block(&block)?;
+    let is_deferred = need::is_needed(&block);
+    if !is_deferred {
+        check::block(&block)?;
+    }
     symbols::declare_symbols(&mut block, &mut splices);
 
     let result = names::hidden("result");
     let signature = names::hidden("signature");
     let mut code = tied_to_result(&block, &result)?;
-    let twin = twin(&code, only_closure(&block).is_some(), &splices, &result, &signature)?;
+    let quote = QuoteTwin {
+        result: result.clone(),
+        signature: signature.clone(),
+        is_closure: only_closure(&block).is_some(),
+        splices: splices.iter().map(|splice| splice.span).collect(),
+    };
+    let body = parse_quote!({ #code });
+    let twin = if is_deferred { second_stage::defer(Job::Quote(quote), &body) } else { quote.translate(body)? };
     StripAttributes.visit_expr_mut(&mut code);
 
     let rt = names::rt();
@@ -86,30 +99,65 @@ fn tied_to_result(block: &Block, result: &Ident) -> syn::Result<Expr> {
     Ok(parse_quote!(#rt::quoted::callable::#function(#result, #closure)))
 }
 
-/// An expression for the quote's `Twin`. Its first parameter is the slot `result`.
-fn twin(
-    code: &Expr,
+/// What the twin of a quote is made from, beside its code.
+pub struct QuoteTwin {
+    /// The slot of the quote's type, which is the twin's first parameter.
+    result: Ident,
+    signature: Ident,
     is_closure: bool,
-    splices: &[Splice],
-    result: &Ident,
-    signature: &Ident,
-) -> syn::Result<TokenStream> {
-    let mut translator = Translator::for_quote();
-    translator.param(parse_quote!(#result), false, result.span());
-    for (index, splice) in splices.iter().enumerate() {
-        let parameter = splice_parameter(index as u32, splice.span);
-        translator.param(parse_quote!(#parameter), false, parameter.span());
+    splices: Vec<Span>,
+}
+
+impl QuoteTwin {
+    /// The same as [`Self::translate`], for code that has just been preprocessed.
+    pub fn finish(&self, body: &Block) -> syn::Result<TokenStream> {
+        check::block(body)?;
+        self.translate(body.clone())
     }
-    let header = Header {
-        name: "expr!".to_owned(),
-        span: Span::call_site(),
-        track_caller: false,
-        inline: Inline::Automatic,
-        options: None,
-    };
-    // A closure's type has no description.
-    let result_type: Option<syn::Type> = if is_closure { None } else { Some(parse_quote!(_)) };
-    translator.finish(signature, &header, Body::Block(parse_quote!({ #code })), result_type.as_ref())
+
+    /// An expression for the quote's `Twin`.
+    fn translate(&self, body: Block) -> syn::Result<TokenStream> {
+        let result = &self.result;
+        let mut translator = Translator::for_quote();
+        translator.param(parse_quote!(#result), false, result.span());
+        for (index, span) in self.splices.iter().enumerate() {
+            let parameter = splice_parameter(index as u32, *span);
+            translator.param(parse_quote!(#parameter), false, parameter.span());
+        }
+        let header = Header {
+            name: "expr!".to_owned(),
+            span: Span::call_site(),
+            track_caller: false,
+            inline: Inline::Automatic,
+            options: None,
+        };
+        // A closure's type has no description.
+        let result_type: Option<syn::Type> = if self.is_closure { None } else { Some(parse_quote!(_)) };
+        translator.finish(&self.signature, &header, Body::Block(body), result_type.as_ref())
+    }
+}
+
+impl ToTokens for QuoteTwin {
+    fn to_tokens(&self, tokens: &mut TokenStream) {
+        let Self { result, signature, is_closure, splices } = self;
+        let splices = splices.iter().map(|span| syn::Token![#](*span));
+        tokens.extend(quote!(#result #signature #is_closure #(#splices)*));
+    }
+}
+
+impl Parse for QuoteTwin {
+    fn parse(input: ParseStream) -> syn::Result<Self> {
+        let mut quote = Self {
+            result: input.parse()?,
+            signature: input.parse()?,
+            is_closure: input.parse::<syn::LitBool>()?.value,
+            splices: Vec::new(),
+        };
+        while let Some(pound) = input.parse::<Option<syn::Token![#]>>()? {
+            quote.splices.push(pound.span);
+        }
+        Ok(quote)
+    }
 }
 
 /// The host's expression for a splice's quote and the slot of its type.

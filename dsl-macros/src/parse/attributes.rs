@@ -2,7 +2,11 @@
 
 use proc_macro2::{Ident, TokenStream};
 use quote::ToTokens;
-use syn::{Attribute, Meta};
+use syn::parse::Parser;
+use syn::punctuated::Punctuated;
+use syn::{Attribute, Meta, Token};
+
+use crate::common::tokens::is_punct;
 
 /// What `#[inline(..)]` asks for.
 #[derive(Clone, Copy)]
@@ -55,6 +59,15 @@ pub fn unroll(attrs: &[Attribute]) -> syn::Result<Unroll> {
             "write `#[unroll]`, or `#[unroll(N)]` with a number from 1 to 1024",
         )),
     }
+}
+
+/// The predicate and the attributes of a `cfg_attr`.
+pub fn split_cfg_attr(meta: &Meta) -> Option<(TokenStream, Vec<Meta>)> {
+    let list = meta.require_list().ok().filter(|list| list.path.is_ident("cfg_attr"))?;
+    let mut trees = list.tokens.clone().into_iter();
+    let predicate = trees.by_ref().take_while(|tree| !is_punct(tree, ',')).collect();
+    let attributes = Punctuated::<Meta, Token![,]>::parse_terminated.parse2(trees.collect()).ok()?;
+    Some((predicate, attributes.into_iter().collect()))
 }
 
 /// Whether an item is deprecated, or may be under a `#[cfg_attr]`.

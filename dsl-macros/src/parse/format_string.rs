@@ -78,13 +78,10 @@ impl Message {
 
     /// Makes an argument of each variable that the format names: `"{x}"` becomes `"{x}", x = x`.
     pub fn capture_variables(&mut self) {
-        let format = self.format().to_owned();
-        for name in placeholders(&format).into_iter().flat_map(arguments_of) {
+        for name in variables(self.format(), self.span) {
             let is_given =
                 self.arguments.iter().flat_map(|argument| &argument.name).any(|given| given.unraw() == name);
-            // It is no name if it is a number, or empty.
-            if !is_given && let Ok(mut name) = Ident::parse_any.parse_str(name) {
-                name.set_span(self.span);
+            if !is_given {
                 let variable = syn::ExprPath { attrs: Vec::new(), qself: None, path: name.clone().into() };
                 self.arguments.push(Argument { name: Some(name), value: variable.into() });
             }
@@ -115,6 +112,21 @@ impl ToTokens for Message {
             });
         }
     }
+}
+
+/// The names in a format, each once, with the `span` of its literal.
+pub fn variables(format: &str, span: Span) -> Vec<Ident> {
+    let mut variables = Vec::new();
+    for name in placeholders(format).into_iter().flat_map(arguments_of) {
+        // It is no name if it is a number, or empty.
+        if let Ok(mut name) = Ident::parse_any.parse_str(name)
+            && !variables.contains(&name)
+        {
+            name.set_span(span);
+            variables.push(name);
+        }
+    }
+    variables
 }
 
 /// What stands between each pair of braces.

@@ -6,6 +6,7 @@ use proc_macro2::{Delimiter, Group, Ident, Span, TokenStream, TokenTree};
 use quote::{ToTokens, quote};
 
 use crate::common::names;
+use crate::common::tokens::is_punct;
 
 const PREFIX: &str = "__splice";
 
@@ -99,10 +100,6 @@ impl Splice {
     fn new(value: &TokenTree, kind: SpliceKind) -> Self {
         Self { value: value.to_token_stream(), kind, span: value.span() }
     }
-}
-
-fn is_punct(token: &TokenTree, character: char) -> bool {
-    matches!(token, TokenTree::Punct(punct) if punct.as_char() == character)
 }
 
 fn starts_attribute(after_pound: &[TokenTree]) -> bool {

@@ -12,17 +12,11 @@ use super::name_check::imports::check_macro;
 use super::probe::{call_on, prepend};
 use super::tree::{self, Id};
 use super::{Origin, Translator};
-use crate::common::{names, syntax};
+use crate::common::known_macros::KnownMacro;
+use crate::common::{crate_path, names, syntax};
 use crate::desugar;
 use crate::parse::format_string::Message;
 use crate::parse::printf::Printf;
-
-/// The macros that expand to a constant.
-#[rustfmt::skip]
-const CONSTANT_MACROS: &[&str] = &[
-    "cfg", "line", "column", "file", "module_path", "stringify", "concat", "env", "option_env", "include_bytes",
-    "include_str", "offset_of",
-];
 
 /// Where a message goes.
 #[derive(Clone, Copy, PartialEq)]
@@ -43,9 +37,13 @@ struct Assertion {
 impl Translator {
     pub(super) fn macro_call(&mut self, expr: &mut Expr, span: Span) -> Id {
         let Expr::Macro(syn::ExprMacro { mac, .. }) = &*expr else { unreachable!("only macros are passed") };
-        let call = mac.clone();
-        if syntax::is_one_of(syntax::last_name(&call.path), CONSTANT_MACROS) {
+        let mut call = mac.clone();
+        if KnownMacro::named(&syntax::last_name(&call.path).to_string()) == Some(KnownMacro::Constant) {
             return self.host_value(expr, span);
+        }
+        // The function's own path of Terrane serves.
+        if let Ok((_, arguments)) = crate_path::split_prefix(call.tokens.clone()) {
+            call.tokens = arguments;
         }
         let translated = self.known_macro(&call, expr, span);
         let Some(id) = self.errors.record(translated) else {

@@ -9,6 +9,7 @@ use quote::{format_ident, quote};
 use syn::ext::IdentExt;
 
 use super::tree::Id;
+use crate::common::tokens;
 
 /// The most that a use can do to a variable. The tree's `Access` explains them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -21,18 +22,14 @@ pub enum Access {
 /// A name with its hygiene: two that are spelt alike may still differ, if different macros wrote them.
 struct Name {
     spelling: String,
-    /// rustc's number for the macro expansion that wrote the name. Only a span's `Debug` text has it, as in `#3 bytes(..)`.
+    /// rustc's number for the macro expansion that wrote the name.
     context: Option<String>,
     span: Span,
 }
 
 impl Name {
     fn of(ident: &Ident) -> Self {
-        let debug_text = format!("{:?}", ident.span().unwrap());
-        let context = match debug_text.split_once(' ') {
-            Some((first_word, _)) if first_word.starts_with('#') => Some(first_word.to_owned()),
-            _ => None,
-        };
+        let context = tokens::context(ident.span());
         Self { spelling: ident.unraw().to_string(), context, span: ident.span() }
     }
 
@@ -86,6 +83,16 @@ pub struct Scopes {
     local_count: Id,
     label_count: Id,
     closure_count: usize,
+    hidden_context: HiddenContext,
+}
+
+/// The context of the names that the user's code cannot see.
+struct HiddenContext(Option<String>);
+
+impl Default for HiddenContext {
+    fn default() -> Self {
+        Self(tokens::context(Span::mixed_site()))
+    }
 }
 
 /// Variables.
@@ -121,9 +128,15 @@ impl Scopes {
         id
     }
 
-    /// Whether a variable of this spelling is in scope.
+    /// Whether a variable of this spelling is in scope. A hidden name sees only hidden variables.
     pub fn has(&self, ident: &Ident) -> bool {
-        !self.spelt(&ident.unraw().to_string()).is_empty()
+        let candidates = self.spelt(&ident.unraw().to_string());
+        if candidates.is_empty() {
+            return false;
+        }
+        let used = Name::of(ident);
+        let is_hidden = used.context.is_some() && used.context == self.hidden_context.0;
+        !is_hidden || candidates.iter().any(|local| local.name.is_surely(&used))
     }
 
     /// Finds the variable of a name, and notes that the open closures capture it.

@@ -3,12 +3,12 @@
 //! Each check glob-imports std's item in an inner block, and uses the name there. A glob import may not shadow another
 //! item in this way, so rustc finds the name ambiguous unless both are the same.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{quote, quote_spanned};
 
-use crate::common::{lints, names, syntax};
+use crate::common::{crate_path, lints, names, syntax};
 
 /// An item that does not compile if `path` is another trait than std's of that name.
 pub fn check_trait(path: &syn::Path) -> TokenStream {
@@ -25,15 +25,16 @@ pub fn check_trait(path: &syn::Path) -> TokenStream {
 }
 
 /// An item that does not compile if one of these names means another derive macro than std's.
-pub fn check_derives(derives: &BTreeSet<String>, span: Span) -> TokenStream {
+pub fn check_derives(derives: &BTreeMap<String, TokenStream>, span: Span) -> TokenStream {
     let span = names::generated(span);
     let rt = names::rt_at(span);
     let allow = lints::allow_all();
-    let derives = derives.iter().map(|name| Ident::new(name, span));
+    let cfgs = derives.values();
+    let derives = derives.keys().map(|name| Ident::new(name, span));
     quote_spanned! {span=>
         #allow const _: () = {
             use #rt::write_the_path_of_a_derive_that_is_not_from_std::*;
-            #(use #derives as _;)*
+            #(#cfgs use #derives as _;)*
         };
     }
 }
@@ -50,6 +51,10 @@ pub fn check_macro(path: &syn::Path) -> TokenStream {
         "assert_eq" | "assert_ne" | "debug_assert_eq" | "debug_assert_ne" => quote!((), ()),
         "matches" => quote!((), _),
         "dbg" | "todo" | "unimplemented" | "unreachable" => TokenStream::new(),
+        "printf" | "ptx" => {
+            let prefix = crate_path::prefix();
+            quote!(#prefix "")
+        }
         _ => quote!(""),
     };
     let import = path.get_ident().is_none().then(|| quote_spanned!(span=> use #path;));
