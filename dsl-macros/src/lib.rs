@@ -80,7 +80,9 @@ pub fn expr(input: TokenStream) -> TokenStream {
 /// Prints with a C format, which is checked against the arguments' types.
 #[proc_macro]
 pub fn printf(input: TokenStream) -> TokenStream {
-    run(|| Ok(desugar::printf::host_call(&syn::parse2(make_visible(crate_path::take_prefix(input.into())?))?)))
+    run(|| {
+        Ok(desugar::printf::host_call(&syn::parse2(make_visible(crate_path::take_prefix(input.into())?))?))
+    })
 }
 
 /// Inline PTX, within `unsafe`, with an optional block of Rust for where it cannot run.
@@ -148,8 +150,9 @@ pub fn foreign(_: TokenStream, item: TokenStream) -> TokenStream {
 }
 
 fn derive_input(item: TokenStream) -> syn::Result<syn::DeriveInput> {
-    let input: syn::DeriveInput = syn::parse2(make_visible(item))?;
+    let mut input: syn::DeriveInput = syn::parse2(make_visible(item))?;
     crate_path::set_from_attributes(&input.attrs)?;
+    common::names::generate_lifetimes(&mut input.generics);
     Ok(input)
 }
 

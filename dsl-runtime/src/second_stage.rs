@@ -13,6 +13,6 @@ pub trait FromMarkedMacro {}
 impl FromMarkedMacro for Answered {}
 
 /// Refuses what an unmarked macro gives if it takes any tokens at all, and so the question too.
-pub fn from_marked_macro<T: FromMarkedMacro>(answer: T) -> T {
-    answer
+pub fn from_marked_macro<T: FromMarkedMacro>(_answer: T) -> Answered {
+    Answered
 }

@@ -65,3 +65,53 @@ fn the_disk_cache_notices_a_rebuild_of_a_program_that_has_terrane_in_a_shared_li
     assert_eq!(run(&format!("\n{source}")), ("11 at line 9\n".into(), 3));
     assert_eq!(run(&source.replace("^ 10", "^ 20")), ("21 at line 8\n".into(), 5));
 }
+
+#[test]
+fn a_library_that_re_exports_terrane_serves_users_without_it() {
+    let project = Project::new("facade_user", "edition = '2024'\n[dependencies]\nfacade.path = 'facade'\n");
+    project.write("src/main.rs", include_str!("downstream/facade_user.rs"));
+    project.write(
+        "facade/Cargo.toml",
+        "[package]\nname = 'facade'\nedition = '2021'\n[dependencies]\nterrane.path = TERRANE",
+    );
+    project.write("facade/src/lib.rs", include_str!("downstream/facade.rs"));
+    assert_eq!(stdout_of(&mut project.cargo(&["run"])), "213 100\n");
+
+    // This macro is not marked, though the one that it hands its arguments to is.
+    let wrapper = "macro_rules! sum { () => { 0 }; ($($all:tt)*) => { facade::sum!($($all)*) }; }";
+    let function = "#[facade::terrane::device(crate = facade::terrane)] fn zero() -> u32 { sum!() }";
+    project.write("src/main.rs", &format!("{wrapper} {function} fn main() {{}}"));
+    let errors = project.cargo(&["build"]).output().unwrap().stderr;
+    assert!(String::from_utf8_lossy(&errors).contains("`this_macro_must_be_marked_device` is ambiguous"));
+}
+
+/// The options that forbid each of the lints, or else each of the groups, in the output of `rustc -W help`.
+fn forbid_each(list: &str) -> Vec<String> {
+    let names = list.lines().filter_map(|line| line.strip_prefix(' ')?.split_whitespace().next());
+    names.filter(|name| !["name", "----"].contains(name)).map(|name| format!("-F{name}")).collect()
+}
+
+#[test]
+fn generated_code_passes_each_lint_that_is_forbidden() {
+    let help = stdout_of(Command::new("rustc").args(["-W", "help"]));
+    let (lints, groups) = help.split_once("Lint groups provided").unwrap();
+    // Naming an unstable lint trips the first of these.
+    let mut lints = forbid_each(lints);
+    lints.retain(|option| !["-Funknown-lints", "-Fwarnings"].contains(&option.as_str()));
+    assert!(lints.len() > 200);
+
+    let project = Project::new("strict", "edition = '2024'\n[dependencies]\nterrane.path = TERRANE");
+    project.write("src/strict.rs", include_str!("downstream/strict.rs"));
+    // With Clippy as a wrapper, the dependencies that are already built serve.
+    let check = |attributes: &str, options: &[String], wrapper: &str| {
+        project.write("src/lib.rs", &format!("//! The root.\n{attributes} pub mod strict;"));
+        let mut command = project.cargo(&["rustc", "--", "-Aunknown-lints"]);
+        let output = command.args(options).env("RUSTC_WORKSPACE_WRAPPER", wrapper).output().unwrap();
+        assert_eq!(String::from_utf8_lossy(&output.stderr), "");
+        assert!(output.status.success());
+    };
+    check("", &lints, "");
+    check("", &forbid_each(groups), "");
+    check("#![deny(unused)] #[forbid(unused_must_use, non_snake_case, missing_docs)]", &[], "");
+    check("#![forbid(clippy::all, clippy::pedantic, clippy::nursery)]", &[], "clippy-driver");
+}

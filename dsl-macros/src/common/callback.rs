@@ -34,3 +34,22 @@ pub fn ask(path: &syn::Path, state: TokenStream) -> TokenStream {
     let state = tokens::group(Delimiter::Brace, state, span);
     quote_spanned!(span=> #path! { #(#remedies)* [#rt::resume] #state })
 }
+
+/// A statement that does not compile unless two paths mean one macro.
+///
+/// A glob import may not shadow another item, so rustc finds the name ambiguous. It reads as the remedy.
+pub fn check_same_macro(written: &syn::Path, own: &syn::Path) -> TokenStream {
+    let span = names::generated(syntax::last_name(written).span());
+    let call = ask(&syn::parse_quote!(this_macro_must_be_marked_device), TokenStream::new());
+    let check = quote!({
+        use #written as this_macro_must_be_marked_device;
+        {
+            mod __own {
+                pub(super) use #own as this_macro_must_be_marked_device;
+            }
+            use __own::*;
+            #call
+        }
+    };);
+    names::all_at(check, |_| span)
+}

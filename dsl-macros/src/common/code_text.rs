@@ -9,7 +9,12 @@ use syn::{Expr, Token};
 pub fn of(expr: &Expr) -> String {
     match expr {
         Expr::Binary(binary) => {
-            format!("{} {} {}", operand(&binary.left, expr, 0), plain(&binary.op), operand(&binary.right, expr, 1))
+            format!(
+                "{} {} {}",
+                operand(&binary.left, expr, 0),
+                plain(&binary.op),
+                operand(&binary.right, expr, 1)
+            )
         }
         Expr::Unary(unary) => plain(&unary.op) + &operand(&unary.expr, expr, 0),
         Expr::Cast(cast) => format!("{} as {}", operand(&cast.expr, expr, 0), compact(&cast.ty)),

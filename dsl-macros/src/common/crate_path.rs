@@ -9,7 +9,8 @@ use quote::{ToTokens, quote};
 use syn::parse::{ParseStream, Parser};
 use syn::{Attribute, Path, Token};
 
-use super::tokens::{self, is_punct, is_word, trees};
+use super::names;
+use super::tokens::{is_punct, is_word, trees};
 
 thread_local! {
     static PATH: RefCell<Option<Path>> = const { RefCell::new(None) };
@@ -28,13 +29,10 @@ fn set(path: Option<Path>) {
     PATH.set(path);
 }
 
-/// The path that the user gave, with `span` on all but a `$crate`, whose meaning is in its own.
+/// The path that the user gave.
 pub fn given_at(span: Span) -> Option<TokenStream> {
     let path = PATH.with_borrow(|path| path.as_ref().map(Path::to_token_stream))?;
-    Some(tokens::map_leaves(path, &|mut leaf| {
-        leaf.set_span(if is_word(&leaf, &["$crate"]) { leaf.span().located_at(span) } else { span });
-        leaf
-    }))
+    Some(names::all_at(path, |_| span))
 }
 
 /// `crate = path;` for a call of `printf!` or `ptx!`, or nothing if the user gave no path.
@@ -105,6 +103,8 @@ fn parse_option(input: ParseStream) -> syn::Result<Path> {
     };
     match parse() {
         Ok(path) if path.segments[0].ident != "self" && path.segments[0].ident != "super" => Ok(path),
-        _ => Err(syn::Error::new(span, "write `crate = library::terrane`, with a path that starts at a crate")),
+        _ => {
+            Err(syn::Error::new(span, "write `crate = library::terrane`, with a path that starts at a crate"))
+        }
     }
 }

@@ -6,12 +6,35 @@
 use proc_macro2::{Ident, Span, TokenStream, TokenTree};
 use quote::{format_ident, quote_spanned};
 
-use super::crate_path;
+use super::{crate_path, tokens};
 use crate::environment::command_line;
 
 /// The macro's own span, which lints pass over, but which errors show at `span`.
 pub fn generated(span: Span) -> Span {
     Span::call_site().located_at(span)
+}
+
+/// The same name for a generated item, on which no lint then reports.
+pub fn as_generated(name: &Ident) -> Ident {
+    let mut name = name.clone();
+    name.set_span(generated(name.span()));
+    name
+}
+
+/// Changes the span of each token but a `$crate`, whose meaning is in its span, and which only moves.
+pub fn all_at(code: TokenStream, change: impl Fn(Span) -> Span) -> TokenStream {
+    tokens::map_leaves(code, &|mut leaf| {
+        let span = change(leaf.span());
+        leaf.set_span(if tokens::is_word(&leaf, &["$crate"]) { leaf.span().located_at(span) } else { span });
+        leaf
+    })
+}
+
+/// Gives the span of generated code to the lifetimes that generics declare, as a generated item may use one less.
+pub fn generate_lifetimes(generics: &mut syn::Generics) {
+    for param in generics.lifetimes_mut() {
+        param.lifetime.set_span(generated(param.lifetime.ident.span()));
+    }
 }
 
 /// The path of the `terrane` crate.
@@ -42,8 +65,13 @@ pub fn is_in_rt(path: &syn::Path) -> bool {
     let Some(position) = path.segments.iter().position(|segment| segment.ident == "__private") else {
         return false;
     };
-    let terrane = terrane_at(Span::call_site()).into_iter().filter(|token| matches!(token, TokenTree::Ident(_)));
-    terrane.map(|name| name.to_string()).eq(path.segments.iter().take(position).map(|segment| segment.ident.to_string()))
+    let terrane =
+        terrane_at(Span::call_site()).into_iter().filter(|token| matches!(token, TokenTree::Ident(_)));
+    terrane.map(|name| name.to_string()).eq(path
+        .segments
+        .iter()
+        .take(position)
+        .map(|segment| segment.ident.to_string()))
 }
 
 /// A variable that the user's code cannot name.
@@ -53,6 +81,12 @@ pub fn hidden(name: &str) -> Ident {
 
 pub fn hidden_at(name: &str, span: Span) -> Ident {
     Ident::new(name, Span::mixed_site().located_at(span))
+}
+
+/// A statement that does not compile if the name of a variable, which is to be renamed, means a constant.
+pub fn check_variable(name: &Ident) -> TokenStream {
+    let name = as_generated(name);
+    quote_spanned!(name.span()=> { let #name @ () = (); #name };)
 }
 
 /// A label that the user's code cannot name. `name` starts with an apostrophe.

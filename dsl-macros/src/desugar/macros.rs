@@ -23,8 +23,6 @@ pub fn rewrite(name: &str, call: &Macro, span: Span) -> syn::Result<Expr> {
         "matches" => call.parse_body_with(|input: ParseStream| matches(input, span))?,
         "dbg" => dbg(call, span)?,
         "ptx" => super::ptx::plain_calls(&call.parse_body()?, span),
-        // The original reports it, in the same words and at the same place.
-        "compile_error" => return Err(syn::Error::new_spanned(call, call.parse_body::<syn::LitStr>()?.value())),
         "vec" => {
             let message = "kernels have no heap, so no `vec!`: use an array `[x; N]`";
             return Err(syn::Error::new_spanned(&call.path, message));

@@ -53,6 +53,10 @@ pub fn crate_name() -> &'static str {
     values("--crate-name").next().unwrap_or_default()
 }
 
+pub fn root_file() -> Option<&'static String> {
+    ARGUMENTS.iter().find(|argument| argument.ends_with(".rs"))
+}
+
 /// An editor has no such option, and is taken to have the latest.
 pub fn edition() -> u32 {
     values("--edition").last().and_then(|year| year.parse().ok()).unwrap_or(2024)

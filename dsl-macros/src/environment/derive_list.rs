@@ -25,7 +25,9 @@ pub fn std_derives(input: &DeriveInput) -> BTreeMap<String, TokenStream> {
     let text = call.local_file().and_then(|file| std::fs::read_to_string(file).ok()).unwrap_or_default();
     let code = source::only_code(&text);
     let mut found: Vec<Derive> = in_attributes(&input.attrs).into_iter().map(Derive::always).collect();
-    found.extend(in_source(&text, &code, call.line(), call.column(), &input.ident.to_string()).unwrap_or_default());
+    found.extend(
+        in_source(&text, &code, call.line(), call.column(), &input.ident.to_string()).unwrap_or_default(),
+    );
     let mut derives = BTreeMap::new();
     for name in DERIVES {
         let conditions: Vec<&Vec<String>> =
@@ -53,7 +55,8 @@ fn cfg_of_any(conditions: &[&Vec<String>]) -> TokenStream {
     if conditions.iter().any(|predicates| predicates.is_empty()) {
         return TokenStream::new();
     }
-    let conditions = conditions.iter().filter_map(|predicates| predicates.join(",").parse::<TokenStream>().ok());
+    let conditions =
+        conditions.iter().filter_map(|predicates| predicates.join(",").parse::<TokenStream>().ok());
     quote!(#[cfg(any(#(all(#conditions)),*))])
 }
 
@@ -131,7 +134,8 @@ impl File<'_> {
             }
             // A macro's `$predicate` is not in the source.
             ("cfg_attr", [predicate, attributes @ ..]) if !self.code[predicate.clone()].contains('$') => {
-                let mut derives: Vec<Derive> = attributes.iter().cloned().flat_map(|inner| self.derives_in(inner)).collect();
+                let mut derives: Vec<Derive> =
+                    attributes.iter().cloned().flat_map(|inner| self.derives_in(inner)).collect();
                 derives.iter_mut().for_each(|derive| derive.predicates.push(self.text_of(predicate.clone())));
                 derives
             }
@@ -221,7 +225,8 @@ mod tests {
 
     #[test]
     fn reads_the_predicates_of_conditional_lists() {
-        let text = "#[cfg_attr(any(a, b = \"é)\"), derive(Ord))] #[cfg_attr(c, derive(DeviceType))] struct A;";
+        let text =
+            "#[cfg_attr(any(a, b = \"é)\"), derive(Ord))] #[cfg_attr(c, derive(DeviceType))] struct A;";
         assert_eq!(in_source(text, 1, 66, "A").unwrap(), ["DeviceTypec", "Ordany(a, b = \"é)\")"]);
     }
 

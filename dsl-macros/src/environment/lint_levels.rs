@@ -4,18 +4,15 @@
 
 use std::sync::LazyLock;
 
-use super::command_line::{ARGUMENTS, option_value, suffixes};
-use super::source;
+use super::command_line::{ARGUMENTS, option_value, root_file, suffixes};
+use super::{forbidden_lints, source};
 
 struct Lint {
     level: &'static str,
     name: String,
 }
 
-static ROOT_CODE: LazyLock<String> = LazyLock::new(|| {
-    let root = ARGUMENTS.iter().find(|argument| argument.ends_with(".rs"));
-    root.map(source::read_code).unwrap_or_default()
-});
+static ROOT_CODE: LazyLock<String> = LazyLock::new(|| root_file().map(source::read_code).unwrap_or_default());
 
 static LINTS: LazyLock<Vec<Lint>> = LazyLock::new(|| lints_in(&ARGUMENTS, &ROOT_CODE));
 
@@ -24,8 +21,13 @@ pub fn sets_recursion_limit() -> bool {
     *SETS
 }
 
+/// Whether any part of the crate forbids a lint by name.
 pub fn is_forbidden(name: &str) -> bool {
-    LINTS.iter().any(|lint| lint.name == name && lint.level == "forbid")
+    forbidden_lints::all().contains(name)
+}
+
+pub(super) fn forbidden_by_command_line() -> impl Iterator<Item = String> {
+    lints_in(&ARGUMENTS, "").into_iter().filter(|lint| lint.level == "forbid").map(|lint| lint.name)
 }
 
 /// Whether the crate asks for a lint by name, at any level.

@@ -5,5 +5,6 @@
 
 pub mod command_line;
 pub mod derive_list;
+pub mod forbidden_lints;
 pub mod lint_levels;
 pub mod source;

@@ -110,7 +110,8 @@ pub fn for_host(code: &TokenStream) -> Option<TokenStream> {
 
 /// What is in an attribute's brackets, if it may be one of Terrane's.
 fn own_attribute(group: &Group) -> Option<Meta> {
-    let may_be_own = group.delimiter() == Delimiter::Bracket && tokens::mentions(group.stream(), OWN_ATTRIBUTES);
+    let may_be_own =
+        group.delimiter() == Delimiter::Bracket && tokens::mentions(group.stream(), OWN_ATTRIBUTES);
     may_be_own.then(|| syn::parse2(group.stream()).ok()).flatten()
 }
 

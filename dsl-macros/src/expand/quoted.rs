@@ -31,17 +31,17 @@ pub fn expand(input: TokenStream) -> syn::Result<TokenStream> {
     }
     symbols::declare_symbols(&mut block, &mut splices);
 
-    let result = names::hidden("result");
+    let result = result_slot();
     let signature = names::hidden("signature");
     let mut code = tied_to_result(&block, &result)?;
     let quote = QuoteTwin {
-        result: result.clone(),
         signature: signature.clone(),
         is_closure: only_closure(&block).is_some(),
         splices: splices.iter().map(|splice| splice.span).collect(),
     };
     let body = parse_quote!({ #code });
-    let twin = if is_deferred { second_stage::defer(Job::Quote(quote), &body) } else { quote.translate(body)? };
+    let twin =
+        if is_deferred { second_stage::defer(Job::Quote(quote), &body) } else { quote.translate(body)? };
     StripAttributes.visit_expr_mut(&mut code);
 
     let rt = names::rt();
@@ -53,16 +53,19 @@ pub fn expand(input: TokenStream) -> syn::Result<TokenStream> {
         splice_types = quote!(#pair.1.before(#splice_types));
     }
     let allow = lints::allow_all();
+    let allow_import = lints::allow(&["unused_imports"]);
+    let allow_parentheses = lints::allow(&["unused_parens"]);
+    let allow_check = lints::allow(&["unused", "clippy::all", "clippy::pedantic", "clippy::nursery"]);
     let allow_markers = method::allow_markers();
     let quoted = names::hidden("quoted");
     // The twin's copy is unreachable, so the first closure is where rustc checks borrows and mutability.
     Ok(quote!({
-        #[allow(unused_imports)]
+        #allow_import
         use #rt::quoted::Splice as _;
-        #(#[allow(unused_parens)] let #pairs = #pair_values;)*
+        #(#allow_parentheses let #pairs = #pair_values;)*
         let #result = #rt::slot();
         #rt::quoted::quote(#result, {
-            #[allow(unused, path_statements, clippy::all, clippy::pedantic, clippy::nursery)]
+            #allow_check
             #allow_markers
             let _ = || {
                 #(let mut #variables = #pairs.1.any();)*
@@ -74,6 +77,11 @@ pub fn expand(input: TokenStream) -> syn::Result<TokenStream> {
             #quoted
         }, [#(#pairs.0),*])
     }))
+}
+
+/// The slot of the quote's type, which is its twin's first parameter.
+fn result_slot() -> Ident {
+    names::hidden("result")
 }
 
 /// The closure that is the whole of a quote, if it is one.
@@ -101,8 +109,6 @@ fn tied_to_result(block: &Block, result: &Ident) -> syn::Result<Expr> {
 
 /// What the twin of a quote is made from, beside its code.
 pub struct QuoteTwin {
-    /// The slot of the quote's type, which is the twin's first parameter.
-    result: Ident,
     signature: Ident,
     is_closure: bool,
     splices: Vec<Span>,
@@ -112,12 +118,20 @@ impl QuoteTwin {
     /// The same as [`Self::translate`], for code that has just been preprocessed.
     pub fn finish(&self, body: &Block) -> syn::Result<TokenStream> {
         check::block(body)?;
-        self.translate(body.clone())
+        let mut body = body.clone();
+        // Each run of a macro hides its names from the others, so the call that takes the slot gets this run's.
+        if let [.., Stmt::Expr(Expr::Call(call), None)] = &mut body.stmts[..]
+            && let Some(slot) = call.args.first_mut()
+        {
+            let result = result_slot();
+            *slot = parse_quote!(#result);
+        }
+        self.translate(body)
     }
 
     /// An expression for the quote's `Twin`.
     fn translate(&self, body: Block) -> syn::Result<TokenStream> {
-        let result = &self.result;
+        let result = result_slot();
         let mut translator = Translator::for_quote();
         translator.param(parse_quote!(#result), false, result.span());
         for (index, span) in self.splices.iter().enumerate() {
@@ -139,16 +153,15 @@ impl QuoteTwin {
 
 impl ToTokens for QuoteTwin {
     fn to_tokens(&self, tokens: &mut TokenStream) {
-        let Self { result, signature, is_closure, splices } = self;
+        let Self { signature, is_closure, splices } = self;
         let splices = splices.iter().map(|span| syn::Token![#](*span));
-        tokens.extend(quote!(#result #signature #is_closure #(#splices)*));
+        tokens.extend(quote!(#signature #is_closure #(#splices)*));
     }
 }
 
 impl Parse for QuoteTwin {
     fn parse(input: ParseStream) -> syn::Result<Self> {
         let mut quote = Self {
-            result: input.parse()?,
             signature: input.parse()?,
             is_closure: input.parse::<syn::LitBool>()?.value,
             splices: Vec::new(),

@@ -47,10 +47,11 @@ struct State {
 pub fn defer(job: Job, body: &Block) -> TokenStream {
     let output = names::hidden_label("'output");
     let call_site = Token![@](Span::call_site());
-    let state = State { call_site, output: output.clone(), answers: Answers::default(), job, body: body.clone() };
+    let state =
+        State { call_site, output: output.clone(), answers: Answers::default(), job, body: body.clone() };
     let resume = state.resume_at_call_site();
     let rt = names::rt();
-    quote!(#output: { #rt::second_stage::from_marked_macro(#resume); #rt::any() })
+    quote!(#output: { #resume; #rt::any() })
 }
 
 /// `resume!`: goes on from a state, perhaps with the definition that a marked macro has added.
@@ -65,6 +66,10 @@ fn resume_from(input: ParseStream) -> syn::Result<TokenStream> {
     }
     input.parse::<Group>()?;
     let definition: Definition = input.parse()?;
+    // A check that needs no answer, or one that the macro is still the same within the body.
+    if asked.stream().is_empty() {
+        return Ok(TokenStream::new());
+    }
     if let Ok(expected) = syn::parse2::<LitStr>(asked.stream()) {
         if expected.value() != definition.identity {
             let message = "kernels see only the macros that a body imports by name: import this one so";
@@ -74,11 +79,6 @@ fn resume_from(input: ParseStream) -> syn::Result<TokenStream> {
     }
     let parser = |input: ParseStream| Ok((input.parse::<State>()?, input.call(syn::Path::parse_mod_style)?));
     let (mut state, path) = parser.parse2(asked.stream())?;
-    // An unmarked macro that passes all its arguments on to a marked one gives that one's definition.
-    if definition.name != *syntax::last_name(&path) {
-        let message = format!("{}. If it is `{}!` under another name, use that name", callback::REMEDY, definition.name);
-        return Err(syn::Error::new_spanned(path, message));
-    }
     state.answers.add_definition(&path, definition);
     state.step(false)
 }

@@ -65,8 +65,8 @@ impl Search<'_> {
             let rest = match (part, input) {
                 (Part::Token(expected), _) => after_token(expected, input),
                 (Part::Group { delimiter, parts, .. }, [TokenTree::Group(group), rest @ ..]) => {
-                    let matches =
-                        group.delimiter() == *delimiter && self.whole(parts, &trees(group.stream()), rounds)?;
+                    let matches = group.delimiter() == *delimiter
+                        && self.whole(parts, &trees(group.stream()), rounds)?;
                     matches.then_some(rest)
                 }
                 (Part::Group { .. } | Part::Variable { .. }, _) => None,
@@ -94,7 +94,8 @@ impl Search<'_> {
         let Some(length) = fragment::length(kind, input)? else { return Ok(None) };
         let (taken, rest) = input.split_at(length);
         self.budget.spend(length)?;
-        self.captures.push(((name.to_owned(), rounds.to_vec()), Capture::Fragment(kind, token::detached(taken))));
+        self.captures
+            .push(((name.to_owned(), rounds.to_vec()), Capture::Fragment(kind, token::detached(taken))));
         Ok(Some(rest))
     }
 

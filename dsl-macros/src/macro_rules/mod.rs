@@ -62,7 +62,8 @@ pub struct MacroRules {
 impl MacroRules {
     /// `tokens` are what stands between the definition's braces.
     pub fn parse(tokens: TokenStream, edition: u32) -> Result<Self, Failure> {
-        let rules = rules::parse(tokens, edition).ok_or(Failure::Invalid("the macro's rules are malformed"))?;
+        let rules =
+            rules::parse(tokens, edition).ok_or(Failure::Invalid("the macro's rules are malformed"))?;
         Ok(Self { rules })
     }
 

@@ -14,11 +14,21 @@ pub struct Rule {
 /// A part of a matcher or of a template.
 pub enum Part {
     Token(Token),
-    Group { delimiter: Delimiter, span: Span, parts: Vec<Part> },
+    Group {
+        delimiter: Delimiter,
+        span: Span,
+        parts: Vec<Part>,
+    },
     /// `$name:kind` in a matcher.
-    Fragment { name: String, kind: Kind },
+    Fragment {
+        name: String,
+        kind: Kind,
+    },
     /// `$name` in a template. It stays as it is `written` if the matcher has no such name.
-    Variable { name: String, written: [Token; 2] },
+    Variable {
+        name: String,
+        written: [Token; 2],
+    },
     Repetition(Repetition),
 }
 

@@ -44,7 +44,9 @@ impl<'a> Transcriber<'a> {
                 }
                 Part::Variable { name, written } => match self.capture(name) {
                     Some(Capture::Fragment(kind, trees)) => self.fragment(*kind, trees, output),
-                    Some(Capture::Rounds(_)) => return Err(Failure::Invalid("a variable is still repeating")),
+                    Some(Capture::Rounds(_)) => {
+                        return Err(Failure::Invalid("a variable is still repeating"));
+                    }
                     None => written.iter().for_each(|token| self.token(token, output)),
                 },
                 Part::Repetition(repetition) => self.repetition(repetition, output)?,

@@ -65,7 +65,8 @@ fn rewrite_group(group: &Group, around: &Surroundings) -> Option<TokenStream> {
     };
     let contents = rewrite(&group.stream(), place);
     if group.delimiter() == Delimiter::None
-        && let Some(visible) = visible_fragment(group, contents.clone().unwrap_or_else(|| group.stream()), around)
+        && let Some(visible) =
+            visible_fragment(group, contents.clone().unwrap_or_else(|| group.stream()), around)
     {
         return Some(visible);
     }
@@ -125,7 +126,11 @@ pub fn ended_statement(statement: TokenStream, next: Option<&TokenTree>) -> Toke
 
 fn is_let(fragment: &TokenStream) -> bool {
     let is_attribute = |tree: &TokenTree| is_punct(tree, '#') || is_group(tree, Delimiter::Bracket);
-    fragment.clone().into_iter().find(|tree| !is_attribute(tree)).is_some_and(|first| is_word(&first, &["let"]))
+    fragment
+        .clone()
+        .into_iter()
+        .find(|tree| !is_attribute(tree))
+        .is_some_and(|first| is_word(&first, &["let"]))
 }
 
 fn needs_semicolon(statement: &TokenStream) -> bool {

@@ -8,6 +8,7 @@ use syn::parse::{Parse, ParseStream};
 use syn::{LitBool, LitInt, LitStr, Token};
 
 use crate::common::tokens::{self, is_punct, is_word, trees};
+use crate::environment::command_line;
 
 /// Stands for a `$` in a definition, which the macro that hands it over would otherwise take for its own.
 const DOLLAR: &str = "__terrane_dollar";
@@ -27,6 +28,8 @@ pub struct Definition {
     /// A hash of its crate and its rules.
     pub identity: String,
     pub edition: u32,
+    /// The crate that exports it and its path there, which starts with `$crate`.
+    export: Option<(String, syn::Path)>,
     /// With each `$` escaped.
     rules: TokenStream,
 }
@@ -47,15 +50,26 @@ impl Answers {
 }
 
 /// Which crate a `$crate` means is in its span.
-fn path_key(path: &syn::Path) -> String {
+pub fn path_key(path: &syn::Path) -> String {
     let root = &path.segments[0].ident;
     let context = if root == "$crate" { tokens::context(root.span()) } else { None };
     tokens::key(path.to_token_stream()) + &context.unwrap_or_default()
 }
 
 impl Definition {
-    pub fn new(name: Ident, identity: String, edition: u32, rules: TokenStream) -> Self {
-        Self { name, identity, edition, rules: escape(rules) }
+    /// The tokens that become a definition once the macro's hidden rule has written them.
+    pub fn template(name: &Ident, identity: &str, is_exported: bool, rules: TokenStream) -> TokenStream {
+        let edition = command_line::edition();
+        let crate_name = command_line::crate_name();
+        let export = is_exported.then(|| quote!(#crate_name $crate::#name));
+        let rules = escape(rules);
+        quote!(#name #identity #edition #export { #rules })
+    }
+
+    /// The macro's own path, if another crate exports it. Its own crate may not use that.
+    pub fn foreign_path(&self) -> Option<&syn::Path> {
+        let (crate_name, path) = self.export.as_ref()?;
+        (crate_name != command_line::crate_name()).then_some(path)
     }
 
     pub fn rules(&self) -> TokenStream {
@@ -85,8 +99,9 @@ fn escape(rules: TokenStream) -> TokenStream {
 
 impl ToTokens for Definition {
     fn to_tokens(&self, tokens: &mut TokenStream) {
-        let Self { name, identity, edition, rules } = self;
-        tokens.extend(quote!(#name #identity #edition { #rules }));
+        let Self { name, identity, edition, export, rules } = self;
+        let export = export.as_ref().map(|(crate_name, path)| quote!(#crate_name #path));
+        tokens.extend(quote!(#name #identity #edition #export { #rules }));
     }
 }
 
@@ -96,6 +111,10 @@ impl Parse for Definition {
             name: input.parse()?,
             identity: input.parse::<LitStr>()?.value(),
             edition: input.parse::<LitInt>()?.base10_parse()?,
+            export: match input.parse::<Option<LitStr>>()? {
+                Some(crate_name) => Some((crate_name.value(), input.call(syn::Path::parse_mod_style)?)),
+                None => None,
+            },
             rules: input.parse::<Group>()?.stream(),
         })
     }

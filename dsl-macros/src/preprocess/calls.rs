@@ -8,6 +8,7 @@ use syn::parse::{ParseStream, Parser};
 use syn::visit_mut::VisitMut;
 use syn::{Expr, Macro, Path, Stmt, Token};
 
+use super::answers::path_key;
 use super::statements::parse_statements;
 use super::walk::parenthesised;
 use super::{Preprocessor, Stop};
@@ -38,7 +39,9 @@ impl Preprocessor<'_> {
             Ok(expr) => Ok(expr),
             Err(error) => parse_statements(expansion).and_then(|statements| match &statements[..] {
                 [Stmt::Expr(expr, _)] => Ok(expr.clone()),
-                [Stmt::Macro(inner)] => Ok(syn::ExprMacro { attrs: Vec::new(), mac: inner.mac.clone() }.into()),
+                [Stmt::Macro(inner)] => {
+                    Ok(syn::ExprMacro { attrs: Vec::new(), mac: inner.mac.clone() }.into())
+                }
                 _ => Err(Stop::Invalid(syn::Error::new(span, error))),
             }),
         };
@@ -84,7 +87,8 @@ impl Preprocessor<'_> {
     /// Refuses a call of one of the body's macros where a module in the body may have shadowed it.
     fn check_local_macro(&self, path: &Path) -> Result<(), Stop> {
         if self.ribs.has_macro_use() {
-            let message = "kernels cannot tell which macro this is: move the `#[macro_use]` module out of the function";
+            let message =
+                "kernels cannot tell which macro this is: move the `#[macro_use]` module out of the function";
             return Err(Stop::Refused(syn::Error::new_spanned(path, message)));
         }
         Ok(())
@@ -93,9 +97,25 @@ impl Preprocessor<'_> {
     /// The rules of the macro that is at `path` outside the body, and is called as `written`.
     fn marked_macro(&mut self, path: Path, written: &Path) -> Result<Rc<MacroRules>, Stop> {
         let Some(definition) = self.answers.definition(&path) else { return Err(Stop::Unknown(path)) };
-        if self.ribs.has_items() {
-            let identity = &definition.identity;
-            self.checks.extend(callback::ask(written, quote!(#identity)));
+        // The question was asked outside the body, and an unmarked macro may have passed it on to a marked one.
+        match definition.foreign_path() {
+            Some(own) if self.ribs.has_items() || self.checked_paths.insert(path_key(&path)) => {
+                self.checks.extend(callback::check_same_macro(written, own));
+            }
+            Some(_) => {}
+            None if definition.name != *syntax::last_name(&path) => {
+                let message = format!(
+                    "{}. If it is `{}!` under another name, use that name",
+                    callback::REMEDY,
+                    definition.name
+                );
+                return Err(Stop::Refused(syn::Error::new_spanned(written, message)));
+            }
+            None if self.ribs.has_items() => {
+                let identity = &definition.identity;
+                self.checks.extend(callback::ask(written, quote!(#identity)));
+            }
+            None => {}
         }
         if let Some(rules) = self.parsed_macros.get(&definition.identity) {
             return Ok(rules.clone());
@@ -109,7 +129,7 @@ impl Preprocessor<'_> {
     fn cfg_select(&mut self, call: &Macro) -> Result<TokenStream, Stop> {
         let path = &call.path;
         let span = names::generated(syntax::last_name(path).span());
-        let import = path.get_ident().is_none().then(|| quote_spanned!(span=> use #path;));
+        let import = path.get_ident().is_none().then(|| names::all_at(quote!(use #path;), names::generated));
         // The name is ambiguous unless it means std's macro.
         self.checks.extend(quote_spanned!(span=> {
             #import

@@ -37,7 +37,9 @@ pub fn configure_item(item: &mut Item, known: &HashMap<String, bool>) -> Vec<Tok
             conditions.visit_item_impl_mut(block);
         }
         Item::Trait(definition) => {
-            definition.items.retain_mut(|item| conditions.keeps_node(|finder| finder.visit_trait_item_mut(item)));
+            definition
+                .items
+                .retain_mut(|item| conditions.keeps_node(|finder| finder.visit_trait_item_mut(item)));
             conditions.visit_item_trait_mut(definition);
         }
         _ => {}
@@ -109,7 +111,8 @@ impl<'a> Conditions<'a> {
         list: &mut Punctuated<T, P>,
         visit: impl Fn(&mut OwnAttributes<'_, 'a>, &mut T),
     ) {
-        let stays: Vec<bool> = list.iter_mut().map(|node| self.keeps_node(|finder| visit(finder, node))).collect();
+        let stays: Vec<bool> =
+            list.iter_mut().map(|node| self.keeps_node(|finder| visit(finder, node))).collect();
         if stays.contains(&false) {
             let nodes = std::mem::take(list).into_iter().zip(stays);
             *list = nodes.filter_map(|(node, stays)| stays.then_some(node)).collect();
@@ -125,7 +128,9 @@ impl<'a> Conditions<'a> {
             | Expr::Tuple(syn::ExprTuple { elems: list, .. }) => {
                 self.retain(list, |finder, element| finder.visit_expr_mut(element));
             }
-            Expr::Closure(closure) => self.retain(&mut closure.inputs, |finder, input| finder.visit_pat_mut(input)),
+            Expr::Closure(closure) => {
+                self.retain(&mut closure.inputs, |finder, input| finder.visit_pat_mut(input))
+            }
             Expr::Match(choice) => choice.arms.retain_mut(|arm| self.keeps(&mut arm.attrs)),
             Expr::Struct(record) => {
                 self.retain(&mut record.fields, |finder, field| finder.visit_field_value_mut(field));

@@ -29,7 +29,11 @@ pub fn for_rustc(code: TokenStream) -> TokenStream {
 
 impl Preprocessor<'_> {
     /// Leaves a node to rustc. `visit` visits it.
-    pub(super) fn leave_to_rustc<T: Parse + ToTokens>(&mut self, node: &mut T, visit: fn(&mut Namesakes, &T)) {
+    pub(super) fn leave_to_rustc<T: Parse + ToTokens>(
+        &mut self,
+        node: &mut T,
+        visit: fn(&mut Namesakes, &T),
+    ) {
         let mut namesakes = Namesakes::default();
         visit(&mut namesakes, node);
         let parsed = match namesakes.found {
@@ -56,7 +60,9 @@ impl Namesakes {
     fn add(&mut self, prefix: &str, name: &Ident) {
         let text = format!("{prefix}{name}");
         let (spelling, marks) = marks::split(&text);
-        if !marks.is_empty() && *self.marks.entry(spelling.to_owned()).or_insert_with(|| marks.clone()) != marks {
+        if !marks.is_empty()
+            && *self.marks.entry(spelling.to_owned()).or_insert_with(|| marks.clone()) != marks
+        {
             self.found = Some(name.clone());
         }
     }

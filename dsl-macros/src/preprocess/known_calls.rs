@@ -24,6 +24,7 @@ impl Preprocessor<'_> {
         let tokens = arguments.and_then(|(_, arguments)| match known {
             KnownMacro::Constant | KnownMacro::Refused => Ok(for_rustc(arguments)),
             KnownMacro::Format { after } => self.format_arguments(arguments, after, call),
+            KnownMacro::CompileError => Err(syn::Error::new_spanned(&call.path, "it is an error")),
             KnownMacro::List => self.list(arguments),
             KnownMacro::Matches => (|input: ParseStream| self.matches_arguments(input)).parse2(arguments),
             KnownMacro::Ptx => self.ptx_arguments(arguments),
@@ -48,7 +49,12 @@ impl Preprocessor<'_> {
     }
 
     /// `after` expressions, and then a format and its arguments.
-    fn format_arguments(&mut self, tokens: TokenStream, after: usize, call: &Macro) -> syn::Result<TokenStream> {
+    fn format_arguments(
+        &mut self,
+        tokens: TokenStream,
+        after: usize,
+        call: &Macro,
+    ) -> syn::Result<TokenStream> {
         let mut values: Vec<Expr> = Arguments::parse_terminated.parse2(tokens)?.into_iter().collect();
         let mut added = Vec::new();
         // The message of a bare assertion has its condition as the host sees it.
@@ -57,7 +63,10 @@ impl Preprocessor<'_> {
             && self.depth > 0
         {
             let text = code_text::of(&syn::parse2(without_marks(condition.to_token_stream()))?);
-            added.push(Message::fixed(&format!("assertion failed: {text}"), call.bang_token.span).into_token_stream());
+            added.push(
+                Message::fixed(&format!("assertion failed: {text}"), call.bang_token.span)
+                    .into_token_stream(),
+            );
         }
         let mut given = Vec::new();
         let format = values.get(after).map(|format| syntax::peel_expr(format).clone());

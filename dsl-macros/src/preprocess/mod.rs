@@ -14,7 +14,7 @@ mod ribs;
 mod statements;
 mod walk;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
 use proc_macro2::TokenStream;
@@ -47,6 +47,7 @@ pub fn body(written: &Block, params: Vec<Pat>, answers: &Answers) -> syn::Result
         ribs: Ribs::default(),
         budget: Budget::default(),
         parsed_macros: HashMap::new(),
+        checked_paths: HashSet::new(),
         depth: 0,
         has_expanded: false,
         checks: TokenStream::new(),
@@ -78,6 +79,8 @@ struct Preprocessor<'a> {
     budget: Budget,
     /// The marked macros that have been called, by their identities.
     parsed_macros: HashMap<String, Rc<MacroRules>>,
+    /// The paths that have been checked to mean another crate's macro.
+    checked_paths: HashSet<String>,
     /// How many expansions the walk is in.
     depth: usize,
     has_expanded: bool,

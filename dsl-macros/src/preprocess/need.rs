@@ -46,7 +46,7 @@ impl Visit<'_> for Search {
 
     fn visit_macro(&mut self, call: &syn::Macro) {
         self.found |= match KnownMacro::named(&syntax::last_name(&call.path).to_string()) {
-            None => true,
+            None | Some(KnownMacro::CompileError) => true,
             Some(KnownMacro::Constant | KnownMacro::Refused) => false,
             Some(_) => is_needed_in_arguments(call.tokens.clone()),
         };
@@ -72,7 +72,8 @@ impl Visit<'_> for Search {
 /// Whether an attribute is a `cfg`, or a `cfg_attr` with one of those that are `heeded`.
 fn is_conditional(attr: &syn::Attribute, heeded: &[&str]) -> bool {
     let path = attr.path();
-    path.is_ident("cfg") || (path.is_ident("cfg_attr") && tokens::mentions(attr.meta.to_token_stream(), heeded))
+    path.is_ident("cfg")
+        || (path.is_ident("cfg_attr") && tokens::mentions(attr.meta.to_token_stream(), heeded))
 }
 
 fn is_needed_in_arguments(arguments: TokenStream) -> bool {
@@ -81,7 +82,9 @@ fn is_needed_in_arguments(arguments: TokenStream) -> bool {
         let TokenTree::Group(group) = tree else { return false };
         let before = &trees[..index];
         let is_attribute = before.last().is_some_and(|last| is_punct(last, '#'));
-        (is_attribute && tokens::mentions(group.stream(), cfg::IN_BODY) && tokens::mentions(group.stream(), &["cfg", "cfg_attr"]))
+        (is_attribute
+            && tokens::mentions(group.stream(), cfg::IN_BODY)
+            && tokens::mentions(group.stream(), &["cfg", "cfg_attr"]))
             || tokens::macro_before(before).is_some_and(|name| KnownMacro::named(&name).is_none())
             || is_needed_in_arguments(group.stream())
     })

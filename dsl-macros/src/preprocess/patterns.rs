@@ -1,7 +1,6 @@
 //! The walk over a pattern, which expands its macros and declares its variables.
 
 use proc_macro2::Ident;
-use quote::quote;
 use syn::Pat;
 use syn::parse::Parser;
 use syn::visit_mut::{self, VisitMut};
@@ -43,8 +42,7 @@ impl Declarer<'_, '_> {
         self.preprocessor.ribs.declare(Namespace::Variable, name);
         // Under its new name it cannot be a constant, so rustc must see that it is none under its own.
         if self.may_fail && *name != written {
-            written.set_span(names::generated(written.span()));
-            self.preprocessor.checks.extend(quote!({ let #written @ () = (); #written };));
+            self.preprocessor.checks.extend(names::check_variable(&written));
         }
     }
 }

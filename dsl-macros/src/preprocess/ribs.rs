@@ -46,7 +46,9 @@ enum Rib {
     /// A name that a `use` gives to a path.
     Import(String, Path),
     /// An item that may bring any macro into scope.
-    Item { has_macro_use: bool },
+    Item {
+        has_macro_use: bool,
+    },
 }
 
 #[derive(Default)]
@@ -110,9 +112,7 @@ impl Ribs {
             Rib::Macro(_, definition) => Some((position, definition.id)),
             _ => None,
         })?;
-        let is_namesake = |rib: &Rib| {
-            matches!(rib, Rib::Binding(binding) if binding.namespace == namespace && binding.spelling == spelling)
-        };
+        let is_namesake = |rib: &Rib| matches!(rib, Rib::Binding(binding) if binding.namespace == namespace && binding.spelling == spelling);
         self.ribs[..position].iter().any(is_namesake).then_some(id)
     }
 
@@ -124,7 +124,9 @@ impl Ribs {
         let mut meaning = Meaning::Item;
         for rib in self.ribs.iter().rev() {
             match rib {
-                Rib::Macro(_, definition) => _ = marks.pop_if(|mark| self.expansions[*mark] == Some(definition.id)),
+                Rib::Macro(_, definition) => {
+                    _ = marks.pop_if(|mark| self.expansions[*mark] == Some(definition.id))
+                }
                 Rib::Binding(binding) if binding.namespace == namespace && binding.spelling == spelling => {
                     // Among those with one new name, rustc's marks decide later.
                     meaning = match meaning {
@@ -160,7 +162,8 @@ impl Ribs {
 
     /// Notes an item that may change what macro a path means.
     pub fn add_item(&mut self, item: &syn::Item) {
-        let has_macro_use = matches!(item, syn::Item::Mod(module) if attributes::has(&module.attrs, "macro_use"));
+        let has_macro_use =
+            matches!(item, syn::Item::Mod(module) if attributes::has(&module.attrs, "macro_use"));
         self.ribs.push(Rib::Item { has_macro_use });
         if let syn::Item::Use(import) = item {
             let root = Path { leading_colon: import.leading_colon, segments: Default::default() };
@@ -174,7 +177,9 @@ impl Ribs {
                 path.segments.push(inner.ident.clone().into());
                 return self.add_imports(path, &inner.tree);
             }
-            UseTree::Group(group) => return group.items.iter().for_each(|tree| self.add_imports(path.clone(), tree)),
+            UseTree::Group(group) => {
+                return group.items.iter().for_each(|tree| self.add_imports(path.clone(), tree));
+            }
             UseTree::Glob(_) => return,
             UseTree::Name(name) => (&name.ident, None),
             UseTree::Rename(rename) => (&rename.ident, Some(&rename.rename)),

@@ -10,7 +10,7 @@ use syn::{Block, Expr, Item, Stmt};
 use super::calls::stop_at;
 use super::host_code::{for_rustc, without_marks};
 use super::{Preprocessor, Stop};
-use crate::common::tokens;
+use crate::common::{names, tokens};
 use crate::environment::command_line;
 use crate::macro_rules::MacroRules;
 
@@ -43,7 +43,10 @@ impl Preprocessor<'_> {
             match statement {
                 // At the end of an expansion, a call with no semicolon is a statement too.
                 Stmt::Expr(Expr::Macro(call), None) if is_last && !is_block => {
-                    self.statement_call(syn::StmtMacro { attrs: call.attrs, mac: call.mac, semi_token: None }, output);
+                    self.statement_call(
+                        syn::StmtMacro { attrs: call.attrs, mac: call.mac, semi_token: None },
+                        output,
+                    );
                 }
                 Stmt::Macro(call) => self.statement_call(call, output),
                 Stmt::Item(item) => output.push(Stmt::Item(self.item(item))),
@@ -74,7 +77,7 @@ impl Preprocessor<'_> {
             if let Some(rules) = self.record(rules.map_err(|failure| stop_at(name.span(), failure))) {
                 self.ribs.define(name, rules);
             }
-            return syn::parse2(for_rustc(item.to_token_stream())).unwrap_or(item);
+            return quiet_definition(&item).unwrap_or(item);
         }
         self.leave_to_rustc(&mut item, |search, item| search.visit_item(item));
         item
@@ -106,8 +109,20 @@ impl Preprocessor<'_> {
 pub(super) fn parse_statements(tokens: TokenStream) -> Result<Vec<Stmt>, Stop> {
     let mut statements = Block::parse_within.parse2(tokens).map_err(Stop::Invalid)?;
     // A lone semicolon.
-    statements.retain(|statement| !matches!(statement, Stmt::Expr(Expr::Verbatim(nothing), _) if nothing.is_empty()));
+    statements.retain(
+        |statement| !matches!(statement, Stmt::Expr(Expr::Verbatim(nothing), _) if nothing.is_empty()),
+    );
     Ok(statements)
+}
+
+/// A macro's definition for the copy, which has fewer calls of it. So no lint may find the macro or a rule unused.
+fn quiet_definition(item: &Item) -> Option<Item> {
+    let mut definition: syn::ItemMacro = syn::parse2(for_rustc(item.to_token_stream())).ok()?;
+    definition.ident = definition.ident.as_ref().map(names::as_generated);
+    let mut rules = tokens::trees(definition.mac.tokens);
+    rules.iter_mut().for_each(|tree| tree.set_span(names::generated(tree.span())));
+    definition.mac.tokens = rules.into_iter().collect();
+    Some(definition.into())
 }
 
 fn end_with_semicolon(statements: &mut [Stmt]) {
@@ -119,7 +134,9 @@ fn end_with_semicolon(statements: &mut [Stmt]) {
 /// Drops the definitions of macros, but for those that a type, a constant or an item still calls.
 fn drop_unused_definitions(statements: &mut Vec<Stmt>) {
     for index in (0..statements.len()).rev() {
-        let Stmt::Item(Item::Macro(syn::ItemMacro { ident: Some(name), .. })) = &statements[index] else { continue };
+        let Stmt::Item(Item::Macro(syn::ItemMacro { ident: Some(name), .. })) = &statements[index] else {
+            continue;
+        };
         let name = name.to_string();
         let is_use = |(other, statement): (usize, &Stmt)| {
             other != index && tokens::mentions(statement.to_token_stream(), &[&name])

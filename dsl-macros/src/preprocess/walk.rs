@@ -22,7 +22,8 @@ impl Preprocessor<'_> {
                 name.set_span(Span::mixed_site().located_at(name.span()));
             }
             Meaning::Unclear => {
-                let error = syn::Error::new(name.span(), "macros wrote several variables of this name: rename one");
+                let error =
+                    syn::Error::new(name.span(), "macros wrote several variables of this name: rename one");
                 self.stop.get_or_insert(Stop::Refused(error));
             }
         }

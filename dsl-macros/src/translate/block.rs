@@ -1,13 +1,13 @@
 //! Blocks and their statements.
 
 use proc_macro2::TokenStream;
-use quote::quote;
+use quote::{ToTokens, quote};
 use syn::spanned::Spanned;
 use syn::{Block, Expr, Pat, Stmt};
 
 use super::Translator;
 use super::tree::{self, Id, optional};
-use crate::common::{names, syntax};
+use crate::common::{lints, names, syntax};
 
 impl Translator {
     pub(super) fn block(&mut self, block: &mut Block) -> Id {
@@ -42,9 +42,15 @@ impl Translator {
         let start = std::mem::replace(&mut self.block_start, outer_start);
         block.stmts.insert(0, verbatim(start));
 
+        let span = block.brace_token.span.join();
+        if lints::is_strict() {
+            // As a probe's argument, the block would seem to need no braces.
+            block.brace_token = syn::token::Brace(names::generated(span));
+        }
+
         let statements = tree::list(&statements);
         let tail = optional(tail);
-        self.tree.node(block.brace_token.span.join(), quote!(Block { statements: #statements, tail: #tail }))
+        self.tree.node(span, quote!(Block { statements: #statements, tail: #tail }))
     }
 
     /// An item has no node.
@@ -60,6 +66,11 @@ impl Translator {
                 // With its probes, it may no longer end in a block.
                 semicolon.get_or_insert_default();
                 Some(self.expr(expr))
+            }
+            // The copy may not need what the original imports.
+            Stmt::Item(syn::Item::Use(import)) if lints::is_strict() => {
+                *statement = verbatim(names::all_at(import.to_token_stream(), names::generated));
+                None
             }
             Stmt::Item(_) | Stmt::Macro(_) => None,
         }

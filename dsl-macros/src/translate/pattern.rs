@@ -15,7 +15,7 @@ use super::name_check::variant;
 use super::probe::place::TypedPlace;
 use super::scope::{Access, ScopeStart, name_in_copy};
 use super::tree::{self, Id, optional};
-use crate::common::syntax;
+use crate::common::{names, syntax};
 
 /// The items of a tuple or slice pattern, as the tree has them.
 struct Sequence {
@@ -134,9 +134,13 @@ impl Translator {
     fn binding(&mut self, binding: &mut syn::PatIdent, scope: ScopeStart) -> TokenStream {
         self.refuse_spliced_pattern(&binding.ident);
         let local = self.scopes.declare(&binding.ident, scope);
-        binding.ident = name_in_copy(&binding.ident);
+        let written = binding.ident.clone();
+        binding.ident = name_in_copy(&written);
+        if binding.ident != written && written != "self" {
+            self.block_start.extend(names::check_variable(&written));
+        }
         let inner = match force_variable(binding) {
-            Pat::Wild(_) | Pat::Rest(_) => None,
+            Pat::Wild(_) | Pat::Rest(_) | Pat::Verbatim(_) => None,
             inner => Some(self.pattern(inner, scope)),
         };
         let inner = optional(inner);
@@ -207,6 +211,8 @@ impl Translator {
 ///
 /// That can only be a variable. So a lower-case constant that was taken for one is a compile error.
 fn force_variable(binding: &mut syn::PatIdent) -> &mut Pat {
-    let (_, inner) = binding.subpat.get_or_insert_with(|| (Default::default(), syn::parse_quote!(_)));
+    // Clippy would call a bare `_` redundant.
+    let anything = || Pat::Verbatim(quote!((_)));
+    let (_, inner) = binding.subpat.get_or_insert_with(|| (Default::default(), Box::new(anything())));
     inner
 }

@@ -9,7 +9,7 @@ use quote::{format_ident, quote};
 use syn::ext::IdentExt;
 
 use super::tree::Id;
-use crate::common::tokens;
+use crate::common::{lints, tokens};
 
 /// The most that a use can do to a variable. The tree's `Access` explains them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -150,7 +150,9 @@ impl Scopes {
             return Some(Resolution::Known(id));
         }
         // Each candidate's id is bound to a name with that candidate's hygiene, and then read with the use's.
-        let with_hygiene = |span| format_ident!("{}__is_hidden_by_macro_hygiene", used.spelling, span = span);
+        let with_hygiene = |span| {
+            format_ident!("__hidden_by_macro_hygiene_{}", used.spelling.trim_matches('_'), span = span)
+        };
         let bindings = candidates.iter().map(|local| with_hygiene(local.name.span));
         let ids: Vec<Id> = candidates.iter().map(|local| local.id).collect();
         let read = with_hygiene(used.span);
@@ -274,6 +276,20 @@ impl Scopes {
 }
 
 /// A variable's name in the copy, which cannot bind `self`.
+///
+/// Lints find a variable unread if a closure's unreachable body captures it, unless it starts with an underscore.
 pub fn name_in_copy(name: &Ident) -> Ident {
-    if name == "self" { Ident::new("__self", name.span()) } else { name.clone() }
+    if name == "self" {
+        return Ident::new("__self", name.span());
+    }
+    let spelling = name.unraw().to_string();
+    // The macros' own variables are also named by code that is not translated.
+    if !lints::is_strict()
+        || spelling.starts_with("__")
+        || Name::of(name).context == HiddenContext::default().0
+    {
+        return name.clone();
+    }
+    let word = spelling.trim_start_matches('_');
+    format_ident!("__variable{}_{word}", spelling.len() - word.len(), span = name.span())
 }

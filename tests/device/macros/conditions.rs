@@ -20,7 +20,10 @@ impl PartialOrd for Options {
 }
 
 #[cfg_attr(unix, device)]
-fn pick<#[cfg(windows)] T: Missing, #[cfg(unix)] const N: usize>(#[cfg(windows)] _: Vec<T>, #[cfg(unix)] n: i32) -> i32 {
+fn pick<#[cfg(windows)] T: Missing, #[cfg(unix)] const N: usize>(
+    #[cfg(windows)] _: Vec<T>,
+    #[cfg(unix)] n: i32,
+) -> i32 {
     n + N as i32
 }
 

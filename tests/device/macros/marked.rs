@@ -4,13 +4,21 @@ use terrane::prelude::*;
 
 mod ones {
     #[terrane::device]
-    macro_rules! value { () => { 1 }; }
+    macro_rules! value {
+        () => {
+            1
+        };
+    }
     pub(super) use value;
 }
 
 mod twos {
     #[terrane::device]
-    macro_rules! value { () => { 2 }; }
+    macro_rules! value {
+        () => {
+            2
+        };
+    }
 
     #[terrane::device]
     macro_rules! sum {
@@ -60,12 +68,51 @@ trait Total {
 #[device]
 impl Total for i32 {
     fn part(&self) -> i32 {
-        macro_rules! me { () => { *self }; }
+        macro_rules! me {
+            () => {
+                *self
+            };
+        }
         me!() * twos::value!()
     }
 }
 
+#[device]
+macro_rules! halved {
+    ($value:expr) => {{
+        let value: i32 = $value?;
+        let half: i32;
+        // SAFETY: the instruction only computes.
+        unsafe { ptx!("shr.s32 {}, {}, 1;", out(half), in(value), options(pure), else { half = value >> 1 }) };
+        if half == 0 {
+            return None;
+        }
+        half
+    }};
+}
+
+#[device]
+fn quarter(value: i32) -> Option<i32> {
+    Some(halved!(Some(halved!(value.checked_abs()))))
+}
+
+#[derive(DeviceType)]
+struct Doubling(i32);
+
+#[device]
+impl std::ops::Add<i32> for Doubling {
+    type Output = i32;
+
+    fn add(self, other: i32) -> i32 {
+        self.0.add(other) * twos::value!()
+    }
+}
+
 sevens! {
+    fn a_macro_leaves_its_function(x) {
+        [quarter(x * 4).unwrap_or(-1), quarter(2).unwrap_or(-1), quarter(i32::MIN).unwrap_or(-1)]
+    } => [7, -1, -1];
+
     fn a_path_or_an_import_finds_the_hosts_macro(x) {
         let imported = { use twos::value; value!() };
         let by_module = { use twos as chosen; chosen::value!() };
@@ -75,8 +122,8 @@ sevens! {
 
     fn methods_call_marked_macros(x) {
         let next = |n: i32| n + 1;
-        [Counter(x, next).advanced(next), x.total()]
-    } => [11, 29];
+        [Counter(x, next).advanced(next), x.total(), Doubling(x) + 1]
+    } => [11, 29, 16];
 
     and quotes_call_macros, a_fault_in_a_macro_has_the_hosts_line_and_message
 }

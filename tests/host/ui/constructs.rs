@@ -34,13 +34,13 @@ macro_rules! twice {
 
 #[device]
 fn unknown_macro(n: u32) -> u32 {
-    twice!(n) //~ cannot look inside the macro `twice!`: make it a `#[device]` function
+    twice!(n) //~ mark its definition with `#[device]`
 }
 
 #[device]
 fn conditional() {
-    #[cfg(test)] //~ use `if cfg!(..)`
-    let _ = 1;
+    #[cfg(unix)]
+    let _ = format!(""); //~ kernels have no `format!`
 }
 
 #[device]

@@ -1,4 +1,4 @@
-//! Kernels know a macro, a derive or an operator by its name, so that name must mean std's.
+//! Kernels know a macro, a derive or an operator by its name, so that name must mean std's. Any other macro is marked.
 #![allow(warnings)]
 use terrane::prelude::*;
 
@@ -24,10 +24,13 @@ fn renamed(x: u32) {
     assert_eq!(x, 1); //~ `assert_eq` is ambiguous
 }
 
-#[device]
-fn in_the_body(x: u32) {
+mod beside_the_function {
     macro_rules! assert { ($holds:expr) => {}; }
-    assert!(x > 0); //~ `assert` is ambiguous
+
+    #[terrane::device]
+    fn checked(x: u32) {
+        assert!(x > 0); //~ `assert` is ambiguous
+    }
 }
 
 mod renamed_derive {
@@ -54,4 +57,87 @@ mod own_trait {
     impl Not for Flag { //~ `Not` is ambiguous
         fn not(self) -> bool { true }
     }
+}
+
+mod unmarked {
+    use terrane::prelude::*;
+
+    macro_rules! nothing { ($($any:tt)*) => {}; }
+    macro_rules! leave { ($($any:tt)*) => { unreachable!() }; }
+
+    #[device]
+    macro_rules! inner { ($x:expr) => { $x + 1 }; }
+    macro_rules! outer { (0) => { 0 }; ($($all:tt)*) => { inner!($($all)*) }; }
+
+    #[device]
+    fn swallowed(x: u32) {
+        nothing!(x); //~ mark its definition with `#[device]`
+        nothing!(x);
+    }
+
+    #[device]
+    fn diverging() {
+        leave!(); //~ mark its definition with `#[device]`
+    }
+
+    #[device]
+    fn passed_on() -> u32 {
+        outer!(0) //~ mark its definition with `#[device]`
+    }
+
+    #[kernel]
+    fn caller(out: &mut [u32]) {
+        swallowed(1);
+        out[0] = passed_on();
+    }
+
+    #[device]
+    nothing!(); //~ not on its call
+}
+
+mod mistakes {
+    use terrane::prelude::*;
+
+    const limit: u32 = 1;
+
+    #[device]
+    macro_rules! one { () => { 1 }; }
+
+    #[device]
+    fn wrong_type() -> bool {
+        let flag: bool = 1u8; //~ mismatched types
+        one!() > 0
+    }
+
+    #[device]
+    fn heap() {
+        macro_rules! list { () => { vec![1] }; }
+        list!(); //~ no `vec!`
+    }
+
+    #[device]
+    fn refusing() {
+        macro_rules! refuse { () => { compile_error!("no") }; } //~ no
+        refuse!();
+    }
+
+    #[device]
+    fn lower_case_constant(x: u32) -> u32 {
+        macro_rules! is_limit { () => { match x { limit => 1, _ => 0 } }; }
+        is_limit!() //~~ cannot shadow constants
+    }
+
+    #[kernel(crate = "terrane")] //~ write `crate = library::terrane`
+    fn quoted_path() {}
+
+    macro_rules! writer {
+        ($value:expr) => {
+            #[device]
+            fn written() -> u32 {
+                macro_rules! kind { ($t:ty) => { 1 }; ($e:expr) => { 2 }; }
+                kind!($value) //~ several rules of this macro could take a fragment
+            }
+        };
+    }
+    writer!(limit);
 }

@@ -36,11 +36,21 @@ impl Function<'_> {
     }
 
     /// A block that expands to the twin's.
-    pub(super) fn defer(&self, block: &Block, result: Option<&Type>, gated_twin: Option<&Ident>) -> TokenStream {
+    pub(super) fn defer(
+        &self,
+        block: &Block,
+        result: Option<&Type>,
+        gated_twin: Option<&Ident>,
+    ) -> TokenStream {
         let mut closures = Vec::new();
         add_closures(self.signature.inputs.to_token_stream(), &self.outer_closures, &mut closures);
         let twin = DeferredTwin {
-            attrs: self.attrs.iter().filter(|attr| matches!(attr.style, syn::AttrStyle::Outer)).cloned().collect(),
+            attrs: self
+                .attrs
+                .iter()
+                .filter(|attr| matches!(attr.style, syn::AttrStyle::Outer))
+                .cloned()
+                .collect(),
             signature: self.signature.clone(),
             owner: self.owner,
             options: self.options.clone(),
@@ -90,7 +100,8 @@ impl DeferredTwin {
 
 impl ToTokens for DeferredTwin {
     fn to_tokens(&self, tokens: &mut TokenStream) {
-        let Self { attrs, signature, owner, options, outer_closures, implemented_trait, result, gated_twin } = self;
+        let Self { attrs, signature, owner, options, outer_closures, implemented_trait, result, gated_twin } =
+            self;
         let owner = OWNERS.iter().position(|known| known == owner);
         let options = options.as_ref().map(|KernelOptions { fast_math, contract, bounds }| {
             let flags = [fast_math.then(|| quote!(fast_math,)), contract.then(|| quote!(contract,))];

@@ -87,7 +87,9 @@ fn starts_with_token(kind: Kind, first: &[TokenTree]) -> bool {
 fn parsed_length(kind: Kind, input: &[TokenTree]) -> Option<usize> {
     match (kind, untag(&input[0])) {
         (Kind::Ident | Kind::Lifetime | Kind::Tt, _) => return Some(token::first(input).len()),
-        (Kind::Stmt, Some((Kind::Item | Kind::Stmt, _))) | (Kind::Vis, Some((Kind::Vis, _))) => return Some(1),
+        (Kind::Stmt, Some((Kind::Item | Kind::Stmt, _))) | (Kind::Vis, Some((Kind::Vis, _))) => {
+            return Some(1);
+        }
         (Kind::Vis, Some(_)) => return Some(0),
         _ => {}
     }

@@ -102,7 +102,9 @@ pub fn flatten_untagged(stream: TokenStream) -> TokenStream {
     for tree in stream {
         match &tree {
             TokenTree::Group(group) if is_untagged(&tree) => output.extend(flatten_untagged(group.stream())),
-            TokenTree::Group(group) => output.extend([tokens::refilled(group, flatten_untagged(group.stream()))]),
+            TokenTree::Group(group) => {
+                output.extend([tokens::refilled(group, flatten_untagged(group.stream()))])
+            }
             _ => output.extend([tree]),
         }
     }
@@ -152,10 +154,12 @@ fn lowered(kind: Kind, contents: TokenStream, group: &Group, next: Option<&Token
         Kind::Expr | Kind::Expr2021 | Kind::Literal => grouped(Delimiter::None, contents),
         Kind::Ty => grouped(Delimiter::None, invisible_groups::with_turbofish(&contents).unwrap_or(contents)),
         Kind::Path => invisible_groups::with_turbofish(&contents).unwrap_or(contents),
-        Kind::Pat | Kind::PatParam => match syn::Pat::parse_multi_with_leading_vert.parse2(contents.clone()) {
-            Ok(syn::Pat::Or(_) | syn::Pat::Range(_)) => grouped(Delimiter::Parenthesis, contents),
-            _ => contents,
-        },
+        Kind::Pat | Kind::PatParam => {
+            match syn::Pat::parse_multi_with_leading_vert.parse2(contents.clone()) {
+                Ok(syn::Pat::Or(_) | syn::Pat::Range(_)) => grouped(Delimiter::Parenthesis, contents),
+                _ => contents,
+            }
+        }
         Kind::Stmt => invisible_groups::ended_statement(contents, next),
         Kind::Block => invisible_groups::with_own_braces(&contents).unwrap_or(contents),
         Kind::Ident | Kind::Item | Kind::Lifetime | Kind::Meta | Kind::Tt | Kind::Vis => contents,

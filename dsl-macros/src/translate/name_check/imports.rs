@@ -57,6 +57,6 @@ pub fn check_macro(path: &syn::Path) -> TokenStream {
         }
         _ => quote!(""),
     };
-    let import = path.get_ident().is_none().then(|| quote_spanned!(span=> use #path;));
+    let import = path.get_ident().is_none().then(|| names::all_at(quote!(use #path;), names::generated));
     quote_spanned!(span=> if false { #import { use #rt::macros::#name::*; #name!(#arguments); } };)
 }
