@@ -10,6 +10,12 @@ pub use crate::launch::{
 };
 pub use crate::memory::DeviceSlice;
 pub use crate::tree::*;
+pub use terrane_macros::{resume, resume_with_cfg};
+
+#[path = "dead_code.rs"]
+pub mod dead_code;
+#[path = "second_stage.rs"]
+pub mod second_stage;
 
 pub mod tree {
     pub use crate::tree::*;

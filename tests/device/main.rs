@@ -18,6 +18,7 @@ mod checker;
 mod compiler;
 mod language;
 mod library;
+mod macros;
 mod maths;
 mod regressions;
 mod runtime;
@@ -34,6 +35,7 @@ fn main() -> std::process::ExitCode {
         compiler::tests(),
         language::tests(),
         library::tests(),
+        macros::tests(),
         maths::tests(),
         regressions::tests(),
         runtime::tests(),

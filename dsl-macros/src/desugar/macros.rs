@@ -29,8 +29,8 @@ pub fn rewrite(name: &str, call: &Macro, span: Span) -> syn::Result<Expr> {
         }
         _ => {
             let message = format!(
-                "kernels cannot look inside the macro `{name}!`: make it a `#[device]` function, or have it write the \
-                 whole kernel. They know `printf!`, the `print!`, `assert!` and `panic!` families, `dbg!` and `matches!`"
+                "kernels have no `{name}!`: of std's macros they know the `print!`, `assert!` and `panic!` families, \
+                 `dbg!` and `matches!`"
             );
             return Err(syn::Error::new_spanned(&call.path, message));
         }
@@ -122,8 +122,8 @@ fn parse_argument(input: ParseStream) -> syn::Result<Expr> {
 /// The text of a macro's only argument, on one line.
 fn source_text(call: &Macro, argument: &Expr) -> String {
     match call.delimiter.span().join().source_text() {
-        // With a `$`, it is the text of a `macro_rules!` and not what was passed.
-        Some(delimited) if delimited.len() > 1 && !delimited.contains('$') => {
+        // With a `$`, it is the text of a `macro_rules!` and not what was passed. In an expansion, it is a macro's name.
+        Some(delimited) if delimited.starts_with(['(', '[', '{']) && !delimited.contains('$') => {
             let text = delimited[1..delimited.len() - 1].trim().trim_end_matches(',');
             let lines: Vec<&str> = text.lines().map(str::trim).collect();
             lines.join(" ")

@@ -4,21 +4,31 @@
 
 use std::sync::LazyLock;
 
-use super::command_line::{ARGUMENTS, option_value, suffixes};
-use super::source;
+use super::command_line::{ARGUMENTS, crate_root, option_value, suffixes};
+use super::{forbidden_lints, source};
 
 struct Lint {
     level: &'static str,
     name: String,
 }
 
-static LINTS: LazyLock<Vec<Lint>> = LazyLock::new(|| {
-    let root_code = super::command_line::crate_root().map(source::read_code).unwrap_or_default();
-    lints_in(&ARGUMENTS, &root_code)
-});
+static ROOT_CODE: LazyLock<String> =
+    LazyLock::new(|| crate_root().map(source::read_code).unwrap_or_default());
 
+static LINTS: LazyLock<Vec<Lint>> = LazyLock::new(|| lints_in(&ARGUMENTS, &ROOT_CODE));
+
+pub fn sets_recursion_limit() -> bool {
+    static SETS: LazyLock<bool> = LazyLock::new(|| ROOT_CODE.contains("recursion_limit"));
+    *SETS
+}
+
+/// Whether any part of the crate forbids a lint by name.
 pub fn is_forbidden(name: &str) -> bool {
-    LINTS.iter().any(|lint| lint.name == name && lint.level == "forbid")
+    forbidden_lints::all().contains(name)
+}
+
+pub(super) fn forbidden_by_command_line() -> impl Iterator<Item = String> {
+    lints_in(&ARGUMENTS, "").into_iter().filter(|lint| lint.level == "forbid").map(|lint| lint.name)
 }
 
 /// Whether the crate asks for a lint by name, at any level.

@@ -264,5 +264,6 @@ fn trait_definition(definition: &mut ItemTrait, origin: Origin) -> syn::Result<T
 /// Without it, an unmarked `impl` could override a default method on the host while kernels kept the default. rustc shows
 /// its name if either the `impl` or the trait is not marked.
 fn proof_of_device_impl() -> TokenStream {
-    quote!(#[doc(hidden)] #[allow(dead_code)] fn this_impl_must_be_marked_device_like_its_trait_but_a_foreign_trait_needs_include_module() where Self: ::core::marker::Sized)
+    let allow = lints::allow(&["dead_code"]);
+    quote!(#[doc(hidden)] #allow fn this_impl_must_be_marked_device_like_its_trait_but_a_foreign_trait_needs_include_module() where Self: ::core::marker::Sized)
 }

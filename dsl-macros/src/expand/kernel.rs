@@ -142,6 +142,7 @@ fn host_functions(kernel: &ItemFn) -> syn::Result<TokenStream> {
     let terrane = names::terrane_at(Span::call_site());
     let cfgs = attributes::cfgs(&kernel.attrs);
     let allow = lints::allow_all();
+    let allow_arguments = lints::allow_arguments(of_launch.len() + 2);
     let name = &kernel.sig.ident;
     let unsafety = &kernel.sig.unsafety;
     let lifetime = launch_lifetime();
@@ -151,7 +152,7 @@ fn host_functions(kernel: &ItemFn) -> syn::Result<TokenStream> {
     let named = names::hidden("named");
     let target = names::hidden("target");
     Ok(quote! {
-        #cfgs #allow impl #name {
+        #cfgs #allow #allow_arguments impl #name {
             /// Queues the kernel on a device or stream. A fault shows at the next wait.
             #[inline]
             pub #unsafety fn launch<#lifetime, #generic_params>(

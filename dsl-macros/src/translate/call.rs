@@ -4,7 +4,7 @@
 //! for the original. Its return type leads to the callee's tree and facts, and a probe turns it back into the result.
 
 use proc_macro2::{Ident, Span, TokenStream};
-use quote::{ToTokens, quote};
+use quote::quote;
 use syn::punctuated::Punctuated;
 use syn::{Expr, ExprPath, Token};
 
@@ -111,8 +111,8 @@ impl Translator {
     /// Turns the call of a twin into its result, and gives the fact of the callee. The library's names need no check.
     fn unchecked_call(&mut self, call: &mut Expr, span: Span) -> Id {
         let slot = self.slots.plain(span);
-        *call = Expr::Verbatim(call_on(&slot, "call", call.to_token_stream()));
-        hide_expected_type(call, span);
+        *call = Expr::Verbatim(super::dead_code::held_result(&slot, &call));
+        super::dead_code::reveal_result(call, span);
         self.fact_from(&slot, "callee")
     }
 

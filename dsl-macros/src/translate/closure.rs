@@ -10,7 +10,6 @@ use syn::{Expr, Pat, ReturnType};
 use super::Translator;
 use super::probe::{prepend, slots};
 use super::tree::{self, Id, optional};
-use crate::common::names;
 
 impl Translator {
     pub(super) fn closure(&mut self, expr: &mut Expr, span: Span) -> Id {
@@ -47,8 +46,8 @@ impl Translator {
         }
         let (packing, copy) = self.slots.pack_extras(copy, first);
         // The call makes the rest unreachable, so that rustc does not check its borrows.
-        let rt = names::rt();
-        *closure.body = Expr::Verbatim(quote!({ #rt::never(); #copy }));
+        let dead = super::dead_code::from_here();
+        *closure.body = Expr::Verbatim(quote!({ #dead #copy }));
         let mut before = captured.before;
         before.extend(packing);
         if is_argument {

@@ -37,7 +37,10 @@ impl Translator {
         // Changing a field, an element or what a pointer points at leaves the rest of the base as it is.
         let base_access = access.min(Access::Inside);
         match expr {
-            Expr::Paren(paren) => self.parenthesised(&mut paren.expr, access, span),
+            Expr::Paren(paren) => {
+                super::dead_code::own_parentheses(paren);
+                self.parenthesised(&mut paren.expr, access, span)
+            }
             Expr::Group(group) => {
                 let id = self.place(&mut group.expr, access);
                 *expr = Expr::Verbatim(quote_spanned!(names::generated(span)=> (#group)));

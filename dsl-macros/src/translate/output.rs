@@ -9,7 +9,7 @@ use syn::spanned::Spanned;
 
 use super::name_check::{method, missing};
 use super::tree::{Id, optional};
-use super::{Origin, Translator, params_slot};
+use super::{Origin, Translator, dead_code, params_slot};
 use crate::common::names;
 use crate::environment::command_line;
 use crate::parse::attributes::Inline;
@@ -162,26 +162,24 @@ impl Translator {
         let params = params_slot();
         let return_type = result.map(|ty| quote!(-> #ty));
         let table = names::hidden_label("'table");
-        let dead = names::hidden_label("'dead");
+        let dead = dead_code::from_here();
         // The dead `break` out of the table ties the two slots to the twin's signature before the copy is checked.
+        let tie = dead_code::skipped(quote!(break #table (&[] as &[#rt::Fact], #params, #result_slot);));
+        let copy = dead_code::skipped(quote! {
+            #result_slot.returns(|| #return_type {
+                #dead
+                #capture_groups
+                #copy
+            });
+            #epilogue
+        });
         quote!(#table: {
             let #params = #rt::slot();
             let #result_slot = #rt::slot();
-            #dead: {
-                break #dead;
-                break #table (&[] as &[#rt::Fact], #params, #result_slot);
-            }
+            #tie
             let #gate = #gate_value;
             #declarations
-            #dead: {
-                break #dead;
-                #result_slot.returns(|| #return_type {
-                    #rt::never();
-                    #capture_groups
-                    #copy
-                });
-                #epilogue
-            }
+            #copy
             (&[#facts] as &[#rt::Fact], #params, #result_slot)
         })
     }

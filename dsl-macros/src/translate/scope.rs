@@ -9,6 +9,7 @@ use quote::{format_ident, quote};
 use syn::ext::IdentExt;
 
 use super::tree::Id;
+use crate::common::{lints, tokens};
 
 /// The most that a use can do to a variable. The tree's `Access` explains them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -21,18 +22,14 @@ pub enum Access {
 /// A name with its hygiene: two that are spelt alike may still differ, if different macros wrote them.
 struct Name {
     spelling: String,
-    /// rustc's number for the macro expansion that wrote the name. Only a span's `Debug` text has it, as in `#3 bytes(..)`.
+    /// rustc's number for the macro expansion that wrote the name.
     context: Option<String>,
     span: Span,
 }
 
 impl Name {
     fn of(ident: &Ident) -> Self {
-        let debug_text = format!("{:?}", ident.span().unwrap());
-        let context = match debug_text.split_once(' ') {
-            Some((first_word, _)) if first_word.starts_with('#') => Some(first_word.to_owned()),
-            _ => None,
-        };
+        let context = tokens::context(ident.span());
         Self { spelling: ident.unraw().to_string(), context, span: ident.span() }
     }
 
@@ -86,6 +83,16 @@ pub struct Scopes {
     local_count: Id,
     label_count: Id,
     closure_count: usize,
+    hidden_context: HiddenContext,
+}
+
+/// The context of the names that the user's code cannot see.
+struct HiddenContext(Option<String>);
+
+impl Default for HiddenContext {
+    fn default() -> Self {
+        Self(tokens::context(Span::mixed_site()))
+    }
 }
 
 /// Variables.
@@ -121,9 +128,15 @@ impl Scopes {
         id
     }
 
-    /// Whether a variable of this spelling is in scope.
+    /// Whether a variable of this spelling is in scope. A hidden name sees only hidden variables.
     pub fn has(&self, ident: &Ident) -> bool {
-        !self.spelt(&ident.unraw().to_string()).is_empty()
+        let candidates = self.spelt(&ident.unraw().to_string());
+        if candidates.is_empty() {
+            return false;
+        }
+        let used = Name::of(ident);
+        let is_hidden = used.context.is_some() && used.context == self.hidden_context.0;
+        !is_hidden || candidates.iter().any(|local| local.name.is_surely(&used))
     }
 
     /// Finds the variable of a name, and notes that the open closures capture it.
@@ -137,7 +150,9 @@ impl Scopes {
             return Some(Resolution::Known(id));
         }
         // Each candidate's id is bound to a name with that candidate's hygiene, and then read with the use's.
-        let with_hygiene = |span| format_ident!("{}__is_hidden_by_macro_hygiene", used.spelling, span = span);
+        let with_hygiene = |span| {
+            format_ident!("__hidden_by_macro_hygiene_{}", used.spelling.trim_matches('_'), span = span)
+        };
         let bindings = candidates.iter().map(|local| with_hygiene(local.name.span));
         let ids: Vec<Id> = candidates.iter().map(|local| local.id).collect();
         let read = with_hygiene(used.span);
@@ -261,6 +276,20 @@ impl Scopes {
 }
 
 /// A variable's name in the copy, which cannot bind `self`.
+///
+/// Lints find a variable unread if a closure's unreachable body captures it, unless it starts with an underscore.
 pub fn name_in_copy(name: &Ident) -> Ident {
-    if name == "self" { Ident::new("__self", name.span()) } else { name.clone() }
+    if name == "self" {
+        return Ident::new("__self", name.span());
+    }
+    let spelling = name.unraw().to_string();
+    // The macros' own variables are also named by code that is not translated.
+    if !lints::is_strict()
+        || spelling.starts_with("__")
+        || Name::of(name).context == HiddenContext::default().0
+    {
+        return name.clone();
+    }
+    let word = spelling.trim_start_matches('_');
+    format_ident!("__variable{}_{word}", spelling.len() - word.len(), span = name.span())
 }

@@ -4,7 +4,7 @@ mod device_copy;
 mod device_type;
 mod std_traits;
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
 use proc_macro2::{Ident, TokenStream};
 use quote::{ToTokens, quote};
@@ -62,14 +62,16 @@ fn copy_bounds() -> syn::WherePredicate {
 
 /// The derive for one of std's types, which the input mirrors.
 pub fn foreign(input: &DeriveInput) -> syn::Result<TokenStream> {
-    implementations(&DataType::parse(input)?, &derive_list::in_attributes(&input.attrs))
+    let derives = derive_list::in_attributes(&input.attrs).into_iter().map(|name| (name, TokenStream::new()));
+    implementations(&DataType::parse(input)?, &derives.collect())
 }
 
-fn implementations(data: &DataType, derives: &BTreeSet<String>) -> syn::Result<TokenStream> {
+fn implementations(data: &DataType, derives: &BTreeMap<String, TokenStream>) -> syn::Result<TokenStream> {
     let mut output = device_type::implement(data);
     output.extend(device_copy::implement(data));
-    for name in derives {
-        output.extend(std_traits::implement_twin(data, name)?);
+    for (name, cfg) in derives {
+        let twin = std_traits::implement_twin(data, name)?;
+        output.extend((!twin.is_empty()).then(|| quote!(#cfg #twin)));
     }
     Ok(output)
 }
@@ -89,7 +91,7 @@ fn generics_with_field_bound(data: &DataType, bound: &TokenStream) -> Generics {
     let mut generics = data.generics.clone();
     let predicates = &mut generics.make_where_clause().predicates;
     for ty in data.field_types() {
-        predicates.push(parse_quote!(for<'__any> #ty: #bound));
+        lints::add_bound_once(predicates, parse_quote!(for<'__any> #ty: #bound));
     }
     generics
 }

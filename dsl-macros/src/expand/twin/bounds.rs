@@ -9,13 +9,19 @@ use syn::visit_mut::{self, VisitMut};
 use syn::{Generics, Token, Type, TypeParamBound, WherePredicate, parse_quote};
 
 use super::type_parameters;
-use crate::common::{names, std_twins, syntax};
+use crate::common::{lints, names, std_twins, syntax};
 use crate::parse::closure_types::{self, ClosureTypes};
 use crate::resolve;
 use crate::translate::Origin;
 
 /// The generics of a twin, or of the `impl` that holds it.
 pub fn for_twin(written: &Generics, origin: Origin) -> Generics {
+    let mut generics = with_all_bounds(written, origin);
+    lints::quiet_generics(&mut generics);
+    generics
+}
+
+fn with_all_bounds(written: &Generics, origin: Origin) -> Generics {
     let mut generics = written.clone();
     if origin == Origin::User {
         type_parameters::require_sizes(&mut generics);
@@ -41,12 +47,13 @@ pub fn for_twin(written: &Generics, origin: Origin) -> Generics {
 
 /// The generics of a function's twin. A type parameter that only carries constants need not be a `DeviceType`.
 pub fn for_function(signature: &syn::Signature, body: &syn::Block) -> Generics {
-    let mut generics = for_twin(&signature.generics, Origin::User);
+    let mut generics = with_all_bounds(&signature.generics, Origin::User);
     for (param, written) in generics.type_params_mut().zip(signature.generics.type_params()) {
         if type_parameters::only_carries_constants(&written.ident, signature, body) {
             param.bounds = written.bounds.clone();
         }
     }
+    lints::quiet_generics(&mut generics);
     generics
 }
 
@@ -84,6 +91,10 @@ pub fn add_to_impl_traits(ty: &mut Type) -> bool {
     impl VisitMut for Bounder {
         fn visit_type_mut(&mut self, ty: &mut Type) {
             visit_mut::visit_type_mut(self, ty);
+            // The user's parentheses would seem needless around ours.
+            if let Type::Paren(paren) = ty {
+                paren.paren_token = syn::token::Paren(names::generated(paren.paren_token.span.join()));
+            }
             let Type::ImplTrait(opaque) = ty else { return };
             self.found = true;
             if !closure_types::has_fn_bound(&opaque.bounds) {

@@ -11,7 +11,7 @@ use syn::{Block, Signature};
 
 use crate::common::{lints, names, syntax};
 use crate::expand::original::StripAttributes;
-use crate::translate::param_value;
+use crate::translate::{dead_code, param_value};
 
 pub struct ErrorGate {
     /// The function that goes beside the twin.
@@ -40,15 +40,15 @@ fn function(name: &Ident, signature: &Signature, body: &Block) -> TokenStream {
     let inputs = signature.inputs.iter();
     let output = if syntax::diverges(&signature.output) { None } else { Some(&signature.output) };
     let gate = names::hidden("gate");
-    let dead = names::hidden_label("'dead");
+    let uses = dead_code::use_parameters(&signature);
+    let dead = dead_code::from_here();
+    let body = dead_code::skipped(quote!(let _ = || #output { #dead #body };));
     quote! {
         #allow
         fn #name<#(#generic_params,)* __Gate>(#(#inputs,)* #gate: #rt::Slot<__Gate>) -> impl ::core::marker::Sized
         #where_clause {
-            #dead: {
-                break #dead;
-                let _ = || #output { #rt::never(); #body };
-            }
+            #uses
+            #body
             #rt::Leak(#gate)
         }
     }
@@ -59,5 +59,6 @@ fn value(function: &Ident, signature: &Signature) -> TokenStream {
     let gate = names::hidden("gate");
     let generics = syntax::generic_arguments(&signature.generics);
     let arguments = (0..signature.inputs.len()).map(param_value);
-    quote!(#rt::gate(|#gate| { #rt::never(); Self::#function::<#generics _>(#(#arguments,)* #gate) }))
+    let dead = dead_code::from_here();
+    quote!(#rt::gate(|#gate| { #dead Self::#function::<#generics _>(#(#arguments,)* #gate) }))
 }

@@ -14,6 +14,7 @@
 //! the same name, which follows its imports. A method's twin is another method, `name__must_be_marked_device`.
 
 pub mod bounds;
+pub mod deferred;
 mod error_gate;
 pub mod lone_method;
 pub mod opaque_result;
@@ -104,7 +105,7 @@ impl<'a> Function<'a> {
         let twin = self.twin(&format_ident!("twin"), &parse_quote!(pub))?;
         let allow = lints::allow_all();
         let cfgs = attributes::cfgs(self.attrs);
-        let name = &self.signature.ident;
+        let name = names::as_generated(&self.signature.ident);
         Ok(quote! {
             #cfgs #docs #allow #visibility struct #name {}
             #cfgs #allow impl #name {
@@ -148,7 +149,9 @@ impl<'a> Function<'a> {
     }
 
     fn twin(&self, name: &Ident, visibility: &Visibility) -> syn::Result<TokenStream> {
-        check::function(self.signature, self.block())?;
+        let name = &names::as_generated(name);
+        let deferred = self.deferred_block();
+        check::function(self.signature, self.block().filter(|_| deferred.is_none()))?;
 
         let mut generics = self.generics();
         let mut inputs = self.signature.inputs.clone();
@@ -162,7 +165,9 @@ impl<'a> Function<'a> {
         let is_opaque = bounds::add_to_impl_traits(&mut result);
 
         // A trait has no room for the gate's function.
-        let has_room = matches!(self.owner, Owner::Module | Owner::Type);
+        // And lints find that its unreachable closure never reads what it takes.
+        let has_room =
+            matches!(self.owner, Owner::Module | Owner::Type) && lints::may_allow("unused_assignments");
         let gate = match self.block() {
             Some(block) if has_room && self.origin == Origin::User && !is_opaque => {
                 Some(ErrorGate::new(name, self.signature, block))
@@ -170,11 +175,16 @@ impl<'a> Function<'a> {
             _ => None,
         };
         let can_write_result = !is_opaque && !syntax::diverges(&self.signature.output);
-        let body = self.twin_body(can_write_result.then_some(&result), gate.as_ref())?;
+        let written_result = can_write_result.then_some(&result);
+        let body = match deferred {
+            Some(block) => self.defer(block, written_result, gate.as_ref().map(|_| name)),
+            None => self.twin_body(written_result, gate.as_ref())?,
+        };
 
         let rt = names::rt();
         let cfgs = attributes::cfgs(self.attrs);
         let allow = lints::allow_all();
+        let allow_bounds = lints::allow_twin_bounds(&result);
         // So that only a crate which uses a twin compiles it.
         let inline = (!matches!(self.code, Code::Absent)).then(|| quote!(#[inline]));
         let marker = if self.carries_marker { method::trait_method_marker() } else { None };
@@ -184,7 +194,7 @@ impl<'a> Function<'a> {
         let where_clause = &generics.where_clause;
         let gate_function = gate.map(|ErrorGate { function, .. }| quote!(#cfgs #function));
         Ok(quote! {
-            #cfgs #allow #inline #marker #[doc(hidden)]
+            #cfgs #allow #allow_bounds #inline #marker #[doc(hidden)]
             #visibility #unsafety fn #name #generics(#(#params),*)
                 -> #rt::Call<#result, impl #rt::Callee, #method_type, #generic_list>
             #where_clause #body

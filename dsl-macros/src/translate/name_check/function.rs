@@ -7,11 +7,10 @@ use quote::{quote, quote_spanned};
 use syn::Expr;
 
 use crate::common::{lints, names, syntax};
-use crate::environment::command_line;
 use crate::translate::call::Arguments;
-use crate::translate::probe::{call_on, hide_expected_type, slots};
+use crate::translate::probe::{call_on, slots};
 use crate::translate::tree::Id;
-use crate::translate::{Origin, Translator, param_value};
+use crate::translate::{Origin, Translator, dead_code, param_value};
 
 impl Translator {
     /// Makes the first fact the identity of the free function with this signature.
@@ -22,14 +21,15 @@ impl Translator {
         let arguments = (0..signature.inputs.len()).map(param_value);
         let unsafety = signature.unsafety.map(|_| quote!(unsafe));
         // Only a call gives rustc the type of an `impl Trait` parameter.
-        self.epilogue.extend(quote!(#unsafety { #slot.value(#name::<#generics>)(#(#arguments),*); };));
+        let call =
+            dead_code::as_argument(quote!(#slot.value(#name::<#generics>)(#(#arguments),*)), slot.span());
+        self.epilogue.extend(quote!(#unsafety { let _ = #call; };));
         self.fact_from(&slot, "original");
     }
 
     /// Whether the host calls a function by this path. What `?` and `ptx!` call is only a twin.
     pub(in crate::translate) fn has_original(&self, function: &syn::ExprPath) -> bool {
-        let module = function.path.segments.iter().take(2).map(|segment| segment.ident.to_string());
-        self.origin == Origin::User && !module.eq([command_line::terrane_name(), "__private"])
+        self.origin == Origin::User && !names::is_in_rt(&function.path)
     }
 
     /// Turns the call of a twin into its result, and gives the fact of the callee. `twin` is the twin's slot.
@@ -53,21 +53,26 @@ impl Translator {
             }
             // The same types go in and come out, so that rustc infers the original's generics as it did the twin's.
             let allow = lints::allow_deprecations();
-            checks.extend(quote_spanned!(span=> #allow #call.beside(#original_slot.value(#original)(#stand_ins)).__agree();));
+            let result = dead_code::as_argument(
+                quote_spanned!(span=> #original_slot.value(#original)(#stand_ins)),
+                span,
+            );
+            checks.extend(quote_spanned!(span=> #allow #call.beside(#result).__agree();));
             self.add_fact(call_on(&slot, "named_callee", quote!(#twin, #original_slot)))
         } else {
             self.fact_from(&slot, "callee")
         };
         let before = &arguments.before;
         let locals = slots::declare_locals(&arguments.slots, &slot);
+        let held = dead_code::held_result(&slot, &call);
         *expr = Expr::Verbatim(quote_spanned!(span=> {
             #before
             #locals
             let #call = #expr;
             #checks
-            #slot.call(#call)
+            #held
         }));
-        hide_expected_type(expr, span);
+        dead_code::reveal_result(expr, span);
         fact
     }
 }

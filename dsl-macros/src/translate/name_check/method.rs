@@ -21,11 +21,11 @@ use crate::common::std_twins::STD_TRAITS;
 use crate::common::{names, syntax};
 use crate::environment::{command_line, lint_levels, source};
 use crate::parse::attributes;
-use crate::translate::Translator;
 use crate::translate::call::Arguments;
 use crate::translate::probe::place::TypedPlace;
-use crate::translate::probe::{hide_expected_type, slots};
+use crate::translate::probe::slots;
 use crate::translate::tree::Id;
+use crate::translate::{Translator, dead_code};
 
 const UNARY_OPERATORS: &[&str] = &["neg", "not"];
 
@@ -75,12 +75,12 @@ pub(in crate::translate) fn decoys(methods: &BTreeSet<Ident>) -> TokenStream {
     let mut decoys = Vec::new();
     for mut name in methods.iter().cloned() {
         name.set_span(Span::call_site());
-        decoys.push(quote!(fn #name(self) -> Decoy { Decoy }));
+        decoys.push(quote!(fn #name(self: Self) -> Decoy { Decoy }));
     }
     let rt = names::rt();
     quote! {
         mod __decoys {
-            pub use #rt::lookup::TheHostCallsAMethodThatIsNotMarkedDevice as Decoy;
+            pub(super) use #rt::lookup::TheHostCallsAMethodThatIsNotMarkedDevice as Decoy;
 
             pub trait TheOtherMethodMustBeMarkedDevice: ::core::marker::Sized { #(#decoys)* }
             impl<T> TheOtherMethodMustBeMarkedDevice for T {}
@@ -149,6 +149,7 @@ impl Translator {
             }
         });
         let result = names::hidden_at("result", span);
+        let held = dead_code::held_result(&slot, &call);
         *expr = syn::Expr::Verbatim(quote_spanned!(span=> {
             #expect_marker
             let #result = {
@@ -157,11 +158,11 @@ impl Translator {
                 let #call = #expr;
                 #receiver_probe
                 #checks
-                #slot.call(#call)
+                #held
             };
             #result
         }));
-        hide_expected_type(expr, span);
+        dead_code::reveal_result(expr, span);
         self.fact_from(&slot, "callee")
     }
 
@@ -234,23 +235,25 @@ impl MethodCall<'_> {
     fn call_by_name(&self, call: &Ident, receiver: TokenStream) -> TokenStream {
         let Self { name, turbofish, .. } = self;
         let stand_ins = self.arguments.stand_ins();
-        quote_spanned!(call.span()=> #call.beside(#receiver.#name #turbofish(#stand_ins)).__agree();)
+        let result = quote_spanned!(call.span()=> #receiver.#name #turbofish(#stand_ins));
+        let result = dead_code::as_argument(result, call.span());
+        quote_spanned!(call.span()=> #call.beside(#result).__agree();)
     }
 
     /// Imports the traits in one of the runtime's modules. The tokens are the user's, so that the lint applies.
     fn import(&self, module: &str, must_be_used: bool) -> TokenStream {
         let span = self.name.span();
-        let terrane = Ident::new(command_line::terrane_name(), span);
+        let terrane = names::terrane_with_span(span);
         let module = Ident::new(module, span);
         let lint = must_be_used.then(|| quote_spanned!(span=> #[deny(unused_imports, reason = #REMEDY)]));
-        quote_spanned!(span=> #lint use ::#terrane::__private::#module::*;)
+        quote_spanned!(span=> #lint use #terrane::__private::#module::*;)
     }
 
     /// The third case: calls the name on a type that has only the operators.
     fn check_operator_in_scope(&self, call: &Ident) -> TokenStream {
         let name = &self.name;
         let operand = (self.arguments.slots.len() == 1).then(|| quote!(()));
-        quote_spanned!(call.span()=> #call.__operand().#name(#operand);)
+        quote_spanned!(call.span()=> let _ = #call.__operand().#name(#operand);)
     }
 
     fn may_be_operator(&self) -> bool {

@@ -137,7 +137,7 @@ impl Slots {
     /// Statements that make the closure around them capture each group whole, which is quicker than field by field.
     pub fn capture_groups(&self) -> TokenStream {
         let groups = self.groups.variables();
-        quote!(#(&#groups;)*)
+        quote!(#(let _ = &#groups;)*)
     }
 }
 
