@@ -20,12 +20,16 @@ pub const STD_TRAITS: &[&str] = &[
 ];
 
 /// The modules of std whose functions have twins, and those functions.
-const STD_FUNCTIONS: [(&str, &[&str]); 7] = [
+#[rustfmt::skip]
+const STD_FUNCTIONS: [(&str, &[&str]); 8] = [
     ("mem", &["swap", "replace", "take", "size_of", "align_of", "drop", "transmute"]),
     ("cmp", &["min", "max"]),
     ("array", &["from_fn"]),
     ("iter", &["zip", "once", "repeat", "repeat_n", "repeat_with", "empty", "from_fn", "successors"]),
-    ("ptr", &["null", "null_mut", "read", "write", "from_ref", "from_mut"]),
+    ("ptr", &["null", "null_mut", "read", "write", "from_ref", "from_mut", "read_unaligned", "write_unaligned",
+        "write_bytes", "replace", "swap", "copy", "copy_nonoverlapping"]),
+    ("hint", &["black_box", "spin_loop", "cold_path", "select_unpredictable", "unreachable_unchecked",
+        "assert_unchecked"]),
     ("slice", &["from_raw_parts", "from_raw_parts_mut", "from_ref", "from_mut"]),
     ("convert", &["identity"]),
 ];

@@ -3,12 +3,12 @@
 //! Such a function needs no original. A method that is marked `#[plain]` is the reverse: it stays, and gets no twin.
 
 use proc_macro2::{Ident, TokenStream};
-use quote::{ToTokens, quote};
-use syn::{Attribute, ImplItem, Item, ItemImpl, ItemTrait, TraitItem, Visibility, parse_quote};
+use quote::{ToTokens, format_ident, quote};
+use syn::{Attribute, Expr, ExprMacro, ExprPath, ImplItem, ImplItemFn, Item, ItemImpl, ItemTrait, PathSegment, Stmt, TraitItem, Visibility, parse_quote};
 
 use super::device;
-use super::twin::{Code, Function, Owner, bounds};
-use crate::common::lints;
+use super::twin::{Code, Function, Owner, bounds, twin_param_name};
+use crate::common::{lints, names, syntax};
 use crate::parse::attributes;
 use crate::translate::Origin;
 
@@ -52,6 +52,14 @@ fn twin_only_trait(mut definition: ItemTrait) -> syn::Result<TokenStream> {
 }
 
 pub fn twin_only_impl(mut block: ItemImpl) -> syn::Result<TokenStream> {
+    pass_inline_to_methods(&mut block);
+    for item in &mut block.items {
+        if let ImplItem::Fn(method) = item
+            && let Some(twin) = shared_twin(method)?
+        {
+            *item = ImplItem::Verbatim(twin);
+        }
+    }
     let needs_twin = |item: &ImplItem| matches!(item, ImplItem::Fn(method) if !is_plain(&method.attrs));
     let (twinned, mut kept): (Vec<_>, Vec<_>) =
         std::mem::take(&mut block.items).into_iter().partition(needs_twin);
@@ -67,6 +75,43 @@ pub fn twin_only_impl(mut block: ItemImpl) -> syn::Result<TokenStream> {
     block.generics = bounds::for_twin(&block.generics, Origin::TwinOnly);
     let allow = lints::allow_all();
     Ok(quote!(#allow #block))
+}
+
+/// An `#[inline]` on an `impl` stands for one on each method.
+fn pass_inline_to_methods(block: &mut ItemImpl) {
+    let inline: Vec<Attribute> = block.attrs.extract_if(.., |attr| attr.path().is_ident("inline")).collect();
+    for item in &mut block.items {
+        if let ImplItem::Fn(method) = item {
+            method.attrs.extend(inline.iter().cloned());
+        }
+    }
+}
+
+/// The twin of a method whose body is `same_as!(path)`. It has no tree or facts, but leads to those of that function.
+fn shared_twin(method: &ImplItemFn) -> syn::Result<Option<TokenStream>> {
+    let call = match &method.block.stmts[..] {
+        [Stmt::Expr(Expr::Macro(ExprMacro { mac, .. }), None)] if mac.path.is_ident("same_as") => mac,
+        _ => return Ok(None),
+    };
+    let mut target: ExprPath = call.parse_body()?;
+    let is_associated = syntax::owner_name(&target.path).is_some_and(syntax::is_type_name);
+    let last = target.path.segments.last_mut().expect("a parsed path has a segment");
+    if is_associated {
+        last.ident = names::twin_method(&last.ident);
+    } else {
+        let arguments = std::mem::take(&mut last.arguments);
+        target.path.segments.push(PathSegment { ident: format_ident!("twin"), arguments });
+    }
+
+    let function = Function {
+        owner: Owner::LibraryTrait,
+        ..Function::new(&method.attrs, &method.sig, Code::Absent, Origin::TwinOnly)
+    };
+    let mut declaration: Vec<_> = function.method_twins(&Visibility::Inherited)?.into_iter().collect();
+    let _semicolon = declaration.pop();
+    let inputs = method.sig.inputs.iter().enumerate();
+    let arguments = inputs.map(|(index, input)| twin_param_name(index, input));
+    Ok(Some(quote!(#[inline] #(#declaration)* { crate::lang::overload::same_callee(#target(#(#arguments),*)) })))
 }
 
 fn is_plain(attrs: &[Attribute]) -> bool {

@@ -30,6 +30,8 @@ intrinsics! {
 
     [Convert] fn convert<T, U>(value: T) -> U;
     [Transmute] fn transmute<T, U>(value: T) -> U;
+    [ReadUnaligned] fn read_unaligned<T>(from: *const T) -> T;
+    [WriteUnaligned] fn write_unaligned<T>(to: *const T, value: T) -> ();
     [Swap] fn swap<T>(a: &mut T, b: &mut T) -> ();
     [Discriminant] fn discriminant<T>(value: &T) -> i128;
     [Uninit] fn uninit<T>() -> T;

@@ -2,7 +2,8 @@
 //!
 //! All of it is Rust, on the few functions in [`intrinsics`]. `#[library]` marks what also runs on the
 //! host. `#[twin]` marks what std already has there, so that only the twin is kept. In a twin, `host!(..)`
-//! is a value that the host computes, and `require!(holds, "message {}", a)` is a cheap assertion.
+//! is a value that the host computes, and `require!(holds, "message {}", a)` is a cheap assertion. A method
+//! whose body is `same_as!(path)` shares the twin of that function, and so costs little to compile.
 //! `#[in_launch]` marks what is written as a twin and panics on the host.
 
 #[warn(missing_docs)]
@@ -12,9 +13,11 @@ mod character;
 mod cmp;
 mod compound;
 mod convert;
+pub mod crates;
 mod float;
 #[cfg(feature = "half-2")]
 mod half;
+pub mod hint;
 mod index;
 mod integer;
 pub mod intrinsics;
@@ -25,6 +28,7 @@ mod number;
 mod ops;
 mod option;
 mod outside;
+mod overload;
 mod pointer;
 pub mod printf;
 mod range;
@@ -40,12 +44,13 @@ mod views;
 pub mod warp;
 #[warn(missing_docs)]
 pub mod wide;
+mod wrapping;
 
 pub use block::{
     DynamicShared, dynamic_shared, sync_grid, sync_threads_all, sync_threads_any, sync_threads_count,
 };
 pub use index::{IndexMutIsMarked, IndexMutIsMissing, IndexMutProbe};
-pub use math::Float;
+pub use math::{Float, FloatConstants};
 pub use number::Scalar;
 pub use result::{branch, from_residual};
 pub use thread::{
@@ -64,6 +69,8 @@ use require;
 
 /// The twins of std's traits, and the traits that hold the twins of its inherent methods.
 pub mod twins {
+    pub use super::crates;
+
     macro_rules! twins {
         ($($module:ident: $($name:ident)*;)*) => {
             $(pub use super::$module::{$($name),*};)*
@@ -74,6 +81,7 @@ pub mod twins {
                 pub use crate::tree::lookup::{
                     AgreeOnItems as _, AgreeOnNothing as _, NeedsNoOperator as _, UnsizedReceivers as _,
                 };
+                pub use crate::lang::crates::methods::*;
                 #[cfg(feature = "half-2")]
                 pub use crate::lang::half::HalfMethods as _;
             }
@@ -86,7 +94,7 @@ pub mod twins {
         convert: CalledClone DeviceClone DeviceDefault DeviceFrom DeviceInto DeviceTryFrom DeviceTryInto DeviceAsRef DeviceAsMut;
         float: FloatMethods PrecisionMethods SingleBits DoubleBits;
         index: DeviceIndex DeviceIndexMut;
-        integer: IntegerMethods BitMethods SignedMethods UnsignedMethods OverflowMethods;
+        integer: IntegerMethods BitMethods SignedMethods UnsignedMethods OverflowMethods CarryingMethods;
         iter: DeviceIterator DeviceIntoIterator DeviceDoubleEndedIterator DeviceExactSizeIterator DeviceSum
             DeviceProduct PeekableMethods;
         number: ScalarMethods;
@@ -107,7 +115,7 @@ pub mod functions {
     pub use super::cmp::functions as cmp;
     pub use super::convert::functions as convert;
     pub use super::iter::sources as iter;
-    pub use super::mem;
+    pub use super::{hint, mem};
     pub use super::pointer::functions as ptr;
     pub use super::slice::{array, functions as slice};
 }

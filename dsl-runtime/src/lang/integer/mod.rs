@@ -1,12 +1,14 @@
 //! The twins of the methods of integers.
 
 mod bits;
+mod carrying;
 mod overflow;
 mod sign;
 
 use terrane_macros::twin;
 
 pub use bits::BitMethods;
+pub use carrying::CarryingMethods;
 pub use overflow::OverflowMethods;
 pub use sign::{SignedMethods, UnsignedMethods};
 

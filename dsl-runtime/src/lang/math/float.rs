@@ -1,9 +1,11 @@
 //! The trait that makes code generic over `f32` and `f64`.
 
 use std::cmp::Ordering;
+use std::mem::transmute_copy;
 use std::num::FpCategory;
 
 use super::special::Special;
+use crate::lang::atomic::Atomic;
 use crate::lang::float::PrecisionMethods;
 
 macro_rules! float {
@@ -19,7 +21,7 @@ macro_rules! float {
         /// }
         /// assert_eq!(sigmoid(0.0), 0.5);
         /// ```
-        pub trait Float: PrecisionMethods + Special {
+        pub trait Float: PrecisionMethods + Special + Atomic {
             $(#[doc = concat!("As [`f32::", stringify!($constant), "`].")] const $constant: Self;)*
             $($(#[doc = concat!("As [`f32::", stringify!($name), "`].")] fn $name(self, $($param: $ty),*) -> $result;)*)*
             /// As [`f32::total_cmp`].
@@ -57,4 +59,40 @@ float! {
     sin_cos() -> (Self, Self);
     is_nan() is_infinite() is_finite() is_normal() is_subnormal() is_sign_positive() is_sign_negative() -> bool;
     classify() -> FpCategory;
+}
+
+macro_rules! constants {
+    ($($name:ident)*) => {
+        /// The constants of [`std::f32::consts`], for any [`Float`]. The prelude brings them into scope.
+        ///
+        /// They have a trait of their own so that `T::PI` means the `PI` of another of `T`'s bounds, if there is one.
+        ///
+        /// ```
+        /// use terrane::prelude::*;
+        ///
+        /// #[device]
+        /// fn area<T: Float>(radius: T) -> T {
+        ///     T::PI * radius * radius
+        /// }
+        /// assert_eq!(area(1.0), std::f32::consts::PI);
+        /// ```
+        pub trait FloatConstants: Float {
+            $(#[doc = concat!("As [`std::f32::consts::", stringify!($name), "`].")] const $name: Self;)*
+        }
+
+        impl<T: Float> FloatConstants for T {
+            $(const $name: Self = in_precision(std::f32::consts::$name, std::f64::consts::$name);)*
+        }
+    };
+}
+
+constants! {
+    PI TAU E SQRT_2 LN_2 LN_10 LOG2_E LOG2_10 LOG10_E LOG10_2
+    FRAC_PI_2 FRAC_PI_3 FRAC_PI_4 FRAC_PI_6 FRAC_PI_8 FRAC_1_PI FRAC_2_PI FRAC_2_SQRT_PI FRAC_1_SQRT_2
+}
+
+/// Whichever of the two values is a `T`.
+const fn in_precision<T: Float>(single: f32, double: f64) -> T {
+    // SAFETY: `Float` is sealed, and its two types differ in size.
+    unsafe { if size_of::<T>() == size_of::<f32>() { transmute_copy(&single) } else { transmute_copy(&double) } }
 }

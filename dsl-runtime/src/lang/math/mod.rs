@@ -10,4 +10,4 @@ mod float;
 pub(super) mod single;
 pub mod special;
 
-pub use float::Float;
+pub use float::{Float, FloatConstants};
