@@ -1,5 +1,7 @@
 //! The methods and conversions of integers, against the host's.
 
+use std::num::{Saturating, Wrapping};
+
 use crate::harness::Test;
 use crate::std_oracle::integers;
 
@@ -12,6 +14,8 @@ pub fn tests() -> Vec<Test> {
         of_u128,
         of_i128,
         conversions,
+        limbs,
+        wrappers,
         ranges_of_i8,
         ranges_of_u64,
         ranges_of_u128
@@ -95,6 +99,28 @@ cases! {
     { let c = a as u8; (c.is_ascii(), c.is_ascii_digit(), c.is_ascii_hexdigit(), c.is_ascii_whitespace()) };
     { let c = a as u8 as char; (c.is_ascii_lowercase(), c.is_ascii_uppercase(), c.is_ascii_alphabetic()) };
     { let c = a as u8; (c.is_ascii_alphanumeric(), c.to_ascii_lowercase(), (c as char).to_ascii_uppercase()) };
+}
+
+cases! {
+    limbs(input in integers(128)) {
+        let (a, b, carry) = (input.a, input.b, input.len % 2 == 1);
+    }
+    (a.carrying_add(b, carry), a.borrowing_sub(b, carry), a.carrying_mul(b, !a), a.carrying_mul_add(b, a, b));
+    ((a as u64).carrying_mul_add(b as u64, !0, a as u64), (a as u8).carrying_mul(b as u8, 255));
+}
+
+cases! {
+    wrappers(input in integers(16)) {
+        let (a, b, n) = (input.a as i16, input.b as i16, input.n);
+        let (v, w, s, t) = (Wrapping(a), Wrapping(b), Saturating(a), Saturating(b));
+    }
+    ((v + w).0, (&v - &w).0, (-v * w).0, (!v & w | v ^ w).0);
+    ((v / w).0, (v % w).0, (v << n).0, (v >> n).0);
+    { let mut v = v; v += w; v *= b; v ^= &w; v <<= n; (v.0, v < w, v.max(w).clone().0) };
+    ([v, w, v].iter().sum::<Wrapping<i16>>().0, [v, w].into_iter().product::<Wrapping<i16>>().0);
+    { let mut u = s; u -= b; ((s + t).0, u.0, (-s * t).0, (!s | t).0) };
+    (s / t).0;
+    (s % t).0;
 }
 
 /// Ranges of up to 300 items that start or end at any edge, walked in steps of any size.

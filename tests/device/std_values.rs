@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 use std::marker::PhantomData;
-use std::{array, cmp, mem, ptr, slice};
+use std::{array, cmp, hint, mem, ptr, slice};
 
 use terrane::prelude::*;
 
@@ -10,7 +10,7 @@ use crate::harness::Test;
 use crate::std_oracle::indices;
 
 pub fn tests() -> Vec<Test> {
-    tests![slices, slices_changed, options_and_results, comparisons, memory]
+    tests![slices, slices_changed, options_and_results, comparisons, memory, copies, hints]
 }
 
 cases! {
@@ -165,4 +165,35 @@ cases! {
     unsafe { slice::from_raw_parts_mut(data.as_mut_ptr(), i).fill(1); slice::from_raw_parts(data.as_ptr(), 7) };
     // SAFETY: the pointer comes from a mutable one.
     unsafe { ptr::write(data.as_mut_ptr().cast_const().cast_mut(), 5); data };
+}
+
+cases! {
+    copies(input in indices()) {
+        let (mut data, i, j, count) = (input.data, input.a as usize % 4, input.b as usize % 4, input.len / 2);
+        let start = data.as_mut_ptr();
+        let bytes = start.cast::<u8>();
+    }
+    // SAFETY: here and below, each pointer stays within `data`, and ranges overlap only where they may.
+    unsafe { (bytes.add(i).cast::<u64>().read_unaligned(), ptr::read_unaligned(bytes.add(j).cast::<[u16; 9]>())) };
+    // SAFETY: as above.
+    unsafe { bytes.add(i).cast::<u32>().write_unaligned(0x0102_0304); ptr::write_unaligned(bytes.add(9 + j).cast(), [7u32, 8]); data };
+    // SAFETY: as above.
+    unsafe { ptr::copy(start.add(i), start.add(j), count); start.add(i).copy_from(start.add(j), count); data };
+    // SAFETY: as above.
+    unsafe { bytes.add(i).cast::<[u8; 5]>().copy_to(bytes.add(j).cast(), count); data };
+    // SAFETY: as above.
+    unsafe { ptr::copy_nonoverlapping(start, start.add(4), count); start.copy_from_nonoverlapping(start.add(5), j); data };
+    // SAFETY: as above.
+    unsafe { start.add(4).copy_to_nonoverlapping(start, i); ptr::write_bytes(start.add(j), 0xab, count); data };
+    // SAFETY: as above.
+    unsafe { ptr::swap(start.add(i).cast::<[i32; 3]>(), start.add(j).cast()); (ptr::replace(start.add(i), 9), data) };
+}
+
+cases! {
+    hints(input in indices()) {
+        let n = input.len;
+    }
+    { hint::spin_loop(); hint::cold_path(); hint::select_unpredictable(n > 3, hint::black_box(n), 9) };
+    // SAFETY: the length is at most 8.
+    unsafe { hint::assert_unchecked(n < 9); if n < 9 { n } else { hint::unreachable_unchecked() } };
 }

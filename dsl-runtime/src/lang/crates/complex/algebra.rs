@@ -88,6 +88,14 @@ impl<T: Part> DeviceZero for Complex<T> {
 
 impl<T: Part> DeviceOne for Complex<T> {}
 
+/// A reference has no twin of this trait, which lookup could not tell from that of the inherent method.
+#[twin]
+impl<T: SignedPart> DeviceInv for Complex<T> {
+    fn inv(self) -> Self {
+        ComplexOfSigned::inv(&self)
+    }
+}
+
 #[twin]
 #[inline(always)]
 impl<T: Part + originals::MulAdd<Output = T> + DeviceMulAdd> DeviceMulAdd for Complex<T> {

@@ -115,13 +115,6 @@ macro_rules! values_and_references {
         }
 
         #[twin]
-        impl<$($life,)? T: SignedPart> DeviceInv for $complex {
-            fn inv(self) -> Complex<T> {
-                <Complex<T> as super::algebra::ComplexOfSigned<T>>::inv(&self)
-            }
-        }
-
-        #[twin]
         #[diagnostic::do_not_recommend]
         impl<$($life,)? T: Part> DeviceFrom<$real> for Complex<T> {
             fn from(re: $real) -> Self {

@@ -115,10 +115,6 @@ impl<T: Real, V: FloatVector<T>> V {
         (self - other).length()
     }
 
-    fn is_non_zero(self) -> bool {
-        self.length_squared() > T::ZERO
-    }
-
     fn is_normalized(self) -> bool {
         (self.length_squared() - T::ONE).abs() <= real(2e-4)
     }
