@@ -8,7 +8,7 @@ use std::path::Path;
 const ROWS: [(&str, &str); 23] = [
     ("Integers", "IntegerMethods BitMethods OverflowMethods"),
     ("Signed integers", "SignedMethods"),
-    ("Unsigned integers", "UnsignedMethods"),
+    ("Unsigned integers", "UnsignedMethods CarryingMethods"),
     ("`bool`", "BoolMethods"),
     ("`char`", "CharMethods"),
     ("`char` and `u8`", "AsciiMethods"),
@@ -32,10 +32,11 @@ const ROWS: [(&str, &str); 23] = [
 ];
 
 /// Each module of std, and the file that holds the twins of its functions.
-const MODULES: [(&str, &str); 7] = [
+const MODULES: [(&str, &str); 8] = [
     ("array", "slice/array.rs"),
     ("cmp", "cmp.rs"),
     ("convert", "convert.rs"),
+    ("hint", "hint.rs"),
     ("iter", "iter/sources.rs"),
     ("mem", "mem.rs"),
     ("ptr", "pointer.rs"),

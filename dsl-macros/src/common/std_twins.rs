@@ -59,17 +59,16 @@ pub fn trait_at(path: &Path) -> Option<Path> {
     Some(parse_quote!(#twin::<#(#types),*>))
 }
 
+/// The modules of std in which a function of this name has a twin.
+pub fn modules_with_function(name: &Ident) -> impl Iterator<Item = &'static str> {
+    let holders = STD_FUNCTIONS.into_iter().filter(|(_, functions)| syntax::is_one_of(name, functions));
+    holders.map(|(module, _)| module)
+}
+
 /// The module of the std function that `path` may mean.
 pub fn module_of_function(path: &Path) -> Option<&'static str> {
-    let name = syntax::last_name(path);
-    for (module, functions) in STD_FUNCTIONS {
-        let may_be_in_module = match syntax::owner_name(path) {
-            Some(written) => written == module,
-            None => IMPORTED_BY_NAME.contains(&module),
-        };
-        if may_be_in_module && syntax::is_one_of(name, functions) {
-            return Some(module);
-        }
-    }
-    None
+    modules_with_function(syntax::last_name(path)).find(|module| match syntax::owner_name(path) {
+        Some(written) => written == module,
+        None => IMPORTED_BY_NAME.contains(module),
+    })
 }

@@ -4,7 +4,10 @@
 
 use proc_macro2::{Ident, TokenStream};
 use quote::{ToTokens, format_ident, quote};
-use syn::{Attribute, Expr, ExprMacro, ExprPath, ImplItem, ImplItemFn, Item, ItemImpl, ItemTrait, PathSegment, Stmt, TraitItem, Visibility, parse_quote};
+use syn::{
+    Attribute, Expr, ExprMacro, ExprPath, ImplItem, ImplItemFn, Item, ItemImpl, ItemTrait, PathSegment, Stmt,
+    TraitItem, Visibility, parse_quote,
+};
 
 use super::device;
 use super::twin::{Code, Function, Owner, bounds, twin_param_name};
@@ -111,7 +114,9 @@ fn shared_twin(method: &ImplItemFn) -> syn::Result<Option<TokenStream>> {
     let _semicolon = declaration.pop();
     let inputs = method.sig.inputs.iter().enumerate();
     let arguments = inputs.map(|(index, input)| twin_param_name(index, input));
-    Ok(Some(quote!(#[inline] #(#declaration)* { crate::lang::overload::same_callee(#target(#(#arguments),*)) })))
+    Ok(Some(
+        quote!(#[inline] #(#declaration)* { crate::lang::overload::same_callee(#target(#(#arguments),*)) }),
+    ))
 }
 
 fn is_plain(attrs: &[Attribute]) -> bool {

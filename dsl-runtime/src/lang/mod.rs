@@ -81,7 +81,10 @@ pub mod twins {
                 pub use crate::tree::lookup::{
                     AgreeOnItems as _, AgreeOnNothing as _, NeedsNoOperator as _, UnsizedReceivers as _,
                 };
-                pub use crate::lang::crates::methods::*;
+                #[cfg(feature = "num-complex-0-4")]
+                pub use crate::lang::crates::complex::methods::*;
+                #[cfg(feature = "glam-0-34")]
+                pub use crate::lang::crates::glam::methods::*;
                 #[cfg(feature = "half-2")]
                 pub use crate::lang::half::HalfMethods as _;
             }
@@ -115,7 +118,7 @@ pub mod functions {
     pub use super::cmp::functions as cmp;
     pub use super::convert::functions as convert;
     pub use super::iter::sources as iter;
-    pub use super::{hint, mem};
     pub use super::pointer::functions as ptr;
     pub use super::slice::{array, functions as slice};
+    pub use super::{hint, mem};
 }

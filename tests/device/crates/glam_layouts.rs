@@ -77,7 +77,8 @@ fn code_is_that_of_plain_floats(_: &Device) -> Result<()> {
             [y * n.2 - n.1 * z + n.0 * dot, z * n.0 - n.2 * x + n.1 * dot, x * n.1 - n.0 * y + n.2 * dot];
     }
 
-    let counts = |ptx: &str| ["fma.", "mul.rn", "add.rn", "sub.rn", ".local", "bra"].map(|op| ptx.matches(op).count());
+    let counts =
+        |ptx: &str| ["fma.", "mul.rn", "add.rn", "sub.rn", ".local", "bra"].map(|op| ptx.matches(op).count());
     let glam = with_glam::compile(Target::sm(90))?;
     let plain = with_floats::compile(Target::sm(90))?;
     assert_eq!(counts(glam.ptx()), counts(plain.ptx()), "{}", glam.ptx());

@@ -19,6 +19,7 @@ floats! {
         (p.conjugate(), p.inverse(), p.xyz(), [p, q].iter().product::<Quat>());
         (p.dot(q), p.length(), p.length_squared(), p.length_recip());
         ((p.is_finite(), p.is_nan()), unit.is_normalized(), unit.is_near_identity(), p.abs_diff_eq(q, s));
+        // Only with SSE2 is the sine in these a polynomial, and so exact.
         (p.lerp(q, s), unit.slerp(other, s), unit.slerp_long(other, s), unit.slerp(unit, s));
         (unit.angle_between(other), unit.rotate_towards(other, s));
         (Quat::from_mat4(&m), Quat::from_mat3(&Mat3::from_mat4(m)), Quat::from_affine3a(&Affine3A::from_mat4(m)));

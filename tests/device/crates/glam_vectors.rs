@@ -7,7 +7,19 @@ use glam::*;
 use crate::harness::Test;
 
 pub fn tests() -> Vec<Test> {
-    tests![of_vec2, of_vec3, of_vec3a, of_vec4, of_dvec4, shared, plane, space, space_sse2, space_f64, conversions]
+    tests![
+        of_vec2,
+        of_vec3,
+        of_vec3a,
+        of_vec4,
+        of_dvec4,
+        shared,
+        plane,
+        space,
+        space_sse2,
+        space_f64,
+        conversions
+    ]
 }
 
 /// Defines a test that sees three vectors and two numbers.
@@ -103,6 +115,7 @@ vectors! {
     space_sse2 Vec3A f32, |a, b, c, s, u|
     exact {
         (a.cross(b), a.to_vec3(), Vec3A::from_vec4(a.extend(s)), a.zxy());
+        // Away from parallel vectors, the only sine in it is the polynomial of the SSE2 code.
         if a.normalize().dot(b.normalize()).abs() < 0.99 { a.slerp(b, s) } else { a };
     }
     close {}

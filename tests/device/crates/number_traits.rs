@@ -29,7 +29,8 @@ where
 {
     let mut z = -x;
     z *= y;
-    let (significand, exponent, sign) = x.abs().min(T::max_value()).copysign(y.max(-T::one())).integer_decode();
+    let (significand, exponent, sign) =
+        x.abs().min(T::max_value()).copysign(y.max(-T::one())).integer_decode();
     let decoded = T::from(significand % 1000).unwrap() + T::from(exponent * sign as i16).unwrap();
     [z, x.sqrt(), x.mul_add(y, z), x.abs_sub(y), x.round(), x.to_degrees(), Float::powi(x, 3), decoded]
 }

@@ -109,7 +109,8 @@ pub fn compare<T: Float>(
             a.to_bits() == b.to_bits() || a.is_nan() && b.is_nan() || is_close
         };
         if let Some(at) = want.iter().zip(&got).position(|pair| !agree(pair)) {
-            let describe = || format!("number {at} of `{text}` is {:?}, not {:?}, for {input:?}", got[at], want[at]);
+            let describe =
+                || format!("number {at} of `{text}` is {:?}, not {:?}, for {input:?}", got[at], want[at]);
             differences.entry(case).or_insert_with(describe);
         }
     }

@@ -2,6 +2,8 @@
 //!
 //! They round as the crates do, so the order of float operations here is part of what they mean. Their arithmetic is
 //! `#[inline(always)]`, which has a `contract` kernel fuse it as it does the user's own.
+//!
+//! The twins of inherent methods are always in scope. The macros import a trait's twin only where the trait is.
 
 #[cfg(feature = "num-complex-0-4")]
 pub mod complex;
@@ -11,11 +13,3 @@ pub mod glam;
 pub mod num_traits;
 #[cfg(feature = "rand-core-0-10")]
 pub mod rand_core;
-
-/// Brings the twins of inherent methods into scope. The macros import a trait's twin only where the trait is in scope.
-pub mod methods {
-    #[cfg(feature = "num-complex-0-4")]
-    pub use super::complex::methods::*;
-    #[cfg(feature = "glam-0-34")]
-    pub use super::glam::methods::*;
-}

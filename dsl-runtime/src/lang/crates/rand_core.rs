@@ -88,7 +88,9 @@ pub trait DeviceSeedableRng: SeedableRng<Seed: DeviceAsMut<[u8]>> + DeviceType {
 
     fn seed_from_u64(mut state: u64) -> Self {
         let mut seed = host!(<Self::Seed as Default>::default());
-        infallible(functions::fill_bytes_via_next_word(Self::Seed::as_mut(&mut seed), || Ok(spread(&mut state))));
+        infallible(functions::fill_bytes_via_next_word(Self::Seed::as_mut(&mut seed), || {
+            Ok(spread(&mut state))
+        }));
         Self::from_seed(seed)
     }
 

@@ -94,5 +94,7 @@ constants! {
 /// Whichever of the two values is a `T`.
 const fn in_precision<T: Float>(single: f32, double: f64) -> T {
     // SAFETY: `Float` is sealed, and its two types differ in size.
-    unsafe { if size_of::<T>() == size_of::<f32>() { transmute_copy(&single) } else { transmute_copy(&double) } }
+    unsafe {
+        if size_of::<T>() == size_of::<f32>() { transmute_copy(&single) } else { transmute_copy(&double) }
+    }
 }

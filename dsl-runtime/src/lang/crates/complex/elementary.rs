@@ -109,9 +109,10 @@ impl<T: DeviceFloat> Complex<T> {
 
     fn powf(self, exponent: T) -> Complex<T> {
         if exponent.is_zero() {
-            return real(T::one());
+            real(T::one())
+        } else {
+            Complex::from_polar(self.norm().powf(exponent), self.arg() * exponent)
         }
-        Complex::from_polar(self.norm().powf(exponent), self.arg() * exponent)
     }
 
     fn powc(self, exponent: Complex<T>) -> Complex<T> {
@@ -156,9 +157,10 @@ impl<T: DeviceFloat> Complex<T> {
     fn atan(self) -> Complex<T> {
         let i = Complex::<T>::i();
         if self == i || self == -i {
-            return Complex { re: T::zero(), im: with_sign_of(self.im, T::infinity()) };
+            Complex { re: T::zero(), im: with_sign_of(self.im, T::infinity()) }
+        } else {
+            log_ratio(i * self) / (real(whole::<T, 2>()) * i)
         }
-        log_ratio(i * self) / (real(whole::<T, 2>()) * i)
     }
 
     fn asinh(self) -> Complex<T> {
@@ -173,9 +175,10 @@ impl<T: DeviceFloat> Complex<T> {
 
     fn atanh(self) -> Complex<T> {
         if self.re.abs() == T::one() && self.im == T::zero() {
-            return real(with_sign_of(self.re, T::infinity()));
+            real(with_sign_of(self.re, T::infinity()))
+        } else {
+            log_ratio(self) / real(whole::<T, 2>())
         }
-        log_ratio(self) / real(whole::<T, 2>())
     }
 }
 

@@ -60,7 +60,15 @@ orders! {
 #[twin]
 fn by_axis<T>(order: Order, first: T, second: T, third: T) -> (T, T, T) {
     let (i, j, _) = order.axes;
-    let at = |axis: usize| if axis == i { first } else if axis == j { second } else { third };
+    let at = |axis: usize| {
+        if axis == i {
+            first
+        } else if axis == j {
+            second
+        } else {
+            third
+        }
+    };
     (at(0), at(1), at(2))
 }
 
@@ -154,7 +162,12 @@ impl<T: Real, Q: Quaternion<Lane = T>> Q {
         let Terms { sin, cos, cos_cos, cos_sin, sin_cos, sin_sin } =
             terms((first * half).sin_cos(), middle * sign * half, (last * half).sin_cos());
         let (i, j, k, w) = if order.repeats {
-            (cos * (cos_sin + sin_cos), sin * (cos_cos + sin_sin), sin * (cos_sin - sin_cos), cos * (cos_cos - sin_sin))
+            (
+                cos * (cos_sin + sin_cos),
+                sin * (cos_cos + sin_sin),
+                sin * (cos_sin - sin_cos),
+                cos * (cos_cos - sin_sin),
+            )
         } else {
             (
                 cos * sin_cos - sin * cos_sin,

@@ -178,7 +178,11 @@ impl<T: Real, V: FloatVector<T>> V {
     }
 
     fn clamp_length(self, min: T, max: T) -> V {
-        if self.length_squared() < min * min { self / self.length() * min } else { self.clamp_length_max(max) }
+        if self.length_squared() < min * min {
+            self / self.length() * min
+        } else {
+            self.clamp_length_max(max)
+        }
     }
 
     fn clamp_length_min(self, min: T) -> V {

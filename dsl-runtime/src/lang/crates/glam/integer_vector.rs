@@ -6,7 +6,11 @@ use crate::lang::number::{Int, Signed, Unsigned};
 
 /// Applies a checked operation to each pair of lanes.
 #[twin]
-fn checked<V: Lanes, W: Lanes>(a: V, b: W, operation: impl Fn(V::Lane, W::Lane) -> Option<V::Lane>) -> Option<V> {
+fn checked<V: Lanes, W: Lanes>(
+    a: V,
+    b: W,
+    operation: impl Fn(V::Lane, W::Lane) -> Option<V::Lane>,
+) -> Option<V> {
     let mut has_failed = false;
     let result = zip(a, b, |a, b| match operation(a, b) {
         Some(lane) => lane,

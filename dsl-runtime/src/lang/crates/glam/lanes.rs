@@ -100,7 +100,8 @@ pub fn all<V: Lanes>(value: V, test: impl Fn(V::Lane) -> bool) -> bool {
 /// A bit for each lane that passes the test.
 #[twin]
 pub fn bitmask<V: Lanes>(value: V, test: impl Fn(V::Lane) -> bool) -> u32 {
-    let bits: Xyzw<u32> = map_indexed(value, |index, lane| raw::wrapping_shl(test(lane) as u32, index as u32));
+    let bits: Xyzw<u32> =
+        map_indexed(value, |index, lane| raw::wrapping_shl(test(lane) as u32, index as u32));
     bits.x | bits.y | bits.z | bits.w
 }
 

@@ -61,14 +61,23 @@ fn cofactor_matrix<T: Real, V: FloatVector<T>, M: Lanes<Lane = V>>(matrix: M) ->
         3 => convert((cross(y, z), cross(z, x), cross(x, y))),
         _ => {
             let minus = -T::ONE;
-            convert((cofactors(y, z, w), cofactors(x, z, w) * minus, cofactors(x, y, w), cofactors(x, y, z) * minus))
+            convert((
+                cofactors(y, z, w),
+                cofactors(x, z, w) * minus,
+                cofactors(x, y, w),
+                cofactors(x, y, z) * minus,
+            ))
         }
     }
 }
 
 /// A matrix without one column and one row.
 #[twin]
-fn minor<V: Lanes, Large: Lanes<Lane = V>, M: Lanes<Lane: Lanes>>(matrix: Large, column: usize, row: usize) -> M {
+fn minor<V: Lanes, Large: Lanes<Lane = V>, M: Lanes<Lane: Lanes>>(
+    matrix: Large,
+    column: usize,
+    row: usize,
+) -> M {
     check_index::<Large>(column);
     check_index::<Large>(row);
     let skipping = |index: usize, left_out: usize| index + (index >= left_out) as usize;

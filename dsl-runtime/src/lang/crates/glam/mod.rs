@@ -25,7 +25,9 @@ mod types;
 mod vector;
 
 pub use scalar::DeviceFloatExt;
-pub use swizzles::{Swizzles as DeviceVec2Swizzles, Swizzles as DeviceVec3Swizzles, Swizzles as DeviceVec4Swizzles};
+pub use swizzles::{
+    Swizzles as DeviceVec2Swizzles, Swizzles as DeviceVec3Swizzles, Swizzles as DeviceVec4Swizzles,
+};
 
 /// The traits that have twins here.
 pub mod originals {

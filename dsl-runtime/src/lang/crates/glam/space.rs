@@ -63,7 +63,8 @@ impl<T: Real, V: FloatVector<T, Len = Three>> V {
     fn rotate_towards(self, target: V, most: T) -> V {
         let whole = self.angle_between(target);
         let angle = most.clamp(whole - T::PI, whole);
-        let axis = cross(self, target).try_normalize().unwrap_or_else(|| self.any_orthogonal_vector().normalize());
+        let axis =
+            cross(self, target).try_normalize().unwrap_or_else(|| self.any_orthogonal_vector().normalize());
         self.rotate_axis(axis, angle)
     }
 

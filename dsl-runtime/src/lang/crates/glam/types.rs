@@ -30,7 +30,10 @@ pub trait Vector:
     type Swizzle3: DeviceCopy;
 }
 
-pub trait FloatVector<T: DeviceType>: Vector<Lane = T> + Mul<T, Output = Self> + Div<T, Output = Self> + DeviceMul<T> + DeviceDiv<T> {}
+pub trait FloatVector<T: DeviceType>:
+    Vector<Lane = T> + Mul<T, Output = Self> + Div<T, Output = Self> + DeviceMul<T> + DeviceDiv<T>
+{
+}
 
 pub trait IntVector: Vector {
     type Signed: Lanes<Lane: Int>;

@@ -48,7 +48,10 @@ impl<T: crate::Scalar, V: Vector<Lane = T>> V {
     }
 
     fn select(mask: V::Mask, if_true: V, if_false: V) -> V {
-        map_indexed(mask, |index, truth| if truth.holds() { lane(if_true, index) } else { lane(if_false, index) })
+        map_indexed(
+            mask,
+            |index, truth| if truth.holds() { lane(if_true, index) } else { lane(if_false, index) },
+        )
     }
 
     fn with_x(self, x: T) -> V {

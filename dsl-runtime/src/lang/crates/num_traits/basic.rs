@@ -5,7 +5,10 @@ use std::num::Wrapping;
 use super::common::*;
 
 #[twin]
-#[diagnostic::on_unimplemented(message = "the `Zero` of `{Self}` is not device code", note = "put `#[device]` on the `impl`")]
+#[diagnostic::on_unimplemented(
+    message = "the `Zero` of `{Self}` is not device code",
+    note = "put `#[device]` on the `impl`"
+)]
 pub trait DeviceZero: original::Zero + DeviceAdd {
     fn zero() -> Self {
         host!(<Self as original::Zero>::zero())
@@ -36,7 +39,10 @@ where
 }
 
 #[twin]
-#[diagnostic::on_unimplemented(message = "the `One` of `{Self}` is not device code", note = "put `#[device]` on the `impl`")]
+#[diagnostic::on_unimplemented(
+    message = "the `One` of `{Self}` is not device code",
+    note = "put `#[device]` on the `impl`"
+)]
 pub trait DeviceOne: original::One + DeviceMul {
     fn one() -> Self {
         host!(<Self as original::One>::one())

@@ -24,7 +24,9 @@ impl<T: Primitive + original::MulAdd<Output = T>> DeviceMulAdd for T {
 }
 
 #[twin]
-pub trait DeviceMulAddAssign<A: DeviceType = Self, B: DeviceType = Self>: original::MulAddAssign<A, B> + DeviceType {
+pub trait DeviceMulAddAssign<A: DeviceType = Self, B: DeviceType = Self>:
+    original::MulAddAssign<A, B> + DeviceType
+{
     fn mul_add_assign(&mut self, factor: A, addend: B);
 }
 
