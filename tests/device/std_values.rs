@@ -1,6 +1,7 @@
 //! Slices, arrays, `Option`, `Result`, comparisons, memory and pointers, against the host's.
 
 use std::cmp::Reverse;
+use std::hint::black_box;
 use std::marker::PhantomData;
 use std::{array, cmp, hint, mem, ptr, slice};
 
@@ -193,7 +194,7 @@ cases! {
     hints(input in indices()) {
         let n = input.len;
     }
-    { hint::spin_loop(); hint::cold_path(); hint::select_unpredictable(n > 3, hint::black_box(n), 9) };
+    { hint::spin_loop(); hint::cold_path(); hint::select_unpredictable(n > 3, black_box(n), 9) };
     // SAFETY: the length is at most 8.
     unsafe { hint::assert_unchecked(n < 9); if n < 9 { n } else { hint::unreachable_unchecked() } };
 }

@@ -140,7 +140,10 @@ macro_rules! operators {
     (@Sum $g:tt $t:ty) => { operators!(@total $g $t, Sum DeviceSum sum Add); };
     (@Product $g:tt $t:ty) => { operators!(@total $g $t, Product DeviceProduct product Mul); };
 
-    (@both [$($g:tt)*] $t:ty, $std:ident $device:ident $method:ident, $std_assign:ident $device_assign:ident $assign:ident) => {
+    (
+        @both [$($g:tt)*] $t:ty, $std:ident $device:ident $method:ident,
+        $std_assign:ident $device_assign:ident $assign:ident
+    ) => {
         operators!(@binary [B: Side, $($g)*] $t, B, $std $device $method);
         operators!(@binary ['a, B: Side, $($g)*] &'a $t, B, $std $device $method);
 

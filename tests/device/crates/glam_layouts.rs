@@ -1,4 +1,6 @@
-//! glam's types in buffers, as arguments, as constants and in messages, and the code that they give.
+//! glam's types in buffers, as arguments, as constants, in messages and beside the user's types, and the code that they give.
+
+use std::ops::{Add, Mul};
 
 use glam::*;
 use terrane::Result;
@@ -7,7 +9,7 @@ use terrane::prelude::*;
 use crate::harness::Test;
 
 pub fn tests() -> Vec<Test> {
-    tests![values_cross_both_ways, a_message_shows_a_vector, code_is_that_of_plain_floats]
+    tests![values_cross_both_ways, a_message_shows_a_vector, with_own_types, code_is_that_of_plain_floats]
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, DeviceType)]
@@ -57,6 +59,41 @@ fn a_message_shows_a_vector(device: &Device) -> Result<()> {
     let error = run::launch(device, Grid::new(1, 1), START).and_then(|()| device.synchronize()).unwrap_err();
     assert_eq!(error.fault().expect("the kernel panics").message, format!("{START:?}"));
     Ok(())
+}
+
+#[derive(Clone, Copy, DeviceType)]
+struct Gain(f32);
+
+#[device]
+impl Mul<Gain> for Vec3 {
+    type Output = Vec3;
+
+    fn mul(self, gain: Gain) -> Vec3 {
+        self * gain.0
+    }
+}
+
+#[device]
+impl From<Gain> for Vec3 {
+    fn from(gain: Gain) -> Vec3 {
+        Vec3::splat(gain.0)
+    }
+}
+
+#[device]
+fn blend<V: Add<Output = V> + Mul<f32, Output = V>>(a: V, b: V) -> V {
+    a * 0.25 + b * 0.75
+}
+
+floats! {
+    with_own_types(x: f32) {
+        let (v, gain) = (Vec3::from_slice(x), Gain(x[3]));
+    }
+    exact {
+        blend(v * gain, gain.into());
+        [v, 0.5 * v, Vec3::default()].into_iter().map(Vec3::abs).fold(Vec3::MIN, Vec3::max);
+    }
+    close {}
 }
 
 /// Both kernels have the same float instructions, fused alike, and glam's has no local memory.

@@ -115,9 +115,17 @@ mod namesakes {
     }
 
     /// This `Float` is Terrane's.
+    pub trait Rough: Float {
+        const PI: Self;
+    }
+
+    impl Rough for f32 {
+        const PI: f32 = 3.0;
+    }
+
     #[device]
-    pub fn turns<T: Float>(angle: T) -> T {
-        angle / T::TAU
+    pub fn errors<T: Rough>() -> (T, T) {
+        (T::TAU - T::PI - T::PI, T::E)
     }
 }
 
@@ -128,5 +136,5 @@ cases! {
     (slope(a, b).0, a.is_one(), { let mut c = a; c.set_one(); c.0 });
     { let z = Complex::new(a, b).powu(5) / Complex::new(b, a); (z.re.0, z.im.0) };
     (a.to_i8(), a.to_u8(), a.to_f32(), Residue::from_f32(input.data[0] as f32 * 99.5).map(|r| r.0));
-    (namesakes::zeros::<u32>(), namesakes::turns(a.0 as f32));
+    (namesakes::zeros::<u32>(), namesakes::errors::<f32>());
 }
