@@ -84,8 +84,8 @@ pub use error::{Error, ErrorKind, Fault, Result};
 pub use lang::math::fast;
 pub use lang::simt::target_sm;
 pub use lang::{
-    Dim3, Float, Scalar, block_dim, block_idx, global_dim, global_idx, grid_dim, shared, sync_threads,
-    thread_idx,
+    Dim3, Float, FloatConstants, Scalar, block_dim, block_idx, global_dim, global_idx, grid_dim, shared,
+    sync_threads, thread_idx,
 };
 pub use lang::{
     DynamicShared, atomic, dynamic_shared, sync_grid, sync_threads_all, sync_threads_any, sync_threads_count,
@@ -215,7 +215,7 @@ pub mod tensor {
 /// What most programs need.
 pub mod prelude {
     pub use crate::memory::{DeviceAllocator, GrowingAllocator, ManagedAllocator, PinnedAllocator};
-    pub use crate::{Arguments, DeviceCopy, DeviceType, Float, Scalar, kernel, printf};
+    pub use crate::{Arguments, DeviceCopy, DeviceType, Float, FloatConstants as _, Scalar, kernel, printf};
     pub use crate::{Buffer, Device, DeviceSlice, Grid, Stream, Target};
     pub use crate::{Expr, Symbol, expr, shared_slice};
     pub use crate::{

@@ -16,6 +16,7 @@ mod std_oracle;
 mod arrays;
 mod checker;
 mod compiler;
+mod crates;
 mod language;
 mod library;
 mod macros;
@@ -33,6 +34,7 @@ fn main() -> std::process::ExitCode {
         arrays::tests(),
         checker::tests(),
         compiler::tests(),
+        crates::tests(),
         language::tests(),
         library::tests(),
         macros::tests(),

@@ -20,12 +20,16 @@ pub const STD_TRAITS: &[&str] = &[
 ];
 
 /// The modules of std whose functions have twins, and those functions.
-const STD_FUNCTIONS: [(&str, &[&str]); 7] = [
+#[rustfmt::skip]
+const STD_FUNCTIONS: [(&str, &[&str]); 8] = [
     ("mem", &["swap", "replace", "take", "size_of", "align_of", "drop", "transmute"]),
     ("cmp", &["min", "max"]),
     ("array", &["from_fn"]),
     ("iter", &["zip", "once", "repeat", "repeat_n", "repeat_with", "empty", "from_fn", "successors"]),
-    ("ptr", &["null", "null_mut", "read", "write", "from_ref", "from_mut"]),
+    ("ptr", &["null", "null_mut", "read", "write", "from_ref", "from_mut", "read_unaligned", "write_unaligned",
+        "write_bytes", "replace", "swap", "copy", "copy_nonoverlapping"]),
+    ("hint", &["black_box", "spin_loop", "cold_path", "select_unpredictable", "unreachable_unchecked",
+        "assert_unchecked"]),
     ("slice", &["from_raw_parts", "from_raw_parts_mut", "from_ref", "from_mut"]),
     ("convert", &["identity"]),
 ];
@@ -55,17 +59,16 @@ pub fn trait_at(path: &Path) -> Option<Path> {
     Some(parse_quote!(#twin::<#(#types),*>))
 }
 
+/// The modules of std in which a function of this name has a twin.
+pub fn modules_with_function(name: &Ident) -> impl Iterator<Item = &'static str> {
+    let holders = STD_FUNCTIONS.into_iter().filter(|(_, functions)| syntax::is_one_of(name, functions));
+    holders.map(|(module, _)| module)
+}
+
 /// The module of the std function that `path` may mean.
 pub fn module_of_function(path: &Path) -> Option<&'static str> {
-    let name = syntax::last_name(path);
-    for (module, functions) in STD_FUNCTIONS {
-        let may_be_in_module = match syntax::owner_name(path) {
-            Some(written) => written == module,
-            None => IMPORTED_BY_NAME.contains(&module),
-        };
-        if may_be_in_module && syntax::is_one_of(name, functions) {
-            return Some(module);
-        }
-    }
-    None
+    modules_with_function(syntax::last_name(path)).find(|module| match syntax::owner_name(path) {
+        Some(written) => written == module,
+        None => IMPORTED_BY_NAME.contains(module),
+    })
 }

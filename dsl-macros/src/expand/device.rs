@@ -81,7 +81,7 @@ fn trait_impl(block: &mut ItemImpl, path: &Path, origin: Origin) -> syn::Result<
         return Err(syn::Error::new_spanned(name, message));
     }
     // These have no code that a kernel runs. The host computes a default value, and formats.
-    if is_named(&["Copy", "Eq", "Default", "Debug", "Display"]) {
+    if is_named(&["Copy", "Eq", "Default", "Debug", "Display"]) || resolve::crates::is_marker(path) {
         return Ok(TokenStream::new());
     }
     let twins = refuse_macro_items(block).and_then(|()| method_twins(block, origin));
@@ -106,7 +106,7 @@ fn trait_impl(block: &mut ItemImpl, path: &Path, origin: Origin) -> syn::Result<
 
 /// The twin of a trait that is not the user's own.
 fn twin_trait(path: &Path) -> Option<Path> {
-    std_twins::trait_at(path).filter(|_| !resolve::is_own(path))
+    std_twins::trait_at(path).filter(|_| !resolve::is_own(path)).or_else(|| resolve::crates::trait_at(path))
 }
 
 /// Refuses the `impl` of a trait that is known to have no twins, where rustc would report each method.

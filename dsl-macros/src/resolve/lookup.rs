@@ -24,8 +24,36 @@ pub fn resolve(scope: &ScopeRef, path: &[String]) -> Meaning {
     match lookup.path(scope, path, Role::Written) {
         Some(Found::Module(module)) => Meaning::Own(Declaration::Scope(module.index), module.file),
         Some(Found::Item(declaration, file)) => Meaning::Own(declaration, file),
-        Some(Found::External(name)) => Meaning::External(name),
+        Some(Found::External(path)) => Meaning::External(path[0].clone()),
         None => Meaning::Unknown { glob_crates: lookup.glob_crates },
+    }
+}
+
+/// Where a path leads, in more detail than its [`Meaning`].
+pub enum Origin {
+    /// To an item of the crate's, which may be this module.
+    Own(Option<ScopeRef>),
+    /// To this path, which starts with the name of another crate.
+    External(Vec<String>),
+    /// As [`Meaning::Unknown`].
+    Globs(Vec<String>),
+}
+
+pub fn origin(scope: &ScopeRef, path: &[String]) -> Origin {
+    origin_as(scope, path, Role::Written)
+}
+
+pub fn origin_of_import(scope: &ScopeRef, path: &[String]) -> Origin {
+    origin_as(scope, path, Role::Imported)
+}
+
+fn origin_as(scope: &ScopeRef, path: &[String], role: Role) -> Origin {
+    let mut lookup = Lookup::default();
+    match lookup.path(scope, path, role) {
+        Some(Found::Module(module)) => Origin::Own(Some(module)),
+        Some(Found::Item(..)) => Origin::Own(None),
+        Some(Found::External(path)) => Origin::External(path),
+        None => Origin::Globs(lookup.glob_crates),
     }
 }
 
@@ -33,7 +61,8 @@ enum Found {
     /// A module or an enum.
     Module(ScopeRef),
     Item(Declaration, Arc<File>),
-    External(String),
+    /// A path that starts with the name of another crate.
+    External(Vec<String>),
 }
 
 /// Where a path stands.
@@ -64,7 +93,7 @@ impl Lookup {
             "super" => Found::Module(scope.parent_module()?),
             name => match self.in_blocks(scope, name, role) {
                 Some(Found::Item(Declaration::Function(_), _)) | None if may_be_crate => {
-                    Found::External(first.clone())
+                    Found::External(vec![first.clone()])
                 }
                 found => found?,
             },
@@ -76,7 +105,7 @@ impl Lookup {
                     self.by_name(&module, name).or_else(|| self.in_globs(&module, name))?
                 }
                 Found::Item(..) => return None,
-                Found::External(_) => break,
+                Found::External(path) => Found::External([path, vec![name.clone()]].concat()),
             };
         }
         Some(found)
@@ -108,7 +137,7 @@ impl Lookup {
         let (_, path) = scope.scope().imports.iter().find(|(known, _)| known == name)?;
         // An import does not find itself.
         if path[0] == name {
-            return Some(Found::External(name.to_owned()));
+            return Some(Found::External(path.clone()));
         }
         self.import(scope, path)
     }
@@ -137,7 +166,7 @@ impl Lookup {
                         return found;
                     }
                 }
-                Some(Found::External(name)) => self.glob_crates.push(name),
+                Some(Found::External(path)) => self.glob_crates.push(path[0].clone()),
                 Some(Found::Item(..)) | None => {}
             }
         }

@@ -5,6 +5,7 @@
 //! macros declare, nor into other crates, and then takes the name for std's. A wrong answer is a compile error and never
 //! wrong code, as `translate/name_check/` still checks each name.
 
+pub mod crates;
 mod files;
 mod imports;
 mod lookup;
@@ -17,7 +18,7 @@ use proc_macro2::{Ident, Span};
 use syn::Path;
 use syn::ext::IdentExt;
 
-use crate::common::syntax;
+use crate::common::{std_twins, syntax};
 use crate::environment::command_line;
 use files::ScopeRef;
 pub use lookup::Meaning;
@@ -62,6 +63,16 @@ pub fn is_surely_std(path: &Path, len: usize) -> bool {
                 && !may_be_declared_by_macro(name)
         }
     }
+}
+
+/// The module of std from which a function with a twin is imported by this name.
+pub fn std_module_of(path: &Path) -> Option<&'static str> {
+    let name = path.get_ident()?;
+    std_twins::modules_with_function(name).find(|module| {
+        let origin = scope_at(name.span()).map(|scope| lookup::origin(&scope, &[name.to_string()]));
+        let Some(lookup::Origin::External(found)) = origin else { return false };
+        matches!(&found[..], [root, owner, last] if STD_CRATES.contains(&root.as_str()) && owner == module && name == last)
+    })
 }
 
 /// Whether a path leads to Terrane, where that has an item of this name in its prelude.

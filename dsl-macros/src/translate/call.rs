@@ -16,6 +16,7 @@ use super::tree::{self, Id};
 use super::{Origin, Translator, number_methods};
 use crate::common::syntax::{self, peel_expr};
 use crate::common::{lints, names, std_twins};
+use crate::resolve;
 
 /// The translated arguments of a twin's call.
 #[derive(Default)]
@@ -41,6 +42,7 @@ impl Translator {
         let Expr::Call(call) = expr else { unreachable!("only calls are passed") };
         match syntax::as_path(&call.func) {
             Some(path) if self.is_variable(path) => self.closure_call(expr, span),
+            Some(_) if resolve::crates::is_float_constant(call) => self.host_value(expr, span),
             Some(path) if syntax::is_capitalised(syntax::last_name(&path.path)) => self.construct(expr, span),
             Some(path) => {
                 let function = path.clone();

@@ -80,6 +80,8 @@ pub struct Translator {
     called_methods: BTreeSet<Ident>,
     /// The twins of methods and associated functions that are called, and may not exist.
     sought_twins: BTreeSet<Ident>,
+    /// The names of the associated functions that are called through a type.
+    called_functions: BTreeSet<Ident>,
     /// Whether a method is called that a number has.
     needs_forwarders: bool,
     /// What the tree is to say for each bare variant that is left in the pattern being translated.
@@ -117,6 +119,7 @@ impl Translator {
             blocks_with_items: 0,
             called_methods: BTreeSet::new(),
             sought_twins: BTreeSet::new(),
+            called_functions: BTreeSet::new(),
             needs_forwarders: false,
             pattern_variants: Vec::new().into_iter(),
             prologue: TokenStream::new(),

@@ -14,6 +14,7 @@ use crate::common::names;
 use crate::environment::command_line;
 use crate::parse::attributes::Inline;
 use crate::parse::kernel::KernelOptions;
+use crate::resolve;
 
 /// What a tree says of its function as a whole.
 pub struct Header {
@@ -49,6 +50,8 @@ impl Translator {
         let table = self.fact_table(copy, &result_slot, result);
         let decoys = method::decoys(&self.called_methods);
         let advice = missing::advice(&self.sought_twins);
+        let other_crates =
+            resolve::crates::twins_in_scope(self.called_methods.iter().chain(&self.called_functions));
         self.errors.finish()?;
 
         let rt = names::rt();
@@ -57,6 +60,7 @@ impl Translator {
             static __TREE: #rt::tree::Function = #tree;
             use #rt::{twins::methods::*, Unmarked as __Callee};
             #forwarders
+            #other_crates
             #decoys
             #advice
             #signature.body(&__TREE, const { #table })

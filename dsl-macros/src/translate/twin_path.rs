@@ -39,9 +39,8 @@ impl Translator {
             let self_type = self_type.unwrap_or_else(|| quote!(_));
             return quote!(<#self_type as #twins>::#method);
         }
-        if let Some(twins) = std_twins::trait_at(&owner.path)
-            && !(is_users && resolve::is_own(&owner.path))
-        {
+        let of_std = std_twins::trait_at(&owner.path).filter(|_| !(is_users && resolve::is_own(&owner.path)));
+        if let Some(twins) = of_std.or_else(|| resolve::crates::trait_at(&owner.path)) {
             return match self_type {
                 Some(self_type) => quote!(<#self_type as #twins>::#method),
                 None => quote!(#twins::#method),
@@ -57,6 +56,7 @@ impl Translator {
         if is_users && !is_inferred && !is_own() {
             self.sought_twins.insert(method.ident.clone());
         }
+        self.called_functions.insert(name);
         owner.path.segments.push(method);
         owner.into_token_stream()
     }
@@ -81,9 +81,12 @@ fn twin_of_free(function: &ExprPath) -> TokenStream {
     let generic_arguments = std::mem::replace(&mut last.arguments, PathArguments::None);
     let name = syntax::last_name(&function.path);
     let span = names::generated(name.span());
+    if let Some(holder) = resolve::crates::function_at(&function.path) {
+        return quote_spanned!(span=> (#holder::twin #generic_arguments));
+    }
     let rt = names::rt_at(span);
     let twin = quote_spanned!(span=> { use #path as __Callee; __Callee::twin #generic_arguments });
-    match std_twins::module_of_function(&function.path) {
+    match resolve::std_module_of(&function.path).or_else(|| std_twins::module_of_function(&function.path)) {
         Some(module) => {
             let module = Ident::new(module, span);
             quote_spanned!(span=> ({ use #rt::std::#module::#name as __Callee; #twin }))

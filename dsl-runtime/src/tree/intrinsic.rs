@@ -12,7 +12,12 @@ pub enum Intrinsic {
     /// Whether an integer addition, subtraction or multiplication overflows.
     Overflows(BinaryOp),
     /// `as`, between any two scalars, through references. A value of the result's own type is kept.
+    ///
+    /// Records and arrays are converted scalar by scalar, in the order of their fields. If the result has fewer
+    /// scalars the rest are dropped, and if it has more they start again from the first.
     Convert,
+    ReadUnaligned,
+    WriteUnaligned,
     /// The same bits as another type of the same size.
     Transmute,
     /// Exchanges what two references refer to, with no temporary of that size.

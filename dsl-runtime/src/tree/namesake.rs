@@ -8,7 +8,8 @@ use std::any::{TypeId, type_name};
 use super::{Body, Fact};
 
 /// The crates whose functions have their twins in Terrane.
-const TWINNED_CRATES: [&str; 5] = ["core", "alloc", "std", "half", "terrane"];
+const TWINNED_CRATES: [&str; 9] =
+    ["core", "alloc", "std", "glam", "half", "num_complex", "num_traits", "rand_core", "terrane"];
 
 #[derive(Clone, Copy)]
 pub struct Namesakes {

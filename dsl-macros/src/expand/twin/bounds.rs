@@ -72,6 +72,9 @@ pub fn add_twin_traits(bounds: &mut Punctuated<TypeParamBound, Token![+]>) {
 
 fn twin_bound(bound: &TypeParamBound) -> Option<TypeParamBound> {
     let TypeParamBound::Trait(syn::TraitBound { lifetimes, path, .. }) = bound else { return None };
+    if let Some(twin) = resolve::crates::trait_at(path) {
+        return Some(parse_quote!(#lifetimes #twin));
+    }
     let name = syntax::last_name(path);
     // `Eq` has no code of its own, but implies `PartialEq`.
     let twin = if name == "Eq" {

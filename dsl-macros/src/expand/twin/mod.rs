@@ -301,7 +301,7 @@ fn twin_param(index: usize, input: &FnArg) -> TokenStream {
     }
 }
 
-fn twin_param_name(index: usize, input: &FnArg) -> Ident {
+pub fn twin_param_name(index: usize, input: &FnArg) -> Ident {
     match input {
         FnArg::Receiver(receiver) => Ident::new("self", receiver.self_token.span),
         FnArg::Typed(_) => format_ident!("__p{index}"),

@@ -21,6 +21,7 @@ use crate::common::std_twins::STD_TRAITS;
 use crate::common::{names, syntax};
 use crate::environment::{command_line, lint_levels, source};
 use crate::parse::attributes;
+use crate::resolve;
 use crate::translate::call::Arguments;
 use crate::translate::probe::place::TypedPlace;
 use crate::translate::probe::slots;
@@ -244,8 +245,15 @@ impl MethodCall<'_> {
     fn import(&self, module: &str, must_be_used: bool) -> TokenStream {
         let span = self.name.span();
         let terrane = names::terrane_with_span(span);
+        let others = (module == "std_traits").then(|| resolve::crates::originals_in_scope(&self.name));
         let module = Ident::new(module, span);
         let lint = must_be_used.then(|| quote_spanned!(span=> #[deny(unused_imports, reason = #REMEDY)]));
+        if let Some(others) = others.filter(|others| !others.is_empty()) {
+            // One import must hold them all, as the lint asks that each is used.
+            let rt = names::rt();
+            let holder = quote!(mod __traits { pub use #rt::#module::*; #others });
+            return quote_spanned!(span=> #holder #lint use __traits::*;);
+        }
         quote_spanned!(span=> #lint use #terrane::__private::#module::*;)
     }
 

@@ -28,8 +28,9 @@ impl Lowering {
         if !self.contracts {
             return self.builder.binary(op, a, b);
         }
-        // The library's maths depends on each rounding.
-        let is_users = !self.is_in_library();
+        // The library's maths depends on each rounding. Its twins of other crates, which stand for the user's own
+        // arithmetic, are told apart by `#[inline(always)]`.
+        let is_users = !self.is_in_library() || self.frame().body.tree.inline == Inline::Always;
         match (op, self.product(a), self.product(b)) {
             (Binary::FAdd, Some(product), _) => self.fuse(product, b),
             (Binary::FAdd, None, Some(product)) => self.fuse(product, a),

@@ -16,8 +16,10 @@ impl Lowering {
             (Intrinsic::Convert, [value]) => {
                 let value = if value.ty.same(&ty) { value.clone() } else { self.auto_deref(value.clone())? };
                 let value = self.read(value);
-                return self.cast(value, &ty);
+                return self.regroup(value, &ty);
             }
+            (Intrinsic::ReadUnaligned, [from]) => return self.read_unaligned(from, ty),
+            (Intrinsic::WriteUnaligned, [to, value]) => return self.write_unaligned(to, value),
             (Intrinsic::Transmute, [value]) => return self.transmute(value, ty),
             (Intrinsic::Swap, [a, b]) => return self.swap(a, b),
             (Intrinsic::Discriminant, [reference]) => {

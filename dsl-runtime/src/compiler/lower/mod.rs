@@ -40,6 +40,7 @@ mod place;
 mod promoted;
 mod ptx;
 mod quote;
+mod regroup;
 mod report;
 mod scalarise;
 mod simt;

@@ -48,6 +48,7 @@ impl Lowering {
     pub(super) fn field(&mut self, place: &RustValue, variant: usize, name: &str) -> Flow<RustValue> {
         match place.ty.fields(variant).iter().find(|field| field.name == name) {
             Some(field) => Ok(self.project(place, field)),
+            None if let Some(column) = self.affine_column(place, name) => Ok(column),
             None => {
                 self.refuse(format!("`{:?}` has no field `{name}`, and kernels do not run `Deref`", place.ty))
             }
