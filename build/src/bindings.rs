@@ -2,6 +2,8 @@
 //!
 //! No item can be added to a module that lies in a file. So the name that users see is another module, which
 //! re-exports that one. A twin's struct and its function do not clash, as one is a type and the other a value.
+//!
+//! `include_module!` supplies `__bindings!`, within which `__terrane` stands for the path of that crate.
 
 use std::path::PathBuf;
 
@@ -66,7 +68,7 @@ impl<'a> Bindings<'a> {
                 #[doc(hidden)]
                 pub mod #name;
             }
-            __terrane::__included::generated! { #generated }
+            __bindings! { #generated }
         }
         .to_string()
     }
@@ -97,7 +99,7 @@ impl<'a> Bindings<'a> {
             {
                 let Module { cfgs, visibility, .. } = child;
                 let inner = self.facade(number);
-                items.extend(quote!(#(#cfgs)* #visibility mod #name { use super::__terrane; #inner }));
+                items.extend(quote!(#(#cfgs)* #visibility mod #name { #inner }));
             }
         }
         items
@@ -137,9 +139,11 @@ impl<'a> Bindings<'a> {
         let signature = self.twin_signature(function);
         let twin = match owner {
             Some(owner) => {
-                quote!(impl #owner { #[__terrane::__included::method(#included)] #visibility #signature; })
+                quote!(impl #owner { #[__terrane::__included::method(crate = __terrane; #included)] #visibility #signature; })
             }
-            None => quote!(#[__terrane::__included::function(#included)] #visibility #signature;),
+            None => {
+                quote!(#[__terrane::__included::function(crate = __terrane; #included)] #visibility #signature;)
+            }
         };
         quote! {
             #(#cfgs)* static #included: __terrane::__included::IncludedFunction = __terrane::__included::IncludedFunction {
@@ -193,13 +197,12 @@ impl<'a> Bindings<'a> {
                 ["a", "b", "c"].iter().zip(params).map(|(name, ty)| format!("{name}: {ty}")).collect();
             let rest: TokenStream =
                 format!("({}) -> {result} {{ {body} }}", declared.join(", ")).parse().unwrap_or_default();
-            functions.extend(quote!(#[__terrane::device] #[inline(always)] #[track_caller] fn #name #rest));
+            functions.extend(quote!(#[__terrane::device(crate = __terrane)] #[inline(always)] #[track_caller] fn #name #rest));
             let arguments = params.iter().map(|_| quote!(__terrane::__private::any()));
             bodies.push(quote!(|| __terrane::__private::body_of(|| #name::twin(#(#arguments),*))));
         }
         quote! {
             mod __helpers {
-                use super::__terrane;
                 #functions
                 pub(super) const ALL: &[fn() -> __terrane::__private::Body] = &[#(#bodies),*];
             }

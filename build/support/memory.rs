@@ -10,12 +10,49 @@ unsafe fn copy_element<T>(to: *mut u8, from: *const u8, offset: usize) {
 
 #[inline(always)]
 unsafe fn copy_up<T>(to: *mut u8, from: *const u8, bytes: usize) {
+    if size_of::<T>() == 1 {
+        return unsafe { write_bytes(to, bytes, |offset| from.add(offset).read_volatile()) };
+    }
     let whole = bytes / size_of::<T>();
     for index in 0..whole {
         unsafe { copy_element::<T>(to, from, index * size_of::<T>()) }
     }
     for offset in whole * size_of::<T>()..bytes {
         unsafe { copy_element::<u8>(to, from, offset) }
+    }
+}
+
+/// Writes each byte that `byte` gives, a word at a time where it can. Each store to a GPU's local memory goes to L2.
+#[inline(always)]
+unsafe fn write_bytes(to: *mut u8, bytes: usize, byte: impl Fn(usize) -> u8) {
+    let head = bytes.min((to as usize).wrapping_neg() % 4);
+    let mut offset = 0;
+    while offset < head {
+        unsafe { to.add(offset).write_volatile(byte(offset)) }
+        offset += 1;
+    }
+    while bytes - offset >= 4 {
+        let word = u32::from_le_bytes(std::array::from_fn(|index| byte(offset + index)));
+        unsafe { to.add(offset).cast::<u32>().write_volatile(word) }
+        offset += 4;
+    }
+    while offset < bytes {
+        unsafe { to.add(offset).write_volatile(byte(offset)) }
+        offset += 1;
+    }
+}
+
+#[inline(always)]
+unsafe fn fill<T: Copy>(to: *mut u8, bytes: usize, byte: u8, repeated: T) {
+    if size_of::<T>() == 1 {
+        return unsafe { write_bytes(to, bytes, |_| byte) };
+    }
+    let whole = bytes / size_of::<T>();
+    for index in 0..whole {
+        unsafe { to.cast::<T>().add(index).write_volatile(repeated) }
+    }
+    for offset in whole * size_of::<T>()..bytes {
+        unsafe { to.add(offset).write_volatile(byte) }
     }
 }
 
@@ -48,13 +85,7 @@ macro_rules! by_alignment {
 
         #[unsafe(no_mangle)]
         unsafe extern "C" fn $fill(to: *mut u8, byte: u8, bytes: usize) {
-            let whole = bytes / size_of::<$T>();
-            for index in 0..whole {
-                unsafe { to.cast::<$T>().add(index).write_volatile(<$T>::MAX / 0xff * <$T>::from(byte)) }
-            }
-            for offset in whole * size_of::<$T>()..bytes {
-                unsafe { to.add(offset).write_volatile(byte) }
-            }
+            unsafe { fill(to, bytes, byte, <$T>::MAX / 0xff * <$T>::from(byte)) }
         }
     )*};
 }

@@ -18,7 +18,7 @@ macro_rules! include_module {
     ($(#[$attribute:meta])* $visibility:vis $name:ident) => {
         $(#[$attribute])*
         $visibility mod $name {
-            use $crate as __terrane;
+            use $crate::__bindings;
             ::core::include!(::core::concat!(
                 ::core::env!("OUT_DIR", "`include_module!` needs a build.rs that calls `terrane_build::module`"),
                 "/terrane/",
@@ -27,6 +27,13 @@ macro_rules! include_module {
             ));
         }
     };
+}
+
+/// Gives a module's bindings the path of this crate, which the program may reach only through a library.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __bindings {
+    ($($code:tt)*) => { $crate::__included::generated! { $crate $($code)* } };
 }
 
 #[diagnostic::on_unimplemented(

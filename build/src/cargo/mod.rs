@@ -19,14 +19,15 @@ use crate::environment::{Environment, read, run, write_if_changed};
 use crate::error::{Error, Result};
 use crate::source::Source;
 
-/// A GPU has no vector registers, and Terrane unrolls loops by its own rules. Tables of addresses stay plain only in
-/// code that is not position-independent.
-const RUSTFLAGS: [&str; 6] = [
+/// A GPU has no vector registers. It keeps an array in registers only if the loops over it are unrolled wholly, and
+/// Terrane unrolls the others by its own rules. Tables of addresses stay plain in code that is not position-independent.
+const RUSTFLAGS: [&str; 7] = [
     "--emit=llvm-ir",
     "--cap-lints=allow",
     "-Cno-vectorize-loops",
     "-Cno-vectorize-slp",
     "-Cllvm-args=-unroll-runtime=false",
+    "-Cllvm-args=-unroll-threshold=1000",
     "-Crelocation-model=static",
 ];
 

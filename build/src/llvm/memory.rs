@@ -11,6 +11,9 @@ use crate::ssa::{Opcode, Operand};
 /// A constant length up to this is filled with no loop, or moved through a temporary.
 const MOST_UNROLLED_BYTES: u64 = 256;
 
+/// A longer copy is a loop here, as LLVM's would move single bytes.
+const MOST_COPY_ACCESSES: u64 = 64;
+
 /// An address, and a power of two that divides it.
 #[derive(Clone, Copy)]
 pub(super) struct Address {
@@ -169,7 +172,9 @@ impl<'a> Reader<'a> {
         let len = self.widened(len);
         let bytes = if let Operand::Const(_, bytes) = len { Some(bytes as u64) } else { None };
         match (name, bytes) {
-            ("memcpy", Some(bytes)) => self.copy(to, from, bytes),
+            ("memcpy", Some(bytes)) if bytes <= MOST_COPY_ACCESSES * to.align.min(from.align) => {
+                self.copy(to, from, bytes)
+            }
             ("memmove", Some(bytes @ ..=MOST_UNROLLED_BYTES)) => {
                 let between = self.temporary(Extent { bytes, align: to.align.max(from.align) });
                 self.copy(between, from, bytes);

@@ -1,15 +1,17 @@
 //! The macros in the bindings that `terrane-build` writes for an included module.
 
-use proc_macro2::{Group, Span, TokenStream, TokenTree};
+use proc_macro2::{Span, TokenStream};
 use quote::quote;
 
 use super::twin::{Code, Function, Owner};
+use crate::common::{crate_path, names, tokens};
 use crate::translate::Origin;
 
 /// The twin of a function that is declared with no body. `included` names the static that holds its code.
 pub fn twin(included: TokenStream, declaration: TokenStream, is_method: bool) -> syn::Result<TokenStream> {
     let owner = if is_method { Owner::Type } else { Owner::Module };
     let syn::ForeignItemFn { attrs, vis, sig, .. } = syn::parse2(declaration)?;
+    let included = crate_path::take_prefix(included)?;
     let code = Code::Intrinsic(quote!(Included(&#included)));
     let function = Function { owner, ..Function::new(&attrs, &sig, code, Origin::User) };
     let twin = match owner {
@@ -20,14 +22,12 @@ pub fn twin(included: TokenStream, declaration: TokenStream, is_method: bool) ->
     Ok(twin.unwrap_or_default())
 }
 
-/// The same tokens as a macro's own, which lints pass over.
-pub fn generated(tokens: TokenStream) -> TokenStream {
-    let respan = |mut token: TokenTree| {
-        if let TokenTree::Group(group) = &token {
-            token = Group::new(group.delimiter(), generated(group.stream())).into();
-        }
-        token.set_span(Span::call_site());
-        token
-    };
-    tokens.into_iter().map(respan).collect()
+/// Makes tokens a macro's own, which lints pass over. The first is Terrane's path, which replaces each `__terrane`.
+pub fn generated(input: TokenStream) -> TokenStream {
+    let mut trees = input.into_iter();
+    let Some(terrane) = trees.next() else { return TokenStream::new() };
+    let code = names::all_at(trees.collect(), |_| Span::call_site());
+    tokens::map_leaves(code, &|leaf| {
+        if tokens::is_word(&leaf, &["__terrane"]) { terrane.clone() } else { leaf }
+    })
 }

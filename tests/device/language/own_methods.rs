@@ -11,6 +11,7 @@ mod own {
     #[device]
     pub trait Real: Copy {
         fn sqrt(self) -> Self;
+        #[allow(dead_code, reason = "only its name matters")]
         fn max(self, other: Self) -> Self;
         fn floor(&self) -> Self;
         fn from_bits(bits: u64) -> Self;

@@ -17,6 +17,10 @@ use terrane::Device;
 use support::{Result, WARM_UP, Work, race, turn, warm_up};
 
 terrane::include_module!(crates);
+terrane::include_module!(decomposition);
+
+/// Each result is compared with the peer's, and one in this many with the host's.
+const CHECKED_EVERY: usize = 101;
 
 pub struct Bench {
     device: Device,

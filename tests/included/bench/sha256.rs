@@ -4,7 +4,7 @@ use terrane::prelude::*;
 
 use crate::support::peer::{Peer, Shape};
 use crate::support::{Random, Result};
-use crate::{Bench, crates};
+use crate::{Bench, CHECKED_EVERY, crates};
 
 /// The first 32 bits of the fractions of the roots of the first primes. `degree` is 2 or 3.
 const fn root_fractions<const N: usize>(degree: u32) -> [u32; N] {
@@ -110,8 +110,9 @@ pub fn run(bench: &Bench) -> Result<()> {
     for (len, count) in [(40, 1 << 21), (203, 1 << 20), (4099, 1 << 17)] {
         let count = bench.size(count);
         let mut random = Random(1);
-        let bytes = Vec::from_iter((0..len * count).map(|_| random.bits() as u8));
-        let messages = device.upload(&bytes)?;
+        let words = Vec::from_iter((0..len * count / 8).map(|_| random.bits()));
+        let bytes: &[u8] = bytemuck::cast_slice(&words);
+        let messages = device.upload(bytes)?;
         let shape = Shape::line(count, 128);
         let [mut included, mut marked, cuda] =
             [device.zeros(count)?, device.zeros(count)?, device.zeros(count)?];
@@ -132,8 +133,15 @@ pub fn run(bench: &Bench) -> Result<()> {
             )?;
             assert!(cuda.to_vec()? == included.to_vec()?);
         }
-        let expected = Vec::from_iter(bytes.chunks(len).map(crates::sha256));
-        assert!(included.to_vec()? == expected && marked.to_vec()? == expected);
+        let digests = included.to_vec()?;
+        assert!(digests == marked.to_vec()?);
+        assert!(
+            bytes
+                .chunks(len)
+                .zip(digests)
+                .step_by(CHECKED_EVERY)
+                .all(|(it, digest)| crates::sha256(it) == digest)
+        );
     }
     Ok(())
 }

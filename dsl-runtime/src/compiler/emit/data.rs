@@ -4,6 +4,10 @@ use super::{Emitter, Machine, llvm_type, stored_type};
 use crate::compiler::ir::{Constant, Extent, Overlay, Param, Role, Shared, Slot, Space, Type, Value, Var};
 use std::fmt::Write;
 
+/// For a GPU, LLVM makes a loop over single bytes of a longer copy, unless it is told to write it out.
+const MOST_PLAIN_COPY_BYTES: u64 = 64;
+const MOST_COPY_ACCESSES: u64 = 64;
+
 impl Emitter<'_> {
     pub(super) fn slot(&mut self, slot: Slot) -> String {
         let Overlay { arena, offset } = self.function.storage(slot);
@@ -150,11 +154,11 @@ impl Emitter<'_> {
 
     pub(super) fn copy_text(&mut self, to: &str, from: &str, bytes: u64, align: u64) -> String {
         let [to, from] = [to, from].map(|address| format!("ptr align {align} {address}"));
-        self.call_text(
-            "void",
-            "llvm.memcpy.p0.p0.i64",
-            &[to, from, format!("i64 {bytes}"), "i1 false".into()],
-        )
+        let is_written_out = self.machine != Machine::Cpu
+            && bytes > MOST_PLAIN_COPY_BYTES
+            && bytes / align.min(16) <= MOST_COPY_ACCESSES;
+        let function = if is_written_out { "llvm.memcpy.inline.p0.p0.i64" } else { "llvm.memcpy.p0.p0.i64" };
+        self.call_text("void", function, &[to, from, format!("i64 {bytes}"), "i1 false".into()])
     }
 }
 
