@@ -112,7 +112,8 @@ pub use tree::{DeviceCopy, DeviceType};
 ///
 /// A launch takes a [`DeviceSlice`] for a slice, an [`Expr`] for an `impl Fn`, and host values for the rest.
 /// A parameter marked `#[comptime]` is compiled in. The options are `contract`, `fast_math`,
-/// `max_threads = N`, `min_blocks = N`, `max_registers = N` and `stack_bytes = N`.
+/// `max_threads = N`, `min_blocks = N`, `max_registers = N` and `stack_bytes = N`. `crate = path` names
+/// a Terrane that a library re-exports.
 ///
 /// ```
 /// use terrane::prelude::*;
@@ -134,7 +135,8 @@ pub use tree::{DeviceCopy, DeviceType};
 #[doc(inline)]
 pub use terrane_macros::kernel;
 
-/// Lets kernels call a function, the methods of an `impl`, or those of a trait. The host can still call them.
+/// Lets kernels call a function, a method, the methods of an `impl` or a trait, or a `macro_rules!`. The host can
+/// still call them. As for [`kernel`], `crate = path` names a re-exported Terrane.
 ///
 /// ```
 /// #[terrane::device]

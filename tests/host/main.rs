@@ -13,6 +13,7 @@ mod driver;
 mod epochs;
 mod errors;
 mod growth;
+mod included;
 mod local_memory;
 mod names;
 mod project;

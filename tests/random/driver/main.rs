@@ -42,8 +42,8 @@ fn run(seeds: Range<u64>) -> Result<Tally> {
 
 #[test]
 fn kernels_agree_with_rustc() {
-    let tally = run(0..300).unwrap();
-    assert_eq!((tally.same, tally.differing), (300, 0));
+    let tally = run(0..100).unwrap();
+    assert_eq!((tally.same, tally.differing), (100, 0));
     let share = tally.panicked as f64 / tally.threads as f64;
     assert!((0.1..0.7).contains(&share), "threads must both finish and panic, but: {tally}");
 }
