@@ -3,7 +3,8 @@
 use crate::project::{Project, ROOT, stdout_of};
 
 const LIBRARY: &str = include_str!("downstream/including.rs");
-const BUILD_SCRIPT: &str = "fn main() -> Result<(), terrane_build::Error> { terrane_build::module(\"src/plain.rs\") }";
+const BUILD_SCRIPT: &str =
+    "fn main() -> Result<(), terrane_build::Error> { terrane_build::module(\"src/plain.rs\") }";
 
 fn build_dependency() -> String {
     format!("[build-dependencies]\nterrane-build.path = '{ROOT}/build'\n")
@@ -16,7 +17,10 @@ fn workspace() -> Project {
     let project = Project::new("including", manifest);
     project.write("steps/Cargo.toml", "[package]\nname = 'steps'\nedition = '2024'\n[features]\nlarge = []");
     project.write("src/main.rs", "fn main() { println!(\"{:?}\", library::both_ways(5)); }");
-    project.write("facade/Cargo.toml", "[package]\nname = 'facade'\nedition = '2024'\n[dependencies]\nterrane.path = TERRANE");
+    project.write(
+        "facade/Cargo.toml",
+        "[package]\nname = 'facade'\nedition = '2024'\n[dependencies]\nterrane.path = TERRANE",
+    );
     project.write("facade/src/lib.rs", "pub use terrane;");
     let manifest = "[package]\nname = 'library'\nedition = '2021'\n[features]\ndouble = ['steps/large']\n\
                     [dependencies]\nfacade.path = '../facade'\nsteps.workspace = true\n";
@@ -29,12 +33,16 @@ fn workspace() -> Project {
 fn a_module_follows_its_source_and_its_dependencies_and_nothing_else() {
     let project = workspace();
     let write_steps = |step: u32| {
-        let text = format!("#[inline(never)] pub fn step() -> u32 {{ {step} * cfg!(feature = \"large\") as u32 }}");
+        let text =
+            format!("#[inline(never)] pub fn step() -> u32 {{ {step} * cfg!(feature = \"large\") as u32 }}");
         project.write("steps/src/lib.rs", &text);
     };
     let write_module = |factor: u32| {
         let factor = format!("{factor} * cfg!(feature = \"double\") as u32");
-        project.write("library/src/plain.rs", &format!("pub fn next(x: u32) -> u32 {{ x * ({factor}) + steps::step() }}"));
+        project.write(
+            "library/src/plain.rs",
+            &format!("pub fn next(x: u32) -> u32 {{ x * ({factor}) + steps::step() }}"),
+        );
     };
     // What the program prints, and whether the module was compiled for it.
     let run = || {
@@ -42,7 +50,10 @@ fn a_module_follows_its_source_and_its_dependencies_and_nothing_else() {
         _ = std::fs::remove_file(&log);
         (stdout_of(&mut project.cargo(&["run"])), log.exists())
     };
-    project.write("library/build.rs", &BUILD_SCRIPT.replace("{ terrane", "{ std::fs::write(\"ran\", \"\").unwrap(); terrane"));
+    project.write(
+        "library/build.rs",
+        &BUILD_SCRIPT.replace("{ terrane", "{ std::fs::write(\"ran\", \"\").unwrap(); terrane"),
+    );
     write_steps(100);
     write_module(2);
     stdout_of(&mut project.cargo(&["check"]));
@@ -58,9 +69,13 @@ fn a_module_follows_its_source_and_its_dependencies_and_nothing_else() {
 
 #[test]
 fn a_mistake_gets_one_error_that_names_it() {
-    let manifest = "edition = '2024'\n[dependencies]\nterrane.path = TERRANE\n".to_owned() + &build_dependency();
+    let manifest =
+        "edition = '2024'\n[dependencies]\nterrane.path = TERRANE\n".to_owned() + &build_dependency();
     let project = Project::new("mistaken", &manifest);
-    project.write("build.rs", &BUILD_SCRIPT.replace("{ terrane", "{ println!(\"cargo::rustc-cfg=tuned\"); terrane"));
+    project.write(
+        "build.rs",
+        &BUILD_SCRIPT.replace("{ terrane", "{ println!(\"cargo::rustc-cfg=tuned\"); terrane"),
+    );
     project.write(
         "src/main.rs",
         "terrane::include_module!(plain);\nconst OUTER: u32 = 1;\n\

@@ -7,6 +7,7 @@ mod irreducible;
 mod positions;
 mod refusal;
 mod regions;
+mod small_arrays;
 mod structure;
 mod tidy;
 mod variables;
@@ -49,7 +50,9 @@ fn finish(mut unit: Unit, places: &Places) -> Program {
 
     let mut positions = Positions::new(places);
     let mut functions = Vec::new();
-    for (number, (name, function)) in (0..).zip(unit.functions) {
+    for (number, (name, mut function)) in (0..).zip(unit.functions) {
+        small_arrays::select_elements(&mut function);
+        simplify(&mut function);
         let mut function = structure::structure(function, &name, &mut positions);
         function.is_recursive = recursive.contains(&number);
         functions.push(function);

@@ -16,8 +16,8 @@ use crate::ssa::{BlockId, Edge, FALSE, Function, Instruction, Op, Opcode, Operan
 /// next round, and no edge leads to block 0.
 const RETURN: u32 = 0;
 
+/// The function has been simplified.
 pub fn structure(mut function: Function, name: &str, positions: &mut Positions) -> program::Function {
-    crate::ssa::simplify(&mut function);
     irreducible::make_reducible(&mut function);
     let mut variables = function.results.clone();
     let mut first_variables = Vec::new();

@@ -163,6 +163,18 @@ pub fn cells_and_atomics(a: u64, b: u64) -> u64 {
     digest((cell.into_inner(), exchanged, wide.load(Ordering::Acquire), signed.swap(0, Ordering::Relaxed)))
 }
 
+/// These stay in registers.
+pub fn small_arrays(a: u64, b: u64) -> u64 {
+    let mut rows = [[a as u16, 1, 2], [3, b as u16, 5], [6, 7, 8]];
+    let mut sums = [a, b, 0, 1];
+    for round in 0..b % 13 {
+        let row = (a >> round) as usize % 3;
+        rows[row][1] ^= rows[2 - row][0].wrapping_add(rows[row][2]);
+        sums[row + 1] = sums[(sums[row] % 4) as usize].rotate_left(rows[row][1].into());
+    }
+    sums.into_iter().chain(rows.map(|row| row[1].into())).fold(0, |sum: u64, part| sum.wrapping_mul(31) ^ part)
+}
+
 pub fn unions_and_packing(a: u64, b: u64) -> u64 {
     #[derive(Clone, Copy)]
     #[repr(C, packed)]
