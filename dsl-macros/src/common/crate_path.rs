@@ -11,6 +11,7 @@ use syn::{Attribute, Path, Token};
 
 use super::names;
 use super::tokens::{is_punct, is_word, trees};
+use crate::environment::command_line;
 
 thread_local! {
     static PATH: RefCell<Option<Path>> = const { RefCell::new(None) };
@@ -33,6 +34,20 @@ fn set(path: Option<Path>) {
 pub fn given_at(span: Span) -> Option<TokenStream> {
     let path = PATH.with_borrow(|path| path.as_ref().map(Path::to_token_stream))?;
     Some(names::all_at(path, |_| span))
+}
+
+/// The names of a path, with Terrane's own in the place of the path that the user gave, if it starts so.
+pub fn without_reexport(path: Vec<String>) -> Vec<String> {
+    let is_prefix = |given: &Path| {
+        given.segments.len() <= path.len()
+            && given.segments.iter().zip(&path).all(|(segment, name)| segment.ident == name)
+    };
+    match PATH.with_borrow(|given| {
+        given.as_ref().filter(|given| is_prefix(given)).map(|given| given.segments.len())
+    }) {
+        Some(len) => [&[command_line::terrane_name().to_owned()], &path[len..]].concat(),
+        None => path,
+    }
 }
 
 /// `crate = path;` for a call of `printf!` or `ptx!`, or nothing if the user gave no path.

@@ -9,6 +9,9 @@ use quote::{format_ident, quote_spanned};
 use super::{crate_path, tokens};
 use crate::environment::command_line;
 
+/// Starts the suffix of a variable or a label that was renamed for hygiene.
+pub const RENAMED: &str = "_hygiene";
+
 /// The macro's own span, which lints pass over, but which errors show at `span`.
 pub fn generated(span: Span) -> Span {
     Span::call_site().located_at(span)

@@ -63,6 +63,24 @@ pub fn crate_root() -> Option<&'static str> {
     ARGUMENTS.iter().map(String::as_str).find(|argument| argument.ends_with(".rs"))
 }
 
+/// Whether `name` or `name = "value"` is set. `None` if the command line does not tell.
+pub fn has_cfg(name: &str, value: Option<&str>) -> Option<bool> {
+    // An editor has no command line.
+    crate_root()?;
+    let setting = value.map_or_else(|| name.to_owned(), |value| format!("{name}=\"{value}\""));
+    if values("--cfg").any(|given| given.replace(" = ", "=") == setting) {
+        return Some(true);
+    }
+    let is_for_host = values("--target").next().is_none();
+    match name {
+        "feature" => Some(false),
+        "test" => Some(ARGUMENTS.iter().any(|argument| argument == "--test")),
+        "target_arch" if is_for_host => Some(value == Some(std::env::consts::ARCH)),
+        "target_os" if is_for_host => Some(value == Some(std::env::consts::OS)),
+        _ => None,
+    }
+}
+
 /// Whether an editor runs this macro.
 pub fn is_editor() -> bool {
     ARGUMENTS.first().is_some_and(|program| program.contains("rust-analyzer"))

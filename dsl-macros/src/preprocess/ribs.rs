@@ -10,12 +10,10 @@ use std::rc::Rc;
 use proc_macro2::Ident;
 use syn::{Path, UseTree};
 
+use crate::common::names::RENAMED;
 use crate::common::tokens;
 use crate::macro_rules::{MacroRules, marks};
 use crate::parse::attributes;
-
-/// Starts the suffix of a name that was renamed.
-const RENAMED: &str = "_hygiene";
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Namespace {

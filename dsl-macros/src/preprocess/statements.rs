@@ -13,6 +13,7 @@ use super::{Preprocessor, Stop};
 use crate::common::{names, tokens};
 use crate::environment::command_line;
 use crate::macro_rules::MacroRules;
+use crate::resolve;
 
 impl Preprocessor<'_> {
     pub(super) fn block(&mut self, block: &mut Block) {
@@ -35,6 +36,11 @@ impl Preprocessor<'_> {
                 && let Ok(item) = syn::parse2(without_marks(item.to_token_stream()))
             {
                 self.ribs.add_item(&item);
+                if let Item::Use(import) = &item
+                    && self.depth > 0
+                {
+                    resolve::add_expanded_import(import);
+                }
             }
         }
         let count = statements.len();

@@ -113,7 +113,11 @@ impl Crate {
 fn item(path: &Path, has_item: impl Fn(&Crate, &str) -> bool) -> Option<(&'static Crate, String)> {
     enabled().next()?;
     let last = &path.segments.last()?.ident;
-    let written: Vec<String> = path.segments.iter().map(|segment| segment.ident.to_string()).collect();
+    let mut written: Vec<String> = path.segments.iter().map(|segment| segment.ident.to_string()).collect();
+    // If it is another crate's, the path most likely leads nowhere in this one.
+    if written[0] == "$crate" {
+        written[0] = "crate".to_owned();
+    }
     // A doc test has no scope to search.
     let origin = match scope_at(last.span()) {
         Some(scope) if path.leading_colon.is_none() => lookup::origin(&scope, &written),
@@ -135,7 +139,16 @@ fn item(path: &Path, has_item: impl Fn(&Crate, &str) -> bool) -> Option<(&'stati
 
 /// The twin of the trait that `path` names, with the same type arguments.
 pub fn trait_at(path: &Path) -> Option<Path> {
-    let (known, name) = item(path, Crate::has_bound)?;
+    twin_of_trait(path, Crate::has_bound)
+}
+
+/// The same for a trait in the path of a method, which may be one whose twin is no bound.
+pub fn owner_at(path: &Path) -> Option<Path> {
+    twin_of_trait(path, |known, name| known.has_bound(name) || has(known.extensions, name))
+}
+
+fn twin_of_trait(path: &Path, has_trait: fn(&Crate, &str) -> bool) -> Option<Path> {
+    let (known, name) = item(path, has_trait)?;
     let last = path.segments.last()?;
     let span = names::generated(last.ident.span());
     let module = known.path_at(span);

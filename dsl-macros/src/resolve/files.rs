@@ -14,9 +14,10 @@ pub struct ScopeRef {
     pub index: usize,
 }
 
+static FILES: Mutex<BTreeMap<PathBuf, Arc<File>>> = Mutex::new(BTreeMap::new());
+
 /// A file that cannot be read is empty.
 pub fn load(path: &Path) -> Arc<File> {
-    static FILES: Mutex<BTreeMap<PathBuf, Arc<File>>> = Mutex::new(BTreeMap::new());
     let mut files = FILES.lock().unwrap_or_else(PoisonError::into_inner);
     if let Some(file) = files.get(path) {
         return file.clone();
@@ -29,6 +30,13 @@ pub fn load(path: &Path) -> Arc<File> {
         files.insert(path.to_owned(), file.clone());
     }
     file
+}
+
+/// Changes what [`load`] gives for a path, if it keeps that file.
+pub fn replace(path: &Path, file: File) {
+    if let Some(kept) = FILES.lock().unwrap_or_else(PoisonError::into_inner).get_mut(path) {
+        *kept = Arc::new(file);
+    }
 }
 
 pub fn crate_root() -> Option<ScopeRef> {
@@ -79,6 +87,20 @@ impl ScopeRef {
     pub fn module(&self) -> Self {
         let blocks = std::iter::successors(Some(self.clone()), Self::outer_block);
         blocks.last().expect("the first is this one")
+    }
+
+    /// Whether this scope lies in a module, and so sees its private names.
+    pub fn is_within(&self, module: &Self) -> bool {
+        const MOST_LEVELS: usize = 64;
+        let mut modules = std::iter::successors(Some(self.module()), Self::parent_module).take(MOST_LEVELS);
+        modules.any(|outer| outer.index == module.index && outer.file.path == module.file.path)
+    }
+
+    /// Whether several items have a name here, as under opposite `cfg`s. One of them may then be public.
+    pub fn declares_twice(&self, name: &str) -> bool {
+        let declared = self.scope().declarations.iter().map(|(known, _)| known);
+        let imported = self.scope().imports.iter().map(|(known, _)| known);
+        declared.chain(imported).filter(|known| *known == name).count() > 1
     }
 
     /// What `super` means here.

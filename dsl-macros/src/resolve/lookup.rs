@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use super::files::{self, ScopeRef};
 use super::scopes::{Declaration, File};
+use crate::common::crate_path;
 
 /// No sound chain of imports is longer.
 const MOST_IMPORTS: usize = 32;
@@ -108,7 +109,10 @@ impl Lookup {
                 Found::External(path) => Found::External([path, vec![name.clone()]].concat()),
             };
         }
-        Some(found)
+        match found {
+            Found::External(path) => Some(Found::External(crate_path::without_reexport(path))),
+            found => Some(found),
+        }
     }
 
     /// Seeks a name from a block outwards, as far as its module.
@@ -161,6 +165,10 @@ impl Lookup {
         for path in globs {
             match self.import(scope, path) {
                 Some(Found::Module(module)) => {
+                    let is_private = module.scope().private_names.iter().any(|private| private == name);
+                    if is_private && !module.declares_twice(name) && !scope.is_within(&module) {
+                        continue;
+                    }
                     let found = self.by_name(&module, name).or_else(|| self.in_globs(&module, name));
                     if found.is_some() {
                         return found;
@@ -199,7 +207,11 @@ mod tests {
             ("trait Add {} fn f() { use std::ops::{self, Add}; { @ } }", "Add", "std"),
             ("use std::{ops::{self, Sub}, mem}; @", "ops::Add", "std"),
             ("mod ops { pub trait Add {} } @", "ops::Add", "own"),
-            ("mod a { pub use super::b::Plus as Add; } mod b { trait Plus {} } use a::*; @", "Add", "own"),
+            (
+                "mod a { pub use super::b::Plus as Add; } mod b { pub trait Plus {} } use a::*; @",
+                "Add",
+                "own",
+            ),
             ("mod a { use super::*; use x::y::*; } use a::*; @", "Add", "?x"),
             // rustc refuses a cycle. Here it must only end.
             ("use self::A as B; use self::B as A; @", "A", "?"),
@@ -208,6 +220,11 @@ mod tests {
             ("fn f<A: Into<(u8, Box)>, Vec>() { @ }", "Box", "?"),
             ("enum Status { #[default] Ok } use Status::*; @", "Ok", "own"),
             ("items! { struct Box; } @", "Box", "own"),
+            ("mod a { trait Add {} } use a::*; @", "Add", "?"),
+            ("trait Add {} mod a { use super::*; @ }", "Add", "own"),
+            ("#[cfg(any())] trait Add {} #[cfg(all())] use std::ops::Add; @", "Add", "std"),
+            ("/* é */ #[cfg(not(all()))] use a::Add; #[cfg(unknown)] use b::Add; @", "Add", "b"),
+            ("struct A { r#use: u8 } trait Add {} @", "Add", "own"),
             ("} ) use @", "Box", "?"),
         ] {
             assert_eq!(meaning(text, path), expected, "{path} in {text}");

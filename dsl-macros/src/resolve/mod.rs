@@ -5,6 +5,7 @@
 //! macros declare, nor into other crates, and then takes the name for std's. A wrong answer is a compile error and never
 //! wrong code, as `translate/name_check/` still checks each name.
 
+mod conditions;
 pub mod crates;
 mod files;
 mod imports;
@@ -15,6 +16,7 @@ mod scopes;
 use std::sync::LazyLock;
 
 use proc_macro2::{Ident, Span};
+use quote::ToTokens;
 use syn::Path;
 use syn::ext::IdentExt;
 
@@ -99,6 +101,24 @@ pub fn function(path: &Path) -> Option<syn::ItemFn> {
     let Meaning::Own(Declaration::Function(range), file) = meaning(path) else { return None };
     let function: syn::ItemFn = syn::parse_str(&file.code[range]).ok()?;
     (function.sig.ident == *syntax::last_name(path)).then_some(function)
+}
+
+/// Makes known a `use` that a macro in a body has written. It lies at the macro's call, as all of that macro's tokens do.
+pub fn add_expanded_import(import: &syn::ItemUse) {
+    let span = import.use_token.span;
+    if is_in_source(span, &["use "]) {
+        return;
+    }
+    let Some(ScopeRef { file, .. }) = scope_at(span) else { return };
+    let span = span.unwrap();
+    let (Some(path), Some(offset)) = (span.local_file(), file.offset(span.line(), span.column())) else {
+        return;
+    };
+    let text = format!("use {};", import.tree.to_token_stream());
+    let imports = scan::file(path.clone(), &text).scopes.swap_remove(0);
+    if let Some(extended) = file.with_expansion(offset, imports) {
+        files::replace(&path, extended);
+    }
 }
 
 fn is_terrane(name: &str) -> bool {

@@ -6,8 +6,8 @@
 use std::collections::HashSet;
 use std::path::PathBuf;
 
-use super::imports;
 use super::scopes::{Declaration, File, Header, Scope};
+use super::{conditions, imports};
 use crate::environment::source;
 
 /// A word, `::`, `->` or one other character.
@@ -16,6 +16,8 @@ pub struct Token<'a> {
     pub text: &'a str,
     offset: usize,
 }
+
+const KEYWORDS: [&str; 8] = ["enum", "fn", "impl", "mod", "struct", "trait", "type", "use"];
 
 pub fn file(path: PathBuf, text: &str) -> File {
     let code = source::only_code(text);
@@ -36,7 +38,7 @@ pub fn file(path: PathBuf, text: &str) -> File {
         index = scanner.step(index);
     }
     let Scanner { scopes, names_in_macros, .. } = scanner;
-    File { path, code, lines, scopes, names_in_macros }
+    File { path, code, lines, written_scopes: scopes.len(), scopes, names_in_macros }
 }
 
 fn tokens(code: &str) -> Vec<Token<'_>> {
@@ -45,15 +47,21 @@ fn tokens(code: &str) -> Vec<Token<'_>> {
     let mut tokens = Vec::new();
     let mut end = 0;
     while end < bytes.len() {
-        let offset = end;
+        let mut offset = end;
         end += 1;
         match bytes[offset] {
             b' ' | b'\n' | b'\r' | b'\t' => continue,
             b':' if bytes.get(end) == Some(&b':') => end += 1,
             b'-' if bytes.get(end) == Some(&b'>') => end += 1,
             first if is_in_word(first) => {
+                // A raw name keeps its `r#` only where it would else be a keyword to the scanner.
+                let is_raw = code[offset..].starts_with("r#");
+                end += usize::from(is_raw);
                 while end < bytes.len() && is_in_word(bytes[end]) {
                     end += 1;
+                }
+                if is_raw && !KEYWORDS.contains(&&code[offset + 2..end]) {
+                    offset += 2;
                 }
             }
             _ => {}
@@ -117,8 +125,7 @@ impl<'a> Scanner<'a> {
             // `use<..>` is a bound.
             "use" if self.word(index + 1) != "<" => {
                 let end = (index..self.tokens.len()).find(|&end| self.word(end) == ";").unwrap_or(index + 1);
-                let scope = self.innermost().scope;
-                imports::add(&self.tokens[index + 1..end], &mut self.scopes[scope]);
+                self.import(index, end);
                 return end;
             }
             "fn" | "impl" | "trait" | "mod" | "enum" | "struct" | "type" => {
@@ -128,6 +135,48 @@ impl<'a> Scanner<'a> {
             _ => {}
         }
         index + 1
+    }
+
+    /// Adds the imports of the `use` that starts at `keyword` and ends at `end`.
+    fn import(&mut self, keyword: usize, end: usize) {
+        let &mut Bracket { scope, item_start, .. } = self.innermost();
+        if self.is_dropped(item_start, keyword) {
+            return;
+        }
+        let is_private = self.is_private(item_start, keyword);
+        let scope = &mut self.scopes[scope];
+        let count = scope.imports.len();
+        imports::add(&self.tokens[keyword + 1..end], scope);
+        if is_private {
+            scope.private_names.extend(scope.imports[count..].iter().map(|(name, _)| name.clone()));
+        }
+    }
+
+    /// Whether the tokens before an item's keyword surely give it no visibility.
+    fn is_private(&self, start: usize, keyword: usize) -> bool {
+        !self.has_word(start..keyword, "pub") && !self.has_word(start..keyword, "$")
+    }
+
+    /// Whether a `#[cfg]` among the tokens before an item's keyword is known not to hold.
+    fn is_dropped(&self, start: usize, keyword: usize) -> bool {
+        let is_cfg = |&index: &usize| [0, 1, 2].map(|step| self.word(index + step)) == ["#", "[", "cfg"];
+        (start..keyword).filter(is_cfg).any(|index| {
+            let Some(end) = (index..keyword).find(|&end| self.word(end) == "]") else { return false };
+            conditions::holds(self.written(self.tokens[index + 2].offset, self.tokens[end].offset))
+                == Some(false)
+        })
+    }
+
+    /// The text between two offsets of the code, with its strings. The two have the same number of characters.
+    fn written(&self, start: usize, end: usize) -> &'a str {
+        let in_text = |offset: usize| {
+            if self.text.len() == self.code.len() {
+                return offset;
+            }
+            let characters = self.code[..offset].chars().count();
+            self.text.char_indices().nth(characters).map_or(self.text.len(), |(offset, _)| offset)
+        };
+        &self.text[in_text(start)..in_text(end)]
     }
 
     fn capitalised_name(&mut self, index: usize) {
@@ -217,7 +266,7 @@ impl<'a> Scanner<'a> {
         let Some(keyword) = self.innermost().keyword.take() else { return };
         let scope = self.innermost().scope;
         // Members are not in scope by their names.
-        if self.scopes[scope].header.is_some() {
+        if self.scopes[scope].header.is_some() || self.is_dropped(start, keyword) {
             return;
         }
         let declaration = match (self.word(keyword), body) {
@@ -234,7 +283,11 @@ impl<'a> Scanner<'a> {
             ("struct" | "type", _) => Declaration::Type,
             _ => return,
         };
-        self.declare(self.word(keyword + 1), declaration);
+        let name = self.word(keyword + 1);
+        if self.is_private(start, keyword) && !self.innermost().is_in_macro {
+            self.scopes[scope].private_names.push(name.to_owned());
+        }
+        self.declare(name, declaration);
     }
 
     fn declare(&mut self, name: &str, declaration: Declaration) {

@@ -4,20 +4,23 @@ use std::collections::HashSet;
 use std::ops::Range;
 use std::path::PathBuf;
 
+#[derive(Clone)]
 pub struct File {
     pub path: PathBuf,
     /// Its text, without comments and strings.
     pub code: String,
     /// The offset at which each line starts.
     pub lines: Vec<usize>,
-    /// In the order in which they open. The first is the whole file.
+    /// In the order in which they open. The first is the whole file. After them come those of expansions.
     pub scopes: Vec<Scope>,
+    /// How many of the scopes are written in the file.
+    pub written_scopes: usize,
     /// The names that a macro declares or is given, and so may declare anywhere.
     pub names_in_macros: HashSet<String>,
 }
 
 /// A file, or a pair of braces.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Scope {
     pub range: Range<usize>,
     pub parent: Option<usize>,
@@ -30,6 +33,8 @@ pub struct Scope {
     pub imports: Vec<(String, Vec<String>)>,
     /// The path of each `use path::*`.
     pub globs: Vec<Vec<String>>,
+    /// The names that it declares or imports with no `pub`.
+    pub private_names: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -70,12 +75,29 @@ impl File {
 
     /// The index of the innermost scope that holds an offset.
     pub fn scope_at(&self, offset: usize) -> usize {
-        let mut index = self.scopes.partition_point(|scope| scope.range.start <= offset) - 1;
+        let (written, expansions) = self.scopes.split_at(self.written_scopes);
+        if let Some(index) = expansions.iter().rposition(|scope| scope.range.start == offset) {
+            return written.len() + index;
+        }
+        let mut index = written.partition_point(|scope| scope.range.start <= offset) - 1;
         while let Scope { range, parent: Some(parent), .. } = &self.scopes[index]
             && !range.contains(&offset)
         {
             index = *parent;
         }
         index
+    }
+
+    /// The file with a scope of `imports` around the macro's call at an offset. `None` if it has that already.
+    pub fn with_expansion(&self, offset: usize, imports: Scope) -> Option<Self> {
+        let is_same = |known: &Scope| {
+            known.range.start == offset && known.imports == imports.imports && known.globs == imports.globs
+        };
+        if self.scopes[self.written_scopes..].iter().any(is_same) {
+            return None;
+        }
+        let mut file = self.clone();
+        file.scopes.push(Scope { range: offset..offset + 1, parent: Some(self.scope_at(offset)), ..imports });
+        Some(file)
     }
 }

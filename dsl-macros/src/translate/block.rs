@@ -6,6 +6,7 @@ use syn::spanned::Spanned;
 use syn::{Block, Expr, Pat, Stmt};
 
 use super::Translator;
+use super::block_items::BlockItems;
 use super::tree::{self, Id, optional};
 use crate::common::{lints, names, syntax};
 
@@ -28,6 +29,7 @@ impl Translator {
         let outer_start = std::mem::replace(&mut self.block_start, pattern_probes);
         let scope = self.scopes.start();
         self.blocks_with_items += usize::from(has_items);
+        self.scopes.enter_block(BlockItems::of(block));
 
         let (statements, tail) = match &mut block.stmts[..] {
             [statements @ .., Stmt::Expr(tail, None)] => (statements, Some(tail)),
@@ -39,6 +41,7 @@ impl Translator {
 
         self.blocks_with_items -= usize::from(has_items);
         self.scopes.end(scope);
+        self.block_start.extend(self.scopes.leave_block().check());
         let start = std::mem::replace(&mut self.block_start, outer_start);
         block.stmts.insert(0, verbatim(start));
 

@@ -8,6 +8,7 @@
 //! order must never change.
 
 mod block;
+mod block_items;
 mod call;
 mod closure;
 mod constructor;

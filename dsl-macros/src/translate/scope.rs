@@ -8,6 +8,7 @@ use proc_macro2::{Ident, Span, TokenStream};
 use quote::{format_ident, quote};
 use syn::ext::IdentExt;
 
+use super::block_items::BlockItems;
 use super::tree::Id;
 use crate::common::{lints, tokens};
 
@@ -76,6 +77,8 @@ pub struct Scopes {
     declared: Vec<String>,
     /// The variables in scope that have each spelling, innermost last.
     locals: HashMap<String, Vec<Local>>,
+    /// The items of each open block, innermost last.
+    blocks: Vec<(ScopeStart, BlockItems)>,
     /// The open loops and labelled blocks, innermost last.
     labels: Vec<Label>,
     /// The open closures, innermost last.
@@ -112,6 +115,14 @@ impl Scopes {
         }
     }
 
+    pub fn enter_block(&mut self, items: BlockItems) {
+        self.blocks.push((self.start(), items));
+    }
+
+    pub fn leave_block(&mut self) -> BlockItems {
+        self.blocks.pop().expect("a block was entered").1
+    }
+
     /// Declares a variable, unless another alternative of the same `pattern` has.
     pub fn declare(&mut self, ident: &Ident, pattern: ScopeStart) -> Id {
         let name = Name::of(ident);
@@ -139,9 +150,16 @@ impl Scopes {
         !is_hidden || candidates.iter().any(|local| local.name.is_surely(&used))
     }
 
+    /// Whether an item hides a variable of this spelling.
+    pub fn is_hidden_by_item(&self, ident: &Ident) -> bool {
+        let spelling = ident.unraw().to_string();
+        self.locals.get(&spelling).is_some_and(|locals| locals.len() > self.spelt(&spelling).len())
+    }
+
     /// Finds the variable of a name, and notes that the open closures capture it.
     pub fn resolve(&mut self, ident: &Ident, access: Access) -> Option<Resolution> {
         let used = Name::of(ident);
+        self.note_use_in_blocks(&used);
         let candidates = self.spelt(&used.spelling);
         let innermost = candidates.last()?;
         if innermost.name.is_surely(&used) {
@@ -163,8 +181,24 @@ impl Scopes {
         Some(Resolution::Ambiguous(choice))
     }
 
+    /// Tells each block that lies between a variable and its use. The user's items hide none of the macros' own.
+    fn note_use_in_blocks(&mut self, used: &Name) {
+        let Some(position) = self.spelt(&used.spelling).last().map(|local| local.position) else { return };
+        if used.context.is_some() && used.context == self.hidden_context.0 {
+            return;
+        }
+        for (_, items) in self.blocks.iter_mut().filter(|(start, _)| position < start.0) {
+            items.note_use(&used.spelling, used.span);
+        }
+    }
+
+    /// The variables of this spelling that no item hides.
     fn spelt(&self, spelling: &str) -> &[Local] {
-        self.locals.get(spelling).map_or(&[], Vec::as_slice)
+        let locals = self.locals.get(spelling).map_or(&[][..], Vec::as_slice);
+        match self.blocks.iter().rfind(|(_, items)| items.hides(spelling)) {
+            Some((start, _)) => &locals[locals.partition_point(|local| local.position < start.0)..],
+            None => locals,
+        }
     }
 }
 

@@ -10,6 +10,14 @@ use crate::resolve;
 
 impl Translator {
     pub(super) fn twin_of(&mut self, function: &ExprPath) -> TokenStream {
+        // rustc lets no `use` name a function that hides a variable.
+        if let Some(only) = function.path.segments.first().filter(|_| function.path.segments.len() == 1)
+            && function.qself.is_none()
+            && self.scopes.is_hidden_by_item(&only.ident)
+        {
+            let syn::PathSegment { ident, arguments } = only;
+            return quote_spanned!(names::generated(ident.span())=> (#ident::twin #arguments));
+        }
         let is_associated =
             function.qself.is_some() || syntax::owner_name(&function.path).is_some_and(syntax::is_type_name);
         if is_associated { self.twin_of_associated(function) } else { twin_of_free(function) }
@@ -40,7 +48,7 @@ impl Translator {
             return quote!(<#self_type as #twins>::#method);
         }
         let of_std = std_twins::trait_at(&owner.path).filter(|_| !(is_users && resolve::is_own(&owner.path)));
-        if let Some(twins) = of_std.or_else(|| resolve::crates::trait_at(&owner.path)) {
+        if let Some(twins) = of_std.or_else(|| resolve::crates::owner_at(&owner.path)) {
             return match self_type {
                 Some(self_type) => quote!(<#self_type as #twins>::#method),
                 None => quote!(#twins::#method),
@@ -74,18 +82,22 @@ impl Translator {
 
 /// A free function's twin lies in a struct of the same name, so an import of the function brings that in too.
 ///
-/// If there is none, `__Callee` keeps its outer meaning: std's twin, or the type whose error says what to do.
+/// If there is none, `__Callee` keeps its outer meaning: the twin of std's or another crate's, or the type whose error says what to do.
 fn twin_of_free(function: &ExprPath) -> TokenStream {
     let mut path = function.clone();
     let last = path.path.segments.last_mut().expect("a parsed path has a segment");
     let generic_arguments = std::mem::replace(&mut last.arguments, PathArguments::None);
     let name = syntax::last_name(&function.path);
     let span = names::generated(name.span());
-    if let Some(holder) = resolve::crates::function_at(&function.path) {
-        return quote_spanned!(span=> (#holder::twin #generic_arguments));
-    }
     let rt = names::rt_at(span);
     let twin = quote_spanned!(span=> { use #path as __Callee; __Callee::twin #generic_arguments });
+    if let Some(holder) = resolve::crates::function_at(&function.path) {
+        // num-traits has modules of these names too, which the path would import.
+        if syntax::is_one_of(name, &["cast", "pow"]) {
+            return quote_spanned!(span=> (#holder::twin #generic_arguments));
+        }
+        return quote_spanned!(span=> ({ use #holder as __Callee; #twin }));
+    }
     match resolve::std_module_of(&function.path).or_else(|| std_twins::module_of_function(&function.path)) {
         Some(module) => {
             let module = Ident::new(module, span);

@@ -9,6 +9,7 @@ mod glam_layouts;
 mod glam_matrices;
 mod glam_quaternions;
 mod glam_vectors;
+mod names;
 mod number_traits;
 mod own_numbers;
 mod random;
@@ -23,6 +24,7 @@ pub fn tests() -> Vec<Test> {
         glam_matrices::tests(),
         glam_quaternions::tests(),
         glam_vectors::tests(),
+        names::tests(),
         number_traits::tests(),
         own_numbers::tests(),
         random::tests(),

@@ -236,6 +236,23 @@ cases! {
 
     fn paths(a, b) -> (i32, i32) { (geometry::area(a, b), surface(b, b)) } => (0, 1);
 
+    fn an_item_hides_an_outer_variable(a, b) -> [i32; 3] {
+        let step = |x: i32| x ^ 1;
+        let mem = b;
+        let inner = {
+            #[device]
+            fn step(x: i32) -> i32 { x ^ 8 }
+            step(a)
+        };
+        let beside_a_module = {
+            use std::mem;
+            #[cfg(any())]
+            fn step() {}
+            step(mem) ^ mem::size_of::<u32>() as i32
+        };
+        [step(a), inner, beside_a_module]
+    } => [1, 8, 4];
+
     fn recursion_on_constants(a, b) -> i32 { power(b, 5) } => 1;
 
     fn macro_hygiene(a, b) -> i32 { offset(a) } => 102;

@@ -20,6 +20,11 @@ fn negated(value: u32) -> Option<u32> {
     Some(result.checked_sub(u32::MAX - 9)?.max(1))
 }
 
+#[device(crate = facade::terrane)]
+fn root<T: Float>(value: T) -> T {
+    Float::sqrt(value)
+}
+
 #[kernel(max_threads = 32, crate = facade::terrane)]
 fn apply(slices: Slices<'_>, change: impl Fn(u32) -> u32) {
     slices.values[0] = change(negated(slices.values[0]).unwrap());
@@ -28,6 +33,7 @@ fn apply(slices: Slices<'_>, change: impl Fn(u32) -> u32) {
 }
 
 fn main() -> facade::terrane::Result<()> {
+    assert_eq!(root(4.0f32), 2.0);
     let device = Device::open()?;
     let mut counts = device.upload(&[Count(5)])?;
     add::launch(&device, Grid::new(1, 1), &mut counts)?;

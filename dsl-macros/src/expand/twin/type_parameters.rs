@@ -86,7 +86,8 @@ pub fn only_carries_constants(name: &Ident, signature: &Signature, body: &Block)
 }
 
 fn has_no_values(name: &Ident, signature: &Signature, body: &Block, calls: usize) -> bool {
-    let mut search = Uses { name, calls, has_values: false, calls_method_of_constant: false };
+    let mut search =
+        Uses { name, calls, has_values: false, calls_method_of_constant: false, variables: Vec::new() };
     for input in &signature.inputs {
         search.visit_fn_arg(input);
     }
@@ -100,7 +101,9 @@ fn has_no_values(name: &Ident, signature: &Signature, body: &Block, calls: usize
     // A constant may be of the type itself, as `T::ZERO` is. Where the trait's source does not tell, its use must.
     let may_give_values = |path: &Path| match resolve::meaning(path) {
         Meaning::Own(Declaration::Trait { may_have_own_values, .. }, _) => may_have_own_values,
-        _ => has_std_name(path) || search.calls_method_of_constant,
+        _ => {
+            has_std_name(path) || resolve::crates::trait_at(path).is_some() || search.calls_method_of_constant
+        }
     };
     let bounds = closure_types::bounds_of(name, &signature.generics);
     !search.has_values && !traits(&bounds).any(may_give_values)
@@ -113,6 +116,8 @@ struct Uses<'a> {
     calls: usize,
     has_values: bool,
     calls_method_of_constant: bool,
+    /// The variables that may have the type of one of its constants.
+    variables: Vec<Ident>,
 }
 
 impl Uses<'_> {
@@ -127,6 +132,18 @@ impl Uses<'_> {
             None => path.path.segments.len() == 2 && path.path.segments[0].ident == *self.name,
         };
         is_of_parameter && syntax::is_capitalised(syntax::last_name(&path.path))
+    }
+
+    /// Whether an expression may have the type of one of the parameter's constants.
+    fn is_like_constant(&self, expr: &Expr) -> bool {
+        match syntax::peel_expr(expr) {
+            Expr::Path(path) => {
+                self.is_constant(path) || self.variables.iter().any(|name| path.path.is_ident(name))
+            }
+            Expr::Binary(binary) => self.is_like_constant(&binary.left),
+            Expr::Unary(unary) => self.is_like_constant(&unary.expr),
+            _ => false,
+        }
     }
 
     /// Whether the function at `path` has no values of its generic argument number `index`.
@@ -192,9 +209,17 @@ impl Visit<'_> for Uses<'_> {
     }
 
     fn visit_expr_method_call(&mut self, call: &syn::ExprMethodCall) {
-        self.calls_method_of_constant |=
-            syntax::as_path(&call.receiver).is_some_and(|path| self.is_constant(path));
+        self.calls_method_of_constant |= self.is_like_constant(&call.receiver);
         visit::visit_expr_method_call(self, call);
+    }
+
+    fn visit_local(&mut self, local: &syn::Local) {
+        if let syn::Pat::Ident(binding) = &local.pat
+            && local.init.as_ref().is_some_and(|init| self.is_like_constant(&init.expr))
+        {
+            self.variables.push(binding.ident.clone());
+        }
+        visit::visit_local(self, local);
     }
 
     fn visit_expr(&mut self, expr: &Expr) {
