@@ -29,6 +29,10 @@ pub struct Environment {
     pub rustflags: Vec<String>,
     /// The folder of the workspace that is being built.
     pub workspace: PathBuf,
+    /// The manifest in it that cargo was run on.
+    pub manifest: PathBuf,
+    /// The options for `cargo tree` that choose the same packages and features.
+    pub selection: Vec<String>,
     /// Where cargo looks for its configuration.
     folder: PathBuf,
     /// The values of its `--config` options.
@@ -65,6 +69,8 @@ impl Environment {
             has_debug_assertions: variable("CARGO_CFG_DEBUG_ASSERTIONS").is_ok(),
             rustflags: meaningful_flags(&variable("CARGO_ENCODED_RUSTFLAGS")?),
             workspace: package.clone(),
+            manifest: package.join("Cargo.toml"),
+            selection: selection(&arguments),
             folder: fs::read_link(cargo.join("cwd")).unwrap_or_else(|_| package.clone()),
             settings: values_of("--config", &arguments).map(str::to_owned).collect(),
             package,
@@ -76,10 +82,15 @@ impl Environment {
         let nearest =
             environment.folder.ancestors().map(|it| it.join("Cargo.toml")).find(|manifest| manifest.exists());
         let manifests = named.chain(installed).chain(nearest).chain([environment.package.join("Cargo.toml")]);
-        let mut workspaces = manifests.filter_map(|manifest| environment.workspace_of(&manifest).ok());
-        let found = workspaces.find(|workspace| environment.is_locked_in(workspace));
-        drop(workspaces);
-        environment.workspace = found.unwrap_or(environment.workspace);
+        for manifest in manifests.collect::<Vec<_>>() {
+            if let Some(workspace) =
+                environment.workspace_of(&manifest).ok().filter(|it| environment.is_locked_in(it))
+            {
+                environment.workspace = workspace;
+                environment.manifest = manifest;
+                break;
+            }
+        }
         Ok(environment)
     }
 
@@ -134,6 +145,32 @@ fn values_of<'a>(option: &'a str, arguments: &'a [&str]) -> impl Iterator<Item =
         "" => arguments.get(index + 1).copied(),
         joined => joined.strip_prefix('='),
     })
+}
+
+fn selection(arguments: &[&str]) -> Vec<String> {
+    const FLAGS: [&str; 3] = ["--workspace", "--all-features", "--no-default-features"];
+    const NEED_DEV_DEPENDENCIES: [&str; 10] = [
+        "test",
+        "t",
+        "bench",
+        "--all-targets",
+        "--test",
+        "--tests",
+        "--bench",
+        "--benches",
+        "--example",
+        "--examples",
+    ];
+    let mut options: Vec<_> =
+        FLAGS.into_iter().filter(|flag| arguments.contains(flag)).map(str::to_owned).collect();
+    for option in ["-p", "--package", "--exclude", "-F", "--features"] {
+        options.extend(values_of(option, arguments).flat_map(|value| [option.to_owned(), value.to_owned()]));
+    }
+    let has_dev = arguments
+        .iter()
+        .any(|argument| NEED_DEV_DEPENDENCIES.contains(&argument.split('=').next().unwrap_or_default()));
+    options.push(format!("--edges=normal,no-proc-macro{}", if has_dev { ",dev" } else { "" }));
+    options
 }
 
 fn meaningful_flags(encoded: &str) -> Vec<String> {

@@ -32,7 +32,7 @@ pub fn of(source: &Source, compiled: &Compiled, environment: &Environment) -> Re
     let is_tested = |feature: &&String| {
         source.words.conditions.contains(&("feature".into(), Some(format!("{feature:?}"))))
     };
-    let is_portable = |variable: &&String| !variable.starts_with("OUT_DIR=");
+    let is_portable = |variable: &&String| crate::cargo::is_portable(variable);
     let settings = environment.features.iter().filter(is_tested).chain(&environment.rustflags);
     for text in settings.chain(compiled.variables.iter().filter(is_portable)).chain([&compiled.dependencies])
     {

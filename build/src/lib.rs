@@ -43,7 +43,7 @@ use cargo::{Compiled, Outcome};
 use environment::{Environment, write_if_changed};
 use error::Result;
 use linker::Linker;
-use source::Source;
+use source::{Obstacle, Source};
 
 /// Compiles the module in the file at `path`, which is relative to the package's folder.
 ///
@@ -72,6 +72,7 @@ fn translate(
         return Err(Error::new(error));
     }
     bindings.fingerprint = fingerprint::of(source, &compiled, environment)?;
+    bindings.variables = compiled.variables;
     let places = program::Places {
         root: environment.workspace.clone(),
         module_files: source.files.clone(),
@@ -84,6 +85,10 @@ fn translate(
         let entry = linker.symbols.exported(&cargo::entry_name(index));
         // There is none if a `cfg` has removed the function.
         if function.obstacle.is_none() && linker.symbols.kind(entry) == llvm::Kind::Function {
+            if program::passes_borrowed_type(&mut linker, entry) {
+                bindings.obstacles[index] = Some(Obstacle::Signature);
+                continue;
+            }
             let translation = program::translate(&mut linker, entry, &places);
             let file = environment.output.join(&source.name).join(format!("{index}.program"));
             write_if_changed(&file, translation.to_bytes())?;

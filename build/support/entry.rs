@@ -7,8 +7,8 @@ use std::marker::PhantomData;
 use std::slice::{from_raw_parts, from_raw_parts_mut};
 
 unsafe extern "C" {
-    /// Tells the translation the layout of what the entry's next address points at.
-    safe fn terrane_layout(bytes: usize, align: usize);
+    /// Tells the translation the layout and the type's name of what the entry's next address points at.
+    safe fn terrane_layout(bytes: usize, align: usize, name: *const u8);
     /// Has guarded code check that these bytes are within an allocation.
     safe fn terrane_touch(address: *const u8, bytes: usize);
 }
@@ -71,7 +71,7 @@ impl<T> Probe<Option<T>> {
 
 #[inline(always)]
 fn declare<T>() {
-    terrane_layout(size_of::<T>(), align_of::<T>());
+    terrane_layout(size_of::<T>(), align_of::<T>(), std::any::type_name::<T>().as_ptr());
 }
 
 macro_rules! references {

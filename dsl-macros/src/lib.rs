@@ -193,5 +193,7 @@ fn derive_input(item: TokenStream) -> syn::Result<syn::DeriveInput> {
 fn run(expand: impl FnOnce() -> syn::Result<proc_macro2::TokenStream>) -> TokenStream {
     const STACK_BYTES: usize = 256 << 20;
     let _forget_path = crate_path::ForgetOnDrop;
-    stacker::grow(STACK_BYTES, || expand().unwrap_or_else(syn::Error::into_compile_error).into())
+    let stack =
+        corosensei::stack::DefaultStack::new(STACK_BYTES).expect("there is address space for a stack");
+    corosensei::on_stack(stack, || expand().unwrap_or_else(syn::Error::into_compile_error).into())
 }

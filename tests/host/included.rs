@@ -13,9 +13,12 @@ fn build_dependency() -> String {
 /// `library` has an included module that uses `steps`. It reaches Terrane only through `facade`.
 fn workspace() -> Project {
     let manifest = "edition = '2024'\n[dependencies]\nlibrary = { path = 'library', features = ['double'] }\n\
-                    [workspace.dependencies]\nsteps.path = 'steps'\n";
+                    steps = { workspace = true, features = ['larger'] }\n[workspace.dependencies]\nsteps.path = 'steps'\n";
     let project = Project::new("including", manifest);
-    project.write("steps/Cargo.toml", "[package]\nname = 'steps'\nedition = '2024'\n[features]\nlarge = []");
+    project.write(
+        "steps/Cargo.toml",
+        "[package]\nname = 'steps'\nedition = '2024'\n[features]\nlarge = []\nlarger = []",
+    );
     project.write("src/main.rs", "fn main() { println!(\"{:?}\", library::both_ways(5)); }");
     project.write(
         "facade/Cargo.toml",
@@ -33,8 +36,9 @@ fn workspace() -> Project {
 fn a_module_follows_its_source_and_its_dependencies_and_nothing_else() {
     let project = workspace();
     let write_steps = |step: u32| {
-        let text =
-            format!("#[inline(never)] pub fn step() -> u32 {{ {step} * cfg!(feature = \"large\") as u32 }}");
+        let text = format!(
+            "#[inline(never)] pub fn step() -> u32 {{ {step} * cfg!(all(feature = \"large\", feature = \"larger\")) as u32 }}"
+        );
         project.write("steps/src/lib.rs", &text);
     };
     let write_module = |factor: u32| {
@@ -74,7 +78,10 @@ fn a_mistake_gets_one_error_that_names_it() {
     let project = Project::new("mistaken", &manifest);
     project.write(
         "build.rs",
-        &BUILD_SCRIPT.replace("{ terrane", "{ println!(\"cargo::rustc-cfg=tuned\"); terrane"),
+        &BUILD_SCRIPT.replace(
+            "{ terrane",
+            "{ println!(\"cargo::rustc-cfg=tuned\\ncargo::rustc-env=STEP=2\"); terrane",
+        ),
     );
     project.write(
         "src/main.rs",
@@ -86,6 +93,7 @@ fn a_mistake_gets_one_error_that_names_it() {
         ("pub fn next(x: u32) -> u32 { x + crate::OUTER }", "does not compile on its own"),
         ("pub fn next<T>(x: T) -> T { x }", "its signature is not one of plain types"),
         ("pub fn next(x: u32) -> u32 { x + u32::from(cfg!(tuned)) }", "tests `cfg(tuned)`"),
+        ("pub fn next(x: u32) -> u32 { option_env!(\"STEP\").map_or(x, |_| 0) }", "reads `STEP`"),
     ] {
         project.write("src/plain.rs", module);
         let log = String::from_utf8(project.cargo(&["build"]).output().unwrap().stderr).unwrap();

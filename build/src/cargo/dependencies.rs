@@ -68,8 +68,8 @@ pub fn enabled(package: &Written, workspace: &Written, features: &[String]) -> V
     dependencies
 }
 
-/// Those that the module names. And those that they depend on, as the package may ask more features of them.
-pub fn used(mut dependencies: Vec<Dependency>, source: &Source, lock: &Path) -> Vec<Dependency> {
+/// The names of the packages that the module names, and of all that those depend on.
+pub fn needed(dependencies: &[Dependency], source: &Source, lock: &Path) -> BTreeSet<String> {
     // A library's name may differ a little from its package's, as in `md-5` and `xxhash-rust`.
     let letters = |name: &str| name.replace(['-', '_'], "");
     let words: BTreeSet<_> = source.words.all.iter().map(|word| letters(word)).collect();
@@ -99,8 +99,7 @@ pub fn used(mut dependencies: Vec<Dependency>, source: &Source, lock: &Path) -> 
             }
         }
     }
-    dependencies.retain(|dependency| reached.contains(dependency.package()));
-    dependencies
+    reached
 }
 
 fn packages(lock: &Table) -> impl Iterator<Item = &Value> {

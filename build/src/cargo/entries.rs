@@ -2,9 +2,12 @@
 //!
 //! `support/entry.rs` says how an entry gets by with no names of types.
 
+use std::path::Path;
+
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
 
+use crate::environment::Environment;
 use crate::source::{Function, Source};
 
 pub const ENTRY_PREFIX: &str = "terrane_entry_";
@@ -21,13 +24,29 @@ pub fn crate_root(source: &Source, terrane: &str) -> String {
     let mut text = quote! {
         extern crate terrane_support as #terrane;
         #[path = #folder]
-        mod source { pub mod #name; }
+        pub mod source { pub mod #name; }
+        pub use source::#name;
     }
     .to_string();
     for (index, function) in source.functions.iter().enumerate().filter(|(_, it)| it.obstacle.is_none()) {
         text += &format!("\n{}", entry(source, function, index));
     }
     text
+}
+
+/// Gives the module the package's folders in place of its own crate's.
+pub fn build_script(environment: &Environment) -> String {
+    let line = |name: &str, folder: &Path| format!("cargo::rustc-env={name}={}\n", folder.display());
+    let out = environment.output.parent().unwrap_or(&environment.output);
+    let lines = line("CARGO_MANIFEST_DIR", &environment.package)
+        + &line("OUT_DIR", out)
+        + "cargo::rerun-if-changed=script.rs";
+    quote!(
+        fn main() {
+            println!("{}", #lines);
+        }
+    )
+    .to_string()
 }
 
 fn entry(source: &Source, function: &Function, index: usize) -> TokenStream {

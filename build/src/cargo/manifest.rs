@@ -12,6 +12,8 @@ use crate::source::Source;
 
 pub struct Manifest {
     pub table: Table,
+    /// That of the crate which asks for [the whole build's features](super::features).
+    pub features: Table,
     /// The name under which the package depends on Terrane.
     pub terrane: String,
     /// The features that it asks of each dependency, as text that is the same on every machine.
@@ -84,7 +86,11 @@ impl Manifest {
             path = "lib.rs"
             [dependencies]
             terrane-support = { path = "../.support" }
+            terrane-features = { path = "features" }
         };
+        if source.words.all.contains("env") || source.words.all.contains("option_env") {
+            insert(&mut table, &["package", "build"], "script.rs".into());
+        }
         let others = features.iter().filter(|&feature| feature != "default").cloned();
         insert(&mut table, &["features", "default"], others.clone().collect::<Vec<_>>().into());
         for feature in others {
@@ -95,12 +101,26 @@ impl Manifest {
         let terrane =
             all.extract_if(.., |it| it.package() == "terrane").last().map_or("terrane".into(), |it| it.key);
         let mut requests = String::new();
-        for dependency in dependencies::used(all, source, &environment.workspace.join("Cargo.lock")) {
-            let Dependency { key, platform, table: entry } = dependency;
-            requests += &format!("{key} {:?} {:?}\n", entry.get("features"), entry.get("default-features"));
-            if let Some(path) = entry.get("path").and_then(Value::as_str) {
-                environment.watch(&Path::new(path).join("Cargo.toml"));
-            }
+        let needed = dependencies::needed(&all, source, &environment.workspace.join("Cargo.lock"));
+        let unified = super::features::unified(&needed, environment)?;
+        for entry in unified.values() {
+            requests += &["package", "features"]
+                .map(|key| entry.get(key).map(Value::to_string).unwrap_or_default())
+                .concat();
+        }
+        let mut features = toml! {
+            [package]
+            name = "terrane-features"
+            version = "0.0.0"
+            edition = "2024"
+            [lib]
+            name = (format!("{}_features", crate_name(source, environment)))
+            path = "lib.rs"
+        };
+        features.insert("dependencies".into(), unified.into());
+        all.retain(|dependency| needed.contains(dependency.package()));
+        for Dependency { key, platform, table: entry } in all {
+            requests += &format!("{key} {}\n", entry["features"]);
             match &platform {
                 Some(platform) => {
                     insert(&mut table, &["target", platform, "dependencies", &key], entry.into())
@@ -114,7 +134,7 @@ impl Manifest {
             }
         }
         copy_checks(&root, &mut table);
-        Ok(Self { table, terrane: terrane.replace('-', "_"), requests })
+        Ok(Self { table, features, terrane: terrane.replace('-', "_"), requests })
     }
 }
 

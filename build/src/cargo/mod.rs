@@ -6,14 +6,17 @@
 mod core_library;
 mod dependencies;
 mod entries;
+mod features;
 mod manifest;
+mod outputs;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use xxhash_rust::xxh3::xxh3_64;
 
 pub use core_library::core_ir;
 pub use entries::{ENTRY_PREFIX, entry_name};
+pub use outputs::{Compiled, is_portable};
 
 use crate::environment::{Environment, read, run, write_if_changed};
 use crate::error::{Error, Result};
@@ -54,17 +57,6 @@ pub enum Outcome {
     Rejected(String),
 }
 
-pub struct Compiled {
-    /// Of each crate. The module's comes first.
-    pub ir: Vec<String>,
-    /// The files that rustc read, but for those from a registry or git.
-    pub inputs: Vec<PathBuf>,
-    /// Each `NAME=value` that the module read with `env!`.
-    pub variables: Vec<String>,
-    /// The locked versions of the dependencies, and the features that were asked of them.
-    pub dependencies: String,
-}
-
 /// No other module that shares the target folder has this name.
 pub fn crate_name(source: &Source, environment: &Environment) -> String {
     format!("included_{}_{:x}", source.name, xxh3_64(environment.output.as_os_str().as_encoded_bytes()))
@@ -76,15 +68,18 @@ pub fn compile(source: &Source, environment: &Environment) -> Result<Outcome> {
     write_support(&environment.output)?;
     write_if_changed(&folder.join("Cargo.toml"), manifest.table.to_string())?;
     write_if_changed(&folder.join("lib.rs"), entries::crate_root(source, &manifest.terrane))?;
+    write_if_changed(&folder.join("features/Cargo.toml"), manifest.features.to_string())?;
+    write_if_changed(&folder.join("features/lib.rs"), "")?;
+    write_if_changed(&folder.join("script.rs"), entries::build_script(environment))?;
     let lock = environment.workspace.join("Cargo.lock");
     environment.watch(&lock);
     write_if_changed(&folder.join("Cargo.lock"), read(&lock).unwrap_or_default())?;
 
     let target = &environment.target_folder;
     let profile = &environment.profile;
-    let mut cargo = environment.cargo("build", &folder.join("Cargo.toml"))?;
+    let mut cargo = environment.cargo("rustc", &folder.join("Cargo.toml"))?;
     cargo.args(["--quiet", "--message-format=json-render-diagnostics", "--target", &environment.target]);
-    cargo.args(["--profile", profile]);
+    cargo.args(["--lib", "--profile", profile]);
     let assertions =
         format!("package.{}.debug-assertions={}", environment.name, environment.has_debug_assertions);
     for setting in PROFILE.into_iter().chain([&*assertions]) {
@@ -96,9 +91,15 @@ pub fn compile(source: &Source, environment: &Environment) -> Result<Outcome> {
     cargo.env("CARGO_TARGET_DIR", target).env("CARGO_BUILD_BUILD_DIR", target);
     // That is clippy. A wrapper that caches would not keep the IR.
     cargo.env("RUSTC_WORKSPACE_WRAPPER", "").env("RUSTC_WRAPPER", "");
+    // LLVM would take a static that only the host writes for a constant, if rustc made it internal.
+    if source.words.has_static {
+        cargo.args(["--", "-Clink-dead-code"]);
+    }
     let messages = match run(&mut cargo)? {
         Ok(messages) => messages,
         Err(errors) if errors.contains(&format!("could not compile `{}` (lib) due to", environment.name)) => {
+            // What is missing is not known, so the script runs each time until it is there.
+            println!("cargo::rerun-if-changed={}", folder.join("missing").display());
             return Ok(Outcome::Rejected(errors));
         }
         Err(errors) => {
@@ -107,25 +108,9 @@ pub fn compile(source: &Source, environment: &Environment) -> Result<Outcome> {
     };
 
     let built = target.join(&environment.target).join(if profile == "dev" { "debug" } else { profile });
-    // Cargo names each crate's metadata, and its other files lie beside that. The last is the module's.
-    let metadata = messages.split('"').filter_map(|text| text.strip_suffix(".rmeta")?.rsplit_once("/lib"));
-    let stems: Vec<_> = metadata.map(|(_, stem)| built.join("deps").join(stem)).collect();
-    let files = stems.iter().rev().map(|stem| stem.with_extension("ll")).filter(|file| file.exists());
-    let own_rules = stems.last().map(|stem| read(&stem.with_extension("d"))).transpose()?.unwrap_or_default();
-    let compiled = Compiled {
-        ir: files.map(|file| read(&file)).collect::<Result<_>>()?,
-        inputs: prerequisites(&read(&built.join(format!("lib{}.d", crate_name(source, environment))))?),
-        variables: own_rules
-            .lines()
-            .filter_map(|line| line.strip_prefix("# env-dep:"))
-            .map(str::to_owned)
-            .collect(),
-        dependencies: manifest.requests + &dependencies::locked_versions(&folder.join("Cargo.lock"))?,
-    };
-    compiled.inputs.iter().for_each(|file| environment.watch(file));
-    for variable in &compiled.variables {
-        println!("cargo::rerun-if-env-changed={}", variable.split('=').next().unwrap_or_default());
-    }
+    let mut compiled = outputs::collect(&messages, &built, &crate_name(source, environment), environment)?;
+    compiled.dependencies +=
+        &(manifest.requests + &dependencies::locked_versions(&folder.join("Cargo.lock"))?);
     Ok(Outcome::Compiled(compiled))
 }
 
@@ -142,10 +127,4 @@ fn write_support(output: &Path) -> Result<()> {
         &output.join(".derive/Cargo.toml"),
         package("terrane-support-derive") + "proc-macro = true\n",
     )
-}
-
-/// The files after the colon of a rule of make's.
-fn prerequisites(rule: &str) -> Vec<PathBuf> {
-    let files = rule.lines().next().and_then(|line| line.split_once(": ")).unwrap_or_default().1;
-    files.replace("\\ ", "\0").split(' ').map(|file| file.replace('\0', " ").into()).collect()
 }

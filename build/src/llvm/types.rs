@@ -157,6 +157,11 @@ impl File {
             ("float", _) => Scalar::F32,
             ("double", _) => Scalar::F64,
             (_, Some(bits @ 1..=128)) => Scalar::Int(bits),
+            (_, Some(bits)) => {
+                return Err(format!(
+                    "needs an integer of {bits} bits, as some arithmetic on `u128` and its `Display` do"
+                ));
+            }
             ("", _) => return Err(cursor.unknown()),
             _ => return Err(format!("uses LLVM's type `{word}`, which included code cannot")),
         }))

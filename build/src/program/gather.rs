@@ -7,6 +7,7 @@ use terrane_ir::program::Constant;
 use terrane_ir::{Extent, Type};
 
 use super::refusal::{Chains, Use};
+use super::signatures::{self, Signature};
 use super::{Places, indirect, take_layouts};
 use crate::linker::Linker;
 use crate::llvm::Kind;
@@ -33,7 +34,7 @@ struct Gatherer<'a> {
     /// The functions whose addresses are taken, each with the integer that stands for its address.
     addresses: BTreeMap<Symbol, u64>,
     /// Each call through a pointer, with the types that it passes and gets.
-    indirect_calls: Vec<(Use, Vec<Type>, Vec<Type>)>,
+    indirect_calls: Vec<(Use, Signature)>,
 }
 
 pub fn gather(linker: &mut Linker, entry: Symbol, places: &Places) -> Result<Unit, String> {
@@ -64,8 +65,10 @@ pub fn gather(linker: &mut Linker, entry: Symbol, places: &Places) -> Result<Uni
     let Gatherer { linker, functions, constants, .. } = gatherer;
     let mut functions: Vec<_> =
         functions.into_iter().map(|(symbol, it)| (linker.symbols.name(symbol), it)).collect();
+    let signatures: Vec<_> = functions.iter().map(|(_, function)| Signature::of(function)).collect();
     for (_, function) in &mut functions {
         indirect::make_direct(function, &targets);
+        signatures::convert_calls(function, &signatures);
     }
     Ok(Unit { functions, constants, layouts, find_bounds })
 }
@@ -83,13 +86,9 @@ impl Gatherer<'_> {
                     instruction.op = Op::Basic(Opcode::Call(self.function(callee, &usage)?));
                     instruction.operands.remove(0);
                 } else if instruction.op == Op::Call {
-                    let arguments =
-                        instruction.operands[1..].iter().map(|&it| function.type_of(it)).collect();
-                    self.indirect_calls.push((
-                        usage.clone(),
-                        arguments,
-                        function.types_of(&instruction.results),
-                    ));
+                    let signature =
+                        Signature::of_call(&function, &instruction.operands[1..], &instruction.results);
+                    self.indirect_calls.push((usage.clone(), signature));
                 } else if let Op::Refuse(cause) = &instruction.op {
                     return Err(self.chains.refusal(cause, &usage, None, &self.linker.symbols));
                 }
@@ -169,9 +168,8 @@ impl Gatherer<'_> {
     fn add_targets(&mut self) -> Result<(), String> {
         for symbol in self.addresses.keys().copied().collect::<Vec<_>>() {
             let Ok(target) = self.linker.function(symbol) else { continue };
-            let arguments = target.argument_types();
-            let call =
-                self.indirect_calls.iter().find(|call| call.1 == arguments && call.2 == target.results);
+            let signature = Signature::of(&target);
+            let call = self.indirect_calls.iter().find(|(_, called)| called.fits(&signature));
             if let Some((usage, ..)) = call.cloned() {
                 self.function(symbol, &usage)?;
             }
@@ -182,12 +180,10 @@ impl Gatherer<'_> {
     fn targets(&self) -> Vec<indirect::Target> {
         let target = |(symbol, &address): (&Symbol, &u64)| {
             let number = *self.numbers.get(symbol)?;
-            let function = &self.functions[number as usize].1;
             Some(indirect::Target {
                 address,
                 number,
-                arguments: function.argument_types(),
-                results: function.results.clone(),
+                signature: Signature::of(&self.functions[number as usize].1),
             })
         };
         self.addresses.iter().filter_map(target).collect()

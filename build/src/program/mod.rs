@@ -7,6 +7,7 @@ mod irreducible;
 mod positions;
 mod refusal;
 mod regions;
+mod signatures;
 mod small_arrays;
 mod structure;
 mod tidy;
@@ -74,12 +75,22 @@ fn trust(function: &mut Function) {
     simplify(function);
 }
 
+/// Whether a parameter or the result holds a reference or has a lifetime, which the signature need not show.
+pub fn passes_borrowed_type(linker: &mut Linker, entry: Symbol) -> bool {
+    let marker = linker.symbols.exported("terrane_layout");
+    let Ok(entry) = linker.function(entry) else { return false };
+    entry.instructions().filter(|call| call.callee() == Some(marker)).any(|call| {
+        let Some(&Operand::Global(name, _)) = call.operands.get(3) else { return false };
+        linker.symbols.data(name).is_ok_and(|name| name.bytes.contains(&b'&') || name.bytes.contains(&b'\''))
+    })
+}
+
 /// Removes the calls by which an entry declares its layouts, and gives those.
 fn take_layouts(entry: &mut Function, marker: Symbol) -> Vec<Extent> {
     let mut layouts = Vec::new();
     for block in &mut entry.blocks {
         for call in block.instructions.extract_if(.., |call| call.callee() == Some(marker)) {
-            if let [_, Operand::Const(_, bytes), Operand::Const(_, align)] = call.operands[..] {
+            if let [_, Operand::Const(_, bytes), Operand::Const(_, align), ..] = call.operands[..] {
                 layouts.push(Extent { bytes: bytes as u64, align: align as u64 });
             }
         }

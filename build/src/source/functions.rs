@@ -20,7 +20,7 @@ pub struct Function {
 /// Why kernels cannot call a function.
 #[derive(Clone, Copy)]
 pub enum Obstacle {
-    /// It is generic or `async`, or has a type that is.
+    /// It is generic or `async`, needs a feature of the CPU, or has a type that no device can.
     Signature,
     /// It names a type that code outside the module cannot.
     PrivateType,
@@ -41,7 +41,9 @@ pub fn public_functions(modules: &[Module]) -> Vec<Function> {
                     visibility: visibility.clone(),
                     owner,
                     signature: signature.clone(),
-                    obstacle: (!is_plain(signature)).then_some(Obstacle::Signature),
+                    obstacle: (!is_plain(signature)
+                        || own.iter().any(|it| it.path().is_ident("target_feature")))
+                    .then_some(Obstacle::Signature),
                 });
             }
         };
@@ -101,8 +103,10 @@ fn is_plain(signature: &Signature) -> bool {
 
     impl Visit<'_> for Finder {
         fn visit_type(&mut self, ty: &Type) {
-            self.is_plain &=
-                !matches!(ty, Type::ImplTrait(_) | Type::TraitObject(_) | Type::BareFn(_) | Type::Never(_));
+            self.is_plain &= !matches!(
+                ty,
+                Type::ImplTrait(_) | Type::TraitObject(_) | Type::BareFn(_) | Type::Never(_) | Type::Macro(_)
+            );
             visit::visit_type(self, ty);
         }
     }

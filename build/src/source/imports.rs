@@ -34,7 +34,25 @@ impl Imports {
             for item in &module.items {
                 match (item, name_of(item)) {
                     (Item::Use(import), _) if is_public(&import.vis) => {
-                        exported.extend(exported_names(&import.tree, modules));
+                        let names = exported_names(&import.tree, modules);
+                        if module.is_public { exported.extend(names) } else { imports.hidden.extend(names) }
+                    }
+                    (Item::ExternCrate(it), _) if !is_public(&it.vis) => {
+                        let name = it.rename.as_ref().map_or(&it.ident, |(_, rename)| rename).to_string();
+                        let tokens = syn::ItemExternCrate { attrs: cfgs(&it.attrs).collect(), ..it.clone() }
+                            .to_token_stream();
+                        imports.declarations.push(Declaration {
+                            module: index,
+                            name: Some(name),
+                            words: BTreeSet::new(),
+                            tokens,
+                        });
+                    }
+                    (Item::Impl(block), _) if block.trait_.is_none() => {
+                        imports.hidden.extend(block.items.iter().filter_map(|item| match item {
+                            syn::ImplItem::Const(it) if !is_public(&it.vis) => Some(it.ident.to_string()),
+                            _ => None,
+                        }));
                     }
                     (Item::Use(import), _) => imports.add_import(index, module, import),
                     (_, Some((_, visibility))) if module.is_public && is_public(visibility) => {}
@@ -95,6 +113,13 @@ impl Imports {
                 tokens: quote!(#(#cfgs)* use #start #(#path::)* {#leaf};),
             });
         }
+    }
+
+    /// Whether the bindings of a module may have to declare this name.
+    pub fn declares(&self, module: usize, name: &Ident) -> bool {
+        self.declarations
+            .iter()
+            .any(|it| it.module == module && it.name.as_ref().is_some_and(|it| name == it))
     }
 
     /// The declarations that some names need, or `None` if one is hidden.

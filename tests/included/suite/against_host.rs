@@ -31,7 +31,7 @@ macro_rules! compared {
 pub fn tests() -> Vec<Test> {
     let mut tests = compared! {
         language: trait_objects function_pointers drops_in_order recursion sorting text formatting moving_memory
-            cells_and_atomics small_arrays unions_and_packing statics_that_point state_machine nested_exits feature_detection;
+            cells_and_atomics small_arrays unions_and_packing merged_functions statics_that_point state_machine nested_exits feature_detection;
         scalars: integers odd_widths floats vectors;
         panics: slices arithmetic unwraps messages callers;
     };

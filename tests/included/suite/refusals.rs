@@ -21,10 +21,11 @@ fn each_names_its_cause_and_its_chain(device: &Device) -> Result<()> {
             3 => refused::counts(x[0]),
             4 => refused::has_a_thread_local(x[0]),
             5 => refused::has_assembly(x[0]),
+            6 => refused::scales(x[0]),
             _ => refused::gives_a_result(x[0]).unwrap_or(0),
         };
     }
-    let causes: [&[&str]; 7] = [
+    let causes: [&[&str]; 8] = [
         &[
             "refusals.rs:18:",
             "allocates memory",
@@ -36,6 +37,7 @@ fn each_names_its_cause_and_its_chain(device: &Device) -> Result<()> {
         &["CACHE`, a static that can change", "refused.rs:25"],
         &["uses a thread-local", "refused.rs:31"],
         &["assembly", "`nop`", "refused.rs:36"],
+        &["SCALE`, a static that can change"],
         &["cannot take or give a `core::result::Result<u32, u8>`"],
     ];
     for (which, parts) in (0..).zip(causes) {
@@ -47,6 +49,8 @@ fn each_names_its_cause_and_its_chain(device: &Device) -> Result<()> {
 }
 
 fn the_host_can_call_them(_: &Device) -> Result<()> {
+    assert_eq!(refused::SCALE.swap(5, std::sync::atomic::Ordering::Relaxed), 1);
+    assert_eq!(refused::scales(3), 15);
     assert_eq!(refused::gives_a_vector(3), [0, 1, 4]);
     assert_eq!(refused::is_generic(refused::allocates(3) as u8), 5);
     Ok(())

@@ -191,6 +191,22 @@ pub fn unions_and_packing(a: u64, b: u64) -> u64 {
     digest((packed.0, { packed.2 }, part))
 }
 
+/// LLVM makes one function of the two.
+pub fn merged_functions(a: u64, b: u64) -> u64 {
+    #[inline(never)]
+    fn number(of: &usize) -> usize {
+        *of
+    }
+
+    #[inline(never)]
+    fn address<'a>(of: &&'a u64) -> &'a u64 {
+        of
+    }
+
+    let indirect = std::hint::black_box(address as for<'a> fn(&&'a u64) -> &'a u64);
+    number(std::hint::black_box(&(a as usize))) as u64 ^ address(std::hint::black_box(&&b)) ^ indirect(&&7)
+}
+
 pub fn statics_that_point(a: u64, b: u64) -> u64 {
     static TABLE: [u16; 6] = [2, 3, 5, 7, 11, 13];
     static PARTS: [&[u16]; 3] = [TABLE.split_at(2).1, TABLE.split_at(5).1, &[1, 1]];

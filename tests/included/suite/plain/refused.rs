@@ -1,5 +1,5 @@
 //! Functions that only the host can run.
-
+#![allow(dead_code, reason = "some are only to be compiled")]
 use std::sync::atomic::{AtomicU32, Ordering};
 
 #[inline(never)]
@@ -48,3 +48,46 @@ pub fn gives_a_vector(n: u32) -> Vec<u32> {
 pub fn is_generic<T: Into<u32>>(n: T) -> u32 {
     n.into()
 }
+
+pub(crate) static SCALE: AtomicU32 = AtomicU32::new(1);
+
+/// Only the host writes that static.
+pub fn scales(n: u32) -> u32 {
+    n * SCALE.load(Ordering::Relaxed)
+}
+
+// None of these may keep the bindings from compiling.
+
+extern crate alloc;
+use std::cmp;
+
+mod hidden {
+    pub use std::num::Wrapping as Wraps;
+}
+use hidden::Wraps;
+
+type Bytes<'a> = &'a [u8];
+
+pub fn formats(_: &mut std::fmt::Formatter) {}
+
+pub fn measures(bytes: Bytes) -> usize {
+    bytes.len() + crate::plain::refused::is_generic(0u8) as usize
+}
+
+pub fn wraps(_: Wraps<u32>) {}
+
+pub fn collects() -> alloc::vec::Vec<u8> {
+    include_bytes!(concat!(env!("CARGO_MANIFEST_DIR"), "/build.rs")).to_vec()
+}
+
+pub fn cmp(a: u32, b: u32) -> cmp::Ordering {
+    a.cmp(&b)
+}
+
+pub fn u32(a: u32) -> u32 {
+    a
+}
+
+#[cfg(target_arch = "x86_64")]
+#[target_feature(enable = "avx2")]
+pub fn fast() {}
