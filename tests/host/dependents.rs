@@ -114,4 +114,7 @@ fn generated_code_passes_each_lint_that_is_forbidden() {
     check("", &forbid_each(groups), "");
     check("#![deny(unused)] #[forbid(unused_must_use, non_snake_case, missing_docs)]", &[], "");
     check("#![forbid(clippy::all, clippy::pedantic, clippy::nursery)]", &[], "clippy-driver");
+
+    project.write("src/strict.rs", include_str!("downstream/allowing.rs"));
+    check("#![forbid(clippy::unwrap_used, unused_variables)]", &[], "clippy-driver");
 }

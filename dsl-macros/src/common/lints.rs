@@ -9,7 +9,8 @@ use std::sync::LazyLock;
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
 use syn::punctuated::Punctuated;
-use syn::{GenericParam, Generics, Type, WherePredicate};
+use syn::visit::Visit;
+use syn::{Attribute, Block, GenericParam, Generics, Meta, Type, WherePredicate};
 
 use super::{names, syntax, tokens};
 use crate::environment::forbidden_lints;
@@ -74,6 +75,27 @@ pub fn allow(lints: &[&'static str]) -> TokenStream {
 fn attribute(lints: &[&str]) -> TokenStream {
     let list: TokenStream = lints.join(",").parse().expect("the names of lints are paths");
     if list.is_empty() { list } else { quote!(#[allow(#list)]) }
+}
+
+/// The attributes that allow what the user allows or expects on an item, or anywhere in its body.
+pub fn allow_as_user_does(attrs: &[Attribute], body: Option<&Block>) -> TokenStream {
+    struct Allowed(TokenStream);
+
+    impl Visit<'_> for Allowed {
+        fn visit_attribute(&mut self, attr: &Attribute) {
+            if let Meta::List(list) = &attr.meta
+                && (list.path.is_ident("allow") || list.path.is_ident("expect"))
+            {
+                let lints = &list.tokens;
+                self.0.extend(quote!(#[allow(#lints)]));
+            }
+        }
+    }
+
+    let mut allowed = Allowed(TokenStream::new());
+    attrs.iter().for_each(|attr| allowed.visit_attribute(attr));
+    body.into_iter().for_each(|body| allowed.visit_block(body));
+    allowed.0
 }
 
 /// The attribute for a twin whose opaque `result` may have the twin of a trait beside that trait.

@@ -149,11 +149,12 @@ fn impl_beside(
 ) -> TokenStream {
     let cfgs = attributes::cfgs(&block.attrs);
     let allow = lints::allow_all();
+    let users_allow = lints::allow_as_user_does(&block.attrs, None);
     let generics = bounds::for_twin(&block.generics, origin);
     let where_clause = &generics.where_clause;
     let implemented = implemented.map(|path| quote!(#path for));
     let self_ty = &block.self_ty;
-    quote!(#cfgs #allow impl #generics #implemented #self_ty #where_clause { #items })
+    quote!(#cfgs #allow #users_allow impl #generics #implemented #self_ty #where_clause { #items })
 }
 
 /// What the twin of a std trait has beside its methods.

@@ -185,6 +185,7 @@ impl<'a> Function<'a> {
         let cfgs = attributes::cfgs(self.attrs);
         let allow = lints::allow_all();
         let allow_bounds = lints::allow_twin_bounds(&result);
+        let users_allow = lints::allow_as_user_does(self.attrs, self.block());
         // So that only a crate which uses a twin compiles it.
         let inline = (!matches!(self.code, Code::Absent)).then(|| quote!(#[inline]));
         let marker = if self.carries_marker { method::trait_method_marker() } else { None };
@@ -192,9 +193,9 @@ impl<'a> Function<'a> {
         let method_type = self.method_type(receiver_type.as_deref());
         let generic_list = self.generic_list();
         let where_clause = &generics.where_clause;
-        let gate_function = gate.map(|ErrorGate { function, .. }| quote!(#cfgs #function));
+        let gate_function = gate.map(|ErrorGate { function, .. }| quote!(#cfgs #users_allow #function));
         Ok(quote! {
-            #cfgs #allow #allow_bounds #inline #marker #[doc(hidden)]
+            #cfgs #allow #users_allow #allow_bounds #inline #marker #[doc(hidden)]
             #visibility #unsafety fn #name #generics(#(#params),*)
                 -> #rt::Call<#result, impl #rt::Callee, #method_type, #generic_list>
             #where_clause #body

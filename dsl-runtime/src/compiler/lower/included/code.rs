@@ -74,7 +74,10 @@ impl Lowering {
         let caller = self.enter_callee(id, declared, Purpose::Recursion(intern(&function.name)));
         let arguments = self.receive_arguments();
         let results = match self.write_included(loaded, function, &arguments) {
-            Ok(results) => Ok(self.builder.effect(Op::Return(results))),
+            Ok(results) => {
+                self.builder.effect(Op::Return(results));
+                Ok(())
+            }
             Err(Stop::Diverged) => Ok(()),
             Err(stop) => Err(stop),
         };
@@ -183,14 +186,19 @@ impl Lowering {
         let operands: Vec<_> =
             instruction.operands.iter().map(|&it| self.included_operand(activation, it)).collect();
         let op = match (opcode, &operands[..]) {
-            (Opcode::Identity, _) => return Ok(activation.define(results, &operands)),
+            (Opcode::Identity, _) => {
+                activation.define(results, &operands);
+                return Ok(());
+            }
             (&Opcode::Call(callee), _) => {
                 let values = self.included_function(activation.loaded, callee, operands)?;
-                return Ok(activation.define(results, &values));
+                activation.define(results, &values);
+                return Ok(());
             }
             (&Opcode::Helper(helper), _) => {
                 let values = self.call_helper(activation.loaded, helper, &operands)?;
-                return Ok(activation.define(results, &values));
+                activation.define(results, &values);
+                return Ok(());
             }
             (Opcode::Check(template), [holds, values @ ..]) => {
                 return self.check(*holds, intern(template), values.to_vec());
