@@ -38,14 +38,18 @@ fn main() {
 
 def build(factor: float) -> Seconds:
     (PROJECT / "src" / "plain.rs").write_text(MODULE.replace("FACTOR", str(factor)))
-    return cargo(PROJECT, ["build", "--jobs=2"], {"CARGO_TARGET_DIR": str(PROJECT / "target")})
+    return cargo(
+        PROJECT, ["build", "--jobs=2"], {"CARGO_TARGET_DIR": str(PROJECT / "target")}
+    )
 
 
 def main() -> None:
     create(PROJECT)
     with (PROJECT / "Cargo.toml").open("a") as manifest:
         manifest.write(MANIFEST)
-    (PROJECT / "build.rs").write_text((ROOT / "tests/api/included/build.rs").read_text())
+    (PROJECT / "build.rs").write_text(
+        (ROOT / "tests/api/included/build.rs").read_text()
+    )
     (PROJECT / "src" / "main.rs").write_text(PROGRAM)
     build(1.0)
     wall, cpu = sorted(build(2.0 + edit) for edit in range(EDITS))[EDITS // 2]

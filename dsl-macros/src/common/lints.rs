@@ -43,13 +43,14 @@ const GROUPS: [(&str, &[&str]); 5] = [
 ];
 
 /// The attribute that keeps all lints off a generated item.
-#[rustfmt::skip]
 pub fn allow_all() -> TokenStream {
-    allow(&[
+    #[rustfmt::skip]
+    static LIST: LazyLock<String> = LazyLock::new(|| allowable(&[
         "warnings", "unused", "nonstandard_style", "unreachable_pub", "missing_docs", "missing_debug_implementations",
         "overflowing_literals", "unused_qualifications", "unused_results", "trivial_casts", "trivial_numeric_casts",
         "deprecated", "deprecated_in_future", "clippy::all", "clippy::pedantic", "clippy::nursery", "clippy::restriction",
-    ])
+    ]));
+    attribute(&LIST)
 }
 
 /// The attribute that lets a copy name what is deprecated.
@@ -59,6 +60,11 @@ pub fn allow_deprecations() -> TokenStream {
 
 /// The attribute that allows as many of these lints as it may.
 pub fn allow(lints: &[&'static str]) -> TokenStream {
+    attribute(&allowable(lints))
+}
+
+/// Those of these lints, or of their members, that the crate may allow, with commas between.
+fn allowable(lints: &[&'static str]) -> String {
     let mut allowed = Vec::new();
     for lint in lints {
         match GROUPS.iter().find(|(group, _)| group == lint) {
@@ -69,11 +75,11 @@ pub fn allow(lints: &[&'static str]) -> TokenStream {
         }
     }
     allowed.retain(|lint| may_allow(lint));
-    attribute(&allowed)
+    allowed.join(",")
 }
 
-fn attribute(lints: &[&str]) -> TokenStream {
-    let list: TokenStream = lints.join(",").parse().expect("the names of lints are paths");
+fn attribute(lints: &str) -> TokenStream {
+    let list: TokenStream = lints.parse().expect("the names of lints are paths");
     if list.is_empty() { list } else { quote!(#[allow(#list)]) }
 }
 
@@ -113,7 +119,7 @@ pub fn allow_arguments(count: usize) -> Option<TokenStream> {
 /// The attribute for a lint of Clippy's that an item cannot avoid. If only its group is forbidden, rustc just warns.
 fn allow_unavoidable(lint: &str) -> Option<TokenStream> {
     let is_needed = !may_allow(lint) && !forbidden_lints::all().contains(lint);
-    is_needed.then(|| attribute(&[lint]))
+    is_needed.then(|| attribute(lint))
 }
 
 /// Whether the crate forbids so much that a copy must take care to trigger no lint, at some cost in build time.

@@ -30,10 +30,11 @@ pub fn all() -> &'static BTreeSet<String> {
 
 fn forbidden_in(text: &str) -> impl Iterator<Item = String> {
     let lists = text.split("forbid").skip(1).filter_map(|rest| rest.trim_start().strip_prefix('('));
-    lists.flat_map(|rest| {
+    let names = lists.flat_map(|rest| {
         let list = source::only_code(rest.split_once(")]").map_or("", |(list, _)| list));
         list.split([',', '(', ')']).map(|name| name.split_whitespace().collect()).collect::<Vec<String>>()
-    })
+    });
+    names.filter(|name| !name.is_empty())
 }
 
 /// The files that may be modules of `file`, or included by it.
@@ -65,7 +66,7 @@ mod tests {
     fn reads_the_lints_in_each_attribute() {
         let text =
             "#![forbid(a, // why\n clippy::b)] #[deny(c)] #[cfg_attr(test, forbid (d))] fn forbidden() {}";
-        let lints: Vec<String> = super::forbidden_in(text).filter(|name| !name.is_empty()).collect();
+        let lints: Vec<String> = super::forbidden_in(text).collect();
         assert_eq!(lints, ["a", "clippy::b", "d"]);
     }
 }

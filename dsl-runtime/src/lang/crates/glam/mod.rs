@@ -1,6 +1,6 @@
 //! glam's vectors, masks, quaternions, matrices and affine transforms.
 //!
-//! Each method is written once, for all the types that have it. [`lanes`] is how generic code reaches their parts.
+//! Each method is written once, for all the types that have it. `lanes.rs` is how generic code reaches their parts.
 //! On x86-64 glam computes `Vec3A`, `Vec4` and `Quat` with SSE2, which rounds otherwise than its scalar code does.
 //! The twins do whichever the host's glam does.
 
