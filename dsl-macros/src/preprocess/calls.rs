@@ -17,6 +17,7 @@ use crate::common::tokens::is_word;
 use crate::common::{callback, names, syntax};
 use crate::environment::lint_levels;
 use crate::macro_rules::{Call, Failure, MacroRules, fragment};
+use crate::resolve;
 
 /// rustc's limit on the depth of expansions, and ours for a crate that sets its own.
 const DEFAULT_DEPTH: usize = 128;
@@ -109,6 +110,12 @@ impl Preprocessor<'_> {
                     callback::REMEDY,
                     definition.name
                 );
+                return Err(Stop::Refused(syn::Error::new_spanned(written, message)));
+            }
+            None if self.checked_paths.insert(path_key(&path))
+                && resolve::has_forwarding_macro(&definition.name) =>
+            {
+                let message = "kernels cannot tell this macro from an unmarked one of the same name: rename one of them";
                 return Err(Stop::Refused(syn::Error::new_spanned(written, message)));
             }
             None if self.ribs.has_items() => {

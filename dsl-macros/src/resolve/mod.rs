@@ -121,6 +121,12 @@ pub fn add_expanded_import(import: &syn::ItemUse) {
     }
 }
 
+/// Whether the crate has an unmarked macro of this name that may hand any tokens to another.
+pub fn has_forwarding_macro(name: &Ident) -> bool {
+    let name = name.unraw().to_string();
+    files::of_crate().iter().any(|(file, _)| file.forwarding_macros.contains(&name))
+}
+
 fn is_terrane(name: &str) -> bool {
     name == command_line::terrane_name()
 }

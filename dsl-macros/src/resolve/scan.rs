@@ -31,14 +31,15 @@ pub fn file(path: PathBuf, text: &str) -> File {
         tokens: &tokens,
         scopes: vec![Scope { range: 0..code.len(), ..Scope::default() }],
         names_in_macros: HashSet::new(),
+        forwarding_macros: HashSet::new(),
         open: vec![Bracket::default()],
     };
     let mut index = 0;
     while index < tokens.len() {
         index = scanner.step(index);
     }
-    let Scanner { scopes, names_in_macros, .. } = scanner;
-    File { path, code, lines, written_scopes: scopes.len(), scopes, names_in_macros }
+    let Scanner { scopes, names_in_macros, forwarding_macros, .. } = scanner;
+    File { path, code, lines, written_scopes: scopes.len(), scopes, names_in_macros, forwarding_macros }
 }
 
 fn tokens(code: &str) -> Vec<Token<'_>> {
@@ -99,6 +100,7 @@ struct Scanner<'a> {
     tokens: &'a [Token<'a>],
     scopes: Vec<Scope>,
     names_in_macros: HashSet<String>,
+    forwarding_macros: HashSet<String>,
     /// The first stands for the file.
     open: Vec<Bracket>,
 }
@@ -131,6 +133,7 @@ impl<'a> Scanner<'a> {
             "fn" | "impl" | "trait" | "mod" | "enum" | "struct" | "type" => {
                 self.innermost().keyword.get_or_insert(index);
             }
+            "tt" => self.token_tree_fragment(),
             word if is_capitalised(word) => self.capitalised_name(index),
             _ => {}
         }
@@ -187,6 +190,16 @@ impl<'a> Scanner<'a> {
             self.declare(name, Declaration::Variant { is_unit: !matches!(next, "(" | "{") });
         } else if self.innermost().is_macro_call && !matches!(next, "::" | "<") {
             self.names_in_macros.insert(name.to_owned());
+        }
+    }
+
+    /// Notes the innermost `macro_rules!` around a `tt`, unless it is marked.
+    fn token_tree_fragment(&mut self) {
+        let is_definition = |rules: &Bracket| self.word(rules.opening.wrapping_sub(3)) == "macro_rules";
+        if let Some([outside, rules]) = self.open.array_windows().rfind(|[_, rules]| is_definition(rules))
+            && !self.may_have_macro_attribute(outside.item_start, rules.opening)
+        {
+            self.forwarding_macros.insert(self.word(rules.opening - 1).to_owned());
         }
     }
 
@@ -301,8 +314,18 @@ impl<'a> Scanner<'a> {
     }
 
     fn may_have_macro_attribute(&self, start: usize, end: usize) -> bool {
-        const INERT: [&str; 8] =
-            ["allow", "deny", "deprecated", "diagnostic", "doc", "expect", "must_use", "warn"];
+        const INERT: [&str; 10] = [
+            "allow",
+            "cfg",
+            "deny",
+            "deprecated",
+            "diagnostic",
+            "doc",
+            "expect",
+            "macro_export",
+            "must_use",
+            "warn",
+        ];
         (start..end).any(|index| {
             self.word(index) == "#" && self.word(index + 1) == "[" && !INERT.contains(&self.word(index + 2))
         })

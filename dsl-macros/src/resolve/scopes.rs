@@ -17,6 +17,8 @@ pub struct File {
     pub written_scopes: usize,
     /// The names that a macro declares or is given, and so may declare anywhere.
     pub names_in_macros: HashSet<String>,
+    /// The unmarked macros that take a `tt`, and so may hand any tokens to another.
+    pub forwarding_macros: HashSet<String>,
 }
 
 /// A file, or a pair of braces.
