@@ -123,7 +123,7 @@ pub fn prime_field(a: u64, b: u64) -> u64 {
 pub fn big_integers(a: u64, b: u64) -> u64 {
     use crypto_bigint::{NonZero, U256};
     let x = U256::from_le_slice(&bytes::<32>(a, b));
-    let divisor = NonZero::new(U256::from_u128(u128::from(b) * u128::from(a) | 1)).unwrap();
+    let divisor = NonZero::new(U256::from_u128((u128::from(b) * u128::from(a)) | 1)).unwrap();
     let (quotient, remainder) = x.wrapping_mul(&x).div_rem(&divisor);
     digest(&[quotient.as_words(), remainder.as_words()].map(|words| bytemuck::cast_slice(words)))
 }
