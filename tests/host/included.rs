@@ -11,14 +11,21 @@ fn build_dependency() -> String {
 }
 
 /// `library` has an included module that uses `steps`. It reaches Terrane only through `facade`.
+/// The procedural macro in `macros` uses `steps` too, with other features.
 fn workspace() -> Project {
     let manifest = "edition = '2024'\n[dependencies]\nlibrary = { path = 'library', features = ['double'] }\n\
-                    steps = { workspace = true, features = ['larger'] }\n[workspace.dependencies]\nsteps.path = 'steps'\n";
+                    steps = { workspace = true, features = ['larger'] }\nmacros.path = 'macros'\n\
+                    [workspace.dependencies]\nsteps.path = 'steps'\n";
     let project = Project::new("including", manifest);
     project.write(
         "steps/Cargo.toml",
         "[package]\nname = 'steps'\nedition = '2024'\n[features]\nlarge = []\nlarger = []",
     );
+    project.write(
+        "macros/Cargo.toml",
+        "[package]\nname = 'macros'\nedition = '2024'\n[lib]\nproc-macro = true\n[dependencies]\nsteps.workspace = true",
+    );
+    project.write("macros/src/lib.rs", "");
     project.write("src/main.rs", "fn main() { println!(\"{:?}\", library::both_ways(5)); }");
     project.write(
         "facade/Cargo.toml",
@@ -60,7 +67,7 @@ fn a_module_follows_its_source_and_its_dependencies_and_nothing_else() {
     );
     write_steps(100);
     write_module(2);
-    stdout_of(&mut project.cargo(&["check"]));
+    stdout_of(&mut project.cargo(&["check", "--workspace"]));
     assert_eq!(run().0, "(110, 110)\n");
 
     project.write("library/src/lib.rs", &(LIBRARY.to_owned() + "// An edit.\n"));

@@ -23,7 +23,9 @@ pub fn unified(needed: &BTreeSet<String>, environment: &Environment) -> Result<T
         .args(&environment.selection);
     // It fails if the running cargo builds no workspace, as when it installs from a registry.
     let listing = run(&mut cargo)?.unwrap_or_default();
-    let lines: BTreeSet<_> = listing.lines().map(|line| line.trim_end_matches(" (*)")).collect();
+    // A procedural macro of the workspace has a tree too. Its crates are compiled apart, with other features.
+    let trees = listing.split("\n\n").filter(|tree| !tree.contains(" (proc-macro)"));
+    let lines: BTreeSet<_> = trees.flat_map(str::lines).map(|line| line.trim_end_matches(" (*)")).collect();
     for (name, dependency) in lines.into_iter().filter_map(dependency) {
         if let Some(path) = dependency.get("path").and_then(toml::Value::as_str) {
             environment.watch(&Path::new(path).join("Cargo.toml"));
