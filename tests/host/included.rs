@@ -19,11 +19,12 @@ fn workspace() -> Project {
     let project = Project::new("including", manifest);
     project.write(
         "steps/Cargo.toml",
-        "[package]\nname = 'steps'\nedition = '2024'\n[features]\nlarge = []\nlarger = []",
+        "[package]\nname = 'steps'\nedition = '2024'\n[features]\nlarge = []\nlarger = []\nhost = []",
     );
     project.write(
         "macros/Cargo.toml",
-        "[package]\nname = 'macros'\nedition = '2024'\n[lib]\nproc-macro = true\n[dependencies]\nsteps.workspace = true",
+        "[package]\nname = 'macros'\nedition = '2024'\n[lib]\nproc-macro = true\n[dependencies]\nsteps.workspace = true\n\
+         [build-dependencies]\nsteps = { workspace = true, features = ['host'] }",
     );
     project.write("macros/src/lib.rs", "");
     project.write("src/main.rs", "fn main() { println!(\"{:?}\", library::both_ways(5)); }");
@@ -46,7 +47,9 @@ fn a_module_follows_its_source_and_its_dependencies_and_nothing_else() {
         let text = format!(
             "#[inline(never)] pub fn step() -> u32 {{ {step} * cfg!(all(feature = \"large\", feature = \"larger\")) as u32 }}"
         );
-        project.write("steps/src/lib.rs", &text);
+        let guard =
+            "#[cfg(all(feature = \"host\", feature = \"large\"))] compile_error!(\"the macro's features\");";
+        project.write("steps/src/lib.rs", &(text + guard));
     };
     let write_module = |factor: u32| {
         let factor = format!("{factor} * cfg!(feature = \"double\") as u32");
