@@ -293,7 +293,8 @@ impl<T: Real, Q: Quaternion<Lane = T>> Q {
 
     fn lerp(self, end: Q, t: T) -> Q {
         let cosine = self.dot(end);
-        let is_near = if Q::IS_SSE2 { cosine.is_sign_positive() } else { cosine >= T::ZERO };
+        // SSE2 code reads the sign bit, which x86 sets in a NaN that it makes, and a GPU does not.
+        let is_near = cosine >= T::ZERO && (!Q::IS_SSE2 || cosine.is_sign_positive());
         along_chord::<T, Q>(vector(self), vector(end) * if is_near { T::ONE } else { -T::ONE }, t)
     }
 
