@@ -34,10 +34,23 @@ pub(crate) fn one_element(function: &str, (name, len): (&str, usize)) -> Result<
     Err(invalid(format!("{function}: `{name}` has {len} elements, but must have 1")))
 }
 
-/// Fails unless `results` has an element for each of `count` rows or columns.
-pub(crate) fn one_for_each(function: &str, results: usize, count: usize, lines: &str) -> Result<()> {
-    if results == count {
+/// Fails unless a slice, given by its name and length, has an element for each of `count` rows or columns.
+pub(crate) fn one_for_each(
+    function: &str,
+    (name, len): (&str, usize),
+    count: usize,
+    lines: &str,
+) -> Result<()> {
+    if len == count {
         return Ok(());
     }
-    Err(invalid(format!("{function}: `results` has {results} elements, but `x` has {count} {lines}")))
+    Err(invalid(format!("{function}: `{name}` has {len} elements, but `x` has {count} {lines}")))
+}
+
+/// Fails unless the elements are floats.
+pub(crate) fn floats<T: terrane::prelude::Scalar>(function: &str) -> Result<()> {
+    if crate::number::is_float::<T>() {
+        return Ok(());
+    }
+    Err(invalid(format!("{function} takes floats, but the elements are `{}`", std::any::type_name::<T>())))
 }

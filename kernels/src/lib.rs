@@ -19,7 +19,8 @@
 //! | Reductions | [`reduce()`], [`map_reduce()`], [`reduce_rows()`], [`sum()`], [`dot()`], [`arg_max()`] |
 //! | Scans and selection | [`inclusive_scan()`], [`exclusive_scan()`], [`select()`] |
 //! | Ordering and counting | [`sort()`], [`sort_by_key()`], [`histogram()`] |
-//! | Matrices | [`matmul()`], [`transpose()`], [`softmax()`] |
+//! | Matrices | [`matmul()`], [`transpose()`] |
+//! | Each row of a matrix | [`softmax()`], [`layer_norm()`], [`rms_norm()`], [`arg_max_rows()`], [`top_k()`] |
 //! | Fourier transforms | [`Fft`] |
 //! | Your own kernels | [`block`], [`random`] |
 //!
@@ -52,13 +53,17 @@ mod fft;
 mod histogram;
 mod map;
 mod matmul;
+mod norm;
+mod number;
 mod reduce;
 mod scan;
 mod select;
+mod share;
 mod softmax;
 mod sort;
 mod team;
 mod tiles;
+mod top_k;
 mod transpose;
 
 pub use complex::Complex;
@@ -66,10 +71,13 @@ pub use fft::Fft;
 pub use histogram::histogram;
 pub use map::{map, map_in_place, zip_map, zip_map_in_place};
 pub use matmul::{Matmul, MatmulElement, matmul};
-pub use reduce::{arg_max, arg_max_into, dot, dot_into, max, max_into, min, min_into, sum, sum_into};
+pub use norm::{layer_norm, rms_norm};
+pub use reduce::{arg_max, arg_max_into, arg_max_rows};
+pub use reduce::{dot, dot_into, max, max_into, min, min_into, sum, sum_into};
 pub use reduce::{map_reduce, map_reduce_into, reduce, reduce_columns, reduce_into, reduce_rows};
 pub use scan::{exclusive_scan, inclusive_scan};
 pub use select::{select, select_into};
 pub use softmax::softmax;
 pub use sort::{SortKey, sort, sort_by_key};
+pub use top_k::top_k;
 pub use transpose::transpose;

@@ -3,20 +3,20 @@
 use terrane::Result;
 use terrane::prelude::*;
 
-use crate::check::has_shape;
+use crate::check::{floats, has_shape};
 use crate::reduce::{Reduction, unchanged};
+use crate::share::{Held, Share, in_precision_of};
 use crate::team::Team;
 
-/// The elements that a thread should hold, and the most groups of four that it can.
-const SHARE: usize = 16;
-const MOST_FOURS: usize = 8;
-
+/// The groups of elements that a thread should hold.
+const GROUPS: usize = 4;
 const MOST_THREADS: usize = 1024;
 
 /// Sets each row of `y` to the exponentials of that row of `x`, divided by their sum. Both are row-major.
 ///
 /// Nothing overflows, and negative infinity gives zero. A row that has a NaN or positive infinity, or nothing
-/// but negative infinity, becomes all NaN. The bits are the same on every run and every device.
+/// but negative infinity, becomes all NaN. Halves are computed as `f32`s, and rounded once. The bits are the
+/// same on every run and every device.
 ///
 /// ```
 /// use terrane::prelude::*;
@@ -27,114 +27,82 @@ const MOST_THREADS: usize = 1024;
 /// assert_eq!(y.to_vec()?, [0.5, 0.5, 1.0, 0.0]);
 /// # Ok::<(), terrane::Error>(())
 /// ```
-pub fn softmax<T: Float>(
+pub fn softmax<T: Scalar>(
     on: &impl AsRef<Stream>,
     (rows, cols): (usize, usize),
     x: &DeviceSlice<T>,
     y: &mut DeviceSlice<T>,
 ) -> Result<()> {
+    floats::<T>("softmax")?;
     has_shape("softmax", ("x", x.len()), &[rows, cols])?;
     has_shape("softmax", ("y", y.len()), &[rows, cols])?;
-    let (rows, cols) = if x.is_empty() { (0, 0) } else { (rows, cols) };
-    // A row has eight threads before any takes a second four, so that neighbours write together.
-    let team = Team::new(cols, (cols / 8).clamp(4, SHARE), MOST_THREADS);
-    let fours = cols.div_ceil(4 * team.threads);
-    // The limit is on registers, of which an `f64` takes two.
-    if fours * size_of::<T>() <= MOST_FOURS * size_of::<f32>() {
-        return softmax_held::launch(on, team.grid(rows), team, fours, rows, cols, x, y);
+    let shape = if x.is_empty() { (0, 0) } else { (rows, cols) };
+    in_precision_of!(T, launch(on.as_ref(), shape, x, y))
+}
+
+fn launch<T: Scalar, A: Float, const N: usize>(
+    on: &Stream,
+    (rows, cols): (usize, usize),
+    x: &DeviceSlice<T>,
+    y: &mut DeviceSlice<T>,
+) -> Result<()> {
+    // A row has eight threads before any takes a second group, so that neighbours write together.
+    let team = Team::new(cols, (cols / 8).clamp(N, GROUPS * N), MOST_THREADS);
+    if let Some(share) = Share::<N>::of_row::<A>(team, cols) {
+        return softmax_held::launch::<T, A, N>(on, team.grid(rows), share, rows, cols, x, y);
     }
 
     // SAFETY: the reduction writes all of it.
     let mut totals = unsafe { Buffer::uninit(on, rows) }?;
     let reduction = Reduction {
-        identity: Total { peak: T::NEG_INFINITY, sum: T::ZERO },
-        combine: &expr!(|a: Total<T>, b: Total<T>| a.plus(b)),
+        identity: Total { peak: A::NEG_INFINITY, sum: A::ZERO },
+        combine: &expr!(|a: Total<A>, b: Total<A>| a.plus(b)),
         is_commutative: true,
         finish: &unchanged(),
     };
-    let term = expr!(|_: usize, peak: T, _: T| Total { peak, sum: T::ONE });
-    reduction.of_rows(on.as_ref(), cols, (x, x), &term, &mut totals)?;
-    let team = Team::new(cols, SHARE, 256);
-    let pieces = cols.div_ceil(team.threads * SHARE);
-    softmax_from_totals::launch(on, team.grid(rows * pieces), team, cols, &totals, x, y)
+    let term = expr!(|_: usize, value: T, _: T| Total { peak: value.cast::<A>(), sum: A::ONE });
+    reduction.of_rows(on, cols, (x, x), &term, &mut totals)?;
+    let share = Share::<N>::of_piece(cols);
+    softmax_from_totals::launch(on, share.team.grid(rows * share.pieces(cols)), share, cols, &totals, x, y)
 }
 
-/// The part of a row that a thread works on: `fours` groups of four, which the team's others lie between.
-#[derive(Clone, Copy, DeviceType)]
-struct Share {
-    team: Team,
-    fours: usize,
-}
-
+/// What lies past the row's end is negative infinity, which counts for nothing.
 #[device]
-impl Share {
-    fn start(self, four: usize) -> usize {
-        4 * (four * self.team.threads + self.team.member())
-    }
-
-    /// What lies past the row's end is negative infinity, which counts for nothing.
-    fn load<T: Float>(self, row: &[T]) -> [[T; 4]; MOST_FOURS] {
-        std::array::from_fn(|four| {
-            let at = self.start(four);
-            if four >= self.fours {
-                [T::NEG_INFINITY; 4]
-            } else if at + 4 <= row.len() {
-                wide::load(row, at)
-            } else {
-                std::array::from_fn(|k| row.get(at + k).copied().unwrap_or(T::NEG_INFINITY))
-            }
-        })
-    }
-
-    fn store<T: Float>(self, row: &mut [T], values: [[T; 4]; MOST_FOURS], f: impl Fn(T) -> T) {
-        #[unroll]
-        for four in 0..self.fours {
-            let (at, values) = (self.start(four), values[four].map(&f));
-            if at + 4 <= row.len() {
-                wide::store(row, at, values);
-            } else {
-                #[unroll]
-                for k in 0..3 {
-                    if let Some(element) = row.get_mut(at + k) {
-                        *element = values[k];
-                    }
-                }
-            }
-        }
-    }
+fn load<T: Scalar, A: Float, const N: usize>(share: Share<N>, row: &[T]) -> Held<A, N> {
+    share.load(row, A::NEG_INFINITY.cast()).map(|group| group.map(|value| value.cast()))
 }
 
 /// A team holds its row in registers, so each element is read once.
 #[kernel]
-fn softmax_held<T: Float>(
-    #[comptime] team: Team,
-    #[comptime] fours: usize,
+fn softmax_held<T: Scalar, A: Float, const N: usize>(
+    #[comptime] share: Share<N>,
     rows: usize,
     cols: usize,
     x: &[T],
     y: &mut [T],
 ) {
+    let team = share.team;
     if team.index() >= rows {
         return;
     }
-    let (share, start) = (Share { team, fours }, team.start_of(team.index(), cols));
-    let mut values = share.load(&x[start..][..cols]);
+    let start = team.start_of(team.index(), cols);
+    let mut values = load::<T, A, N>(share, &x[start..][..cols]);
 
-    let mut peak = T::NEG_INFINITY;
+    let mut peak = A::NEG_INFINITY;
     #[unroll]
-    for k in 0..4 * fours {
-        peak = peak.max(values[k / 4][k % 4]);
+    for i in 0..share.count() {
+        peak = peak.max(values[i / N][i % N]);
     }
     let peak = team.reduce(peak, |a, b| a.max(b));
 
-    let mut sum = T::ZERO;
+    let mut sum = A::ZERO;
     #[unroll]
-    for k in 0..4 * fours {
-        values[k / 4][k % 4] = (values[k / 4][k % 4] - peak).exp();
-        sum += values[k / 4][k % 4];
+    for i in 0..share.count() {
+        values[i / N][i % N] = (values[i / N][i % N] - peak).exp();
+        sum += values[i / N][i % N];
     }
     let scale = team.reduce(sum, |a, b| a + b).recip();
-    share.store(&mut y[start..][..cols], values, |value| value * scale);
+    share.store(&mut y[start..][..cols], |i| (values[i / N][i % N] * scale).cast());
 }
 
 /// The sum of some exponentials, as `sum * peak.exp()`.
@@ -156,17 +124,16 @@ impl<T: Float> Total<T> {
 
 /// The second pass over rows that are too long to hold. Each team takes one piece of a row.
 #[kernel]
-fn softmax_from_totals<T: Float>(
-    #[comptime] team: Team,
+fn softmax_from_totals<T: Scalar, A: Float, const N: usize>(
+    #[comptime] share: Share<N>,
     cols: usize,
-    totals: &[Total<T>],
+    totals: &[Total<A>],
     x: &[T],
     y: &mut [T],
 ) {
-    let (share, span) = (Share { team, fours: SHARE / 4 }, team.threads * SHARE);
-    let (row, first) = (team.index() / cols.div_ceil(span), team.index() % cols.div_ceil(span) * span);
-    let (start, len) = (team.start_of(row, cols) + first, span.min(cols - first));
-    let Total { peak, sum } = totals[row];
-    let scale = if peak.is_finite() { sum.recip() } else { T::NAN };
-    share.store(&mut y[start..][..len], share.load(&x[start..][..len]), |value| (value - peak).exp() * scale);
+    let piece = share.piece(cols);
+    let values = load::<T, A, N>(share, &x[piece.start..][..piece.len]);
+    let Total { peak, sum } = totals[piece.row];
+    let scale = if peak.is_finite() { sum.recip() } else { A::NAN };
+    share.store(&mut y[piece.start..][..piece.len], |i| ((values[i / N][i % N] - peak).exp() * scale).cast());
 }

@@ -12,15 +12,23 @@ const PACKED: usize = 256;
 pub(crate) struct Team {
     /// A power of two.
     pub threads: usize,
-    /// 4 if each row is whole groups of four elements, and otherwise 1.
-    grain: usize,
+    /// The elements of a wide access if each row is whole groups of them, and otherwise 1.
+    pub grain: usize,
 }
 
 impl Team {
     /// For rows of `cols`, with up to `share` elements for each thread if `most` threads allow that.
     pub fn new(cols: usize, share: usize, most: usize) -> Self {
-        let threads = cols.div_ceil(share).min(most).next_power_of_two();
-        Self { threads, grain: if cols.is_multiple_of(4) { 4 } else { 1 } }
+        Self::of(cols.div_ceil(share).min(most).next_power_of_two()).in_groups_of(4, cols)
+    }
+
+    pub fn of(threads: usize) -> Self {
+        Self { threads, grain: 1 }
+    }
+
+    /// For wide accesses of `len` elements to rows of `cols`.
+    pub fn in_groups_of(self, len: usize, cols: usize) -> Self {
+        Self { grain: if cols.is_multiple_of(len) { len } else { 1 }, ..self }
     }
 
     /// A grid of at least this many teams.
@@ -58,5 +66,35 @@ impl Team {
         } else {
             block::reduce(value, combine)
         }
+    }
+
+    /// The sum of the earlier members' values, and that of all.
+    pub fn exclusive_sum_and_total(self, value: u32) -> (u32, u32) {
+        if self.threads <= warp::SIZE {
+            let lanes = warp::group(self.threads);
+            (lanes.exclusive_sum(value), lanes.sum(value))
+        } else {
+            block::exclusive_scan_and_total(value, 0, |a, b| a + b)
+        }
+    }
+
+    /// The members that vote for it.
+    pub fn count(self, vote: bool) -> usize {
+        if self.threads <= warp::SIZE {
+            warp::group(self.threads).ballot(vote).count_ones() as usize
+        } else {
+            sync_threads_count(vote)
+        }
+    }
+
+    /// A barrier for the members.
+    pub fn sync(self) {
+        if self.threads <= warp::SIZE { warp::group(self.threads).sync() } else { sync_threads() }
+    }
+
+    /// Shared memory of the team's own.
+    pub fn shared_slice<T: DeviceCopy>(self, len: usize) -> &'static mut [T] {
+        let teams = if self.threads <= warp::SIZE { PACKED / self.threads } else { 1 };
+        &mut shared_slice::<T>(teams * len)[thread_idx().x / self.threads * len..][..len]
     }
 }

@@ -20,7 +20,7 @@ pub fn reduce_columns<T: DeviceCopy>(
     combine: &Expr<fn(T, T) -> T>,
 ) -> Result<()> {
     has_shape("reduce_columns", ("x", x.len()), &[rows, cols])?;
-    one_for_each("reduce_columns", results.len(), cols, "columns")?;
+    one_for_each("reduce_columns", ("results", results.len()), cols, "columns")?;
     if rows <= RUN || cols == 0 {
         return reduce_runs::launch(on, cols, combine, identity, rows, cols, x, results);
     }

@@ -5,14 +5,15 @@ mod numbers;
 mod rows;
 
 pub use columns::reduce_columns;
-pub use numbers::{arg_max, arg_max_into, dot, dot_into, max, max_into, min, min_into, sum, sum_into};
-pub(crate) use rows::{Reduction, unchanged};
+pub use numbers::{
+    arg_max, arg_max_into, arg_max_rows, dot, dot_into, max, max_into, min, min_into, sum, sum_into,
+};
+pub(crate) use rows::{Reduction, element, unchanged};
 
 use terrane::Result;
 use terrane::prelude::*;
 
 use crate::check::{has_shape, one_element, one_for_each};
-use rows::element;
 
 /// Combines the elements in their order, and waits for the result. An empty `x` gives `identity`.
 ///
@@ -107,7 +108,7 @@ pub fn reduce_rows<T: DeviceCopy>(
     combine: &Expr<fn(T, T) -> T>,
 ) -> Result<()> {
     has_shape("reduce_rows", ("x", x.len()), &[rows, cols])?;
-    one_for_each("reduce_rows", results.len(), rows, "rows")?;
+    one_for_each("reduce_rows", ("results", results.len()), rows, "rows")?;
     in_order(identity, combine, &unchanged()).of_rows(on.as_ref(), cols, (x, x), &element(), results)
 }
 

@@ -5,7 +5,8 @@ use terrane::prelude::*;
 
 use super::fetched;
 use super::rows::{Reduction, element, unchanged};
-use crate::check::{one_element, same_length};
+use crate::check::{has_shape, one_element, one_for_each, same_length};
+use crate::number::{is_float, is_half, is_nan};
 
 /// The sum of the elements. It waits for the result.
 ///
@@ -114,6 +115,28 @@ pub fn arg_max_into<T: Scalar>(
     result: &mut DeviceSlice<usize>,
 ) -> Result<()> {
     one_element("arg_max_into", ("result", result.len()))?;
+    arg_max_rows(on, (1, x.len()), x, result)
+}
+
+/// Sets each of `indices` to the [`arg_max()`] of a row of the row-major matrix `x`. Empty rows give `usize::MAX`.
+///
+/// ```
+/// use terrane::prelude::*;
+///
+/// let device = Device::open()?;
+/// let (x, mut indices) = (device.upload(&[1.0, 7.0, 7.0, f32::NAN, 0.0, 2.0])?, device.zeros(2)?);
+/// terrane_kernels::arg_max_rows(&device, (2, 3), &x, &mut indices)?;
+/// assert_eq!(indices.to_vec()?, [1, 2]);
+/// # Ok::<(), terrane::Error>(())
+/// ```
+pub fn arg_max_rows<T: Scalar>(
+    on: &impl AsRef<Stream>,
+    (rows, cols): (usize, usize),
+    x: &DeviceSlice<T>,
+    indices: &mut DeviceSlice<usize>,
+) -> Result<()> {
+    has_shape("arg_max_rows", ("x", x.len()), &[rows, cols])?;
+    one_for_each("arg_max_rows", ("indices", indices.len()), rows, "rows")?;
     let reduction = Reduction {
         identity: Candidate { value: nan_or(T::MIN), index: usize::MAX },
         combine: &expr!(|a: Candidate<T>, b: Candidate<T>| if b.beats(a) { b } else { a }),
@@ -121,7 +144,7 @@ pub fn arg_max_into<T: Scalar>(
         finish: &expr!(|best: Candidate<T>| best.index),
     };
     let term = expr!(|index: usize, value: T, _: T| Candidate { value, index });
-    reduction.of_rows(on.as_ref(), x.len(), (x, x), &term, result)
+    reduction.of_rows(on.as_ref(), cols, (x, x), &term, indices)
 }
 
 #[derive(Clone, Copy, DeviceType)]
@@ -166,23 +189,8 @@ fn choose<T: Scalar>(
     reduction.of_rows(on, x.len(), (x, x), &element(), result)
 }
 
-#[device]
-fn is_float<T: Scalar>() -> bool {
-    0.5f32.cast::<T>() != T::ZERO
-}
-
-fn is_half<T: Scalar>() -> bool {
-    is_float::<T>() && size_of::<T>() == 2
-}
-
 fn nan_or<T: Scalar>(integer: T) -> T {
     if is_float::<T>() { f32::NAN.cast() } else { integer }
-}
-
-#[device]
-#[allow(clippy::eq_op, reason = "a `Scalar` has no `is_nan`")]
-fn is_nan<T: Scalar>(value: T) -> bool {
-    value != value
 }
 
 // Integers wrap, or whether they overflow would depend on the grouping. The compiler narrows them again.

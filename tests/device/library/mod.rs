@@ -7,6 +7,7 @@ mod histogram;
 mod long_sums;
 mod map;
 mod matmul;
+mod norm;
 mod random;
 mod reduce;
 mod scan;
@@ -15,6 +16,7 @@ mod softmax;
 mod sort;
 pub mod support;
 mod tensor_cores;
+mod top_k;
 mod transpose;
 
 use crate::harness::Test;
@@ -28,6 +30,7 @@ pub fn tests() -> Vec<Test> {
     tests.extend(long_sums::tests());
     tests.extend(map::tests());
     tests.extend(matmul::tests());
+    tests.extend(norm::tests());
     tests.extend(random::tests());
     tests.extend(reduce::tests());
     tests.extend(scan::tests());
@@ -35,6 +38,7 @@ pub fn tests() -> Vec<Test> {
     tests.extend(softmax::tests());
     tests.extend(sort::tests());
     tests.extend(tensor_cores::tests());
+    tests.extend(top_k::tests());
     tests.extend(transpose::tests());
     tests
 }
