@@ -71,7 +71,7 @@ pub fn arguments(item: TokenStream) -> TokenStream {
 
 /// Quotes device code, and gives an `Expr`.
 ///
-/// `#name` splices in an `Expr`, a `Symbol`, a host value or slice as a constant, or an `Arc<Buffer<T>>` as a
+/// `#name` splices in an `Expr`, a `Symbol`, a host value or slice as a constant, or a buffer or a view as a
 /// `&[T]`. `#(expression)` does the same for any host expression, and `#(#list)*` splices a list of
 /// statements. A quote that is a closure gives an `Expr<fn(..) -> R>`.
 #[proc_macro]

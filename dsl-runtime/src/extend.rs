@@ -12,7 +12,7 @@ use std::hash::Hash;
 use std::sync::Arc;
 
 pub use crate::device::StreamId;
-pub use crate::launch::quote_parameter_bytes;
+pub use crate::launch::{quote_parameter_bytes, quote_snapshot};
 pub use crate::stage::{quote_from_bytes, quote_names_variable, quote_to_bytes};
 
 /// Says that some work reads or writes a slice, so that it is ordered as a launch would be.

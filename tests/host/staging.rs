@@ -31,6 +31,11 @@ pub fn equal_sources_are_compiled_once() -> Result<()> {
     let device = Device::open()?;
     (0..20).try_for_each(|round| launch(&device, &adding(round), u64::from(round % 2)))?;
     assert_eq!(loads(), 2);
+    for offset in [0, 4, 8] {
+        let table = device.zeros::<u32>(offset + 3)?;
+        launch(&device, &expr!(|v: u32| v + #(table.slice(offset..))[0]), 0)?;
+    }
+    assert_eq!(loads(), 3);
     Ok(())
 }
 
@@ -38,7 +43,7 @@ pub fn a_cached_launch_allocates_nothing() -> Result<()> {
     let device = Device::open()?;
     let (x, mut y, table) =
         (device.upload(&[1])?, device.zeros(1)?, std::sync::Arc::new(device.upload(&[1u32])?));
-    let f = expr!(|v: u32| #(adding(1))(v) + #table[0]);
+    let f = expr!(|v: u32| #(adding(1))(v) + #table[0] + #x[0]);
     let mut builder = KernelBuilder::new("mix");
     let (from, to) = (builder.slice::<u32>(), builder.slice_mut::<u32>());
     let built = builder.build(&expr!(#to[0] = #f(#from[0])));

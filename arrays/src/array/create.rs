@@ -47,12 +47,13 @@ impl<T: Element> Array<T> {
         shape: [usize; N],
         f: &Expr<fn([usize; N]) -> T>,
     ) -> Self {
-        if let Some(refused) = Self::refuse_variables(session, "from_fn", f) {
-            return refused;
-        }
+        let f = match super::deferrable(f) {
+            Ok(f) => f,
+            Err(cause) => return Self::new(Handle::refused(session, "from_fn", &cause)),
+        };
         let along =
             |axis: usize| Counter { start: 0, steps: (0..N).map(|other| (other == axis).into()).collect() };
-        let function = Function::Quoted(Quoted::new("from_fn", f.clone(), call_at_index::<T, N>));
+        let function = Function::Quoted(Quoted::new("from_fn", f, call_at_index::<T, N>));
         let operands = |_: &View| (0..N).map(along).map(Operand::Counter).collect();
         Self::new(Handle::generate(session, ("from_fn", T::__DTYPE), &shape, function, operands))
     }

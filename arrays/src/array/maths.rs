@@ -57,10 +57,10 @@ impl<T: Element> Array<T> {
     /// ```
     #[track_caller]
     pub fn mapv<U: Element>(&self, f: &Expr<fn(T) -> U>) -> Array<U> {
-        if let Some(refused) = Array::refuse_variables(self.session(), "mapv", f) {
-            return refused;
+        match super::deferrable(f) {
+            Ok(f) => self.map(Function::Quoted(Quoted::new("mapv", f, call::<T, U>)), &[self.__input()]),
+            Err(cause) => self.refuse("mapv", &cause),
         }
-        self.map(Function::Quoted(Quoted::new("mapv", f.clone(), call::<T, U>)), &[self.__input()])
     }
 
     binary! { bool;

@@ -18,7 +18,7 @@ use crate::shape::invalid;
 use std::fmt;
 use std::marker::PhantomData;
 use terrane::Expr;
-use terrane::extend::quote_names_variable;
+use terrane::extend::{quote_names_variable, quote_snapshot};
 use terrane::{Device, Result};
 
 /// An array of up to eight axes on a device, or a view of one, whose operations run later and together.
@@ -135,17 +135,6 @@ impl<T: Element> Array<T> {
         self.map(Function::Binary(function), &[Input::Array(&self.handle), other.__input()])
     }
 
-    /// The refusal of a quote whose variable could be written before the quote's turn comes.
-    #[track_caller]
-    fn refuse_variables<F>(session: &Session, name: &str, quote: &Expr<F>) -> Option<Self> {
-        if !quote_names_variable(quote) {
-            return None;
-        }
-        let cause =
-            "its quote runs later, and so cannot name a `Constant` or a `Global`; splice an `Expr::argument`";
-        Some(Self::new(Handle::refused(session, name, &invalid(cause))))
-    }
-
     /// A failed array for the operation `name`. If this array has failed, that failure comes first.
     #[track_caller]
     fn refuse<U: Element>(&self, name: &str, cause: &terrane::Error) -> Array<U> {
@@ -154,6 +143,16 @@ impl<T: Element> Array<T> {
             Err(error) => Handle::failed(self.session(), error),
         })
     }
+}
+
+/// A quote that computes in its turn what `quote` would compute now.
+fn deferrable<F>(quote: &Expr<F>) -> terrane::Result<Expr<F>> {
+    if quote_names_variable(quote) {
+        return Err(invalid(
+            "its quote runs later, and so cannot name a `Constant` or a `Global`; splice an `Expr::argument`",
+        ));
+    }
+    quote_snapshot(quote)
 }
 
 /// A new array with the same elements. Like any other, it is stored only if it has to be.

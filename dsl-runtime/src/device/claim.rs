@@ -86,4 +86,13 @@ impl<'a> Claim<'a> {
     pub fn new(memory: &'a dyn Memory, touch: Touch) -> Self {
         Self { memory, context: memory.context(), tracker: memory.tracker(), touch }
     }
+
+    /// Tells its memory from all other, and gives the order in which to take the locks of several.
+    pub fn memory_address(&self) -> usize {
+        std::ptr::from_ref(self.memory).addr()
+    }
+
+    pub fn conflicts(&self, other: &Claim<'_>) -> bool {
+        self.memory_address() == other.memory_address() && self.touch.conflicts(other.touch)
+    }
 }

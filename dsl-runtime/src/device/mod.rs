@@ -33,7 +33,7 @@ pub(crate) use claim::{Claim, Memory, Mode, Touch};
 pub(crate) use context::Context;
 pub use event::Event;
 pub use graph::Graph;
-pub(crate) use replay_lock::Loan;
+pub(crate) use replay_lock::{Generation, Loan};
 pub use stream::{Stream, StreamId};
 pub(crate) use tracker::Tracker;
 pub(crate) use uses::only_stream;

@@ -70,10 +70,9 @@ impl Recording {
         let notes = notes.as_mut().ok_or_else(|| Error::invalid("this stream's recording has ended"))?;
         add(notes);
         for claim in claims {
-            let address = std::ptr::from_ref(claim.memory).addr();
             let new =
                 || Used { memory: claim.memory.share(), touches: FxHashSet::default(), is_written: false };
-            notes.memories.entry(address).or_insert_with(new).add(claim.touch);
+            notes.memories.entry(claim.memory_address()).or_insert_with(new).add(claim.touch);
         }
         let touches = claims.iter().map(|claim| (claim.memory.share(), claim.touch)).collect();
         notes.steps.push(Step { touches, sites: sites.cloned() });

@@ -1,11 +1,12 @@
 //! Keeps a graph's replays and the host's use of a block of memory apart.
 //!
-//! A launch borrows its buffers, so the compiler does this for it. A graph holds no borrow.
+//! A launch borrows its buffers, so the compiler does this for it. A graph holds no borrow, and nor does a
+//! quote, so a launch that reads a slice through a quote counts as a replay here.
 
 use crate::error::{Error, Result};
 use crate::sync::{read, write};
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
-use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use std::sync::{RwLock, RwLockReadGuard, RwLockWriteGuard};
 
 #[derive(Default)]
@@ -13,11 +14,16 @@ pub(crate) struct ReplayLock {
     /// The host holds it shared while it copies or moves the memory, and a replay alone while it is queued.
     lock: RwLock<()>,
     has_moved: AtomicBool,
+    generation: AtomicU64,
     shared_loans: AtomicUsize,
     mutable_loans: AtomicUsize,
     /// How many recordings that write the memory are open.
     recordings: AtomicUsize,
 }
+
+/// How often a buffer has changed its length, or been dropped. Its earlier slices are then out of date.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Generation(u64);
 
 /// While it lasts, replays wait.
 pub(crate) struct HostGuard<'a> {
@@ -47,6 +53,31 @@ impl ReplayLock {
             ));
         }
         Ok(guard)
+    }
+
+    /// As [`ReplayLock::lock_for_replay`], for a quote that reads a slice of this generation.
+    pub fn lock_for_quote(&self, generation: Generation) -> Result<RwLockWriteGuard<'_, ()>> {
+        let guard = write(&self.lock);
+        if self.has_moved.load(Acquire) || generation != self.generation() {
+            return Err(Error::invalid(
+                "a quote reads a slice whose buffer has since been dropped, resized or moved to other memory, or \
+                 whose loan has ended; make the quote again, or splice an `Arc<Buffer>` for it to keep",
+            ));
+        }
+        if self.mutable_loans.load(Acquire) > 0 {
+            return Err(Error::invalid("a quote reads a buffer that the host has borrowed for writing"));
+        }
+        Ok(guard)
+    }
+
+    pub fn generation(&self) -> Generation {
+        Generation(self.generation.load(Acquire))
+    }
+
+    /// Only the buffer calls this, when it is borrowed mutably, so no two calls race.
+    #[inline]
+    pub fn end_generation(&self) {
+        self.generation.store(self.generation.load(Acquire) + 1, Release);
     }
 
     pub(super) fn begin_recording(&self) {

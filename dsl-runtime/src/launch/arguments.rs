@@ -1,5 +1,6 @@
 //! A launch's arguments, packed as the kernel takes them.
 
+use super::spliced::Borrow;
 use crate::compiler::abi::{Header, Word};
 use crate::device::{Claim, Mode};
 use crate::error::Error;
@@ -17,6 +18,8 @@ pub struct Arguments<'a> {
     /// Starts with room for the [`Header`].
     pub(super) bytes: ParameterBytes,
     pub(super) claims: SmallVec<[Claim<'a>; 16]>,
+    /// Those of the claims that no Rust borrow stands behind.
+    pub(super) borrows: SmallVec<[Borrow<'a>; 8]>,
     /// The bitwise or of the slices' addresses, and of their lengths.
     pub(super) addresses: u64,
     pub(super) lengths: u64,
@@ -35,6 +38,7 @@ impl Default for Arguments<'_> {
         Self {
             bytes,
             claims: SmallVec::new(),
+            borrows: SmallVec::new(),
             addresses: 0,
             lengths: 0,
             shaping: 0,

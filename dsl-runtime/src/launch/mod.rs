@@ -7,6 +7,7 @@ mod export;
 mod grid;
 mod kernels;
 mod resources;
+mod spliced;
 mod staged;
 mod tensor_map;
 mod tuning;
@@ -20,6 +21,7 @@ pub use export::{compile, compile_for};
 pub(crate) use export::{compile_source, compile_source_for};
 pub use grid::{Extent, Grid};
 pub use resources::resources;
+pub use spliced::quote_snapshot;
 pub use staged::{quote_of, quote_parameter_bytes};
 pub use tensor_map::TensorMapArgs;
 pub use variables::{Constant, Global};
@@ -89,6 +91,10 @@ fn queue(
         shape.is_cooperative = true;
         resources::require_resident(kernel, shape)?;
     }
+    let _guards = match arguments.borrows.is_empty() {
+        true => None,
+        false => Some(spliced::lock_borrows(&mut arguments.borrows, &arguments.claims)?),
+    };
     let launch = Launch { shape: &shape, params: &arguments.bytes };
     let choice = match &entry.tuning {
         Some(tuning) => tuning.choose(stream, launch, source),

@@ -1,11 +1,9 @@
 //! The arguments that shape a kernel's code, and the inputs that come with a quote.
 
 use super::Arguments;
-use crate::memory::Buffer;
+use super::spliced::as_spliced;
 use crate::quote::Expr;
-use crate::quote::splice::Splice;
-use crate::tree::{DeviceCopy, Digest, Form, Input, Quote, Slot, slot};
-use std::sync::Arc;
+use crate::tree::{DeviceCopy, Digest, Form, Input, Quote};
 
 impl<'a> Arguments<'a> {
     #[inline]
@@ -44,7 +42,7 @@ impl<'a> Arguments<'a> {
             match input.form() {
                 Form::Input(_, Input::Value { bytes, align }) => self.image(bytes, *align),
                 Form::Input(_, Input::Buffer { shared, .. }) => {
-                    shared.downcast_ref::<Arc<dyn Shared>>().inspect(|buffer| buffer.push(self));
+                    as_spliced(&**shared).inspect(|slice| slice.push(self));
                 }
                 _ => {}
             }
@@ -58,27 +56,6 @@ impl<'a> Arguments<'a> {
             self.bytes.resize(self.bytes.len().next_multiple_of(align), 0);
             self.bytes.extend_from_slice(bytes);
         }
-    }
-}
-
-/// A buffer that a quote reads.
-trait Shared: Send + Sync {
-    fn push<'a>(&'a self, arguments: &mut Arguments<'a>);
-}
-
-impl<T: DeviceCopy> Shared for Buffer<T> {
-    fn push<'a>(&'a self, arguments: &mut Arguments<'a>) {
-        arguments.slice(self);
-    }
-}
-
-impl<T: DeviceCopy> Splice for Arc<Buffer<T>> {
-    type Value = &'static [T];
-
-    fn splice_of_an_expr_or_a_device_copy_value(&self) -> (Quote, Slot<Self::Value>) {
-        let shared: Arc<dyn Shared> = self.clone();
-        let input = Input::Buffer { identity: Arc::as_ptr(self).addr(), shared: Box::new(shared) };
-        (Quote::input::<Self::Value>(input), slot())
     }
 }
 

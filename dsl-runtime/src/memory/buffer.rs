@@ -86,7 +86,7 @@ impl<T: DeviceCopy> Buffer<T> {
 
     /// Drops the elements from `len` on, and keeps the capacity.
     pub fn truncate(&mut self, len: usize) {
-        self.region.len = len.min(self.len());
+        self.set_len(len.min(self.len()));
         if self.is_empty() {
             self.clear_fault();
         } else if self.bytes() > 0 {
@@ -114,8 +114,15 @@ impl<T: DeviceCopy> Buffer<T> {
         self.reserve(count)?;
         let longer = Region::whole(&self.storage, self.len() + count);
         write(longer.part::<T>(self.len(), longer.len).slice_mut())?;
-        self.region = longer;
+        self.set_len(longer.len);
         Ok(())
+    }
+
+    fn set_len(&mut self, len: usize) {
+        if len != self.len() {
+            self.storage.tracker.replay_lock.end_generation();
+            self.region.len = len;
+        }
     }
 
     fn copy_with_capacity(&self, capacity: usize) -> Result<Self> {
@@ -167,5 +174,11 @@ impl<T: DeviceCopy> Buffer<T> {
         self.storage.tracker.inherit_poison(&old.tracker, elements, self.address());
         guard.set_moved();
         Ok(())
+    }
+}
+
+impl<T> Drop for Buffer<T> {
+    fn drop(&mut self) {
+        self.storage.tracker.replay_lock.end_generation();
     }
 }

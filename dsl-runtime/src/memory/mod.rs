@@ -12,6 +12,7 @@ mod copy;
 mod create;
 mod foreign;
 mod growing;
+mod handle;
 mod host;
 mod pinning;
 mod slice;
@@ -27,6 +28,7 @@ pub use builtin::{DeviceAllocator, ManagedAllocator, MemoryUse, PinnedAllocator}
 pub(crate) use bytes::require_always_valid;
 pub use foreign::Foreign;
 pub use growing::GrowingAllocator;
+pub(crate) use handle::SliceHandle;
 pub use host::{HostView, HostViewMut};
 pub use slice::{DeviceSlice, View, ViewMut};
 pub use transfer::Route;

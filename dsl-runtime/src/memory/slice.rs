@@ -87,6 +87,10 @@ impl Region {
         self.part::<T>(start, end)
     }
 
+    pub fn is_in_bounds(&self) -> bool {
+        !matches!(self.extent, Extent::OutOfBounds { .. })
+    }
+
     fn halves<T>(self, middle: usize) -> [Self; 2] {
         [self.part::<T>(0, middle), self.part::<T>(middle, self.len)]
     }

@@ -125,6 +125,15 @@ impl Storage {
         }
     }
 
+    pub fn to_arc(&self) -> Arc<Self> {
+        let this = std::ptr::with_exposed_provenance::<Self>(self.this);
+        // SAFETY: this is the pointer of the `Arc` that `self` is borrowed from.
+        unsafe {
+            Arc::increment_strong_count(this);
+            Arc::from_raw(this)
+        }
+    }
+
     pub fn size(&self) -> usize {
         lock(&self.block).as_ref().map_or(0, Block::size)
     }
@@ -151,12 +160,7 @@ impl Memory for Storage {
     }
 
     fn share(&self) -> Arc<dyn Memory> {
-        let this = std::ptr::with_exposed_provenance::<Self>(self.this);
-        // SAFETY: this is the pointer of the `Arc` that `self` is borrowed from.
-        unsafe {
-            Arc::increment_strong_count(this);
-            Arc::from_raw(this)
-        }
+        self.to_arc()
     }
 }
 

@@ -16,7 +16,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::executable::Executable;
 use crate::quote::Expr;
 use crate::sync::lock;
-use crate::tree::{Body, Datum, Describe, Digest, Form, Input, Quote};
+use crate::tree::{Body, Datum, Describe, Digest, Form, Input, Quote, QuoteId};
 
 /// A quote as bytes, which [`quote_from_bytes`] reads in any process that runs the same executable.
 ///
@@ -112,7 +112,7 @@ struct Writer {
     executable: &'static Executable,
     bytes: Vec<u8>,
     /// For the identity of each node that is written, how many came before it.
-    places: FxHashMap<usize, usize>,
+    places: FxHashMap<QuoteId, usize>,
 }
 
 impl Writer {

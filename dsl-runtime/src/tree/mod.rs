@@ -44,7 +44,7 @@ pub use pointers::{HasDescription, HasNoDescription, Pointers};
 pub use primitive::*;
 pub use probe::{Leak, Never, Open, Slot, any, gate, never, repeat, signature, slot};
 pub use quote::Quote;
-pub(crate) use quote::{Form, Input};
+pub(crate) use quote::{Form, Input, QuoteId};
 pub use simt::{PtxStep, Simt};
 pub use variant::VariantProbe;
 

@@ -4,6 +4,7 @@
 
 use std::any::{Any, TypeId};
 use std::borrow::Cow;
+use std::convert::Infallible;
 use std::sync::{Arc, OnceLock};
 
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -14,6 +15,9 @@ use super::{Body, Datum, Describe, DeviceType, Digest};
 /// An `Expr` without its type.
 #[derive(Clone)]
 pub struct Quote(Arc<QuoteNode>);
+
+/// See [`Quote::identity`].
+pub(crate) type QuoteId = [usize; 3];
 
 type QuoteParts = SmallVec<[Quote; 4]>;
 
@@ -46,9 +50,9 @@ pub(crate) enum Input {
         bytes: SmallVec<[u8; 16]>,
         align: usize,
     },
-    /// `shared` is the launch's to interpret. `identity` is the address of the buffer in its `Arc`.
+    /// `shared` is the launch's to interpret. `identity` names the elements.
     Buffer {
-        identity: usize,
+        identity: QuoteId,
         shared: Box<dyn Any + Send + Sync>,
     },
 }
@@ -137,11 +141,11 @@ impl Quote {
         self.0.depth
     }
 
-    /// Equal for two live quotes only if they are the same node or read the same buffer.
-    pub(crate) fn identity(&self) -> usize {
+    /// Equal for two live quotes only if they are the same node or read the same slice.
+    pub(crate) fn identity(&self) -> QuoteId {
         match self.form() {
             Form::Input(_, Input::Buffer { identity, .. }) => *identity,
-            _ => Arc::as_ptr(&self.0).addr(),
+            _ => [Arc::as_ptr(&self.0).addr(), 0, 0],
         }
     }
 
@@ -181,27 +185,44 @@ impl Quote {
 
     /// A quote that compiles to the same code and holds no buffer. It cannot be launched.
     pub(crate) fn without_buffers(&self) -> Self {
-        let is_buffer = |node: &Self| matches!(node.form(), Form::Input(_, Input::Buffer { .. }));
-        if !self.summary().inputs.iter().any(is_buffer) {
-            return self.clone();
+        let Ok(copy) = self.try_replace_inputs::<Infallible>(|input| match *input.form() {
+            Form::Input(ty, Input::Buffer { .. }) => {
+                let nothing = Form::Input(ty, Input::Value { bytes: SmallVec::new(), align: 1 });
+                Ok(Some(Self::outlined(nothing, QuoteParts::new(), input.outline())))
+            }
+            _ => Ok(None),
+        });
+        copy
+    }
+
+    /// A quote of the same code, with each input for which `replacement` gives another of its type replaced.
+    pub(crate) fn try_replace_inputs<E>(
+        &self,
+        mut replacement: impl FnMut(&Self) -> Result<Option<Self>, E>,
+    ) -> Result<Self, E> {
+        if matches!(self.form(), Form::Input(..)) {
+            return Ok(replacement(self)?.unwrap_or_else(|| self.clone()));
         }
-        let mut copies = FxHashMap::<usize, Self>::default();
+        let mut copies = FxHashMap::<QuoteId, Self>::default();
+        for input in &self.summary().inputs {
+            copies.extend(replacement(input)?.map(|new| (input.identity(), new)));
+        }
+        if copies.is_empty() {
+            return Ok(self.clone());
+        }
         for node in self.nodes() {
-            let copy_as = |form| {
-                let parts = node.parts().iter().map(|part| copies[&part.identity()].clone());
-                Self::outlined(form, parts.collect(), node.outline())
-            };
-            let copy = match *node.form() {
-                Form::Code(body, source) => copy_as(Form::Code(body, source)),
-                Form::List => copy_as(Form::List),
-                Form::Input(ty, _) => {
-                    copy_as(Form::Input(ty, Input::Value { bytes: SmallVec::new(), align: 1 }))
+            let form = match *node.form() {
+                Form::Code(body, source) => Form::Code(body, source),
+                Form::List => Form::List,
+                Form::Input(..) | Form::Constant(..) | Form::Symbol(_) => {
+                    copies.entry(node.identity()).or_insert_with(|| node.clone());
+                    continue;
                 }
-                Form::Constant(..) | Form::Symbol(_) => node.clone(),
             };
-            copies.insert(node.identity(), copy);
+            let parts = node.parts().iter().map(|part| copies[&part.identity()].clone()).collect();
+            copies.insert(node.identity(), Self::outlined(form, parts, node.outline()));
         }
-        copies[&self.identity()].clone()
+        Ok(copies[&self.identity()].clone())
     }
 
     /// A hash of the graph in which variables are numbered as they are met. `own` hashes one node, and sees
@@ -211,7 +232,7 @@ impl Quote {
         is_whole: impl Fn(&Self) -> bool,
         mut own: impl FnMut(&Self) -> u128,
     ) -> u128 {
-        let mut known = FxHashMap::<usize, u128>::default();
+        let mut known = FxHashMap::<QuoteId, u128>::default();
         let mut variables = 0;
         // Each open node, its next part, and its hash so far.
         let mut open: SmallVec<[(&Self, usize, u128); 16]> = SmallVec::new();

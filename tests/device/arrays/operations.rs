@@ -193,6 +193,17 @@ fn quotes_take_arguments_and_tables(device: &Device) -> Result<()> {
         session.synchronize()?;
         assert_eq!(std::sync::Arc::strong_count(&buffer), 1);
     }
+    // A borrowed table counts as it is at the call, though the quote runs later.
+    let mut table = device.upload(&[0, 1, 2, 3])?;
+    let by = Expr::argument(0);
+    let look_up = expr!(|x: u8| #(table.slice(1..))[x as usize] + #by);
+    let before = x.mapv::<i32>(&look_up);
+    table.fill(device, 7)?;
+    let after = x.mapv(&look_up);
+    drop(table);
+    assert_eq!(before.to_vec()?, [3, 1, 2]);
+    assert_eq!(after.to_vec()?, [7, 7, 7]);
+    assert!(x.mapv(&look_up).to_vec().unwrap_err().to_string().contains("has since been dropped"));
     // Different code from one line is never taken for the same kernel.
     for factor in [2u8, 3] {
         assert_eq!(x.mapv(&expr!(|x: u8| x * #factor)).to_vec()?, [2 * factor, 0, factor]);

@@ -1,5 +1,6 @@
 //! Values and code that the host compiles into kernels.
 
+mod borrows;
 mod built;
 mod bundles;
 mod comptime;
@@ -20,6 +21,7 @@ pub fn tests() -> Vec<Test> {
     [
         comptime::tests(),
         quotes::tests(),
+        borrows::tests(),
         symbols::tests(),
         built::tests(),
         limits::tests(),

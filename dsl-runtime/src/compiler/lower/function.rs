@@ -13,6 +13,7 @@ use super::outline::Purpose;
 use super::promoted::Literals;
 use super::value::RustValue;
 use crate::compiler::ir::{Block, Builder, Function, FunctionId, Op, Unroll, Value};
+use crate::tree::QuoteId;
 use rustc_hash::FxHashMap;
 use std::mem::{replace, take};
 
@@ -30,7 +31,7 @@ pub(super) struct FunctionState {
     /// Present in a called function.
     pub literals: Option<Literals>,
     /// The constants that quotes have spliced, by their identities. A table may be spliced many times.
-    pub spliced_constants: FxHashMap<usize, RustValue>,
+    pub spliced_constants: FxHashMap<QuoteId, RustValue>,
     pub addresses: AddressUses,
     /// The loans of each variable, by its address.
     pub loans: FxHashMap<Value, Vec<LoanId>>,

@@ -12,7 +12,7 @@ use crate::compiler::input::Built;
 use crate::compiler::ir::FunctionId;
 use crate::compiler::layout::{QuoteScope, Ty};
 use crate::stack;
-use crate::tree::{Body, Form, Node, NodeId, Quote};
+use crate::tree::{Body, Form, Node, NodeId, Quote, QuoteId};
 
 /// What a quote may have, with each shared part written out wherever it is spliced.
 const MOST_EXPRESSIONS: u64 = 1_000_000;
@@ -24,7 +24,7 @@ pub(super) struct Quotes {
     /// Each quote that has been entered.
     entered: Vec<Quote>,
     /// For each quote that the kernel takes, its inputs by their identities.
-    inputs: Vec<FxHashMap<usize, RustValue>>,
+    inputs: Vec<FxHashMap<QuoteId, RustValue>>,
 }
 
 impl Lowering {

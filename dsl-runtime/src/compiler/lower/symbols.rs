@@ -6,18 +6,18 @@
 use super::value::RustValue;
 use crate::compiler::ir::FunctionId;
 use crate::compiler::layout::QuoteScope;
-use crate::tree::Quote;
+use crate::tree::{Quote, QuoteId};
 use rustc_hash::FxHashMap;
 use std::ops::Range;
 
 #[derive(Default)]
 pub(super) struct SymbolTable {
     /// The identities of the symbols in scope, oldest first.
-    in_scope: Vec<usize>,
+    in_scope: Vec<QuoteId>,
     /// The declarations in scope, by the symbol's identity, oldest first.
-    declarations: FxHashMap<usize, Vec<Declaration>>,
+    declarations: FxHashMap<QuoteId, Vec<Declaration>>,
     /// The serial numbers at which each symbol's past declarations began and ended.
-    ended: FxHashMap<usize, Vec<Range<usize>>>,
+    ended: FxHashMap<QuoteId, Vec<Range<usize>>>,
     next_serial: usize,
     hidden: Vec<Hidden>,
 }
