@@ -91,7 +91,7 @@ pub use lang::{
     DynamicShared, atomic, dynamic_shared, sync_grid, sync_threads_all, sync_threads_any, sync_threads_count,
     warp, wide,
 };
-pub use lang::{Matrix, Volume};
+pub use lang::{F8E4M3, F8E5M2, Matrix, Volume};
 pub use lang::{call_llvm, shared_slice};
 pub use launch::{Constant, Explanation, Extent, Global, Grid, Remark, TuningState};
 pub use memory::{Buffer, DeviceSlice};

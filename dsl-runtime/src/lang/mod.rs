@@ -15,6 +15,7 @@ mod compound;
 mod convert;
 pub mod crates;
 mod float;
+mod float8;
 #[cfg(feature = "half-2")]
 mod half;
 pub mod hint;
@@ -50,6 +51,7 @@ mod wrapping;
 pub use block::{
     DynamicShared, dynamic_shared, sync_grid, sync_threads_all, sync_threads_any, sync_threads_count,
 };
+pub use float8::{F8E4M3, F8E5M2};
 pub use index::{IndexMutIsMarked, IndexMutIsMissing, IndexMutProbe};
 pub use math::{Float, FloatConstants};
 pub use number::Scalar;

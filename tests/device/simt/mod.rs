@@ -4,6 +4,7 @@ mod assembly;
 mod atomics;
 mod blocks;
 mod bounds;
+mod float8;
 mod fragments;
 mod halves;
 mod hopper;
@@ -23,6 +24,7 @@ pub fn tests() -> Vec<Test> {
         atomics::tests,
         blocks::tests,
         bounds::tests,
+        float8::tests,
         fragments::tests,
         halves::tests,
         hopper::tests,
