@@ -30,15 +30,17 @@ const fn row(
 
 #[rustfmt::skip]
 const FLOATS: &[Row] = &[
-    row("FloatMethods<T>", &[], "T", "abs floor ceil trunc round round_ties_even fract signum to_degrees to_radians sin cos next_down"),
-    row("FloatMethods<T>", &["T"], "T", "copysign min max div_euclid rem_euclid midpoint"),
-    row("FloatMethods<T>", &["T", "T"], "T", "mul_add clamp"),
-    row("FloatMethods<T>", &["i32"], "T", "powi"),
+    row("FloatMethods<T>", &[], "T", "round fract signum sin cos next_down"),
+    row("FloatMethods<T>", &["T"], "T", "rem_euclid"),
+    row("FloatMethods<T>", &["T", "T"], "T", "clamp"),
     row("FloatMethods<T>", &[], "bool", "is_nan is_infinite is_finite is_normal is_subnormal is_sign_positive"),
     row("FloatMethods<T>", &[], "::core::num::FpCategory", "classify"),
     row("PrecisionMethods", &[], "T", "sqrt cbrt recip next_up exp exp2 exp_m1 ln log2 log10 ln_1p"),
     row("PrecisionMethods", &[], "T", "tan asin acos atan sinh cosh tanh asinh acosh atanh"),
-    row("PrecisionMethods", &["T"], "T", "hypot log atan2 powf"),
+    row("PrecisionMethods", &[], "T", "abs floor ceil trunc round_ties_even to_degrees to_radians"),
+    row("PrecisionMethods", &["T"], "T", "copysign min max div_euclid midpoint hypot log atan2 powf"),
+    row("PrecisionMethods", &["T", "T"], "T", "mul_add"),
+    row("PrecisionMethods", &["i32"], "T", "powi"),
     row("PrecisionMethods", &[], "(T, T)", "sin_cos"),
     row("PrecisionMethods", &[], "bool", "is_sign_negative"),
 ];

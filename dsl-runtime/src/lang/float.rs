@@ -1,4 +1,4 @@
-//! The twins of the methods of `f32` and `f64`.
+//! The twins of the methods of floats. `math/half.rs` has the halves' own.
 
 use std::cmp::Ordering;
 use std::num::FpCategory;
@@ -21,45 +21,9 @@ enum FpCategory {
     Normal,
 }
 
-/// The methods that read the same in both precisions.
+/// The methods that read the same in every precision.
 #[twin(FloatMethods)]
 impl<T: Float> T {
-    fn abs(self) -> T {
-        raw::abs(self)
-    }
-
-    fn copysign(self, sign: T) -> T {
-        raw::copysign(self, sign)
-    }
-
-    fn mul_add(self, a: T, b: T) -> T {
-        raw::fma(self, a, b)
-    }
-
-    fn min(self, other: T) -> T {
-        raw::float_min(self, other)
-    }
-
-    fn max(self, other: T) -> T {
-        raw::float_max(self, other)
-    }
-
-    fn floor(self) -> T {
-        raw::floor(self)
-    }
-
-    fn ceil(self) -> T {
-        raw::ceil(self)
-    }
-
-    fn trunc(self) -> T {
-        raw::trunc(self)
-    }
-
-    fn round_ties_even(self) -> T {
-        raw::round_ties_even(self)
-    }
-
     /// Adding a half itself would carry the float just below a half up to one.
     fn round(self) -> T {
         (self + host!(0.5.cast::<T>().next_down()).copysign(self)).trunc()
@@ -84,41 +48,9 @@ impl<T: Float> T {
         }
     }
 
-    fn div_euclid(self, divisor: T) -> T {
-        let quotient = (self / divisor).trunc();
-        if self % divisor < T::ZERO { quotient - T::ONE.copysign(divisor) } else { quotient }
-    }
-
     fn rem_euclid(self, divisor: T) -> T {
         let rest = self % divisor;
         if rest < T::ZERO { rest + divisor.abs() } else { rest }
-    }
-
-    fn midpoint(self, other: T) -> T {
-        let (sum, half) = (self + other, host!(0.5.cast::<T>()));
-        if sum.is_finite() { sum * half } else { self * half + other * half }
-    }
-
-    fn to_degrees(self) -> T {
-        self * host!(T::ONE.to_degrees())
-    }
-
-    fn to_radians(self) -> T {
-        self * host!(T::ONE.to_radians())
-    }
-
-    /// Squares and multiplies in the host's order, so that the roundings agree.
-    fn powi(self, n: i32) -> T {
-        let (mut product, mut square) = (T::ONE, self);
-        let mut bits = (if n < 0 { raw::wrapping_sub(0, n) } else { n }) as u32;
-        while bits != 0 {
-            if bits & 1 != 0 {
-                product *= square;
-            }
-            square *= square;
-            bits >>= 1;
-        }
-        if n < 0 { T::ONE / product } else { product }
     }
 
     fn sin(self) -> T {
@@ -180,7 +112,21 @@ macro_rules! precisions {
         $($switched:ident($($operand:ident),*) -> $result:ty),*
     ) => {
         #[twin]
-        pub trait PrecisionMethods: Scalar + super::number::Builtin + super::number::Operand<Value = Self> + Neg<Output = Self> + DeviceNeg {
+        pub trait PrecisionMethods: Scalar + Neg<Output = Self> + DeviceNeg {
+            fn abs(self) -> Self;
+            fn copysign(self, sign: Self) -> Self;
+            fn mul_add(self, a: Self, b: Self) -> Self;
+            fn min(self, other: Self) -> Self;
+            fn max(self, other: Self) -> Self;
+            fn floor(self) -> Self;
+            fn ceil(self) -> Self;
+            fn trunc(self) -> Self;
+            fn round_ties_even(self) -> Self;
+            fn div_euclid(self, divisor: Self) -> Self;
+            fn midpoint(self, other: Self) -> Self;
+            fn to_degrees(self) -> Self;
+            fn to_radians(self) -> Self;
+            fn powi(self, n: i32) -> Self;
             fn is_sign_negative(self) -> bool;
             fn total_cmp(&self, other: &Self) -> Ordering;
             $(fn $name(self, $($param: Self),*) -> Self;)*
@@ -202,6 +148,74 @@ macro_rules! precisions {
     (@one $float:ident $signed:ident $module:ident $($name:ident($($param:ident),*))*; $($switched:tt)*) => {
         #[twin]
         impl PrecisionMethods for $float {
+            fn abs(self) -> Self {
+                raw::abs(self)
+            }
+
+            fn copysign(self, sign: Self) -> Self {
+                raw::copysign(self, sign)
+            }
+
+            fn mul_add(self, a: Self, b: Self) -> Self {
+                raw::fma(self, a, b)
+            }
+
+            fn min(self, other: Self) -> Self {
+                raw::float_min(self, other)
+            }
+
+            fn max(self, other: Self) -> Self {
+                raw::float_max(self, other)
+            }
+
+            fn floor(self) -> Self {
+                raw::floor(self)
+            }
+
+            fn ceil(self) -> Self {
+                raw::ceil(self)
+            }
+
+            fn trunc(self) -> Self {
+                raw::trunc(self)
+            }
+
+            fn round_ties_even(self) -> Self {
+                raw::round_ties_even(self)
+            }
+
+            fn div_euclid(self, divisor: Self) -> Self {
+                let quotient = (self / divisor).trunc();
+                if self % divisor < 0.0 { quotient - $float::ONE.copysign(divisor) } else { quotient }
+            }
+
+            fn midpoint(self, other: Self) -> Self {
+                let sum = self + other;
+                if sum.is_finite() { sum * 0.5 } else { self * 0.5 + other * 0.5 }
+            }
+
+            fn to_degrees(self) -> Self {
+                self * host!($float::ONE.to_degrees())
+            }
+
+            fn to_radians(self) -> Self {
+                self * host!($float::ONE.to_radians())
+            }
+
+            /// Squares and multiplies in the host's order, so that the roundings agree.
+            fn powi(self, n: i32) -> Self {
+                let (mut product, mut square) = ($float::ONE, self);
+                let mut bits = (if n < 0 { raw::wrapping_sub(0, n) } else { n }) as u32;
+                while bits != 0 {
+                    if bits & 1 != 0 {
+                        product *= square;
+                    }
+                    square *= square;
+                    bits >>= 1;
+                }
+                if n < 0 { $float::ONE / product } else { product }
+            }
+
             fn is_sign_negative(self) -> bool {
                 (self.to_bits() as $signed) < 0
             }

@@ -11,12 +11,13 @@ use terrane_macros::twin;
 
 use super::atomic::{Atomic, raw::Plain};
 use super::intrinsics::{convert, transmute};
+use super::math::Float;
 use super::number::{Cast, Number, Scalar};
 use super::twins::*;
 use crate::tree::{Arena, Datum, Description, DeviceCopy, DeviceType, Digest, FieldDescription, Shape};
 
 #[twin]
-pub trait Half: Scalar {
+pub trait Half: Float {
     /// The bits of the positive infinity.
     const EXPONENT: u16;
 
@@ -24,7 +25,7 @@ pub trait Half: Scalar {
     fn narrow(value: f32) -> Self;
 }
 
-const SIGN: u16 = 0x8000;
+pub(super) const SIGN: u16 = 0x8000;
 
 #[twin]
 impl Half for f16 {
@@ -99,38 +100,6 @@ impl<T: Half> T {
 
     fn to_f64(self) -> f64 {
         self.widen() as f64
-    }
-
-    fn is_nan(self) -> bool {
-        self.to_bits() & !SIGN > T::EXPONENT
-    }
-
-    fn is_infinite(self) -> bool {
-        self.to_bits() & !SIGN == T::EXPONENT
-    }
-
-    fn is_finite(self) -> bool {
-        self.to_bits() & !SIGN < T::EXPONENT
-    }
-
-    fn is_sign_negative(self) -> bool {
-        self.to_bits() & SIGN != 0
-    }
-
-    fn is_sign_positive(self) -> bool {
-        self.to_bits() & SIGN == 0
-    }
-
-    fn copysign(self, sign: T) -> T {
-        transmute(self.to_bits() & !SIGN | sign.to_bits() & SIGN)
-    }
-
-    fn min(self, other: T) -> T {
-        super::simt::least(self, other)
-    }
-
-    fn max(self, other: T) -> T {
-        super::simt::greatest(self, other)
     }
 }
 

@@ -6,6 +6,7 @@ mod gpu;
 
 use crate::Complex;
 use crate::check::{has_shape, invalid, same_length};
+use std::any::type_name;
 use terrane::Result;
 use terrane::extend::{Access, StreamId};
 use terrane::prelude::*;
@@ -131,6 +132,11 @@ impl Fft {
         input: Option<&DeviceSlice<Complex<T>>>,
         output: &mut DeviceSlice<Complex<T>>,
     ) -> Result<()> {
+        let precision = match size_of::<T>() {
+            4 => Precision::Single,
+            8 => Precision::Double,
+            _ => return Err(invalid(format!("fft: it takes `f32` or `f64`, not `{}`", type_name::<T>()))),
+        };
         let axes: Vec<usize> = self.shape.iter().copied().filter(|&extent| extent > 1).collect();
         if output.is_empty() || axes.is_empty() {
             // Either call reports a view that is out of bounds, or of another device.
@@ -139,8 +145,6 @@ impl Fft {
                 None => scale::launch(stream, 0, T::ONE, output),
             };
         }
-        let precision =
-            if size_of::<T>() == size_of::<f32>() { Precision::Single } else { Precision::Double };
         let key = Key { axes, precision, batch: self.batch, stream: stream.id() };
         let operands = Operands { input, output: &mut *output };
         match stream.device().is_gpu() {

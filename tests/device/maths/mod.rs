@@ -5,9 +5,13 @@ mod contraction;
 mod exact;
 mod fast;
 mod functions;
+mod halves;
 mod reference;
 mod samples;
 
 pub fn tests() -> Vec<crate::harness::Test> {
-    [accuracy::tests(), contraction::tests(), exact::tests(), fast::tests()].into_iter().flatten().collect()
+    [accuracy::tests(), contraction::tests(), exact::tests(), fast::tests(), halves::tests()]
+        .into_iter()
+        .flatten()
+        .collect()
 }

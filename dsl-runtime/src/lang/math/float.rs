@@ -1,4 +1,4 @@
-//! The trait that makes code generic over `f32` and `f64`.
+//! The trait that makes code generic over floats.
 
 use std::cmp::Ordering;
 use std::mem::transmute_copy;
@@ -10,7 +10,9 @@ use crate::lang::float::PrecisionMethods;
 
 macro_rules! float {
     ($($constant:ident)*; $($($name:ident($($param:ident: $ty:ty),*))* -> $result:ty;)*) => {
-        /// `f32` or `f64`, with the constants and methods that they share.
+        /// `f32`, `f64` or a half, with the constants and methods that they share.
+        ///
+        /// The feature `half-2` adds `f16` and `bf16`. Their methods compute in `f32`, and round the result.
         ///
         /// ```
         /// use terrane::prelude::*;
@@ -91,10 +93,19 @@ constants! {
     FRAC_PI_2 FRAC_PI_3 FRAC_PI_4 FRAC_PI_6 FRAC_PI_8 FRAC_1_PI FRAC_2_PI FRAC_2_SQRT_PI FRAC_1_SQRT_2
 }
 
-/// Whichever of the two values is a `T`.
+/// A constant as a `T`, given in the two precisions of std.
 const fn in_precision<T: Float>(single: f32, double: f64) -> T {
-    // SAFETY: `Float` is sealed, and its two types differ in size.
+    // SAFETY: `Float` is sealed. Its types differ in size, but for the halves, which differ in their infinity.
     unsafe {
-        if size_of::<T>() == size_of::<f32>() { transmute_copy(&single) } else { transmute_copy(&double) }
+        match size_of::<T>() {
+            #[cfg(feature = "half-2")]
+            2 if transmute_copy::<T, half::f16>(&T::INFINITY).is_infinite() => {
+                transmute_copy(&half::f16::from_f32_const(single))
+            }
+            #[cfg(feature = "half-2")]
+            2 => transmute_copy(&half::bf16::from_f32_const(single)),
+            4 => transmute_copy(&single),
+            _ => transmute_copy(&double),
+        }
     }
 }

@@ -7,6 +7,8 @@ pub(super) mod double;
 #[warn(missing_docs)]
 pub mod fast;
 mod float;
+#[cfg(feature = "half-2")]
+mod half;
 pub(super) mod single;
 pub mod special;
 

@@ -8,6 +8,7 @@ use terrane_macros::foreign;
 use super::lanes::{Four, Lanes, Three, Two};
 use super::mask::Truth;
 use crate::lang::math::Float;
+use crate::lang::number::{Builtin, Operand};
 use crate::lang::number::{Int, Scalar};
 use crate::lang::twins::*;
 use crate::tree::{
@@ -80,7 +81,7 @@ pub trait Element: Scalar {
 }
 
 /// A float, and the types that are made of it.
-pub trait Real: Float {
+pub trait Real: Float + Builtin + Operand<Value = Self> {
     type Vec2: FloatVector<Self, Len = Two>;
     type Vec3: FloatVector<Self, Len = Three>;
     /// The vector in which the host's quaternions and `Mat4` compute.

@@ -120,11 +120,11 @@ pub fn excess<T: crate::Scalar>(a: T, b: T) -> T {
 }
 
 macro_rules! signed {
-    ($([$($generics:tt)*] $t:ty: $methods:ident $is_positive:ident $is_negative:path;)*) => {$(
+    ($([$($generics:tt)*] $t:ty: $abs:path, $methods:ident $is_positive:ident $is_negative:path;)*) => {$(
         #[twin]
         impl<$($generics)*> DeviceSigned for $t {
             fn abs(&self) -> Self {
-                $methods::abs(*self)
+                $abs(*self)
             }
 
             fn abs_sub(&self, other: &Self) -> Self {
@@ -147,7 +147,7 @@ macro_rules! signed {
 }
 
 signed! {
-    [T: crate::lang::number::Signed + original::Signed] T: SignedMethods is_positive SignedMethods::is_negative;
-    [] f32: FloatMethods is_sign_positive PrecisionMethods::is_sign_negative;
-    [] f64: FloatMethods is_sign_positive PrecisionMethods::is_sign_negative;
+    [T: crate::lang::number::Signed + original::Signed] T: SignedMethods::abs, SignedMethods is_positive SignedMethods::is_negative;
+    [] f32: PrecisionMethods::abs, FloatMethods is_sign_positive PrecisionMethods::is_sign_negative;
+    [] f64: PrecisionMethods::abs, FloatMethods is_sign_positive PrecisionMethods::is_sign_negative;
 }

@@ -7,15 +7,22 @@ use super::common::*;
 /// `value as B`, unless `B` is an integer that cannot hold its whole part.
 #[twin]
 fn checked_cast<A: Primitive, B: Primitive>(value: A) -> Option<B> {
-    let cast: B = convert(value);
+    let cast: B = value.cast();
     let fits = if host!(is_float::<B>()) {
         true
-    } else if host!(is_float::<A>()) {
-        raw::trunc(value) >= host!(B::MIN.cast::<A>()) && value < host!(just_above::<B, A>())
-    } else {
+    } else if !host!(is_float::<A>()) {
         convert::<B, A>(cast) == value && (cast < B::ZERO) == (value < A::ZERO)
+    } else if host!(size_of::<A>() == 8) {
+        whole_part_fits::<f64, B>(value.cast())
+    } else {
+        whole_part_fits::<f32, B>(value.cast())
     };
     if fits { Some(cast) } else { None }
+}
+
+#[twin]
+fn whole_part_fits<F: crate::Float, Integer: Primitive>(value: F) -> bool {
+    value.trunc() >= host!(Integer::MIN.cast::<F>()) && value < host!(just_above::<Integer, F>())
 }
 
 /// One more than the greatest `Integer`. As a power of two it is exact in a `Float`, or infinite.
@@ -90,7 +97,8 @@ macro_rules! casts {
             $(if host!(TypeId::of::<N>() == TypeId::of::<$t>()) {
                 return Some(convert(DeviceToPrimitive::$to(&value)?));
             })*
-            None
+            // A half has no method of its own.
+            Some(DeviceToPrimitive::to_f32(&value)?.cast())
         }
     };
 }
@@ -128,6 +136,13 @@ pub trait DeviceAsPrimitive<T: DeviceType + Copy + 'static>: original::AsPrimiti
     }
 }
 
-impl<A: Builtin + original::AsPrimitive<B>, B: Builtin> DeviceAsPrimitive<B> for A {}
+#[twin]
+impl<A: Primitive + original::AsPrimitive<B>, B: Primitive> DeviceAsPrimitive<B> for A {
+    fn as_(self) -> B {
+        self.cast()
+    }
+}
+
+impl<B: Builtin> DeviceAsPrimitive<B> for bool where bool: original::AsPrimitive<B> {}
 impl<B: Builtin> DeviceAsPrimitive<B> for char where char: original::AsPrimitive<B> {}
 impl DeviceAsPrimitive<char> for u8 {}

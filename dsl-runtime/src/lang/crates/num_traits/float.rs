@@ -10,10 +10,10 @@ use super::functions::clamp;
 /// The significand, exponent and sign, which multiply to the value.
 #[twin]
 fn decode<T: crate::Float>(value: T) -> (u64, i16, i8) {
-    let (bits, fraction_bits, bias) = if host!(size_of::<T>() == 4) {
-        (convert::<T, f32>(raw::abs(value)).to_bits() as u64, 23, 127)
+    let (bits, fraction_bits, bias) = if host!(size_of::<T>() <= 4) {
+        (value.abs().cast::<f32>().to_bits() as u64, 23, 127)
     } else {
-        (convert::<T, f64>(raw::abs(value)).to_bits(), 52, 1023)
+        (value.abs().cast::<f64>().to_bits(), 52, 1023)
     };
     let exponent = bits >> fraction_bits;
     let fraction = bits ^ exponent << fraction_bits;
@@ -22,7 +22,7 @@ fn decode<T: crate::Float>(value: T) -> (u64, i16, i8) {
     (significand, exponent as i16 - bias - fraction_bits, sign)
 }
 
-/// Declares a trait's twin, and implements it for `f32` and `f64`, whose methods are std's.
+/// Declares a trait's twin, and implements it for the floats, whose methods are those of `terrane::Float`.
 macro_rules! float_trait {
     (
         $device:ident: $original:ident;
@@ -80,11 +80,11 @@ macro_rules! float_traits {
         float_trait! {
             $device: $original;
             constants: nan infinity neg_infinity neg_zero min_value min_positive_value epsilon max_value;
-            FloatMethods: floor() -> Self, ceil() -> Self, round() -> Self, trunc() -> Self, fract() -> Self,
-                abs() -> Self, signum() -> Self, powi(n: i32) -> Self, min(other: Self) -> Self, max(other: Self) -> Self,
+            FloatMethods: round() -> Self, fract() -> Self, signum() -> Self,
                 is_nan() -> bool, is_infinite() -> bool, is_finite() -> bool, is_normal() -> bool,
                 is_sign_positive() -> bool, classify() -> FpCategory;
-            PrecisionMethods: is_sign_negative() -> bool, recip() -> Self;
+            PrecisionMethods: floor() -> Self, ceil() -> Self, trunc() -> Self, abs() -> Self, powi(n: i32) -> Self,
+                min(other: Self) -> Self, max(other: Self) -> Self, is_sign_negative() -> bool, recip() -> Self;
             $($own)*
         }
     )*};
@@ -92,18 +92,18 @@ macro_rules! float_traits {
 
 float_traits! {
     DeviceFloatCore: FloatCore {
-        FloatMethods: to_degrees() -> Self, to_radians() -> Self;
+        PrecisionMethods: to_degrees() -> Self, to_radians() -> Self;
         @defaults {}
         @overrides {}
     }
 
     DeviceFloat: Float {
-        FloatMethods: mul_add(a: Self, b: Self) -> Self, sin() -> Self, cos() -> Self;
+        FloatMethods: sin() -> Self, cos() -> Self;
         PrecisionMethods: sqrt() -> Self, cbrt() -> Self, hypot(other: Self) -> Self, powf(n: Self) -> Self,
             exp() -> Self, exp2() -> Self, exp_m1() -> Self, ln() -> Self, log(base: Self) -> Self, log2() -> Self,
             log10() -> Self, ln_1p() -> Self, tan() -> Self, sin_cos() -> (Self, Self), asin() -> Self, acos() -> Self,
             atan() -> Self, atan2(x: Self) -> Self, sinh() -> Self, cosh() -> Self, tanh() -> Self, asinh() -> Self,
-            acosh() -> Self, atanh() -> Self;
+            acosh() -> Self, atanh() -> Self, mul_add(a: Self, b: Self) -> Self;
         @defaults {
             fn abs_sub(self, other: Self) -> Self;
 
@@ -125,15 +125,15 @@ float_traits! {
             }
 
             fn to_degrees(self) -> T {
-                same_as!(FloatMethods::to_degrees)
+                same_as!(PrecisionMethods::to_degrees)
             }
 
             fn to_radians(self) -> T {
-                same_as!(FloatMethods::to_radians)
+                same_as!(PrecisionMethods::to_radians)
             }
 
             fn copysign(self, sign: T) -> T {
-                same_as!(FloatMethods::copysign)
+                same_as!(PrecisionMethods::copysign)
             }
         }
     }

@@ -33,12 +33,10 @@ mod common {
     pub use crate::lang::twins::*;
     pub use crate::tree::DeviceType;
 
-    /// One of the language's own numbers.
-    pub trait Primitive: crate::Scalar + Builtin {}
-
-    impl<T: crate::Scalar + Builtin> Primitive for T {}
+    /// One of the language's own numbers, or a half.
+    pub use crate::Scalar as Primitive;
 
     pub fn is_float<T: Primitive>() -> bool {
-        crate::Scalar::cast::<T>(0.5) != T::ZERO
+        Primitive::cast::<T>(0.5) != T::ZERO
     }
 }

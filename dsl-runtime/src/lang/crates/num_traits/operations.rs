@@ -88,22 +88,22 @@ pub trait DeviceEuclid: original::Euclid + DeviceDiv + DeviceRem {
 }
 
 macro_rules! euclid {
-    ($([$($generics:tt)*] $t:ty: $methods:ident;)*) => {$(
+    ($([$($generics:tt)*] $t:ty: $quotient:ident $remainder:ident;)*) => {$(
         #[twin]
         impl<$($generics)*> DeviceEuclid for $t {
             fn div_euclid(&self, divisor: &Self) -> Self {
-                $methods::div_euclid(*self, *divisor)
+                $quotient::div_euclid(*self, *divisor)
             }
 
             fn rem_euclid(&self, divisor: &Self) -> Self {
-                $methods::rem_euclid(*self, *divisor)
+                $remainder::rem_euclid(*self, *divisor)
             }
         }
     )*};
 }
 
 euclid! {
-    [T: Int + original::Euclid] T: IntegerMethods;
-    [] f32: FloatMethods;
-    [] f64: FloatMethods;
+    [T: Int + original::Euclid] T: IntegerMethods IntegerMethods;
+    [] f32: PrecisionMethods FloatMethods;
+    [] f64: PrecisionMethods FloatMethods;
 }
