@@ -70,7 +70,7 @@ pub use complex::Complex;
 pub use fft::Fft;
 pub use histogram::histogram;
 pub use map::{map, map_in_place, zip_map, zip_map_in_place};
-pub use matmul::{Matmul, MatmulElement, matmul};
+pub use matmul::{Matmul, MatmulElement, MatmulInput, matmul};
 pub use norm::{layer_norm, rms_norm};
 pub use reduce::{arg_max, arg_max_into, arg_max_rows};
 pub use reduce::{dot, dot_into, max, max_into, min, min_into, sum, sum_into};

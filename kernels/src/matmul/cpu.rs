@@ -4,9 +4,12 @@
 use terrane::Result;
 use terrane::prelude::*;
 
-use super::MatmulElement;
+use super::MatmulInput;
+use super::element::Widen;
 use super::long::{STRETCH, carry};
-use super::problem::{Problem, Shape};
+use super::problem::Problem;
+use super::shape::Shape;
+use super::sum::{add, is_integer, multiply_add};
 
 /// A block's tile of `c`, and the steps along `k` that a panel holds.
 const TILE_ROWS: usize = 96;
@@ -25,7 +28,7 @@ const PITCH: usize = TILE_COLUMNS + MOST_PATCH_COLUMNS;
 #[derive(DeviceType)]
 struct Lines<'a, T> {
     matrix: &'a [T],
-    /// The length of the matrix's rows in memory.
+    /// The distance between the matrix's rows in memory.
     pitch: usize,
     /// Whether each line is such a row.
     is_along_k: bool,
@@ -34,45 +37,45 @@ struct Lines<'a, T> {
 }
 
 #[device]
-impl<T: Scalar> Lines<'_, T> {
+impl<T: Widen> Lines<'_, T> {
     /// Copies `steps` steps from `start` on. The panel's other lines stay zero.
-    fn pack<S: Float>(&self, start: usize, steps: usize, panel: &mut [S]) {
+    fn pack<S: Scalar>(&self, start: usize, steps: usize, panel: &mut [S]) {
         if self.is_along_k {
             for line in 0..self.count {
                 let from = &self.matrix[(self.first + line) * self.pitch + start..][..steps];
                 for (step, element) in from.iter().enumerate() {
-                    panel[step * PITCH + line] = element.cast();
+                    panel[step * PITCH + line] = element.__widen();
                 }
             }
         } else {
             for step in 0..steps {
                 let to = &mut panel[step * PITCH..][..self.count];
                 let from = &self.matrix[(start + step) * self.pitch + self.first..][..self.count];
-                to.iter_mut().zip(from).for_each(|(to, from)| *to = from.cast());
+                to.iter_mut().zip(from).for_each(|(to, from)| *to = from.__widen());
             }
         }
     }
 }
 
 #[device]
-fn patch_columns<S: Float>() -> usize {
+fn patch_columns<S: Scalar>() -> usize {
     PATCH_BYTES / std::mem::size_of::<S>()
 }
 
 /// Adds to the patch at the start of `sums` the products of the lines at the start of the panels.
 #[device]
-fn add_patch<S: Float>(a: &[S], b: &[S], steps: usize, sums: &mut [S]) {
+fn add_patch<S: Scalar>(a: &[S], b: &[S], steps: usize, sums: &mut [S]) {
     let mut patch = [[S::ZERO; MOST_PATCH_COLUMNS]; PATCH_ROWS];
     let sums = &mut sums[..(PATCH_ROWS - 1) * TILE_COLUMNS + patch_columns::<S>()];
     for step in 0..steps {
         let (a, b) = (&a[step * PITCH..][..PATCH_ROWS], &b[step * PITCH..][..patch_columns::<S>()]);
-        each_of_patch::<S>(|i, j| patch[i][j] = a[i].mul_add(b[j], patch[i][j]));
+        each_of_patch::<S>(|i, j| patch[i][j] = multiply_add(a[i], b[j], patch[i][j]));
     }
-    each_of_patch::<S>(|i, j| sums[i * TILE_COLUMNS + j] += patch[i][j]);
+    each_of_patch::<S>(|i, j| sums[i * TILE_COLUMNS + j] = add(sums[i * TILE_COLUMNS + j], patch[i][j]));
 }
 
 #[device]
-fn each_of_patch<S: Float>(mut visit: impl FnMut(usize, usize)) {
+fn each_of_patch<S: Scalar>(mut visit: impl FnMut(usize, usize)) {
     #[unroll]
     for i in 0..PATCH_ROWS {
         #[unroll]
@@ -83,20 +86,24 @@ fn each_of_patch<S: Float>(mut visit: impl FnMut(usize, usize)) {
 }
 
 #[kernel]
-fn matmul_on_cpu<T: Scalar, S: Float>(
-    epilogue: impl Fn(S, usize, usize) -> S,
+fn matmul_on_cpu<T: Widen, S: Scalar, C: Scalar>(
+    #[comptime] is_accumulating: bool,
+    finish: impl Fn(S, C, usize, usize) -> C,
     shape: Shape,
+    first_batch: usize,
     a: &[T],
     b: &[T],
-    c: &mut [T],
+    c: &mut [C],
 ) {
-    let Shape { m, n, k, transpose_a, transpose_b } = shape;
+    let Shape { m, n, k, transpose_a, transpose_b, .. } = shape;
+    let batch = first_batch + block_idx().z;
     let across = n.div_ceil(TILE_COLUMNS);
     let (top, left) = (block_idx().x / across * TILE_ROWS, block_idx().x % across * TILE_COLUMNS);
     let (rows, columns) = (TILE_ROWS.min(m - top), TILE_COLUMNS.min(n - left));
-    let (a_pitch, b_pitch) = (if transpose_a { m } else { k }, if transpose_b { k } else { n });
-    let a = Lines { matrix: a, pitch: a_pitch, is_along_k: !transpose_a, first: top, count: rows };
-    let b = Lines { matrix: b, pitch: b_pitch, is_along_k: transpose_b, first: left, count: columns };
+    let a = &a[batch * shape.a.batch..];
+    let b = &b[batch * shape.b.batch..];
+    let a = Lines { matrix: a, pitch: shape.a.row, is_along_k: !transpose_a, first: top, count: rows };
+    let b = Lines { matrix: b, pitch: shape.b.row, is_along_k: transpose_b, first: left, count: columns };
 
     let mut a_panel = [S::ZERO; DEPTH * PITCH];
     let mut b_panel = [S::ZERO; DEPTH * PITCH];
@@ -116,7 +123,7 @@ fn matmul_on_cpu<T: Scalar, S: Float>(
                 );
             }
         }
-        if (start + DEPTH).is_multiple_of(STRETCH) {
+        if !is_integer::<S>() && (start + DEPTH).is_multiple_of(STRETCH) {
             for at in 0..rows * TILE_COLUMNS {
                 carry(&mut totals[at], &mut sums[at]);
             }
@@ -125,21 +132,35 @@ fn matmul_on_cpu<T: Scalar, S: Float>(
     for row in 0..rows {
         let totals = &totals[row * TILE_COLUMNS..][..columns];
         let sums = &sums[row * TILE_COLUMNS..][..columns];
-        let c = &mut c[(top + row) * n + left..][..columns];
+        let c = &mut c[batch * shape.c.batch + (top + row) * shape.c.row + left..][..columns];
         for column in 0..columns {
-            c[column] = epilogue(totals[column] + sums[column], top + row, left + column).cast();
+            let old = if is_accumulating { c[column] } else { C::ZERO };
+            c[column] = finish(totals[column] + sums[column], old, batch * m + top + row, left + column);
         }
     }
 }
 
-pub fn multiply<T: MatmulElement>(
+pub fn multiply<T: MatmulInput, C: Scalar>(
     on: &Stream,
-    problem: &Problem<T>,
+    problem: &Problem<T, C>,
     a: &DeviceSlice<T>,
     b: &DeviceSlice<T>,
-    c: &mut DeviceSlice<T>,
+    c: &mut DeviceSlice<C>,
 ) -> Result<()> {
     let shape = problem.shape;
     let tiles = shape.m.div_ceil(TILE_ROWS) * shape.n.div_ceil(TILE_COLUMNS);
-    matmul_on_cpu::launch(on, Grid::new(tiles, 1), &problem.epilogue(), shape, a, b, c)
+    shape.batch_groups().try_for_each(|batches| {
+        let grid = Grid::new((tiles, 1, batches.len()), 1);
+        matmul_on_cpu::launch(
+            on,
+            grid,
+            problem.is_accumulating,
+            &problem.finish,
+            shape,
+            batches.start,
+            a,
+            b,
+            c,
+        )
+    })
 }

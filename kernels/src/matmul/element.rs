@@ -1,64 +1,140 @@
 //! The types that matrices can hold.
 
 use half::{bf16, f16};
-use terrane::Result;
 use terrane::prelude::*;
+use terrane::{F8E4M3, F8E5M2, Result};
 
 use super::problem::Problem;
 use super::tensor;
 
-/// What [`matmul`](crate::matmul) multiplies: `f32`, `f64`, and the half crate's `f16` and `bf16`.
+/// The floats that [`matmul`](crate::matmul) multiplies: `f32`, `f64`, and the half crate's `f16` and `bf16`.
 pub trait MatmulElement: Scalar + Sealed {
     /// The type in which products are summed, and which an epilogue takes and gives: `f32` for the halves, and
     /// otherwise the type itself.
     type Accumulator: Float;
 }
 
-pub trait Sealed: Sized {
+/// What [`Matmul`](crate::Matmul) multiplies: each [`MatmulElement`], `i8`, [`F8E4M3`] and [`F8E5M2`].
+#[diagnostic::on_unimplemented(note = "`Matmul` multiplies f32, f64, f16, bf16, i8, F8E4M3 and F8E5M2")]
+pub trait MatmulInput: DeviceCopy + Sealed {
+    /// The type in which products are summed, and which an epilogue takes and gives: `i32` for `i8`, `f64` for
+    /// `f64`, and otherwise `f32`.
+    type Accumulator: Scalar;
+}
+
+impl MatmulElement for f32 {
+    type Accumulator = f32;
+}
+
+impl MatmulElement for f64 {
+    type Accumulator = f64;
+}
+
+impl MatmulElement for f16 {
+    type Accumulator = f32;
+}
+
+impl MatmulElement for bf16 {
+    type Accumulator = f32;
+}
+
+impl<T: MatmulElement> MatmulInput for T {
+    type Accumulator = <T as MatmulElement>::Accumulator;
+}
+
+impl MatmulInput for i8 {
+    type Accumulator = i32;
+}
+
+impl MatmulInput for F8E4M3 {
+    type Accumulator = f32;
+}
+
+impl MatmulInput for F8E5M2 {
+    type Accumulator = f32;
+}
+
+/// All that the portable kernels ask of a factor's elements.
+#[device]
+pub trait Widen: DeviceCopy {
+    const __ZERO: Self;
+
+    /// The same value in the accumulator's type.
+    fn __widen<S: Scalar>(self) -> S;
+}
+
+macro_rules! widen_by_cast {
+    ($($scalar:ty)*) => {$(
+        #[device]
+        impl Widen for $scalar {
+            const __ZERO: Self = <$scalar as Scalar>::ZERO;
+
+            fn __widen<S: Scalar>(self) -> S {
+                self.cast()
+            }
+        }
+    )*};
+}
+widen_by_cast!(f32 f64 f16 bf16 i8);
+
+macro_rules! widen_through_f32 {
+    ($($float:ty)*) => {$(
+        #[device]
+        impl Widen for $float {
+            const __ZERO: Self = <$float>::ZERO;
+
+            fn __widen<S: Scalar>(self) -> S {
+                self.to_f32().cast()
+            }
+        }
+    )*};
+}
+widen_through_f32!(F8E4M3 F8E5M2);
+
+pub trait Sealed: Widen {
     /// Queues the product on tensor cores and gives true, or gives false if they cannot take it.
-    /// The slices have the lengths of their shapes, and none is empty.
-    fn __try_tensor_cores(
+    /// The slices hold their matrices, and neither a side nor the count of batches is zero.
+    fn __try_tensor_cores<C: Scalar>(
         _on: &Stream,
-        _problem: &Problem<Self>,
+        _problem: &Problem<Self, C>,
         _a: &DeviceSlice<Self>,
         _b: &DeviceSlice<Self>,
-        _c: &mut DeviceSlice<Self>,
+        _c: &mut DeviceSlice<C>,
     ) -> Result<bool>
     where
-        Self: MatmulElement,
+        Self: MatmulInput,
     {
         Ok(false)
     }
 }
 
-macro_rules! floats {
-    ($($float:ty)*) => {$(
-        impl MatmulElement for $float {
-            type Accumulator = Self;
-        }
+impl Sealed for f64 {}
 
-        impl Sealed for $float {}
-    )*};
+impl Sealed for f32 {
+    fn __try_tensor_cores<C: Scalar>(
+        on: &Stream,
+        problem: &Problem<Self, C>,
+        a: &DeviceSlice<Self>,
+        b: &DeviceSlice<Self>,
+        c: &mut DeviceSlice<C>,
+    ) -> Result<bool> {
+        Ok(problem.is_tf32 && tensor::try_multiply(on, problem, a, b, c)?)
+    }
 }
-floats!(f32 f64);
 
-macro_rules! halves {
-    ($($half:ty)*) => {$(
-        impl MatmulElement for $half {
-            type Accumulator = f32;
-        }
-
-        impl Sealed for $half {
-            fn __try_tensor_cores(
+macro_rules! on_tensor_cores {
+    ($($input:ty)*) => {$(
+        impl Sealed for $input {
+            fn __try_tensor_cores<C: Scalar>(
                 on: &Stream,
-                problem: &Problem<Self>,
+                problem: &Problem<Self, C>,
                 a: &DeviceSlice<Self>,
                 b: &DeviceSlice<Self>,
-                c: &mut DeviceSlice<Self>,
+                c: &mut DeviceSlice<C>,
             ) -> Result<bool> {
                 tensor::try_multiply(on, problem, a, b, c)
             }
         }
     )*};
 }
-halves!(f16 bf16);
+on_tensor_cores!(f16 bf16 i8 F8E4M3 F8E5M2);

@@ -7,6 +7,8 @@
 use terrane::prelude::*;
 use terrane::tensor::Sums;
 
+use super::sum::is_integer;
+
 /// The terms in a stretch of multiply-adds.
 pub const STRETCH: usize = 1 << 10;
 
@@ -15,7 +17,10 @@ pub const TENSOR_STRETCH: usize = 1 << 12;
 
 /// Whether a GPU's multiply-adds, in sums of type `S`, go by stretches. The totals cost registers, so the
 /// shorter products do without.
-pub fn is_long<S: Float>(k: usize) -> bool {
+pub fn is_long<S: Scalar>(k: usize) -> bool {
+    if is_integer::<S>() {
+        return false;
+    }
     if size_of::<S>() == size_of::<f32>() { k > 1 << 13 } else { k > 1 << 20 }
 }
 
@@ -25,13 +30,14 @@ pub fn is_long_for_tensor_cores(k: usize) -> bool {
 }
 
 /// Adds a stretch's `sum` to the `total`. What that rounds away stays in `sum`, to start the next stretch.
+/// It is for floats only.
 #[device]
-pub fn carry<S: Float>(total: &mut S, sum: &mut S) {
+pub fn carry<S: Scalar>(total: &mut S, sum: &mut S) {
     let before = *total;
     *total = before + *sum;
     let lost = *sum - (*total - before);
     // An infinite total has lost nothing, and must not become NaN.
-    *sum = if lost.is_finite() { lost } else { S::ZERO };
+    *sum = if lost.cast::<f64>().is_finite() { lost } else { S::ZERO };
 }
 
 /// [`carry`] for a thread's part of some strips of sums.

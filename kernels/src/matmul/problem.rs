@@ -1,42 +1,27 @@
-//! What is to be multiplied, as every path sees it.
+//! What is to be multiplied, as every kernel sees it.
 
 use terrane::prelude::*;
 
-use super::MatmulElement;
+use super::MatmulInput;
+use super::shape::Shape;
 
-pub type Accumulator<T> = <T as MatmulElement>::Accumulator;
+pub type Accumulator<T> = <T as MatmulInput>::Accumulator;
 
-/// Takes a sum, its row and its column.
-pub type Epilogue<T> = Expr<fn(Accumulator<T>, usize, usize) -> Accumulator<T>>;
+/// Takes a sum, the old element of `c`, its row and its column, and gives the new element.
+pub type Finish<S, C> = Expr<fn(S, C, usize, usize) -> C>;
 
-/// `c` is `m` rows of `n` elements, each the sum of `k` products.
-#[derive(Clone, Copy, Debug, Hash, DeviceType)]
-pub struct Shape {
-    pub m: usize,
-    pub n: usize,
-    pub k: usize,
-    /// `a` is `k` rows of `m` elements, and not `m` rows of `k`.
-    pub transpose_a: bool,
-    /// `b` is `n` rows of `k` elements, and not `k` rows of `n`.
-    pub transpose_b: bool,
-}
-
-#[derive(Clone)]
-pub struct Problem<T: MatmulElement> {
+/// A product whose operands have been checked against its shape.
+pub struct Problem<T: MatmulInput, C = T> {
     pub shape: Shape,
-    pub epilogue: Option<Epilogue<T>>,
+    /// Does the scales, the epilogue, the accumulation and the cast. A kernel calls it once for each element of
+    /// `c`, and for nothing past its edges. The row is `batch * m + row`. It may fault.
+    pub finish: Finish<Accumulator<T>, C>,
+    /// Whether `finish` only casts the sum.
+    pub is_plain: bool,
+    /// Whether `finish` uses the old element. If not, a kernel passes zero and does not read `c`.
+    pub is_accumulating: bool,
+    /// Whether factors of `f32` may be rounded to TF32.
+    pub is_tf32: bool,
     /// Whether to choose among the kernels by timing them.
     pub is_tuned: bool,
-}
-
-impl<T: MatmulElement> Problem<T> {
-    /// What to call once for each element of `c`, and for nothing past its edges.
-    pub fn epilogue(&self) -> Epilogue<T> {
-        self.epilogue.clone().unwrap_or_else(unchanged)
-    }
-}
-
-/// The epilogue that does nothing.
-pub fn unchanged<S: Float>() -> Expr<fn(S, usize, usize) -> S> {
-    expr!(|sum: S, _row: usize, _column: usize| sum)
 }

@@ -1,6 +1,6 @@
 //! Each function of the library is clean under the checker at empty and odd sizes, whatever the suite's device.
 
-use super::matmul::{Case, LAYOUTS};
+use super::matmul_case::{Case, LAYOUTS};
 use crate::harness::Test;
 use half::f16;
 use terrane::Result;

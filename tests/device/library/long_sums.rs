@@ -1,6 +1,6 @@
 //! No sum stops growing or drifts with its length. Equal terms that no float holds exactly drift the fastest.
 
-use super::matmul::{Case, LAYOUTS};
+use super::matmul_case::{Case, LAYOUTS};
 use super::support::one_huge_test_at_a_time;
 use crate::harness::Test;
 use half::{bf16, f16};

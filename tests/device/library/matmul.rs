@@ -1,5 +1,6 @@
 //! Matrix products. The factors are small integers, so every path must give the exact sums, rounded once.
 
+use super::matmul_case::{Case, Input, LAYOUTS, PLAIN, Shape, stored, sum_at, sums};
 use super::support::{HUGE, assert_faulted, assert_refused, one_huge_test_at_a_time};
 use crate::harness::Test;
 use half::{bf16, f16};
@@ -36,113 +37,8 @@ pub fn tests() -> Vec<Test> {
     ]
 }
 
-type Shape = (usize, usize, usize);
-
-/// The rows of `a` and the columns of `b` repeat, so that large products are cheap to check. No tile's side is a
-/// multiple of either period.
-const PERIODS: [usize; 2] = [37, 41];
-
-pub const PLAIN: [bool; 2] = [false, false];
-pub const LAYOUTS: [[bool; 2]; 4] = [PLAIN, [false, true], [true, false], [true, true]];
-
-/// What lies around each matrix, and is long enough to keep it aligned.
-const MARGIN: usize = 64;
-
-/// The element of the left (0) or the right (1) factor in this row or column, at this step along `k`.
-#[device]
-fn factor(side: usize, line: usize, step: usize) -> i32 {
-    let mixed = ((step * 64 + line % PERIODS[side]) * 2 + side).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-    (((mixed ^ mixed >> 29).wrapping_mul(0xbf58_476d_1ce4_e5b9) >> 40) % 7) as i32 - 3
-}
-
-/// The element at this index of a factor with so many lines and steps.
-#[device]
-fn stored(side: usize, is_transposed: bool, (lines, steps): (usize, usize), index: usize) -> i32 {
-    if is_transposed == (side == 1) {
-        factor(side, index / steps, index % steps)
-    } else {
-        factor(side, index % lines, index / lines)
-    }
-}
-
-/// The sums of one period of rows and columns.
-fn sums((m, n, k): Shape) -> Vec<i32> {
-    let [rows, columns] = [(0, m), (1, n)].map(|(side, count)| {
-        let line =
-            |line| (0..if line < count { k } else { 0 }).map(|step| factor(side, line, step)).collect();
-        (0..PERIODS[side]).map(line).collect::<Vec<Vec<_>>>()
-    });
-    let dot = |row: &[i32], column: &[i32]| row.iter().zip(column).map(|(a, b)| a * b).sum();
-    rows.iter().flat_map(|row| columns.iter().map(|column| dot(row, column))).collect()
-}
-
-#[device]
-fn sum_at(sums: &[i32], row: usize, column: usize) -> i32 {
-    sums[row % PERIODS[0] * PERIODS[1] + column % PERIODS[1]]
-}
-
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Case {
-    pub shape: Shape,
-    pub transposed: [bool; 2],
-    pub has_epilogue: bool,
-    pub is_tuned: bool,
-    /// How far `a`, `b` and `c` lie past an aligned address.
-    pub offsets: [usize; 3],
-}
-
-impl Case {
-    pub fn new(shape: Shape, transposed: [bool; 2], has_epilogue: bool) -> Self {
-        Self { shape, transposed, has_epilogue, ..Self::default() }
-    }
-
-    fn product<T: MatmulElement>(self) -> Matmul<T> {
-        let [a, b] = self.transposed;
-        Matmul::new(self.shape).transpose_a(a).transpose_b(b).tuned(self.is_tuned)
-    }
-
-    /// Each matrix lies between NaNs, which show a read or a write past its ends.
-    pub fn check<T: MatmulElement>(self, device: &Device) -> Result<()> {
-        let ((m, n, k), nan) = (self.shape, f32::NAN.cast::<T>());
-        let [in_a, in_b, in_c] = [(0, m * k), (1, k * n), (2, m * n)]
-            .map(|(matrix, len)| MARGIN + self.offsets[matrix]..MARGIN + self.offsets[matrix] + len);
-        let [a, b] = [(0, m, &in_a), (1, n, &in_b)].map(|(side, lines, range)| {
-            let element = |i: usize| stored(side, self.transposed[side], (lines, k), i - range.start).cast();
-            let all = (0..range.end + MARGIN).map(|i| if range.contains(&i) { element(i) } else { nan });
-            device.upload(&all.collect::<Vec<T>>())
-        });
-        let mut c = device.upload(&vec![nan; in_c.end + MARGIN])?;
-
-        // Each bias is as long as its axis, so a call past an edge is a fault.
-        let biases = [m, n].map(|len| (0..len).map(|i| ((i + len) % 23) as i32).collect::<Vec<_>>());
-        let mut product = self.product::<T>();
-        if self.has_epilogue {
-            let (down, across) = (Arc::new(device.upload(&biases[0])?), Arc::new(device.upload(&biases[1])?));
-            product = product.epilogue(&expr!(|sum: T::Accumulator, row: usize, column: usize| {
-                (sum + sum + (#down[row] - #across[column]).cast()).max((-9).cast())
-            }));
-        }
-        product.run(device, &a?.slice(in_a), &b?.slice(in_b), &mut c.slice_mut(in_c.clone()))?;
-
-        let (sums, element) = (sums(self.shape), std::any::type_name::<T>());
-        for (i, found) in c.to_vec()?.into_iter().enumerate() {
-            if !in_c.contains(&i) {
-                assert!(found.cast::<f32>().is_nan(), "{element} {self:?} wrote outside `c`, at {i}");
-                continue;
-            }
-            let (row, column) = ((i - in_c.start) / n, (i - in_c.start) % n);
-            let mut sum = sum_at(&sums, row, column);
-            if self.has_epilogue {
-                sum = (2 * sum + biases[0][row] - biases[1][column]).max(-9);
-            }
-            assert!(found == sum.cast(), "{element} {self:?}: ({row}, {column}) is {found}, not {sum}");
-        }
-        Ok(())
-    }
-}
-
 /// Seeded shapes whose sides are multiples of `unit`, in each layout. The checker takes the first of each.
-fn awkward_shapes<T: MatmulElement>(device: &Device, unit: usize) -> Result<()> {
+fn awkward_shapes<T: Input + Scalar>(device: &Device, unit: usize) -> Result<()> {
     let mut random = fastrand::Rng::with_seed((size_of::<T>() * unit) as u64);
     let (rounds, most) = if device.is_checker() { (1, 72) } else { (6, 280) };
     for round in 0..rounds {
@@ -170,7 +66,7 @@ fn halves_at_awkward_shapes(device: &Device) -> Result<()> {
 }
 
 /// Whole tiles; ragged ones, more than a GPU holds at once; and rows that no wide access fits.
-fn large_in_every_layout<T: MatmulElement>(device: &Device) -> Result<()> {
+fn large_in_every_layout<T: Input + Scalar>(device: &Device) -> Result<()> {
     for (index, layout) in LAYOUTS.into_iter().enumerate() {
         Case::new((512, 768, 640), layout, index % 2 == 0).check::<T>(device)?;
         Case::new((2696, 2312, 200), layout, index % 2 == 1).check::<T>(device)?;
@@ -271,7 +167,7 @@ fn sums_keep_the_accumulators_precision(device: &Device) -> Result<()> {
 }
 
 fn a_fault_in_the_epilogue_is_reported(device: &Device) -> Result<()> {
-    fn check<T: MatmulElement<Accumulator = f32>>(device: &Device, (m, n, k): Shape) -> Result<()> {
+    fn check<T: Input<Accumulator = f32> + Scalar>(device: &Device, (m, n, k): Shape) -> Result<()> {
         let (a, b, mut c) = (device.zeros::<T>(m * k)?, device.zeros(k * n)?, device.zeros(m * n)?);
         let short = Arc::new(device.zeros::<f32>(n - 1)?);
         let epilogue = expr!(|sum: f32, _row: usize, column: usize| sum + #short[column]);
@@ -341,13 +237,13 @@ fn require_sums<T: Scalar>(sums: &[i32], n: usize, c: &[T]) {
 
 /// Each of the three matrices in turn, and then `k` alone.
 fn more_than_four_billion_elements(device: &Device) -> Result<()> {
-    fn check<T: MatmulElement>(device: &Device, case: Case) -> Result<()> {
+    fn check<T: Input + Scalar>(device: &Device, case: Case) -> Result<()> {
         let (m, n, k) = case.shape;
         let (mut a, mut b, mut c) = (device.zeros::<T>(m * k)?, device.zeros(k * n)?, device.zeros(m * n)?);
         fill_factor::launch(device, m * k, 0, case.transposed[0], m, k, &mut a)?;
         fill_factor::launch(device, k * n, 1, case.transposed[1], n, k, &mut b)?;
         case.product().run(device, &a, &b, &mut c)?;
-        require_sums::launch(device, m * n, &device.upload(&sums(case.shape))?, n, &c)?;
+        require_sums::launch(device, m * n, &device.upload(&sums([m, n], k))?, n, &c)?;
         device.synchronize()
     }
     let _turn = one_huge_test_at_a_time();

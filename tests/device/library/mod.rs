@@ -7,6 +7,8 @@ mod histogram;
 mod long_sums;
 mod map;
 mod matmul;
+mod matmul_case;
+mod matmul_options;
 mod norm;
 mod random;
 mod reduce;
@@ -30,6 +32,7 @@ pub fn tests() -> Vec<Test> {
     tests.extend(long_sums::tests());
     tests.extend(map::tests());
     tests.extend(matmul::tests());
+    tests.extend(matmul_options::tests());
     tests.extend(norm::tests());
     tests.extend(random::tests());
     tests.extend(reduce::tests());

@@ -1,6 +1,6 @@
 //! Products of halves, at the shapes and alignments that choose each tensor-core kernel.
 
-use super::matmul::{Case, LAYOUTS, PLAIN};
+use super::matmul_case::{Case, LAYOUTS, PLAIN};
 use super::support::assert_faulted;
 use crate::harness::Test;
 use half::{bf16, f16};

@@ -8,12 +8,18 @@ mod tiles;
 mod warpgroups;
 mod warps;
 
+use std::any::Any;
+use std::ptr::{from_mut, from_ref};
+
+use half::{bf16, f16};
 use terrane::prelude::*;
 use terrane::tensor::Half;
 use terrane::{Result, Tuner};
 
-use super::MatmulElement;
-use super::problem::{Problem, Shape};
+use super::finish::{Epilogue, unchanged};
+use super::problem::Problem;
+use super::shape::Shape;
+use super::{MatmulElement, MatmulInput};
 use padding::{Padded, Rows};
 use plan::{HEIGHT, Plan};
 use tiles::SIDE;
@@ -26,14 +32,59 @@ const LEAST_PADDED_SIDE: usize = 192;
 const DEEP: usize = 4096;
 
 /// Queues the product and gives true, or gives false to leave it to the portable kernels.
-pub fn try_multiply<T: MatmulElement<Accumulator = f32> + Half>(
+pub fn try_multiply<T: MatmulInput, C: Scalar>(
+    on: &Stream,
+    problem: &Problem<T, C>,
+    a: &DeviceSlice<T>,
+    b: &DeviceSlice<T>,
+    c: &mut DeviceSlice<C>,
+) -> Result<bool> {
+    let shape @ Shape { m, n, k, .. } = problem.shape;
+    let dense = [if shape.transpose_a { m } else { k }, if shape.transpose_b { k } else { n }, n];
+    let is_dense = [shape.a.row, shape.b.row, shape.c.row] == dense
+        && [a.len(), b.len(), c.len()] == [m * k, k * n, m * n];
+    if shape.batches > 1 || !is_dense || problem.is_accumulating || problem.is_tf32 {
+        return Ok(false);
+    }
+    Ok(try_as::<f16>(on, problem, a, b, c)? || try_as::<bf16>(on, problem, a, b, c)?)
+}
+
+/// Declines unless all three matrices hold `T`s.
+fn try_as<T: MatmulElement<Accumulator = f32> + Half>(
+    on: &Stream,
+    problem: &dyn Any,
+    a: &DeviceSlice<impl DeviceCopy>,
+    b: &DeviceSlice<impl DeviceCopy>,
+    c: &mut DeviceSlice<impl DeviceCopy>,
+) -> Result<bool> {
+    let Some(problem) = problem.downcast_ref::<Problem<T>>() else { return Ok(false) };
+    let (a, b, c) = (
+        from_ref(a) as *const DeviceSlice<T>,
+        from_ref(b) as *const DeviceSlice<T>,
+        from_mut(c) as *mut DeviceSlice<T>,
+    );
+    // SAFETY: the slices have the types of the problem.
+    unsafe { try_halves(on, problem, &*a, &*b, &mut *c) }
+}
+
+impl<T: MatmulElement<Accumulator = f32>> Problem<T> {
+    fn epilogue(&self) -> Epilogue<f32> {
+        if self.is_plain {
+            return unchanged();
+        }
+        let finish = &self.finish;
+        expr!(|sum: f32, row: usize, column: usize| #finish(sum, T::ZERO, row, column).cast::<f32>())
+    }
+}
+
+fn try_halves<T: MatmulElement<Accumulator = f32> + Half>(
     on: &Stream,
     problem: &Problem<T>,
     a: &DeviceSlice<T>,
     b: &DeviceSlice<T>,
     c: &mut DeviceSlice<T>,
 ) -> Result<bool> {
-    let (Shape { m, n, k, transpose_a, transpose_b }, device) = (problem.shape, on.device());
+    let (Shape { m, n, k, transpose_a, transpose_b, .. }, device) = (problem.shape, on.device());
     let (capability, multiprocessors) = (device.properties().capability, device.properties().multiprocessors);
     let is_deep = k >= DEEP && 16 * m.div_ceil(HEIGHT) * n.div_ceil(SIDE) <= multiprocessors;
     if capability < Some((8, 0)) || m.max(n).max(k) > MOST_SIDE || is_deep {
@@ -64,14 +115,13 @@ fn by_warpgroups<T: MatmulElement<Accumulator = f32> + Half>(
     c: &mut DeviceSlice<T>,
     stride: usize,
 ) -> Result<()> {
-    let shape @ Shape { m, n, k, transpose_a, transpose_b } = problem.shape;
+    let shape @ Shape { m, n, k, transpose_a, transpose_b, .. } = problem.shape;
     let mut queue = |on: &Stream, &plan: &Plan| warpgroups::multiply(on, problem, plan, factors, c, stride);
     let has_whole_lines = factors.map(Rows::has_whole_lines);
     let plan = if problem.is_tuned {
         let class = (std::any::type_name::<T>(), [m.div_ceil(HEIGHT), n.div_ceil(SIDE), k.ilog2() as usize]);
         let tuner = Tuner::new("terrane-kernels matmul by warpgroups 1");
-        let tuner =
-            tuner.class((class, has_whole_lines, transpose_a, transpose_b, problem.epilogue.is_some()));
+        let tuner = tuner.class((class, has_whole_lines, transpose_a, transpose_b, !problem.is_plain));
         *tuner.choose(on, &Vec::from_iter(Plan::all(shape)), &mut queue)?
     } else {
         Plan::best(shape, has_whole_lines, on.device().properties().multiprocessors)

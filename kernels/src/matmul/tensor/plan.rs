@@ -1,7 +1,7 @@
 //! How the product by warpgroups is cut into parts, by a rough model of the time that each way takes.
 
 use super::super::long::is_long_for_tensor_cores;
-use super::super::problem::Shape;
+use super::super::shape::Shape;
 use super::tiles::SIDE;
 
 /// The rows of a block's part.

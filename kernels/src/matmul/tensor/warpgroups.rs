@@ -12,7 +12,8 @@ use terrane::{DynamicShared, Result};
 
 use super::super::MatmulElement;
 use super::super::long::{TENSOR_STRETCH, carry_strips, is_long_for_tensor_cores};
-use super::super::problem::{Problem, Shape};
+use super::super::problem::Problem;
+use super::super::shape::Shape;
 use super::padding::Rows;
 use super::plan::{HEIGHT, Plan};
 use super::results::{Outbox, Results};
@@ -86,7 +87,7 @@ fn launch<T: MatmulElement<Accumulator = f32> + Half, const WIDTH: usize, const 
     c: &mut DeviceSlice<T>,
     stride: usize,
 ) -> Result<()> {
-    let Shape { m, n, k, transpose_a, transpose_b } = problem.shape;
+    let Shape { m, n, k, transpose_a, transpose_b, .. } = problem.shape;
     let (cluster, parts) = (plan.cluster, plan.parts(problem.shape));
     let is_long = is_long_for_tensor_cores(k);
     let options = Options { transposed: [transpose_a, !transpose_b], cluster, is_long };
@@ -292,7 +293,7 @@ unsafe fn release(free: &Barrier, options: Options) {
 
 #[test]
 fn long_and_short_sums_compile() -> Result<()> {
-    let epilogue = super::super::problem::unchanged();
+    let epilogue = super::super::finish::unchanged();
     let target = terrane::Target::sm(90);
     let long = Options { transposed: [false, true], cluster: 2, is_long: true };
     let short = Options { is_long: false, ..long };

@@ -8,7 +8,8 @@ use terrane::{DynamicShared, Result};
 
 use super::super::MatmulElement;
 use super::super::long::{TENSOR_STRETCH, carry_strips, is_long_for_tensor_cores};
-use super::super::problem::{Problem, Shape};
+use super::super::problem::Problem;
+use super::super::shape::Shape;
 use super::operand::{Layout, Operand, THREADS};
 use super::padding::Rows;
 use super::tiles::{self, BAND, PART, PIECE, SIDE};
@@ -36,7 +37,7 @@ pub fn multiply<T: MatmulElement<Accumulator = f32> + Half>(
     [a, b]: [Rows<'_, T>; 2],
     c: &mut DeviceSlice<T>,
 ) -> Result<()> {
-    let Shape { m, n, k, transpose_a, transpose_b } = problem.shape;
+    let Shape { m, n, k, transpose_a, transpose_b, .. } = problem.shape;
     let blocks = m.div_ceil(BLOCK_SIDE) * n.div_ceil(BLOCK_SIDE);
     let grid = Grid::new(blocks, THREADS).shared_bytes(size_of::<Stages<T>>());
     let layouts = [(a, transpose_a), (b, !transpose_b)].map(|(factor, is_transposed)| Layout {
@@ -153,7 +154,7 @@ fn add_product<T: Half>(sums: &mut [[Sums; 4]; 4], [left, right]: &[[Fragment<T>
 
 #[test]
 fn long_and_short_sums_compile() -> Result<()> {
-    let epilogue = super::super::problem::unchanged();
+    let epilogue = super::super::finish::unchanged();
     let layout = Layout { is_transposed: false, is_whole: true };
     let products = |is_long: bool| {
         let options = (layout, layout, is_long);

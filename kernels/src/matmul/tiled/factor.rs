@@ -8,6 +8,7 @@ use std::slice;
 use terrane::prelude::*;
 use terrane::target_sm;
 
+use super::super::element::Widen;
 use super::run::{self, Run};
 use super::tiling::{Axis, MOST_LINES, MOST_RUNS, Tiling};
 
@@ -16,7 +17,7 @@ use super::tiling::{Axis, MOST_LINES, MOST_RUNS, Tiling};
 pub struct Layout {
     /// Whether the steps of a line are neighbours, or else the lines at a step.
     pub is_along_k: bool,
-    /// Divides the address of each of the matrix's rows.
+    /// Divides the address and the length of each of the matrix's rows.
     pub width: usize,
 }
 
@@ -46,7 +47,10 @@ pub struct Factor<'a, T, S> {
     matrix: &'a [T],
     layout: Layout,
     lines: usize,
-    steps: usize,
+    /// The distance between the matrix's rows.
+    stride: usize,
+    /// The index of its first element.
+    first: usize,
     /// The block's first line.
     origin: usize,
     axis: Axis,
@@ -56,17 +60,18 @@ pub struct Factor<'a, T, S> {
 }
 
 #[device]
-impl<'a, T: Scalar, S: Float> Factor<'a, T, S> {
+impl<'a, T: Widen, S: Scalar> Factor<'a, T, S> {
     pub fn new(
         matrix: &'a [T],
         layout: Layout,
-        (lines, steps): (usize, usize),
+        lines: usize,
+        [first, stride]: [usize; 2],
         origin: usize,
         axis: Axis,
         tiling: Tiling,
     ) -> Self {
         let pages = shared_slice(2 * tiling.depth * axis.pitch());
-        Factor { matrix, layout, lines, steps, origin, axis, tiling, pages }
+        Factor { matrix, layout, lines, stride, first, origin, axis, tiling, pages }
     }
 
     /// Calls `visit` with the number, the line and the step of each run that this thread moves.
@@ -95,17 +100,20 @@ impl<'a, T: Scalar, S: Float> Factor<'a, T, S> {
     /// # Safety
     /// The matrix has that step, and its width divides `start` if it lies along `k`.
     unsafe fn run(&self, line: usize, start: usize, step: usize, pages: usize) -> &'a [T] {
-        let (lines, steps, line, width) = (self.lines, self.steps, self.origin + line, self.layout.width);
+        let line = self.origin + line;
+        let width = self.layout.width;
+        let stride = self.stride / width;
         let depth = self.tiling.depth;
         let index = if self.layout.is_along_k {
-            line.min(lines - 1) * (steps / width) + start / width + pages * (depth / width) + step / width
+            line.min(self.lines - 1) * stride + start / width + pages * (depth / width) + step / width
         } else {
-            let runs = lines / width;
-            (start + step) * runs + (line / width).min(runs - 1) + pages * (depth * runs)
+            (start + step) * stride + (line / width).min(self.lines / width - 1) + pages * (depth * stride)
         };
         // SAFETY: the line is clamped, and the caller vouches for the step. A check here would be free only
         // until some check of the epilogue cannot be made on the host, which brings all the others back.
-        unsafe { slice::from_raw_parts(self.matrix.as_ptr().add(index * width), width) }
+        unsafe {
+            slice::from_raw_parts(self.matrix.as_ptr().add((self.first / width + index) * width), width)
+        }
     }
 
     /// Whether runs go straight to shared memory, which spares the registers that they would wait in.
@@ -121,7 +129,7 @@ impl<'a, T: Scalar, S: Float> Factor<'a, T, S> {
     /// `end` is at most `k`, and a multiple of the width if the matrix lies along `k`.
     pub unsafe fn fill(&mut self, page: usize, end: usize) -> Fetched<T> {
         let start = end.saturating_sub(self.tiling.depth);
-        let mut fetched = [[T::ZERO; run::WIDEST]; MOST_RUNS];
+        let mut fetched = [[T::__ZERO; run::WIDEST]; MOST_RUNS];
         Self::each_run(self.layout, self.axis, self.tiling, |number, line, step| {
             if start + step < end {
                 // SAFETY: the step is below `end`.
@@ -171,7 +179,7 @@ impl<'a, T: Scalar, S: Float> Factor<'a, T, S> {
         let (page, pitch, width) = (self.page(page), axis.pitch(), layout.width);
         Self::each_run(layout, axis, tiling, |number, line, step| {
             let at = step * pitch + line;
-            let run: Run<S> = fetched[number].map(|element| element.cast());
+            let run: Run<S> = fetched[number].map(|element| element.__widen());
             if layout.is_along_k {
                 #[unroll]
                 for i in 0..width {

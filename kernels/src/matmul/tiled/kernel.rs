@@ -2,7 +2,9 @@
 
 use terrane::prelude::*;
 
+use super::super::element::Widen;
 use super::super::long::{STRETCH, carry};
+use super::super::shape::Shape;
 use super::factor::{Factor, Layout};
 use super::patch::{Patch, Sums};
 use super::run;
@@ -14,41 +16,48 @@ pub struct Design {
     pub tiling: Tiling,
     pub a: Layout,
     pub b: Layout,
-    /// Divides the address of each row of `c`.
+    /// Divides the address and the length of each row of `c`.
     pub c_width: usize,
     /// Whether a block sums its part of `k` by stretches.
     pub is_long: bool,
+    pub is_accumulating: bool,
 }
 
 /// The sizes of a launch. `k` is cut into a first page, which may be short, and whole ones.
 #[derive(Clone, Copy, Debug, DeviceType)]
 pub struct Sizes {
-    pub m: usize,
-    pub n: usize,
-    pub k: usize,
+    pub shape: Shape,
+    /// The batch of the blocks whose `block_idx().z` is zero.
+    pub first_batch: usize,
     pub first_page: usize,
     pub later_pages: usize,
-    /// The pages that one block sums. Each `block_idx().y` has its own, and its own matrix in `c`.
+    /// The pages that one block sums. Each `block_idx().y` has its own, and its own matrices in `c`.
     pub pages_per_part: usize,
+    /// The distance between those.
+    pub part_stride: usize,
 }
 
 /// # Safety
 /// `a` and `b` have the lengths and layouts that they are said to have, and the grid and the pages fit the sizes.
 #[device]
-pub unsafe fn product<T: Scalar, S: Float, C: Scalar>(
+pub unsafe fn product<T: Widen, S: Scalar, C: Scalar>(
     design: Design,
-    epilogue: impl Fn(S, usize, usize) -> S,
+    finish: impl Fn(S, C, usize, usize) -> C,
     sizes: Sizes,
     a: &[T],
     b: &[T],
     c: &mut [C],
 ) {
-    let (tiling, Sizes { m, n, k, first_page, later_pages, pages_per_part }) = (design.tiling, sizes);
+    let Sizes { shape, first_batch, first_page, later_pages, pages_per_part, part_stride } = sizes;
+    let Shape { m, n, .. } = shape;
+    let tiling = design.tiling;
+    let batch = first_batch + block_idx().z;
     let Tiling { rows, columns, depth, .. } = tiling;
     let across = n.div_ceil(columns.lines());
     let (top, left) = (block_idx().x / across * rows.lines(), block_idx().x % across * columns.lines());
-    let mut a = Factor::<T, S>::new(a, design.a, (m, k), top, rows, tiling);
-    let mut b = Factor::<T, S>::new(b, design.b, (n, k), left, columns, tiling);
+    let mut a = Factor::<T, S>::new(a, design.a, m, [batch * shape.a.batch, shape.a.row], top, rows, tiling);
+    let mut b =
+        Factor::<T, S>::new(b, design.b, n, [batch * shape.b.batch, shape.b.row], left, columns, tiling);
     let patch = Patch::new::<S>(tiling);
 
     // Only the first page can be short, so the loop never tests for the end of `k`.
@@ -118,18 +127,21 @@ pub unsafe fn product<T: Scalar, S: Float, C: Scalar>(
     }
 
     let width = design.c_width.min(columns.width::<S>());
+    let first_run = (block_idx().y * part_stride + batch * shape.c.batch) / width;
     #[unroll]
     for i in 0..rows.each {
         #[unroll]
         for j in (0..columns.each).step_by(width) {
             let (row, column) = (top + rows.line::<S>(patch.y, i), left + columns.line::<S>(patch.x, j));
             if row < m && column + width <= n {
-                let mut run = [C::ZERO; run::WIDEST];
+                let index = first_run + row * (shape.c.row / width) + column / width;
+                let mut run =
+                    if design.is_accumulating { run::read(c, index, width) } else { [C::ZERO; run::WIDEST] };
                 #[unroll]
                 for offset in 0..width {
-                    run[offset] = epilogue(sums[i][j + offset], row, column + offset).cast();
+                    run[offset] = finish(sums[i][j + offset], run[offset], batch * m + row, column + offset);
                 }
-                run::write(c, (block_idx().y * m + row) * (n / width) + column / width, width, run);
+                run::write(c, index, width, run);
             }
         }
     }

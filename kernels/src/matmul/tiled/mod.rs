@@ -13,25 +13,25 @@ mod tiling;
 use terrane::prelude::*;
 use terrane::{Args, KernelBuilder, Result, Tuner};
 
-use super::MatmulElement;
+use super::MatmulInput;
+use super::finish::unfinished;
 use super::long::{STRETCH, is_long};
-use super::problem::{Problem, Shape, unchanged};
+use super::parts;
+use super::problem::{Finish, Problem};
+use super::shape::{Shape, Strides};
 use factor::Layout;
 use kernel::{Design, Sizes};
 use plan::{Plan, Planner};
 
-const WARP: usize = 32;
-
-pub fn multiply<T: MatmulElement>(
+pub fn multiply<T: MatmulInput, C: Scalar>(
     on: &Stream,
-    problem: &Problem<T>,
+    problem: &Problem<T, C>,
     a: &DeviceSlice<T>,
     b: &DeviceSlice<T>,
-    c: &mut DeviceSlice<T>,
+    c: &mut DeviceSlice<C>,
 ) -> Result<()> {
-    let shape = problem.shape;
-    let layouts =
-        [layout(a, !shape.transpose_a, shape.m, shape.k), layout(b, shape.transpose_b, shape.n, shape.k)];
+    let shape @ Shape { m, n, k, batches, .. } = problem.shape;
+    let layouts = [layout(a, shape.a, !shape.transpose_a, m, k), layout(b, shape.b, shape.transpose_b, n, k)];
     let device = on.device();
     let planner = Planner {
         multiprocessors: device.properties().multiprocessors,
@@ -41,25 +41,40 @@ pub fn multiply<T: MatmulElement>(
         has_factor_along_k: layouts.iter().any(|layout| layout.is_along_k),
         is_narrow: layouts.iter().any(|layout| layout.width < run::widest::<T>()),
     };
-    let has_work = !a.is_empty() && !b.is_empty();
+    if [m, n, batches].contains(&0) {
+        // The other sides may be too long to plan for.
+        let empty = Shape { m: 0, n: 0, k: 0, ..shape };
+        return Job { shape: empty, layouts, plan: planner.best(empty), a, b }.queue(on, problem, c);
+    }
     let mut queue = |on: &Stream, &plan: &Plan| Job { shape, layouts, plan, a, b }.queue(on, problem, c);
-    if problem.is_tuned && has_work {
+    if problem.is_tuned && k > 0 {
         let class = plan::class_of(shape);
-        let tuner = Tuner::new("terrane-kernels matmul 1");
-        let tuner = tuner.class((std::any::type_name::<T>(), class, layouts, problem.epilogue.is_some()));
+        let sides = (class.m, class.n, class.k, class.transpose_a, class.transpose_b);
+        let mut tuner = Tuner::new("terrane-kernels matmul 1");
+        tuner = tuner.class((std::any::type_name::<T>(), sides, layouts, !problem.is_plain));
+        if batches > 1 {
+            tuner = tuner.class(class.batches);
+        }
         let best = *tuner.choose(on, &planner.likeliest(class), &mut queue)?;
         return queue(on, &best);
     }
     queue(on, &planner.best(shape))
 }
 
-fn layout<T: Scalar>(matrix: &DeviceSlice<T>, is_along_k: bool, lines: usize, steps: usize) -> Layout {
-    Layout { is_along_k, width: width(matrix, if is_along_k { steps } else { lines }) }
+fn layout<T: DeviceCopy>(
+    matrix: &DeviceSlice<T>,
+    strides: Strides,
+    is_along_k: bool,
+    lines: usize,
+    steps: usize,
+) -> Layout {
+    Layout { is_along_k, width: width(matrix, strides, if is_along_k { steps } else { lines }) }
 }
 
-/// The widest run that is aligned in each of the matrix's rows.
-fn width<T: Scalar>(matrix: &DeviceSlice<T>, row_length: usize) -> usize {
-    1 << (run::widest::<T>() | row_length | (matrix.address() as usize / size_of::<T>())).trailing_zeros()
+/// The widest run that is aligned in each of the matrix's rows, and divides them.
+fn width<T: DeviceCopy>(matrix: &DeviceSlice<T>, strides: Strides, row_length: usize) -> usize {
+    let first = matrix.address() as usize / size_of::<T>();
+    1 << (run::widest::<T>() | first | strides.row | strides.batch | row_length).trailing_zeros()
 }
 
 struct Job<'a, T> {
@@ -70,69 +85,55 @@ struct Job<'a, T> {
     b: &'a DeviceSlice<T>,
 }
 
-impl<T: MatmulElement> Job<'_, T> {
-    fn queue(&self, on: &Stream, problem: &Problem<T>, c: &mut DeviceSlice<T>) -> Result<()> {
-        let parts = self.plan.parts(self.shape.k);
+impl<T: MatmulInput> Job<'_, T> {
+    fn queue<C: Scalar>(&self, on: &Stream, problem: &Problem<T, C>, c: &mut DeviceSlice<C>) -> Result<()> {
+        let Shape { m, n, k, batches, .. } = self.shape;
+        let parts = self.plan.parts(k);
         if parts == 1 {
-            return self.sum(on, &problem.epilogue(), c);
+            return self.sum(on, &problem.finish, problem.is_accumulating, self.shape.c, c);
         }
         // SAFETY: the first kernel writes each element, and only the second reads them.
-        let mut sums = unsafe { Buffer::<T::Accumulator>::uninit(on, parts * c.len()) }?;
-        self.sum(on, &unchanged(), &mut sums)?;
-        let is_by_warps = parts >= WARP;
-        let threads = if is_by_warps { c.len() * WARP } else { c.len() };
-        add_parts::launch(on, threads, is_by_warps, &problem.epilogue(), (parts, self.shape.n), &sums, c)
+        let mut sums = unsafe { Buffer::<T::Accumulator>::uninit(on, parts * batches * m * n) }?;
+        self.sum(on, &unfinished(), false, Strides { row: n, batch: m * n }, &mut sums)?;
+        parts::add(on, problem, &sums, c)
     }
 
-    /// Writes one matrix to `c` for each part.
+    /// Writes the matrices of each part to `c`, one part after the other.
     fn sum<C: Scalar>(
         &self,
         on: &Stream,
-        epilogue: &super::Epilogue<T>,
+        finish: &Finish<T::Accumulator, C>,
+        is_accumulating: bool,
+        strides: Strides,
         c: &mut DeviceSlice<C>,
     ) -> Result<()> {
-        let Shape { m, n, k, .. } = self.shape;
+        let shape @ Shape { m, n, k, .. } = Shape { c: strides, ..self.shape };
         let [a, b] = self.layouts;
         let pages_per_part = self.plan.pages_per_part(k);
         let mut tiling = self.plan.tiling;
         // A block loads a step past its last page. If that is also its first, no direct copy has written there.
         tiling.is_direct &= self.plan.pages_in_last_part(k) > 1;
         let is_long = is_long::<T::Accumulator>(k) && pages_per_part > STRETCH / tiling.depth;
-        let design = Design { tiling, a, b, c_width: width(c, n), is_long };
-        let later_pages = tiling.pages(k) - 1;
-        let first_page = k - later_pages * tiling.depth;
-        let sizes = Sizes { m, n, k, first_page, later_pages, pages_per_part };
-        let grid = Grid::new((tiling.tiles(m, n), self.plan.parts(k)), tiling.threads());
-        let arguments = Args::new().value(sizes).slice(self.a).slice(self.b).slice_mut(c);
+        let design = Design { tiling, a, b, c_width: width(c, strides, n), is_long, is_accumulating };
 
         let mut builder = KernelBuilder::new("matmul").min_blocks(tiling.blocks);
-        let (sizes, a, b) = (builder.value::<Sizes>(), builder.slice::<T>(), builder.slice::<T>());
-        let c = builder.slice_mut::<C>();
-        let body = expr! {
-            let epilogue = |sum: T::Accumulator, row: usize, column: usize| #epilogue(sum, row, column);
-            // SAFETY: `Matmul::run` has checked the lengths, and the rest is worked out above.
-            unsafe { kernel::product(#design, epilogue, #sizes, #a, #b, #c) };
-        };
-        builder.build(&body).launch(on, grid, arguments)
-    }
-}
+        let sizes = builder.value::<Sizes>();
+        let [a, b] = [builder.slice::<T>(), builder.slice::<T>()];
+        let results = builder.slice_mut::<C>();
+        let kernel = builder.build(&expr! {
+            let finish = |sum: T::Accumulator, old: C, row: usize, column: usize| #finish(sum, old, row, column);
+            // SAFETY: `Matmul::run` has checked the lengths, and the rest is worked out here.
+            unsafe { kernel::product(#design, finish, #sizes, #a, #b, #results) };
+        });
 
-/// `sums` is `parts` matrices like `c`. An element is the work of a thread, or of a warp if they are many.
-#[kernel]
-fn add_parts<S: Float, T: Scalar>(
-    #[comptime] is_by_warps: bool,
-    epilogue: impl Fn(S, usize, usize) -> S,
-    (parts, n): (usize, usize),
-    sums: &[S],
-    c: &mut [T],
-) {
-    let lanes = if is_by_warps { WARP } else { 1 };
-    let (i, lane) = (global_idx().x / lanes, global_idx().x % lanes);
-    if i < c.len() {
-        let own: S = (lane..parts).step_by(lanes).map(|part| sums[part * c.len() + i]).sum();
-        let sum = if is_by_warps { warp::sum(own) } else { own };
-        if lane == 0 {
-            c[i] = epilogue(sum, i / n, i % n).cast();
-        }
+        let later_pages = tiling.pages(k) - 1;
+        let first_page = k - later_pages * tiling.depth;
+        let part_stride = m * n * shape.batches;
+        shape.batch_groups().try_for_each(|batches| {
+            let first_batch = batches.start;
+            let sizes = Sizes { shape, first_batch, first_page, later_pages, pages_per_part, part_stride };
+            let grid = Grid::new((tiling.tiles(m, n), self.plan.parts(k), batches.len()), tiling.threads());
+            kernel.launch(on, grid, Args::new().value(sizes).slice(self.a).slice(self.b).slice_mut(c))
+        })
     }
 }

@@ -3,6 +3,7 @@
 use terrane::prelude::*;
 use terrane::target_sm;
 
+use super::super::sum::multiply_add;
 use super::factor::{Column, Share};
 use super::tiling::{Axis, MOST_LINES, Tiling};
 
@@ -19,13 +20,13 @@ pub struct Patch {
 }
 
 #[device]
-fn own_lines<S: Float>(axis: Axis, place: usize, steps: usize, step: usize) -> Share {
+fn own_lines<S: Scalar>(axis: Axis, place: usize, steps: usize, step: usize) -> Share {
     Share { threads: axis.threads, place, width: axis.width::<S>(), count: axis.each, steps, step }
 }
 
 #[device]
 impl Patch {
-    pub fn new<S: Float>(tiling: Tiling) -> Self {
+    pub fn new<S: Scalar>(tiling: Tiling) -> Self {
         let (Tiling { rows, columns, .. }, thread) = (tiling, thread_idx().x);
         if tiling.has_mma {
             // A warp is eight threads down and four across. Those four load four steps, and the eight load the
@@ -45,7 +46,7 @@ impl Patch {
     }
 
     /// The whole warp calls this together.
-    pub fn add_product<S: Float>(&self, a: &Column<S>, b: &Column<S>, sums: &mut Sums<S>) {
+    pub fn add_product<S: Scalar>(&self, a: &Column<S>, b: &Column<S>, sums: &mut Sums<S>) {
         if target_sm() >= 90 && self.tiling.has_mma {
             self.add_by_warp(a, b, sums);
         } else {
@@ -55,20 +56,20 @@ impl Patch {
 
     /// Goes down one column and up the next, so that each product shares a factor with the one before. The GPU
     /// then reuses that operand, and reads fewer registers of one bank at once.
-    fn add_by_thread<S: Float>(&self, a: &Column<S>, b: &Column<S>, sums: &mut Sums<S>) {
+    fn add_by_thread<S: Scalar>(&self, a: &Column<S>, b: &Column<S>, sums: &mut Sums<S>) {
         let rows = self.tiling.rows.each;
         #[unroll]
         for j in 0..self.tiling.columns.each {
             #[unroll]
             for turn in 0..rows {
                 let i = if j % 2 == 0 { turn } else { rows - 1 - turn };
-                sums[i][j] = a[i].mul_add(b[j], sums[i][j]);
+                sums[i][j] = multiply_add(a[i], b[j], sums[i][j]);
             }
         }
     }
 
     /// Each instruction adds to a square of four sums in every lane.
-    fn add_by_warp<S: Float>(&self, a: &Column<S>, b: &Column<S>, sums: &mut Sums<S>) {
+    fn add_by_warp<S: Scalar>(&self, a: &Column<S>, b: &Column<S>, sums: &mut Sums<S>) {
         #[unroll]
         for i in (0..self.tiling.rows.each).step_by(2) {
             #[unroll]

@@ -2,7 +2,7 @@
 //!
 //! The model's figures were measured on an H100. Only their ratios matter.
 
-use super::super::problem::Shape;
+use super::super::shape::Shape;
 use super::tiling::{Axis, Tiling};
 
 /// The threads and each thread's lines along the rows and the columns, the depth for `f32`, and the blocks.
@@ -81,7 +81,7 @@ impl Plan {
 /// Stands for the shapes that share a tuning: each side is rounded up to three significant bits.
 pub fn class_of(shape: Shape) -> Shape {
     let round = |side: usize| side.next_multiple_of(1 << side.ilog2().saturating_sub(2));
-    Shape { m: round(shape.m), n: round(shape.n), k: round(shape.k), ..shape }
+    Shape { m: round(shape.m), n: round(shape.n), k: round(shape.k), batches: round(shape.batches), ..shape }
 }
 
 pub struct Planner {
@@ -111,7 +111,7 @@ impl Planner {
         let tilings = TILINGS.into_iter().filter_map(|(tiling, rate)| Some((self.fit(tiling)?, rate)));
         tilings.flat_map(move |(tiling, rate)| {
             // Enough parts to give each multiprocessor so many blocks.
-            let (tiles, pages) = (tiling.tiles(shape.m, shape.n), tiling.pages(shape.k));
+            let (tiles, pages) = (tiling.tiles(shape.m, shape.n) * shape.batches, tiling.pages(shape.k));
             let splits = [1, 2, tiling.blocks, 2 * tiling.blocks].into_iter().filter_map(move |blocks| {
                 Some((blocks * self.multiprocessors).checked_div(tiles)?.min(pages))
                     .filter(|&parts| parts > 1)
@@ -132,14 +132,15 @@ impl Planner {
         fits.then_some(Tiling { depth, is_direct, ..tiling })
     }
 
-    fn nanoseconds(&self, Shape { m, n, k, .. }: Shape, plan: Plan, rate: f64) -> f64 {
+    fn nanoseconds(&self, Shape { m, n, k, batches, .. }: Shape, plan: Plan, rate: f64) -> f64 {
         let (tiling, parts, pages) = (plan.tiling, plan.parts(k), plan.pages_per_part(k) as f64);
-        let blocks = (tiling.tiles(m, n) * parts).div_ceil(self.multiprocessors);
+        let blocks = (tiling.tiles(m, n) * batches * parts).div_ceil(self.multiprocessors);
         let steps = pages * tiling.depth as f64 + STEPS_AROUND as f64;
         let area = tiling.rows.lines() * tiling.columns.lines() * self.sum_bytes / size_of::<f32>();
         let working = blocks as f64 * area as f64 * steps / rate;
         let waiting = blocks.div_ceil(tiling.blocks) as f64 * pages * PAGE_NANOSECONDS;
-        let adding = PARTS_NANOSECONDS + (parts * m * n * self.sum_bytes) as f64 / PART_BYTES_PER_NANOSECOND;
+        let adding =
+            PARTS_NANOSECONDS + (m * n * batches * parts * self.sum_bytes) as f64 / PART_BYTES_PER_NANOSECOND;
         // Blocks hide each other's waits, but never wholly.
         working.max(waiting) + 0.1 * working.min(waiting) + if parts > 1 { adding } else { 0.0 }
     }

@@ -12,12 +12,12 @@ pub const WIDEST: usize = 4;
 
 /// The widest run of `T`s that is at most 16 bytes.
 #[device]
-pub fn widest<T: Scalar>() -> usize {
+pub fn widest<T: DeviceCopy>() -> usize {
     WIDEST.min(16 / std::mem::size_of::<T>())
 }
 
 #[device]
-pub fn read<T: Scalar>(slice: &[T], index: usize, width: usize) -> Run<T> {
+pub fn read<T: DeviceCopy>(slice: &[T], index: usize, width: usize) -> Run<T> {
     match width {
         1 => [slice[index]; WIDEST],
         2 => {
@@ -29,7 +29,7 @@ pub fn read<T: Scalar>(slice: &[T], index: usize, width: usize) -> Run<T> {
 }
 
 #[device]
-pub fn write<T: Scalar>(slice: &mut [T], index: usize, width: usize, run: Run<T>) {
+pub fn write<T: DeviceCopy>(slice: &mut [T], index: usize, width: usize, run: Run<T>) {
     match width {
         1 => slice[index] = run[0],
         2 => wide::store(slice, 2 * index, [run[0], run[1]]),
@@ -38,7 +38,7 @@ pub fn write<T: Scalar>(slice: &mut [T], index: usize, width: usize, run: Run<T>
 }
 
 #[device]
-pub fn start_copy<T: Scalar>(slice: &mut [T], index: usize, width: usize, run: &[T]) {
+pub fn start_copy<T: DeviceCopy>(slice: &mut [T], index: usize, width: usize, run: &[T]) {
     match width {
         1 => wide::start_copy::<T, 1>(slice, index, run, 0),
         2 => wide::start_copy::<T, 2>(slice, 2 * index, run, 0),

@@ -30,12 +30,12 @@ impl Axis {
     }
 
     /// How many of a thread's lines are neighbours.
-    pub fn width<S: Float>(self) -> usize {
+    pub fn width<S: Scalar>(self) -> usize {
         self.each.min(run::widest::<S>())
     }
 
     /// The tile's line that is the `index`th of the thread with this place. The threads take runs in turn.
-    pub fn line<S: Float>(self, place: usize, index: usize) -> usize {
+    pub fn line<S: Scalar>(self, place: usize, index: usize) -> usize {
         let width = self.width::<S>();
         (index / width * self.threads + place) * width + index % width
     }
