@@ -69,6 +69,11 @@ pub fn arguments(item: TokenStream) -> TokenStream {
     run(|| expand::arguments::expand(&derive_input(item)?))
 }
 
+#[proc_macro_attribute]
+pub fn profile_caller(_: TokenStream, item: TokenStream) -> TokenStream {
+    run(|| Ok(expand::profile_caller::expand(syn::parse(item)?)))
+}
+
 /// Quotes device code, and gives an `Expr`.
 ///
 /// `#name` splices in an `Expr`, a `Symbol`, a host value or slice as a constant, or a buffer or a view as a

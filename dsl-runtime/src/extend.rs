@@ -11,9 +11,14 @@ use std::fmt;
 use std::hash::Hash;
 use std::sync::Arc;
 
-pub use crate::device::StreamId;
+pub use crate::device::{CallSiteGuard, StreamId};
 pub use crate::launch::{quote_parameter_bytes, quote_snapshot};
 pub use crate::stage::{quote_from_bytes, quote_names_variable, quote_to_bytes};
+
+/// Has a [`Profile`](crate::Profile) count all that a function launches as coming from the line that called it.
+///
+/// It is for a library's public functions and methods. The outermost such call decides.
+pub use terrane_macros::profile_caller;
 
 /// Says that some work reads or writes a slice, so that it is ordered as a launch would be.
 pub struct Access<'a> {

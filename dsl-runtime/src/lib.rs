@@ -79,7 +79,7 @@ pub mod cudarc_0_19;
 pub use backend::{Properties, Resources};
 pub use compiler::{Bundle, Parameter, ParameterKind, link_llvm};
 pub use compiler::{Code, Target, cache_dir, llvm_path};
-pub use device::{Device, Event, Graph, Stream};
+pub use device::{CallSite, Device, Event, Graph, KernelTime, Profile, Stream};
 pub use error::{Error, ErrorKind, Fault, Result};
 pub use lang::math::fast;
 pub use lang::simt::target_sm;

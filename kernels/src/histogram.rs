@@ -1,6 +1,7 @@
 //! Counts of the elements in each bin.
 
 use terrane::Result;
+use terrane::extend::profile_caller;
 use terrane::prelude::*;
 
 const THREADS: usize = 512;
@@ -24,6 +25,7 @@ const MOST_PER_BLOCK: usize = 1 << 30;
 /// assert_eq!(counts.to_vec()?, [1, 2, 0, 1]);
 /// # Ok::<(), terrane::Error>(())
 /// ```
+#[profile_caller]
 pub fn histogram<T: DeviceCopy>(
     on: &impl AsRef<Stream>,
     x: &DeviceSlice<T>,

@@ -1,6 +1,7 @@
 //! Functions of each element.
 
 use terrane::Result;
+use terrane::extend::profile_caller;
 use terrane::prelude::*;
 
 use crate::check::same_length;
@@ -16,6 +17,7 @@ use crate::check::same_length;
 /// assert_eq!(halves.to_vec()?, [0.5, 1.0, 1.5]);
 /// # Ok::<(), terrane::Error>(())
 /// ```
+#[profile_caller]
 pub fn map<T: DeviceCopy, U: DeviceCopy>(
     on: &impl AsRef<Stream>,
     x: &DeviceSlice<T>,
@@ -27,6 +29,7 @@ pub fn map<T: DeviceCopy, U: DeviceCopy>(
 }
 
 /// Sets each `x[i]` to `f(x[i])`.
+#[profile_caller]
 pub fn map_in_place<T: DeviceCopy>(
     on: &impl AsRef<Stream>,
     x: &mut DeviceSlice<T>,
@@ -36,6 +39,7 @@ pub fn map_in_place<T: DeviceCopy>(
 }
 
 /// Sets each `z[i]` to `f(x[i], y[i])`.
+#[profile_caller]
 pub fn zip_map<T: DeviceCopy, U: DeviceCopy, V: DeviceCopy>(
     on: &impl AsRef<Stream>,
     x: &DeviceSlice<T>,
@@ -49,6 +53,7 @@ pub fn zip_map<T: DeviceCopy, U: DeviceCopy, V: DeviceCopy>(
 }
 
 /// Sets each `y[i]` to `f(x[i], y[i])`.
+#[profile_caller]
 pub fn zip_map_in_place<T: DeviceCopy, U: DeviceCopy>(
     on: &impl AsRef<Stream>,
     x: &DeviceSlice<T>,

@@ -3,6 +3,7 @@
 use crate::chain;
 use crate::check::same_length;
 use crate::tiles::{Shape, prefetch, take_tile};
+use terrane::extend::profile_caller;
 use terrane::prelude::*;
 use terrane::{DynamicShared, Result};
 
@@ -21,6 +22,7 @@ use terrane::{DynamicShared, Result};
 /// assert_eq!(y.to_vec()?, [3, 4, 8, 9]);
 /// # Ok::<(), terrane::Error>(())
 /// ```
+#[profile_caller]
 pub fn inclusive_scan<T: DeviceCopy>(
     on: &impl AsRef<Stream>,
     x: &DeviceSlice<T>,
@@ -45,6 +47,7 @@ pub fn inclusive_scan<T: DeviceCopy>(
 /// assert_eq!(starts.to_vec()?, [0, 3, 4, 8]);
 /// # Ok::<(), terrane::Error>(())
 /// ```
+#[profile_caller]
 pub fn exclusive_scan<T: DeviceCopy>(
     on: &impl AsRef<Stream>,
     x: &DeviceSlice<T>,

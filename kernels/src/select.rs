@@ -4,6 +4,7 @@ use crate::chain;
 use crate::check::{one_element, same_length};
 use crate::tiles::{Shape, prefetch, take_tile};
 use terrane::Result;
+use terrane::extend::profile_caller;
 use terrane::prelude::*;
 
 /// Copies the elements of `x` that `keep` accepts to the start of `kept`, in order, and says how many.
@@ -21,6 +22,7 @@ use terrane::prelude::*;
 /// assert_eq!(kept.to_vec()?, [3, 4, 5]);
 /// # Ok::<(), terrane::Error>(())
 /// ```
+#[profile_caller]
 pub fn select<T: DeviceCopy>(
     on: &impl AsRef<Stream>,
     x: &DeviceSlice<T>,
@@ -35,6 +37,7 @@ pub fn select<T: DeviceCopy>(
 }
 
 /// As [`select()`], but it leaves the count in the one element of `count`, and the host does not wait.
+#[profile_caller]
 pub fn select_into<T: DeviceCopy>(
     on: &impl AsRef<Stream>,
     x: &DeviceSlice<T>,

@@ -1,6 +1,7 @@
 //! The transpose of a matrix.
 
 use terrane::Result;
+use terrane::extend::profile_caller;
 use terrane::prelude::*;
 
 use crate::check::has_shape;
@@ -18,6 +19,7 @@ const THREADS: usize = 256;
 /// assert_eq!(y.to_vec()?, [1, 4, 2, 5, 3, 6]);
 /// # Ok::<(), terrane::Error>(())
 /// ```
+#[profile_caller]
 pub fn transpose<T: DeviceCopy>(
     on: &impl AsRef<Stream>,
     (rows, cols): (usize, usize),

@@ -57,6 +57,8 @@ impl Launcher {
     /// Queues the groups as a kernel. Waits for it if it can fault, so that a fault is this kernel's.
     /// A group that folds or that can fault comes alone.
     pub fn run(&mut self, groups: &[Group], steps: &[Step], slots: &mut Slots) -> Result<()> {
+        let last_step = groups.iter().flat_map(|group| &group.steps).max();
+        let _site = last_step.map(|&at| steps[at].site.enter());
         let layouts: Vec<_> = groups.iter().map(|group| Layout::new(group, groups, &self.device)).collect();
         let (group, layout) = (&groups[0], &layouts[0]);
         if group.folds.is_empty() || layout.parts() == 1 {

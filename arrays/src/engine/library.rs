@@ -39,6 +39,7 @@ pub fn run(Machine { slots, launcher, failures }: &mut Machine, steps: &[Step], 
     let sources = step.reads().map(|view| slots.storage(view.array)).collect::<Result<Vec<_>>>()?;
     let span = tracing::debug_span!("run", kernel = step.name());
     let result = span.in_scope(|| {
+        let _site = step.site.enter();
         let mut result = Storage::for_result(stream, step.target.dtype, step.target.len())?;
         let routine = ROUTINES[step.target.dtype as usize].get().ok_or_else(|| unknown(step))?;
         if result.len() > 0 {

@@ -134,6 +134,11 @@ impl Site {
         Self { file: location.file(), line: location.line() }
     }
 
+    /// Has a profile count this thread's launches as this line's.
+    pub fn enter(self) -> terrane::extend::CallSiteGuard {
+        terrane::CallSite { file: self.file, line: self.line }.enter()
+    }
+
     /// `cause`, as the failure of the operation `name` that was queued here.
     pub fn blame(self, name: &str, cause: &Error) -> Error {
         Error::new(cause.kind(), format!("`{name}` at {self} failed: {cause}"))

@@ -155,6 +155,7 @@ fn host_functions(kernel: &ItemFn) -> syn::Result<TokenStream> {
         #cfgs #allow #allow_arguments impl #name {
             /// Queues the kernel on a device or stream. A fault shows at the next wait.
             #[inline]
+            #[track_caller]
             pub #unsafety fn launch<#lifetime, #generic_params>(
                 #on: &impl ::core::convert::AsRef<#terrane::Stream>,
                 #grid: impl ::core::convert::Into<#terrane::Grid>,

@@ -10,6 +10,7 @@ pub mod library;
 pub mod marked_macro;
 pub mod original;
 mod parameters;
+pub mod profile_caller;
 pub mod quoted;
 pub mod second_stage;
 mod twin;

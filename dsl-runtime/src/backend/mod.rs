@@ -7,11 +7,12 @@ pub(crate) mod cuda;
 mod kernel;
 mod properties;
 mod resources;
+mod stopwatch;
 
-pub(crate) use cuda::{Reading, Stopwatch};
 pub(crate) use kernel::{Kernel, Numbered, Shape, most_dynamic_shared};
 pub use properties::Properties;
 pub use resources::Resources;
+pub(crate) use stopwatch::{Reading, Stopwatch};
 
 use crate::compiler::Request;
 use crate::compiler::Source;
@@ -128,6 +129,11 @@ pub(crate) trait Backend: Send + Sync {
     unsafe fn has_happened(&self, event: RawEvent) -> Result<bool>;
     /// Both are timed and have happened. Zero if `end` came first.
     unsafe fn elapsed(&self, start: RawEvent, end: RawEvent) -> Result<Duration>;
+    /// The same if `end`, which follows `start`, has happened. It disturbs no other library's capture.
+    unsafe fn try_elapsed(&self, start: RawEvent, end: RawEvent) -> Result<Option<Duration>> {
+        // SAFETY: the caller's promise.
+        unsafe { self.has_happened(end)?.then(|| self.elapsed(start, end)).transpose() }
+    }
 
     unsafe fn create_graph(&self, ops: Arc<[StoredOp]>) -> Result<RawGraph>;
     /// Replays that are queued still run.

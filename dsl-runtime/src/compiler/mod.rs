@@ -24,7 +24,7 @@ pub use bundle::{Bundle, Code};
 pub(crate) use cache::Store;
 pub use input::Target;
 pub use input::settings::cache_dir;
-pub(crate) use input::settings::{TuningMode, tuning_mode};
+pub(crate) use input::settings::{TuningMode, prints_profile, tuning_mode};
 pub(crate) use input::{Assumptions, Built, Merge, Plan, Request, Sample, Source};
 pub(crate) use llvm::delay_exit;
 pub use llvm::{link_llvm, llvm_path};

@@ -1,11 +1,12 @@
 //! Work that is recorded once and replayed.
 
+use super::call_site::CallSite;
 use super::claim::Claim;
 use super::launches::{Code, Replay};
 use super::recording::{Recording, Step, Used};
 use super::stream::Stream;
 use super::submit::Work;
-use crate::backend::{Numbered, RawGraph, StoredOp};
+use crate::backend::{Numbered, Op, RawGraph, StoredOp};
 use crate::error::{Error, ErrorKind, Result};
 use crate::report::Sites;
 use smallvec::SmallVec;
@@ -30,6 +31,8 @@ pub struct Graph {
     raw: Option<RawGraph>,
     script: Arc<Script>,
     steps: Vec<Step>,
+    /// Of each launch.
+    call_sites: Vec<CallSite>,
     memories: Vec<Used>,
     /// Last, so that a stream that goes with its graph can give its mailbox back.
     stream: Stream,
@@ -82,7 +85,14 @@ impl Stream {
         let create = || unsafe { queue.backend().create_graph(script.ops.clone()) };
         let raw = (!script.ops.is_empty()).then(create).transpose()?;
         let memories = notes.memories.into_values().collect();
-        Ok(Graph { stream: self.clone(), raw, script, steps: notes.steps, memories })
+        Ok(Graph {
+            stream: self.clone(),
+            raw,
+            script,
+            steps: notes.steps,
+            call_sites: notes.call_sites,
+            memories,
+        })
     }
 }
 
@@ -90,6 +100,15 @@ impl Graph {
     /// Queues the recorded work on the stream that recorded it, ordered as one launch that uses all
     /// of its buffers. Faults poison what they would if each step were queued by itself.
     pub fn replay(&self) -> Result<()> {
+        self.queue(self.stream.opening.profiler.is_on())
+    }
+
+    /// For a caller that times the replay, which a profile would slow down.
+    pub(crate) fn replay_unprofiled(&self) -> Result<()> {
+        self.queue(false)
+    }
+
+    fn queue(&self, is_profiled: bool) -> Result<()> {
         crate::backend::callback::refuse_inside()?;
         let claims: SmallVec<[_; 16]> = self.claims().collect();
         let mut guards = SmallVec::<[_; 16]>::new();
@@ -113,7 +132,27 @@ impl Graph {
                 stamp,
             });
             // SAFETY: the claims cover the memory, none of which has moved, and the queue keeps the kernels.
-            unsafe { queue.backend().replay(queue.raw, raw) }
+            unsafe { if is_profiled { self.submit_timed() } else { queue.backend().replay(queue.raw, raw) } }
+        })
+    }
+
+    /// Gives the back end the operations one by one, so that each launch can be timed.
+    ///
+    /// # Safety
+    /// As for a replay, and the queue is locked.
+    #[cold]
+    unsafe fn submit_timed(&self) -> Result<()> {
+        let Stream { queue, opening, .. } = &self.stream;
+        let mut call_sites = self.call_sites.iter();
+        self.script.ops.iter().map(StoredOp::op).try_for_each(|op| {
+            // SAFETY: the caller's promise.
+            let submit = || unsafe { queue.backend().submit(queue.raw, op) };
+            if let Op::Launch { kernel, .. } = op
+                && let Some(&site) = call_sites.next()
+            {
+                return opening.profiler.time(queue, kernel, site, submit);
+            }
+            submit()
         })
     }
 

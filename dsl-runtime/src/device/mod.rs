@@ -5,6 +5,7 @@
 //! `docs/architecture.md` describes how work is ordered, and how faults and prints travel.
 
 mod cache;
+mod call_site;
 mod check;
 mod claim;
 mod context;
@@ -18,6 +19,8 @@ mod lineage;
 mod mailbox;
 mod opening;
 mod prints;
+mod profile;
+mod profiler;
 mod queue;
 mod recording;
 mod replay_lock;
@@ -29,10 +32,12 @@ mod tracker;
 mod uses;
 mod weak;
 
+pub use call_site::{CallSite, CallSiteGuard};
 pub(crate) use claim::{Claim, Memory, Mode, Touch};
 pub(crate) use context::Context;
 pub use event::Event;
 pub use graph::Graph;
+pub use profile::{KernelTime, Profile};
 pub(crate) use replay_lock::{Generation, Loan};
 pub use stream::{Stream, StreamId};
 pub(crate) use tracker::Tracker;

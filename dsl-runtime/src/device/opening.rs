@@ -3,10 +3,12 @@
 //! When it closes, or the process exits, its work ends first, so that no print or fault goes unseen.
 
 use super::context::{Context, Lease};
+use super::profiler::Profiler;
 use super::queue::{Queue, Ticket};
 use super::retire;
 use super::settle::Blocking;
 use crate::backend::{RawStream, callback};
+use crate::compiler::prints_profile;
 use crate::error::Result;
 use crate::output::{self, warn};
 use crate::sync::lock;
@@ -19,6 +21,7 @@ const DEFAULT_STREAM_EDGES: usize = 1024;
 pub(super) struct Opening {
     pub default: Arc<Queue>,
     others: Arc<ActiveQueues>,
+    pub profiler: Arc<Profiler>,
     /// Absent for the opening that cached resources use.
     lease: Option<Arc<Lease>>,
 }
@@ -44,9 +47,10 @@ static PROCESS: OnceLock<u32> = OnceLock::new();
 
 impl Opening {
     pub fn new(context: &Arc<Context>, lease: Option<Arc<Lease>>) -> Result<Arc<Self>> {
+        let profiler = Arc::new(Profiler::new(prints_profile()?));
         let default = Queue::new(context, context.backend.create_stream()?, None, Weak::new());
         lock(&default.state).dependencies.reserve(DEFAULT_STREAM_EDGES);
-        let opening = Arc::new(Self { default, others: Arc::default(), lease });
+        let opening = Arc::new(Self { default, others: Arc::default(), profiler, lease });
         // Handlers run newest first, so each back end's own must be registered before one of ours.
         static HOOKS: [OnceLock<()>; 2] = [const { OnceLock::new() }; 2];
         PROCESS.get_or_init(std::process::id);
@@ -197,8 +201,10 @@ impl Drop for Opening {
         let mut queues = self.others.all();
         queues.insert(0, self.default.clone());
         let lease = self.lease.take();
+        let profiler = self.profiler.clone();
         let finish = move || {
             queues.iter().for_each(|queue| close(queue));
+            profiler.close(queues[0].backend().properties());
             // Buffers of other openings may hold what these streams wrote.
             for queue in &queues {
                 let submitted = lock(&queue.state).submitted;
@@ -220,6 +226,7 @@ extern "C" fn at_exit() {
     for opening in open {
         close(&opening.default);
         opening.others.all().iter().for_each(|queue| close(queue));
+        opening.profiler.close(opening.default.backend().properties());
     }
     output::flush_at_exit();
 }

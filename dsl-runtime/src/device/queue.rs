@@ -11,6 +11,7 @@ use super::opening::ActiveQueues;
 use super::prints::{PrintOrder, Prints};
 use super::settle::Checkpoint;
 use super::weak::Timeline;
+use crate::backend::cuda::Cuda;
 use crate::backend::{Backend, RawEvent, RawStream, callback};
 use crate::error::Result;
 use crate::sync::{exclusive, lock, try_lock};
@@ -121,6 +122,13 @@ impl Queue {
     /// Whether another library may give it work too.
     pub(super) fn is_foreign(&self) -> bool {
         self.foreign.is_some()
+    }
+
+    /// Whether its work may go into another library's graph.
+    pub(super) fn may_be_captured(&self) -> bool {
+        // SAFETY: the queue keeps the stream alive.
+        let is_capturing = |gpu: Arc<Cuda>| unsafe { gpu.may_be_capturing(self.raw) };
+        self.is_foreign() && self.context.backend.clone().gpu().is_some_and(is_capturing)
     }
 
     #[inline]

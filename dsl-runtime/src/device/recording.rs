@@ -1,5 +1,6 @@
 //! Work that is noted down for a graph instead of being run.
 
+use super::call_site::CallSite;
 use super::claim::{Claim, Memory, Mode, Touch};
 use crate::backend::{Numbered, StoredOp};
 use crate::error::{Error, Result};
@@ -18,6 +19,8 @@ pub(super) struct Notes {
     /// The address of the stream's reports.
     pub reports: u64,
     pub ops: Vec<StoredOp>,
+    /// Of each operation that is a launch.
+    pub call_sites: Vec<CallSite>,
     pub steps: Vec<Step>,
     /// By address, which is the order in which replays lock them.
     pub memories: BTreeMap<usize, Used>,
@@ -53,6 +56,7 @@ impl Recording {
             number: Numbered::new(),
             reports,
             ops: Vec::new(),
+            call_sites: Vec::new(),
             steps: Vec::new(),
             memories: BTreeMap::new(),
         };

@@ -1,5 +1,6 @@
 //! Streams.
 
+use super::call_site::CallSite;
 use super::claim::{Claim, Mode, Touch};
 use super::context::Context;
 use super::launches::{Code, Name};
@@ -9,13 +10,12 @@ use super::recording::Recording;
 use super::retire;
 use super::submit::Work;
 use super::tracker::Tracker;
-use crate::backend::cuda::Cuda;
 use crate::backend::{Kernel, Op, RawStream, Shape, Stopwatch, callback};
 use crate::compiler::abi::Header;
 use crate::error::{Error, ErrorKind, Result};
 use crate::sync::lock;
 use std::fmt;
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::panic::{AssertUnwindSafe, Location, catch_unwind};
 use std::sync::Arc;
 
 /// A queue of work on a device. Its work runs in order, and may overlap with that of other streams.
@@ -69,11 +69,9 @@ impl Stream {
         self.recording.is_some()
     }
 
-    /// Whether a launch would go to `gpu`, which is this stream's, and not into a graph of ours or of another library.
-    pub(crate) fn runs_at_once(&self, gpu: &Cuda) -> bool {
-        // SAFETY: the queue keeps the stream alive.
-        let is_captured = || self.queue.is_foreign() && unsafe { gpu.may_be_capturing(self.queue.raw) };
-        !self.is_recording() && !callback::is_inside() && !is_captured()
+    /// Whether a launch would go to the device, and not into a graph of ours or of another library.
+    pub(crate) fn runs_at_once(&self) -> bool {
+        !self.is_recording() && !callback::is_inside() && !self.queue.may_be_captured()
     }
 
     /// The queue, for something that cannot be part of a graph.
@@ -147,6 +145,7 @@ impl Stream {
         shape: Shape,
         params: &mut [u8],
         stopwatch: Option<&Stopwatch>,
+        location: &'static Location<'static>,
     ) -> Result<()> {
         let start = |params: &mut [u8], header: Header| {
             params[..8].copy_from_slice(&header.reports.to_ne_bytes());
@@ -158,6 +157,7 @@ impl Stream {
                 let Name(launch) = Name::in_graph(&notes.number, notes.steps.len());
                 start(params, Header { reports: notes.reports, launch });
                 notes.ops.push(Op::Launch { kernel, shape, params }.store());
+                notes.call_sites.push(CallSite::of_launch(location));
             });
         }
         queue.submit(claims, Work::Fallible, |state, ticket| {
@@ -167,11 +167,16 @@ impl Stream {
             // SAFETY: the caller's promise. The claims keep the memory, and the queue the kernel.
             let submit =
                 || unsafe { queue.backend().submit(queue.raw, Op::Launch { kernel, shape, params }) };
-            match stopwatch {
+            let submit = || match stopwatch {
                 None => submit(),
                 // SAFETY: the caller's promise, and the queue keeps the stream alive.
                 Some(stopwatch) => unsafe { stopwatch.time(queue.raw, submit) },
+            };
+            let profiler = &self.opening.profiler;
+            if profiler.is_on() {
+                return profiler.time(queue, kernel, CallSite::of_launch(location), submit);
             }
+            submit()
         })
     }
 

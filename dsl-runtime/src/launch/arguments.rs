@@ -7,6 +7,7 @@ use crate::error::Error;
 use crate::memory::DeviceSlice;
 use crate::tree::{DeviceCopy, write_frozen};
 use smallvec::SmallVec;
+use std::panic::Location;
 
 /// Below this, lengths and thread indices are `small`.
 pub(super) const SMALL: u64 = 1 << 31;
@@ -27,6 +28,8 @@ pub struct Arguments<'a> {
     pub(super) shaping: u128,
     /// The kernel's bound on its blocks.
     pub(crate) max_threads: Option<usize>,
+    /// Where the program launches the kernel.
+    pub(super) location: &'static Location<'static>,
     /// Why a slice cannot be used.
     pub(super) refusal: Option<Error>,
 }
@@ -43,6 +46,7 @@ impl Default for Arguments<'_> {
             lengths: 0,
             shaping: 0,
             max_threads: None,
+            location: Location::caller(),
             refusal: None,
         }
     }

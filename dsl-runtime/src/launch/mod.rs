@@ -35,12 +35,14 @@ use crate::tree::{Body, Quote};
 use arguments::SMALL;
 use kernels::SourceKey;
 use std::any::TypeId;
+use std::panic::Location;
 use std::sync::Arc;
 use tuning::{Choice, Launch, Trial};
 
 /// Queues the kernel `body`, whose parameters `arguments` match. Compiles it first if need be.
 /// Only then does it ask for `shaping`, the values that `arguments` has the hash of.
 #[inline]
+#[track_caller]
 pub fn launch(
     stream: &Stream,
     grid: Grid,
@@ -52,6 +54,7 @@ pub fn launch(
     launch_source(stream, grid, body.id, arguments, &|| Source::written(body, shaping()))
 }
 
+#[track_caller]
 pub(crate) fn launch_source(
     stream: &Stream,
     grid: Grid,
@@ -59,6 +62,7 @@ pub(crate) fn launch_source(
     arguments: &mut Arguments<'_>,
     source: &dyn Fn() -> Source,
 ) -> Result<()> {
+    arguments.location = Location::caller();
     queue(stream, grid, body, arguments, source).map_err(|error| match error.kind() {
         ErrorKind::InvalidInput => Error::invalid(format!("cannot launch `{}`: {error}", source().name())),
         _ => error,
@@ -154,7 +158,16 @@ fn submit(
             ));
         }
         // SAFETY: the macro packed the arguments for this body, and the variant describes them and the shape.
-        unsafe { stream.launch(&arguments.claims, kernel, shape, &mut arguments.bytes, stopwatch) }
+        unsafe {
+            stream.launch(
+                &arguments.claims,
+                kernel,
+                shape,
+                &mut arguments.bytes,
+                stopwatch,
+                arguments.location,
+            )
+        }
     };
     match kernel.variables.is_empty() {
         true => submit(arguments),

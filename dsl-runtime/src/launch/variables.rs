@@ -62,7 +62,8 @@ pub(super) fn with_variables(
     let mut locked: Vec<_> = order.into_iter().map(|place| (place, lock(&homes[place]))).collect();
     locked.sort_unstable_by_key(|&(place, _)| place);
     let claims = given.claims.iter().copied().collect();
-    let mut arguments = Arguments { bytes: given.bytes.clone(), claims, ..Arguments::new() };
+    let mut arguments =
+        Arguments { bytes: given.bytes.clone(), claims, location: given.location, ..Arguments::new() };
     locked.iter_mut().for_each(|(place, held)| held.push(&mut arguments, variables[*place].writable));
     launch(&mut arguments)
 }

@@ -198,6 +198,7 @@ impl BuiltKernel {
     }
 
     /// Queues the kernel on a device or stream. `args` must match its parameters in number, order and type.
+    #[track_caller]
     pub fn launch<'a>(
         &'a self,
         on: &impl AsRef<Stream>,

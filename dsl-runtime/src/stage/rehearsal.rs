@@ -57,7 +57,7 @@ pub(super) fn time(stream: &Stream, work: impl FnOnce(&Stream) -> Result<()>) ->
     let backup = Backup::take(stream, &graph)?;
     let round = || {
         let start = stream.event()?;
-        let end = graph.replay().and_then(|()| stream.event());
+        let end = graph.replay_unprofiled().and_then(|()| stream.event());
         backup.restore()?;
         stream.synchronize().inspect_err(|_| {
             backup.written.iter().for_each(|claim| claim.tracker.clear_poison(claim.touch));

@@ -8,6 +8,7 @@ use crate::Complex;
 use crate::check::{has_shape, invalid, same_length};
 use std::any::type_name;
 use terrane::Result;
+use terrane::extend::profile_caller;
 use terrane::extend::{Access, StreamId};
 use terrane::prelude::*;
 
@@ -94,6 +95,7 @@ impl Fft {
     }
 
     /// Queues the transform of `input`, which stays as it is, into `output`.
+    #[profile_caller]
     pub fn run<T: Float>(
         &self,
         on: &impl AsRef<Stream>,
@@ -106,6 +108,7 @@ impl Fft {
     }
 
     /// Queues the transform of `data`, which the result replaces.
+    #[profile_caller]
     pub fn run_in_place<T: Float>(
         &self,
         on: &impl AsRef<Stream>,

@@ -11,6 +11,7 @@ mod overlap;
 mod poison;
 mod poison_model;
 mod prints;
+mod profiles;
 mod tuning;
 
 use crate::harness::Test;
@@ -27,6 +28,7 @@ pub fn tests() -> Vec<Test> {
         poison::tests,
         poison_model::tests,
         prints::tests,
+        profiles::tests,
         tuning::tests,
     ];
     topics.iter().flat_map(|tests| tests()).chain(memory::tests()).collect()

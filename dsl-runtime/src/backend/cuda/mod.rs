@@ -10,12 +10,10 @@ mod launch_config;
 mod local_memory;
 mod printf;
 mod resources;
-mod stopwatch;
 mod tensor_map;
 
 pub(crate) use context::{count, properties};
 pub(crate) use function::ptx_hash;
-pub(crate) use stopwatch::{Reading, Stopwatch};
 pub(crate) use tensor_map::Tiling;
 
 use super::{Backend, Kernel, Op, Properties, RawEvent, RawGraph, RawStream, Space, StoredOp, out_of_memory};
@@ -267,6 +265,12 @@ impl Backend for Cuda {
     unsafe fn elapsed(&self, start: RawEvent, end: RawEvent) -> Result<Duration> {
         let milliseconds = unsafe { bound!(self, cuEventElapsedTime(out, start.0 as _, end.0 as _)) }?;
         Ok(Duration::try_from_secs_f64(f64::from(milliseconds) / 1e3).unwrap_or_default())
+    }
+
+    unsafe fn try_elapsed(&self, start: RawEvent, end: RawEvent) -> Result<Option<Duration>> {
+        self.apart_from_captures(|| unsafe {
+            self.has_happened(end)?.then(|| self.elapsed(start, end)).transpose()
+        })
     }
 
     unsafe fn create_graph(&self, ops: Arc<[StoredOp]>) -> Result<RawGraph> {

@@ -47,6 +47,11 @@ pub(crate) fn line_info() -> Result<bool> {
     switch("TERRANE_LINE_INFO")
 }
 
+/// Whether each opening of a device prints the time of its kernels as it closes.
+pub(crate) fn prints_profile() -> Result<bool> {
+    switch("TERRANE_PROFILE")
+}
+
 /// Whether a GPU tunes hot kernels.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum TuningMode {

@@ -194,7 +194,7 @@ impl Tuning {
 
     #[cold]
     fn visit(&self, stream: &Stream, launch: Launch<'_>, source: &dyn Fn() -> Source) -> Option<Trial> {
-        if !stream.runs_at_once(&self.subject.cuda) {
+        if !stream.runs_at_once() {
             return None;
         }
         let mut state = try_lock(&self.state)?;

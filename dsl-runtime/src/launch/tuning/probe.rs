@@ -44,7 +44,7 @@ pub(super) enum Heat {
 
 impl Probe {
     pub fn new(cuda: &Arc<Cuda>) -> Self {
-        let stopwatches = std::array::from_fn(|_| (Stopwatch::new(cuda), 0));
+        let stopwatches = std::array::from_fn(|_| (Stopwatch::new(cuda.clone()), 0));
         Self { stopwatches, started: 0, back_off: 0, blocks: 0, seconds: 0.0 }
     }
 

@@ -203,7 +203,7 @@ impl Search {
             .contest
             .schedule(self.profile.class(launch), launch.blocks(), |number| fitting(number).is_some());
         if let Some((contender, trial)) = scheduled {
-            let stopwatch = Stopwatch::new(&subject.cuda);
+            let stopwatch = Stopwatch::new(subject.cuda.clone());
             self.running.push_back((stopwatch.clone(), trial));
             return Some(Trial { kernel: fitting(contender)?.clone(), stopwatch: Some(stopwatch) });
         }

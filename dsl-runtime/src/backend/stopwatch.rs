@@ -1,7 +1,6 @@
 //! Times one launch at a time, and is never waited for.
 
-use super::Cuda;
-use crate::backend::{Backend, RawEvent, RawStream};
+use super::{Backend, RawEvent, RawStream};
 use crate::error::Result;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
@@ -9,7 +8,7 @@ use std::time::Duration;
 
 /// A pair of events, which are made when they are first needed.
 pub(crate) struct Stopwatch {
-    cuda: Arc<Cuda>,
+    backend: Arc<dyn Backend>,
     start: OnceLock<Option<RawEvent>>,
     end: OnceLock<Option<RawEvent>>,
     is_queued: AtomicBool,
@@ -23,13 +22,8 @@ pub(crate) enum Reading {
 }
 
 impl Stopwatch {
-    pub fn new(cuda: &Arc<Cuda>) -> Arc<Self> {
-        Arc::new(Self {
-            cuda: cuda.clone(),
-            start: OnceLock::new(),
-            end: OnceLock::new(),
-            is_queued: false.into(),
-        })
+    pub fn new(backend: Arc<dyn Backend>) -> Arc<Self> {
+        Arc::new(Self { backend, start: OnceLock::new(), end: OnceLock::new(), is_queued: false.into() })
     }
 
     /// Forgets its last time, and gives the handle that the next launch holds until it is queued.
@@ -41,14 +35,14 @@ impl Stopwatch {
     /// Times what `launch` queues. Only that can fail.
     ///
     /// # Safety
-    /// The stream is alive, and belongs to this GPU.
+    /// The stream is alive, and belongs to this device.
     #[cold]
     pub unsafe fn time(&self, stream: RawStream, launch: impl FnOnce() -> Result<()>) -> Result<()> {
         let [start, end] =
-            [&self.start, &self.end].map(|event| *event.get_or_init(|| self.cuda.create_event(true).ok()));
+            [&self.start, &self.end].map(|event| *event.get_or_init(|| self.backend.create_event(true).ok()));
         let record = |event: Option<RawEvent>| {
             // SAFETY: the caller's promise, and the stopwatch owns the events.
-            event.is_some_and(|event| unsafe { self.cuda.record(event, stream) }.is_ok())
+            event.is_some_and(|event| unsafe { self.backend.record(event, stream) }.is_ok())
         };
         let has_started = record(start);
         launch()?;
@@ -57,16 +51,15 @@ impl Stopwatch {
     }
 
     pub fn read(self: &mut Arc<Self>) -> Reading {
-        let Some(Self { cuda, start, end, is_queued }) = Arc::get_mut(self) else { return Reading::Running };
+        let Some(Self { backend, start, end, is_queued }) = Arc::get_mut(self) else {
+            return Reading::Running;
+        };
         let (true, Some(&Some(start)), Some(&Some(end))) = (*is_queued.get_mut(), start.get(), end.get())
         else {
             return Reading::Void;
         };
         // SAFETY: no launch holds the events, which are timed, and the start comes before the end.
-        let time = cuda.apart_from_captures(|| unsafe {
-            cuda.has_happened(end)?.then(|| cuda.elapsed(start, end)).transpose()
-        });
-        match time {
+        match unsafe { backend.try_elapsed(start, end) } {
             Ok(Some(time)) => Reading::Time(time),
             Ok(None) => Reading::Running,
             Err(_) => Reading::Void,
@@ -78,7 +71,7 @@ impl Drop for Stopwatch {
     fn drop(&mut self) {
         for event in [self.start.take(), self.end.take()].into_iter().flatten().flatten() {
             // SAFETY: the stopwatch owns the event.
-            unsafe { self.cuda.destroy_event(event) };
+            unsafe { self.backend.destroy_event(event) };
         }
     }
 }
