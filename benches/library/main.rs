@@ -8,8 +8,8 @@ mod support;
 mod cub;
 mod memory_bound;
 mod results;
+mod rows;
 mod scan;
-mod softmax;
 mod sort;
 
 use cub::Cub;
@@ -31,14 +31,17 @@ pub struct Bench {
 }
 
 impl Bench {
+    /// Whether the arguments ask for `name`.
+    pub fn is_chosen(&self, name: &str) -> bool {
+        let naming = self.chosen.iter().filter(|(chosen, _)| chosen == name);
+        naming.clone().for_each(|(_, is_known)| is_known.set(true));
+        naming.count() > 0 || self.chosen.is_empty()
+    }
+
     /// The lengths at which the arguments ask for `case`.
     pub fn lengths(&self, case: &str) -> Vec<usize> {
-        let is_chosen = |len: &usize| {
-            let sized = format!("{case}-{}", len.ilog2());
-            let naming = self.chosen.iter().filter(|(name, _)| name == case || *name == sized);
-            naming.clone().for_each(|(_, is_known)| is_known.set(true));
-            naming.count() > 0 || self.chosen.is_empty()
-        };
+        let is_chosen =
+            |len: &usize| self.is_chosen(case) | self.is_chosen(&format!("{case}-{}", len.ilog2()));
         LENGTHS.into_iter().filter(is_chosen).collect()
     }
 
@@ -80,7 +83,7 @@ fn main() -> Result<()> {
     memory_bound::run(&mut bench)?;
     scan::run(&mut bench)?;
     sort::run(&mut bench)?;
-    softmax::run(&mut bench)?;
+    rows::run(&bench)?;
     match bench.chosen.iter().find(|(_, is_known)| !is_known.get()) {
         Some((name, _)) => Err(format!("there is no case `{name}`").into()),
         None => Ok(()),

@@ -46,11 +46,3 @@ pub(crate) fn one_for_each(
     }
     Err(invalid(format!("{function}: `{name}` has {len} elements, but `x` has {count} {lines}")))
 }
-
-/// Fails unless the elements are floats.
-pub(crate) fn floats<T: terrane::prelude::Scalar>(function: &str) -> Result<()> {
-    if crate::number::is_float::<T>() {
-        return Ok(());
-    }
-    Err(invalid(format!("{function} takes floats, but the elements are `{}`", std::any::type_name::<T>())))
-}

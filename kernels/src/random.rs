@@ -2,7 +2,7 @@
 //!
 //! A seed names an endless sequence of each kind, and each element is computed from its index alone. So the
 //! results depend neither on the launch nor on the device, and there is no state to store. Sequences of
-//! different seeds, kinds or precisions are independent.
+//! different seeds or kinds are independent, as are those of `f32` and `f64`. Halves are the `f32`s, rounded.
 //!
 //! [`bits()`], [`uniform()`] and [`normal()`] give one element, in a kernel or on the host. The `fill_`
 //! functions write a run of the same elements.
@@ -59,6 +59,8 @@ pub fn bits(seed: u64, index: usize) -> u32 {
 }
 
 /// A number that is evenly spread over `0.0..1.0`: a multiple of 2^-24 in `f32`, and of 2^-53 in `f64`.
+///
+/// A half is the `f32` rounded down, so it too is below 1.
 #[device]
 pub fn uniform<T: Float>(seed: u64, index: usize) -> T {
     one_of(uniform_pair(seed, index / 2), index)
@@ -129,12 +131,31 @@ fn fraction<T: Float>(bits: u64) -> T {
 
 #[device]
 fn uniform_pair<T: Float>(seed: u64, pair: usize) -> [T; 2] {
-    draw::<T>(seed, UNIFORM, pair).map(|bits| fraction(bits))
+    if const { size_of::<T>() == 2 } {
+        draw::<f32>(seed, UNIFORM, pair).map(|bits| rounded_down(fraction(bits)))
+    } else {
+        draw::<T>(seed, UNIFORM, pair).map(|bits| fraction(bits))
+    }
 }
 
-/// Box and Muller's transform.
+/// Drops the bits that a half lacks. What is left of a multiple of 2^-24 is exact even as a subnormal `f16`.
+#[device]
+fn rounded_down<T: Float>(fraction: f32) -> T {
+    let last_place = (T::EPSILON.cast::<f32>() / f32::EPSILON) as u32;
+    f32::from_bits(fraction.to_bits() & last_place.wrapping_neg()).cast()
+}
+
 #[device]
 fn normal_pair<T: Float>(seed: u64, pair: usize) -> [T; 2] {
+    if const { size_of::<T>() == 2 } {
+        box_muller::<f32>(seed, pair).map(|value| value.cast())
+    } else {
+        box_muller(seed, pair)
+    }
+}
+
+#[device]
+fn box_muller<T: Float>(seed: u64, pair: usize) -> [T; 2] {
     let [near, around] = draw::<T>(seed, NORMAL, pair);
     // All the bits count near zero, which makes the tails. The half keeps the logarithm finite.
     let unit: T = const { 1.0 / (1u128 << (8 * size_of::<T>())) as f64 }.cast();

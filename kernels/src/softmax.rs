@@ -3,7 +3,7 @@
 use terrane::Result;
 use terrane::prelude::*;
 
-use crate::check::{floats, has_shape};
+use crate::check::has_shape;
 use crate::reduce::{Reduction, unchanged};
 use crate::share::{Held, Share, in_precision_of};
 use crate::team::Team;
@@ -27,20 +27,19 @@ const MOST_THREADS: usize = 1024;
 /// assert_eq!(y.to_vec()?, [0.5, 0.5, 1.0, 0.0]);
 /// # Ok::<(), terrane::Error>(())
 /// ```
-pub fn softmax<T: Scalar>(
+pub fn softmax<T: Float>(
     on: &impl AsRef<Stream>,
     (rows, cols): (usize, usize),
     x: &DeviceSlice<T>,
     y: &mut DeviceSlice<T>,
 ) -> Result<()> {
-    floats::<T>("softmax")?;
     has_shape("softmax", ("x", x.len()), &[rows, cols])?;
     has_shape("softmax", ("y", y.len()), &[rows, cols])?;
     let shape = if x.is_empty() { (0, 0) } else { (rows, cols) };
     in_precision_of!(T, launch(on.as_ref(), shape, x, y))
 }
 
-fn launch<T: Scalar, A: Float, const N: usize>(
+fn launch<T: Float, A: Float, const N: usize>(
     on: &Stream,
     (rows, cols): (usize, usize),
     x: &DeviceSlice<T>,
@@ -68,13 +67,13 @@ fn launch<T: Scalar, A: Float, const N: usize>(
 
 /// What lies past the row's end is negative infinity, which counts for nothing.
 #[device]
-fn load<T: Scalar, A: Float, const N: usize>(share: Share<N>, row: &[T]) -> Held<A, N> {
-    share.load(row, A::NEG_INFINITY.cast()).map(|group| group.map(|value| value.cast()))
+fn load<T: Float, A: Float, const N: usize>(share: Share<N>, row: &[T]) -> Held<A, N> {
+    share.load(row, T::NEG_INFINITY).map(|group| group.map(|value| value.cast()))
 }
 
 /// A team holds its row in registers, so each element is read once.
 #[kernel]
-fn softmax_held<T: Scalar, A: Float, const N: usize>(
+fn softmax_held<T: Float, A: Float, const N: usize>(
     #[comptime] share: Share<N>,
     rows: usize,
     cols: usize,
@@ -124,7 +123,7 @@ impl<T: Float> Total<T> {
 
 /// The second pass over rows that are too long to hold. Each team takes one piece of a row.
 #[kernel]
-fn softmax_from_totals<T: Scalar, A: Float, const N: usize>(
+fn softmax_from_totals<T: Float, A: Float, const N: usize>(
     #[comptime] share: Share<N>,
     cols: usize,
     totals: &[Total<A>],

@@ -23,7 +23,7 @@ pub(super) struct Inputs<'a, T: DeviceCopy> {
 
 /// A team holds its row in registers, so each element is read once.
 #[kernel]
-pub(super) fn norm_held<T: Scalar, A: Float, const N: usize>(
+pub(super) fn norm_held<T: Float, A: Float, const N: usize>(
     #[comptime] plan: Plan<N>,
     constants: Constants<A>,
     rows: usize,
@@ -56,7 +56,7 @@ pub(super) fn norm_held<T: Scalar, A: Float, const N: usize>(
 
 /// The second pass over rows that are too long to hold.
 #[kernel]
-pub(super) fn sum_pieces<T: Scalar, A: Float, const N: usize>(
+pub(super) fn sum_pieces<T: Float, A: Float, const N: usize>(
     #[comptime] plan: Plan<N>,
     constants: Constants<A>,
     cols: usize,
@@ -76,7 +76,7 @@ pub(super) fn sum_pieces<T: Scalar, A: Float, const N: usize>(
 
 /// The last pass over such rows.
 #[kernel]
-pub(super) fn norm_pieces<T: Scalar, A: Float, const N: usize>(
+pub(super) fn norm_pieces<T: Float, A: Float, const N: usize>(
     #[comptime] plan: Plan<N>,
     constants: Constants<A>,
     cols: usize,
@@ -97,7 +97,7 @@ pub(super) fn norm_pieces<T: Scalar, A: Float, const N: usize>(
 
 /// The sums over the `len` elements that the team holds.
 #[device]
-fn sum_deviations<T: Scalar, A: Float, const N: usize>(
+fn sum_deviations<T: Float, A: Float, const N: usize>(
     share: Share<N>,
     frame: Frame<A>,
     values: &Held<T, N>,
@@ -120,7 +120,7 @@ struct Affine<T, const N: usize> {
 }
 
 #[device]
-impl<T: Scalar, const N: usize> Affine<T, N> {
+impl<T: Float, const N: usize> Affine<T, N> {
     fn unused() -> Self {
         let zeros: Held<T, N> = std::array::from_fn(|_| [T::ZERO; N]);
         Affine { weights: zeros, biases: zeros }

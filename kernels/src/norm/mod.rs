@@ -6,7 +6,7 @@ mod moments;
 use terrane::Result;
 use terrane::prelude::*;
 
-use crate::check::{floats, has_shape, invalid, one_for_each};
+use crate::check::{has_shape, invalid, one_for_each};
 use crate::reduce::{Reduction, element, unchanged};
 use crate::share::{Share, in_precision_of};
 use crate::team::Team;
@@ -38,7 +38,7 @@ const FEW_ELEMENTS: usize = 1 << 20;
 /// assert_eq!(y.to_vec()?, [-1.0, 12.0, 0.0, 10.0]);
 /// # Ok::<(), terrane::Error>(())
 /// ```
-pub fn layer_norm<T: Scalar>(
+pub fn layer_norm<T: Float>(
     on: &impl AsRef<Stream>,
     shape: (usize, usize),
     x: &DeviceSlice<T>,
@@ -63,7 +63,7 @@ pub fn layer_norm<T: Scalar>(
 /// assert_eq!(y.to_vec()?, [1.0, -2.0, 0.0, 0.0]);
 /// # Ok::<(), terrane::Error>(())
 /// ```
-pub fn rms_norm<T: Scalar>(
+pub fn rms_norm<T: Float>(
     on: &impl AsRef<Stream>,
     shape: (usize, usize),
     x: &DeviceSlice<T>,
@@ -74,7 +74,7 @@ pub fn rms_norm<T: Scalar>(
     Norm { shape, x, weight, bias: None, epsilon }.run("rms_norm", on.as_ref(), y)
 }
 
-struct Norm<'a, T: Scalar> {
+struct Norm<'a, T: Float> {
     shape: (usize, usize),
     x: &'a DeviceSlice<T>,
     weight: &'a DeviceSlice<T>,
@@ -83,10 +83,9 @@ struct Norm<'a, T: Scalar> {
     epsilon: f64,
 }
 
-impl<T: Scalar> Norm<'_, T> {
+impl<T: Float> Norm<'_, T> {
     fn run(&self, function: &str, on: &Stream, y: &mut DeviceSlice<T>) -> Result<()> {
         let Self { shape: (rows, cols), x, weight, bias, epsilon } = *self;
-        floats::<T>(function)?;
         has_shape(function, ("x", x.len()), &[rows, cols])?;
         has_shape(function, ("y", y.len()), &[rows, cols])?;
         one_for_each(function, ("weight", weight.len()), cols, "columns")?;
@@ -102,7 +101,7 @@ impl<T: Scalar> Norm<'_, T> {
     }
 }
 
-fn launch<T: Scalar, A: Float, const N: usize>(
+fn launch<T: Float, A: Float, const N: usize>(
     on: &Stream,
     norm: &Norm<'_, T>,
     y: &mut DeviceSlice<T>,

@@ -66,6 +66,13 @@ fn functions_of_matrices(_: &Device) -> Result<()> {
         assert_eq!(y.to_vec()?, x.to_vec()?);
         softmax(device, shape, &x, &mut y)?;
         assert_eq!(y.to_vec()?, vec![(cols as f32).recip(); rows * cols]);
+        let ones = device.upload(&vec![1.0; cols])?;
+        layer_norm(device, shape, &x, &ones, &ones, &mut y, 0.0)?;
+        assert_eq!(y.to_vec()?, x.to_vec()?);
+        let k = cols.min(2);
+        let mut indices = device.zeros(rows * k)?;
+        top_k(device, shape, &x, k, &mut y.slice_mut(..rows * k), &mut indices)?;
+        assert_eq!(indices.to_vec()?, [0, 1][..k].repeat(rows));
         let mut sums = device.zeros(rows)?;
         reduce_rows(device, shape, &x, &mut sums, 0.0, &add)?;
         assert_eq!(sums.to_vec()?, vec![cols as f32; rows]);

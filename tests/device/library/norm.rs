@@ -36,7 +36,7 @@ fn bias(col: usize) -> f64 {
 
 impl Norm {
     /// The norm of unaligned views, which must leave their neighbours alone.
-    fn of<T: Scalar>(self, device: &Device, cols: usize, x: &[T], epsilon: f64) -> Result<Vec<f64>> {
+    fn of<T: Float>(self, device: &Device, cols: usize, x: &[T], epsilon: f64) -> Result<Vec<f64>> {
         let columns = |f: fn(usize) -> f64| (0..cols).map(|col| f(col).cast()).collect::<Vec<T>>();
         let weights = unaligned(device, &columns(weight))?;
         let biases = device.upload(&columns(bias))?;
@@ -56,7 +56,7 @@ impl Norm {
         Ok(y[1..=x.len()].iter().map(|y| y.cast()).collect())
     }
 
-    fn expected<T: Scalar>(self, row: &[T], epsilon: f64) -> Vec<f64> {
+    fn expected<T: Float>(self, row: &[T], epsilon: f64) -> Vec<f64> {
         let mean = |values: &[f64]| values.iter().sum::<f64>() / values.len() as f64;
         let mut row: Vec<f64> = row.iter().map(|x| x.cast()).collect();
         if self == Norm::Layer {
@@ -71,16 +71,10 @@ impl Norm {
         row.iter().enumerate().map(|(col, x)| x / spread * weight(col) + bias(col)).collect()
     }
 
-    /// Each result must be within `rounding` of itself, beyond the errors of the type that it is computed in.
-    fn check<T: Scalar>(
-        self,
-        device: &Device,
-        cols: usize,
-        x: &[T],
-        epsilon: f64,
-        rounding: f64,
-    ) -> Result<()> {
+    /// Each result must be rounded once, beyond the errors of the type that it is computed in.
+    fn check<T: Float>(self, device: &Device, cols: usize, x: &[T], epsilon: f64) -> Result<()> {
         let y = self.of(device, cols, x, epsilon)?;
+        let rounding = T::EPSILON.cast::<f64>() / 2.0;
         let error = if size_of::<T>() == 8 { 1e-13 } else { 1e-6 };
         for (row, (x, y)) in x.chunks(cols).zip(y.chunks(cols)).enumerate() {
             for (expected, y) in self.expected(x, epsilon).into_iter().zip(y) {
@@ -92,38 +86,29 @@ impl Norm {
         Ok(())
     }
 
-    fn check_random<T: Scalar>(
-        self,
-        device: &Device,
-        (rows, cols): (usize, usize),
-        rounding: f64,
-    ) -> Result<()> {
+    fn check_random<T: Float>(self, device: &Device, (rows, cols): (usize, usize)) -> Result<()> {
         let x: Vec<T> = (0..rows * cols).map(|i| (3.0 + random::normal::<f64>(8, i)).cast()).collect();
-        self.check(device, cols, &x, 0.01, rounding)
+        self.check(device, cols, &x, 0.01)
     }
 }
 
-/// Half of the last place of each.
-const F16_ROUNDING: f64 = 1.0 / 2048.0;
-const BF16_ROUNDING: f64 = 1.0 / 256.0;
-
 fn norms_agree_with_doubles(device: &Device) -> Result<()> {
-    Norm::Layer.check_random::<f32>(device, (67, 50), 0.0)?;
-    Norm::Layer.check_random::<bf16>(device, (9, 768), BF16_ROUNDING)?;
-    Norm::Layer.check_random::<f64>(device, (2, 16_387), 0.0)?;
-    Norm::Rms.check_random::<f32>(device, (300, 1), 0.0)?;
-    Norm::Rms.check_random::<f16>(device, (3, 1032), F16_ROUNDING)
+    Norm::Layer.check_random::<f32>(device, (67, 50))?;
+    Norm::Layer.check_random::<bf16>(device, (9, 768))?;
+    Norm::Layer.check_random::<f64>(device, (2, 16_387))?;
+    Norm::Rms.check_random::<f32>(device, (300, 1))?;
+    Norm::Rms.check_random::<f16>(device, (3, 1032))
 }
 
 /// Each shape compiles a kernel, which takes too long for all of them on the CPU.
 fn norms_take_any_length_and_type(device: &Device) -> Result<()> {
     for norm in [Norm::Layer, Norm::Rms] {
         for shape in [(67, 3), (1400, 768), (3, 4099), (2, 32_768), (2, 40_004)] {
-            norm.check_random::<f32>(device, shape, 0.0)?;
-            norm.check_random::<bf16>(device, shape, BF16_ROUNDING)?;
+            norm.check_random::<f32>(device, shape)?;
+            norm.check_random::<bf16>(device, shape)?;
         }
-        norm.check_random::<f64>(device, (9, 511), 0.0)?;
-        norm.check_random::<f16>(device, (9, 511), F16_ROUNDING)?;
+        norm.check_random::<f64>(device, (9, 511))?;
+        norm.check_random::<f16>(device, (9, 511))?;
     }
     Ok(())
 }
@@ -138,9 +123,9 @@ fn no_finite_row_overflows_or_cancels(device: &Device) -> Result<()> {
     ];
     let x: Vec<f32> = rows.iter().flat_map(|row| (0..50).map(move |i| row(random::uniform(1, i)))).collect();
     for epsilon in [0.0, 1e-60, 1e-5] {
-        Norm::Layer.check(device, 50, &x, epsilon, 0.0)?;
+        Norm::Layer.check(device, 50, &x, epsilon)?;
     }
-    Norm::Rms.check(device, 1, &[f32::MAX, -1e20, 1e-30], 0.0, 0.0)?;
+    Norm::Rms.check(device, 1, &[f32::MAX, -1e20, 1e-30], 0.0)?;
 
     let equal = [0.0, 0.1, 1e10, f32::MIN].map(|value| [value; 50]);
     let y = Norm::Layer.of(device, 50, equal.as_flattened(), 0.0)?;

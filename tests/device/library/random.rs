@@ -2,6 +2,7 @@
 
 use super::support::assert_refused;
 use crate::harness::Test;
+use half::{bf16, f16};
 use terrane::Result;
 use terrane::prelude::*;
 use terrane_kernels::random;
@@ -12,6 +13,7 @@ pub fn tests() -> Vec<Test> {
         fills_give_the_elements_of_their_indices,
         sequences_keep_their_bits,
         distributions_have_their_shape,
+        halves_are_the_singles_rounded,
     ]
 }
 
@@ -110,4 +112,26 @@ fn distributions_have_their_shape(_: &Device) -> Result<()> {
         earlier.push(even);
     }
     Ok(())
+}
+
+fn halves_are_the_singles_rounded(device: &Device) -> Result<()> {
+    fn check<T: Float>(device: &Device) -> Result<()> {
+        const LEN: usize = 30_001;
+        let (mut halves, mut singles) = (device.zeros::<T>(LEN)?, device.zeros::<f32>(LEN)?);
+        random::fill_uniform(device, &mut halves, 4, 3)?;
+        let uniform = halves.to_vec()?;
+        for (i, &half) in uniform.iter().enumerate() {
+            let single = random::uniform::<f32>(4, 3 + i);
+            assert!(half.cast::<f32>() <= single && single < half.next_up().cast(), "{half} for {single}");
+            assert_eq!(half, random::uniform(4, 3 + i));
+        }
+        assert!(uniform.contains(&T::ONE.next_down()));
+
+        random::fill_normal(device, &mut halves, 4, 3)?;
+        random::fill_normal(device, &mut singles, 4, 3)?;
+        assert!(halves.to_vec()?.into_iter().eq(singles.to_vec()?.into_iter().map(f32::cast)));
+        Ok(())
+    }
+    check::<f16>(device)?;
+    check::<bf16>(device)
 }

@@ -2,6 +2,7 @@
 
 use super::support::{HUGE, assert_refused, one_huge_test_at_a_time, unaligned};
 use crate::harness::Test;
+use half::{bf16, f16};
 use terrane::Result;
 use terrane::prelude::*;
 use terrane_kernels::{random, softmax};
@@ -9,6 +10,7 @@ use terrane_kernels::{random, softmax};
 pub fn tests() -> Vec<Test> {
     tests![
         rows_of_any_length_agree_with_doubles,
+        halves_are_rounded_once,
         infinities_and_nans_stay_in_their_rows,
         mismatched_shapes_are_refused,
         #[gpu]
@@ -44,6 +46,24 @@ fn rows_of_any_length_agree_with_doubles(device: &Device) -> Result<()> {
         check::<f32>(device, shape, 2e-6)?;
     }
     [(9, 511), (2, 16_388)].into_iter().try_for_each(|shape| check::<f64>(device, shape, 1e-14))
+}
+
+fn halves_are_rounded_once(device: &Device) -> Result<()> {
+    fn check<T: Float>(device: &Device, (rows, cols): (usize, usize)) -> Result<()> {
+        let x: Vec<T> = (0..rows * cols).map(|i| (40.0 + random::normal::<f64>(5, i)).cast()).collect();
+        let y = of(device, (rows, cols), &x)?;
+        let within = T::EPSILON.cast::<f64>() / 2.0 + 2e-6;
+        for (x, y) in x.chunks(cols).zip(y.chunks(cols)) {
+            let sum: f64 = x.iter().map(|x| x.cast::<f64>().exp()).sum();
+            let is_close =
+                |(x, y): (&T, &T)| (y.cast::<f64>() * sum / x.cast::<f64>().exp() - 1.0).abs() < within;
+            assert!(x.iter().zip(y).all(is_close), "{rows} x {cols}");
+        }
+        Ok(())
+    }
+    check::<f16>(device, (67, 51))?;
+    check::<bf16>(device, (3, 1096))?;
+    check::<bf16>(device, (2, 32_771))
 }
 
 fn infinities_and_nans_stay_in_their_rows(device: &Device) -> Result<()> {
