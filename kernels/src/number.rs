@@ -16,3 +16,8 @@ pub(crate) fn is_half<T: Scalar>() -> bool {
 pub(crate) fn is_nan<T: Scalar>(value: T) -> bool {
     value != value
 }
+
+#[device]
+pub(crate) fn nan_or<T: Scalar>(integer: T) -> T {
+    if is_float::<T>() { f32::NAN.cast() } else { integer }
+}

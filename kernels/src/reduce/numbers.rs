@@ -6,7 +6,7 @@ use terrane::prelude::*;
 use super::fetched;
 use super::rows::{Reduction, element, unchanged};
 use crate::check::{has_shape, one_element, one_for_each, same_length};
-use crate::number::{is_float, is_half, is_nan};
+use crate::number::{is_float, is_half, is_nan, nan_or};
 
 /// The sum of the elements. It waits for the result.
 ///
@@ -187,10 +187,6 @@ fn choose<T: Scalar>(
 ) -> Result<()> {
     let reduction = Reduction { identity, combine, is_commutative: true, finish: &unchanged() };
     reduction.of_rows(on, x.len(), (x, x), &element(), result)
-}
-
-fn nan_or<T: Scalar>(integer: T) -> T {
-    if is_float::<T>() { f32::NAN.cast() } else { integer }
 }
 
 // Integers wrap, or whether they overflow would depend on the grouping. The compiler narrows them again.

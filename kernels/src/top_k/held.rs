@@ -9,8 +9,9 @@ use std::array;
 use terrane::Result;
 use terrane::prelude::*;
 
-use super::key::{Entry, LONGEST_PIECE, key_of};
+use super::key::{Entry, key_of};
 use super::order::in_order;
+use crate::number::nan_or;
 use crate::team::Team;
 
 /// The elements that a thread can hold.
@@ -21,7 +22,9 @@ const THREADS_PER_RESULT: usize = 4;
 
 /// The threads for a piece of a long row, unless `k` asks for more.
 const USUAL_THREADS: usize = 256;
-const MOST_THREADS: usize = LONGEST_PIECE as usize / MOST_SHARE;
+const MOST_THREADS: usize = 1024;
+
+const LONGEST_PIECE: i32 = (MOST_THREADS * MOST_SHARE) as i32;
 
 const MOST_SHARED_BYTES: usize = 32 << 10;
 
@@ -101,17 +104,18 @@ fn top_of_pieces<T: Scalar, K: Scalar>(
     let start = row * cut.cols + col;
     let piece = &x[start..][..cut.len + usize::from(part < cut.longer)];
 
-    let position = |i: usize| i * team.threads + team.member();
-    let is_held = |i: usize| i < share && position(i) < piece.len();
-    let elements: [T; MOST_SHARE] = array::from_fn(|i| if is_held(i) { piece[position(i)] } else { T::ZERO });
-    let entries: [Entry<K>; MOST_SHARE] = array::from_fn(|i| match is_held(i) {
-        true => Entry::new(key_of(elements[i]), position(i)),
-        false => Entry::padding(),
+    // What lies past the end has the least key, and no lead.
+    let own = &piece[team.member().min(piece.len())..];
+    let first_lead = piece.len() as i32 - team.member() as i32;
+    let entries: [Entry<K>; MOST_SHARE] = array::from_fn(|i| {
+        let offset = i * team.threads;
+        let element = if i < share && offset < own.len() { own[offset] } else { nan_or(T::MIN) };
+        Entry { key: key_of(element), lead: first_lead - offset as i32 }
     });
 
     let count = gather_candidates(plan, &entries, piece.len(), cut.k, candidates);
     in_order(team, candidates, count, cut.k, |rank, entry| {
-        let at = entry.position();
+        let at = piece.len() - entry.lead as usize;
         values[team.index() * cut.k + rank] = piece[at];
         indices[team.index() * cut.k + rank] =
             if origins.is_empty() { col + at } else { origins[start + at] };

@@ -28,26 +28,15 @@ pub(super) fn key_of<T: Scalar, K: Scalar>(value: T) -> K {
 #[repr(C, align(8))]
 pub(super) struct Entry<K> {
     pub key: K,
-    /// How far it lies before [`LONGEST_PIECE`].
-    pub lead: u32,
+    /// How far it lies before the piece's end, which is 1 for the last.
+    pub lead: i32,
 }
-
-/// A power of two.
-pub(super) const LONGEST_PIECE: u32 = 1 << 14;
 
 #[device]
 impl<K: Scalar> Entry<K> {
-    pub fn new(key: K, position: usize) -> Self {
-        Entry { key, lead: LONGEST_PIECE - position as u32 }
-    }
-
     /// What every element beats.
     pub fn padding() -> Self {
         Entry { key: K::ZERO, lead: 0 }
-    }
-
-    pub fn position(self) -> usize {
-        (LONGEST_PIECE - self.lead) as usize
     }
 
     pub fn beats(self, other: Self) -> bool {
