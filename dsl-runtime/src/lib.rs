@@ -214,6 +214,21 @@ pub mod tensor {
     pub use crate::launch::TensorMapArgs;
 }
 
+/// Kernels that are written a block at a time, on tiles of matrices. They are safe, and run on every device.
+///
+/// | To | Use |
+/// |---|---|
+/// | Pass strided matrices to a kernel | [`Layout`](tile::Layout), [`Tiles`](tile::Tiles), [`TilesMut`](tile::TilesMut) |
+/// | Load ahead in a loop | [`Pipeline`](tile::Pipeline) |
+/// | Multiply, map and reduce | [`Tile`](tile::Tile), [`PerRow`](tile::PerRow), [`PerColumn`](tile::PerColumn) |
+pub mod tile {
+    pub use crate::lang::tile::{
+        Element, Factor, LeftOperand, PerColumn, PerRow, Pipeline, RightOperand, SharedTile, SharedView,
+        Tf32, Tile, Tiles, TilesMut, Window, WindowMut, Windows, uniform,
+    };
+    pub use crate::launch::{Layout, TilesArgs};
+}
+
 /// What most programs need.
 pub mod prelude {
     pub use crate::memory::{DeviceAllocator, GrowingAllocator, ManagedAllocator, PinnedAllocator};

@@ -28,6 +28,7 @@ mod staging;
 mod std_integers;
 mod std_iterators;
 mod std_values;
+mod tiles;
 
 fn main() -> std::process::ExitCode {
     let topics = [
@@ -46,6 +47,7 @@ fn main() -> std::process::ExitCode {
         std_integers::tests(),
         std_iterators::tests(),
         std_values::tests(),
+        tiles::tests(),
     ];
     harness::main(topics.into_iter().flatten().collect())
 }

@@ -29,7 +29,10 @@ pub fn plain_calls(ptx: &Ptx, span: Span) -> TokenStream {
         let mut argument = None;
         if *mode != Mode::Out {
             let variable = names::hidden_at(&format!("operand{index}"), span);
-            evaluations.push(quote!(let #variable = #expr;));
+            evaluations.push(match mode {
+                Mode::Elements => quote!(let #variable = &mut *#expr;),
+                _ => quote!(let #variable = #expr;),
+            });
             argument = Some(variable);
         }
         let function = Ident::new(function_for(*mode), span);
@@ -70,6 +73,7 @@ fn function_for(mode: Mode) -> &'static str {
         Mode::InOut => "input_output",
         Mode::Const => "constant",
         Mode::Shared => "shared",
+        Mode::Elements => "elements",
         Mode::Global => "global",
     }
 }

@@ -31,6 +31,7 @@ pub enum Mode {
     Const,
     Shared,
     Global,
+    Elements,
 }
 
 #[derive(Default)]
@@ -80,8 +81,8 @@ fn parse_argument(input: ParseStream, operands: &mut Vec<Operand>, options: &mut
     let mode = Mode::named(&keyword);
     let is_known = mode.is_some() || keyword == "options";
     if !is_known || !input.peek(syn::token::Paren) {
-        let message = "expected `in(..)`, `out(..)`, `inout(..)`, `const(..)`, `shared(..)`, `global(..)`, \
-                       `options(..)` or `else { .. }`";
+        let message = "expected `in(..)`, `out(..)`, `inout(..)`, `elements(..)`, `const(..)`, `shared(..)`, \
+                       `global(..)`, `options(..)` or `else { .. }`";
         return Err(syn::Error::new(keyword.span(), message));
     }
     let content;
@@ -114,6 +115,7 @@ impl Mode {
             "inout" => Some(Self::InOut),
             "const" => Some(Self::Const),
             "shared" => Some(Self::Shared),
+            "elements" => Some(Self::Elements),
             "global" => Some(Self::Global),
             _ => None,
         }

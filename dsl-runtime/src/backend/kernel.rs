@@ -32,6 +32,8 @@ pub(crate) struct Kernel {
     pub number: Numbered,
     pub sites: Arc<Sites>,
     pub shared_bytes: usize,
+    /// See [`Metadata::tile_bytes`].
+    pub tile_bytes: u32,
     pub parameter_bytes: usize,
     /// Whether it needs a print buffer.
     pub prints: bool,
@@ -51,6 +53,7 @@ impl Kernel {
             prints: metadata.calls_printf || metadata.sites.iter().any(Site::is_print),
             sites: Arc::new(Sites { kernel: name.to_owned(), list: metadata.sites }),
             shared_bytes: metadata.shared_bytes as usize,
+            tile_bytes: metadata.tile_bytes as u32,
             parameter_bytes: metadata.parameter_bytes as usize,
             variables: metadata.variables,
             is_cooperative: metadata.is_cooperative,
@@ -61,16 +64,24 @@ impl Kernel {
         }
     }
 
-    /// The static shared memory of the kernel as it was written, beside which a launch's dynamic memory must fit.
+    /// The static shared memory of the kernel as it was written, and that of its tiles. A launch's dynamic memory must
+    /// fit beside them.
     #[inline]
     pub fn written_shared_bytes(&self) -> usize {
-        self.explanation.written_shared_bytes.map_or(self.shared_bytes, |bytes| bytes as usize)
+        let written = self.explanation.written_shared_bytes.map_or(self.shared_bytes, |bytes| bytes as usize);
+        written + self.tile_bytes as usize
+    }
+
+    /// The dynamic shared memory that this code needs, if the program asks for so much.
+    #[inline]
+    pub fn dynamic_shared_bytes(&self, asked: u32) -> u32 {
+        if self.explanation.written_shared_bytes.is_some() { 0 } else { asked + self.tile_bytes }
     }
 
     pub fn resources(&self, shape: Shape) -> Result<Resources> {
-        let needs_dynamic = self.explanation.written_shared_bytes.is_none();
-        let shape = if needs_dynamic { shape } else { Shape { dynamic_shared_bytes: 0, ..shape } };
-        self.code.resources(shape, self.shared_bytes)
+        let dynamic_shared_bytes = self.dynamic_shared_bytes(shape.dynamic_shared_bytes);
+        self.code
+            .resources(Shape { dynamic_shared_bytes, ..shape }, self.shared_bytes + self.tile_bytes as usize)
     }
 
     /// Absent on the CPU.

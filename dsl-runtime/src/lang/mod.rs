@@ -40,6 +40,8 @@ mod slice;
 #[warn(missing_docs)]
 pub mod tensor;
 mod thread;
+#[warn(missing_docs)]
+pub mod tile;
 mod uninit;
 mod views;
 #[warn(missing_docs)]

@@ -34,8 +34,33 @@ pub trait Cast: DeviceType + Sized {
     }
 }
 
+/// What tiles need to know of a number.
+pub trait Packed {
+    /// A type of half its size, or of one byte.
+    type __Halved: DeviceCopy;
+    /// Its name in the instructions of tensor cores.
+    const __PTX: &'static str;
+}
+
+macro_rules! packed {
+    ($($halved:ty: $($t:ty = $ptx:literal),*;)*) => {$($(
+        impl Packed for $t {
+            type __Halved = $halved;
+            const __PTX: &'static str = $ptx;
+        }
+    )*)*};
+}
+packed! {
+    u8: u8 = "u8", i8 = "s8", u16 = "u16", i16 = "s16";
+    u16: u32 = "u32", i32 = "s32", f32 = "f32";
+    u32: u64 = "u64", i64 = "s64", usize = "u64", isize = "s64", f64 = "f64";
+    u64: u128 = "b128", i128 = "b128";
+}
+#[cfg(feature = "half-2")]
+packed!(u8: ::half::f16 = "f16", ::half::bf16 = "bf16";);
+
 /// Seals [`Scalar`], and lets the host cast between any two.
-pub trait Number: DeviceCopy + Cast {
+pub trait Number: DeviceCopy + Cast + Packed {
     fn __from_unsigned(value: u128) -> Self;
     fn __from_signed(value: i128) -> Self;
     fn __from_float(value: f64) -> Self;

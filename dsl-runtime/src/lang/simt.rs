@@ -110,6 +110,7 @@ pub mod ptx {
         InOut: [fn input_output<'a, T: Copy>(_value: T) -> &'a T];
         Const: [fn constant<T>(_value: T)];
         Shared: [fn shared<T: Pointer>(_address: T)];
+        Elements: [fn elements<T>(_slice: &mut [T])];
         Global: [fn global<T: Pointer>(_address: T)];
     }
 

@@ -88,6 +88,11 @@ impl<'a> Arguments<'a> {
         self.bytes[start..start + size_of::<u32>()].copy_from_slice(&bytes.to_le_bytes());
     }
 
+    /// Keeps the launch from code that takes all its memory to be aligned.
+    pub(super) fn note_misalignment(&mut self) {
+        self.addresses |= 1;
+    }
+
     /// Adds a slice that the kernel reads.
     #[inline]
     pub fn slice<T: DeviceCopy>(&mut self, slice: &'a DeviceSlice<T>) {

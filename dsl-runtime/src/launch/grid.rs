@@ -178,7 +178,11 @@ impl Grid {
     #[inline(always)]
     pub(super) fn require_shared(&self, declared: usize, available: usize) -> Result<()> {
         let (dynamic, most) = (self.shared_bytes, crate::backend::most_dynamic_shared(declared, available));
-        if dynamic <= most {
+        if declared > available {
+            return Err(Error::invalid(format!(
+                "its code takes {declared} bytes of shared memory, but a block on this device has {available}"
+            )));
+        } else if dynamic <= most {
             return Ok(());
         }
         Err(Error::invalid(format!(

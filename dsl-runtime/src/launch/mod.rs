@@ -10,6 +10,7 @@ mod resources;
 mod spliced;
 mod staged;
 mod tensor_map;
+mod tiles;
 mod tuning;
 mod variables;
 
@@ -24,6 +25,7 @@ pub use resources::resources;
 pub use spliced::quote_snapshot;
 pub use staged::{quote_of, quote_parameter_bytes};
 pub use tensor_map::TensorMapArgs;
+pub use tiles::{Layout, TilesArgs};
 pub use variables::{Constant, Global};
 
 use crate::backend::{Kernel, Shape, Stopwatch};
@@ -147,9 +149,7 @@ fn submit(
             arguments.value(&shape.blocks);
             shape.blocks = merge.grid(shape.blocks);
         }
-        if kernel.explanation.written_shared_bytes.is_some() {
-            shape.dynamic_shared_bytes = 0;
-        }
+        shape.dynamic_shared_bytes = kernel.dynamic_shared_bytes(shape.dynamic_shared_bytes);
         if arguments.bytes.len() != kernel.parameter_bytes {
             let (name, wanted, given) = (&kernel.sites.kernel, kernel.parameter_bytes, arguments.bytes.len());
             return Err(Error::new(

@@ -21,7 +21,7 @@ pub fn resources(stream: &Stream, grid: Grid, body: Body, shaping: Vec<(usize, Q
     let key = SourceKey { body: body.id, shaping: arguments.shaping };
     let variant = Variant { adapts: false, ..variant(shape, &arguments) };
     let kernel = kernels::for_usual_launch(context, key, variant, || Source::written(body, shaping.clone()))?;
-    grid.require_shared(kernel.shared_bytes, context.backend.properties().shared_bytes_per_block)?;
+    grid.require_shared(kernel.written_shared_bytes(), context.backend.properties().shared_bytes_per_block)?;
     kernel.resources(shape)
 }
 

@@ -62,9 +62,9 @@ fn describe<T: Scalar>(slice: &DeviceSlice<T>, rows: usize, cols: usize, stride:
     }
     let tiling = Tiling {
         address,
-        element_bytes,
+        rounds_to_tf32: false,
         size: [cols as u64, rows as u64],
-        stride_bytes: (stride * element_bytes) as u64,
+        stride_bytes: [element_bytes as u64, (stride * element_bytes) as u64],
         tile: [Tile::<T>::COLS as u32, Tile::<T>::ROWS as u32],
     };
     let device = slice.device();

@@ -45,7 +45,7 @@ pub use primitive::*;
 pub use probe::{Leak, Never, Open, Slot, any, gate, never, repeat, signature, slot};
 pub use quote::Quote;
 pub(crate) use quote::{Form, Input, QuoteId};
-pub use simt::{PtxStep, Simt};
+pub use simt::{PtxStep, Simt, TileStep};
 pub use variant::VariantProbe;
 
 /// A place in a source file. Lines and columns count from 1.

@@ -48,6 +48,8 @@ pub enum Primitive {
     Survive,
     /// For GPUs. Whether a fault has ended a thread of the launch. A loop that asks gets no poll.
     HasFaulted,
+    /// The passes replace all of these.
+    Tile(TileOp),
     // Floats, correctly rounded, with subnormals.
     Sqrt,
     Fma,
@@ -84,4 +86,19 @@ pub enum Primitive {
     /// The amount is taken modulo the width.
     RotateLeft,
     RotateRight,
+}
+
+/// What the code of tiles tells or asks the passes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum TileOp {
+    /// The whole block must be here, and agree on the operands. No result.
+    Together,
+    /// The same with no operands, and then a barrier that the program cannot count on.
+    Barrier,
+    /// Gives its 64-bit operand, on which the whole block agrees.
+    Uniform,
+    /// Takes the index of a ring, and gives the number of its slots. Both have 64 bits.
+    Slots,
+    /// Whether all the launch's slices and strides are known to be multiples of 16 bytes.
+    IsLaunchAligned,
 }

@@ -27,6 +27,22 @@ pub enum Simt {
     /// The GPU's compute capability times ten, or zero.
     TargetSm,
     Ptx(PtxStep),
+    Tile(TileStep),
+}
+
+/// How tiles get their shared memory.
+#[derive(Clone, Copy, Debug)]
+pub enum TileStep {
+    /// Takes the size of a slot and the most slots, and gives the address and the number of new ones.
+    Ring,
+    /// The same, but each call gives the same memory.
+    Outbox,
+    /// Takes a number of stages, and gives the address of new barriers for them.
+    Barriers,
+    /// Gives the address of a new `usize` of each thread's own, which is zero when the kernel starts.
+    Counter,
+    /// Whether a loop encloses the call, so that its memory may be in use from an earlier round.
+    IsInLoop,
 }
 
 /// The calls that `ptx!` becomes. After `Usable` comes one call for each operand, and then `Run`.
@@ -41,6 +57,7 @@ pub enum PtxStep {
     Const,
     Shared,
     Global,
+    Elements,
     /// Takes the template, with `$n;` for operand `n` and `$$` for a dollar, and three flags: whether it
     /// is pure, whether it may touch memory, and whether it needs all the lanes of its warp.
     Run,

@@ -17,7 +17,7 @@ pub(crate) use function::ptx_hash;
 pub(crate) use tensor_map::Tiling;
 
 use super::{Backend, Kernel, Op, Properties, RawEvent, RawGraph, RawStream, Space, StoredOp, out_of_memory};
-use crate::compiler::{Request, Source, Target};
+use crate::compiler::{Request, Source, Target, shared_bytes_per_block, test_modes};
 use crate::error::{Error, ErrorKind, Result};
 use context::CudaContext;
 use cudarc::driver::sys::{self, CUstream};
@@ -67,7 +67,14 @@ impl RawStream {
 
 impl Cuda {
     pub fn open(ordinal: usize) -> Result<Self> {
-        let properties = properties(ordinal)?;
+        let mut properties = properties(ordinal)?;
+        if let Some(older) = test_modes()?.capability
+            && Some((older / 10, older % 10)) < properties.capability
+        {
+            properties.capability = Some((older / 10, older % 10));
+            properties.shared_bytes_per_block =
+                properties.shared_bytes_per_block.min(shared_bytes_per_block(older) as usize);
+        }
         let (major, minor) = properties.capability.unwrap_or_default();
         let version = properties.driver_version.map_or(0, |(major, minor)| major * 1000 + minor * 10);
         let target = Target::for_device(major, minor, version)

@@ -13,23 +13,25 @@ const FILL_WITH_ZEROS: u32 = 0;
 const LARGE_TENSOR: u64 = 1 << 21;
 const LARGE_TENSOR_BYTES: u64 = 128 << 10;
 
-/// A matrix, and the tiles in which it is copied. Sizes are in elements, with the columns first.
-pub(crate) struct Tiling {
+/// A tensor, and the tiles in which it is copied. Sizes are in elements, with the columns first.
+pub(crate) struct Tiling<const RANK: usize> {
     pub address: u64,
-    pub element_bytes: usize,
-    pub size: [u64; 2],
-    pub stride_bytes: u64,
-    pub tile: [u32; 2],
+    pub rounds_to_tf32: bool,
+    pub size: [u64; RANK],
+    /// The first is the size of an element.
+    pub stride_bytes: [u64; RANK],
+    pub tile: [u32; RANK],
 }
 
-impl Tiling {
+impl<const RANK: usize> Tiling<RANK> {
     /// The `CUtensorMap`. The matrix's context must be current.
     pub fn encode(&self, device: &Properties) -> Result<[u64; 16]> {
         #[repr(align(64))]
         struct Aligned([u64; 16]);
 
-        // The unsigned types of `CUtensorMapDataType`.
-        let kind = match self.element_bytes {
+        // TF32 and the unsigned types of `CUtensorMapDataType`.
+        let kind = match self.stride_bytes[0] {
+            _ if self.rounds_to_tf32 => 11,
             1 => 0,
             2 => 1,
             4 => 2,
@@ -37,18 +39,18 @@ impl Tiling {
         };
         let driver = Driver::get()?;
         let mut map = Aligned([0; 16]);
-        let steps = [1; 2];
-        // SAFETY: the arrays have the lengths that a rank of two needs. The address is only recorded.
+        let steps = [1; RANK];
+        // SAFETY: the arrays have the lengths that the rank needs. The address is only recorded.
         unsafe {
             call!(
                 driver,
                 cuTensorMapEncodeTiled(
                     (&raw mut map).cast(),
                     kind,
-                    2,
+                    RANK as u32,
                     self.address,
                     self.size.as_ptr(),
-                    &self.stride_bytes,
+                    self.stride_bytes[1..].as_ptr(),
                     self.tile.as_ptr(),
                     steps.as_ptr(),
                     NO_INTERLEAVE,
@@ -66,8 +68,9 @@ impl Tiling {
 
     /// Drivers up to CUDA 13.1 can mark a small tensor as large, and Blackwell then reads past its end.
     fn is_wrongly_marked_large(&self, device: &Properties) -> bool {
-        let [cols, rows] = self.size;
-        let span = (rows - 1) * self.stride_bytes + cols * self.element_bytes as u64;
+        let to_last: u64 =
+            self.size.iter().zip(self.stride_bytes).map(|(len, stride)| (len - 1) * stride).sum();
+        let span = to_last + self.stride_bytes[0];
         span < LARGE_TENSOR_BYTES
             && device.capability >= Some((10, 0))
             && device.driver_version <= Some((13, 1))

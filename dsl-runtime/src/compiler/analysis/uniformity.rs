@@ -7,7 +7,7 @@
 use super::Addresses;
 use super::lane_bits::{Groups, LaneBits, WARP, group_width};
 use crate::compiler::ir::{Block, Effects, Function, Op, Role, Value, Var};
-use crate::tree::{Primitive, Warp};
+use crate::tree::{Primitive, TileOp, Warp};
 
 /// After this many walks nothing is assumed of any variable or loop.
 const MOST_WALKS: usize = 16;
@@ -189,6 +189,9 @@ impl DivergenceSolver<'_> {
             if self.uniformity.is_converged(value) && self.is_broadcast(op, groups) {
                 return LaneBits::UNIFORM;
             }
+        }
+        if matches!(op, Op::Primitive(Primitive::Tile(TileOp::Uniform), _)) {
+            return LaneBits::UNIFORM;
         }
         let varies_itself = match *op {
             Op::Get(var) => self.uniformity.var_varies(var),

@@ -90,6 +90,12 @@ impl Code {
         self.bundled.header.shared_bytes as usize
     }
 
+    /// The dynamic shared memory that its [tiles](crate::tile) take. A launch from another language gives each block
+    /// this much, besides any that the kernel takes itself.
+    pub fn tile_bytes(&self) -> usize {
+        self.bundled.tile_bytes() as usize
+    }
+
     /// Whether it must be launched cooperatively, as it waits for the whole grid.
     pub fn is_cooperative(&self) -> bool {
         self.bundled.header.is_cooperative

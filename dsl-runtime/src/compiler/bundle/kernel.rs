@@ -18,6 +18,9 @@ use crate::compiler::passes::{Explanation, Guard, Obstacle};
 use crate::compiler::patch;
 use crate::error::{Error, ErrorKind, Result};
 
+/// Starts the last line of the PTX of a kernel with tiles.
+const TILE_BYTES: &str = "// Bytes of dynamic shared memory for tiles: ";
+
 #[derive(Clone)]
 pub(super) struct BundledKernel {
     pub header: KernelHeader,
@@ -102,7 +105,10 @@ impl BundledKernel {
             is_specific: target.ends_with('a'),
             ptx_version: digits(directive(&code.ptx, ".version ")),
             entry: code.entry,
-            ptx: code.ptx,
+            ptx: match metadata.tile_bytes {
+                0 => code.ptx,
+                bytes => format!("{}{TILE_BYTES}{bytes}\n", code.ptx),
+            },
             shared_bytes: metadata.shared_bytes,
             parameter_bytes: metadata.parameter_bytes,
             calls_printf: metadata.calls_printf,
@@ -123,6 +129,11 @@ impl BundledKernel {
             0 => format!("sm_{}", self.header.capability),
             _ => format!("sm_{} with {}", self.header.capability, self.assumptions),
         }
+    }
+
+    pub fn tile_bytes(&self) -> u64 {
+        let last_line = self.header.ptx.lines().next_back().unwrap_or_default();
+        digits(directive(last_line, TILE_BYTES)).into()
     }
 
     pub fn runs_on(&self, target: Target) -> bool {
@@ -158,6 +169,7 @@ impl BundledKernel {
         let metadata = Metadata {
             sites,
             shared_bytes: header.shared_bytes,
+            tile_bytes: self.tile_bytes(),
             parameter_bytes: header.parameter_bytes,
             calls_printf: header.calls_printf,
             is_cooperative: header.is_cooperative,

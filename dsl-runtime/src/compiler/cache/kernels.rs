@@ -34,6 +34,7 @@ struct StoredMetadata {
     constants: Vec<(u128, u128)>,
     sites: Vec<StoredSite>,
     shared_bytes: u64,
+    tile_bytes: u64,
     parameter_bytes: u64,
     calls_printf: bool,
     is_cooperative: bool,
@@ -80,6 +81,7 @@ impl<'a> KernelCache<'a> {
         let metadata = Metadata {
             sites: sites.collect::<Option<_>>()?,
             shared_bytes: stored.shared_bytes,
+            tile_bytes: stored.tile_bytes,
             parameter_bytes: stored.parameter_bytes,
             calls_printf: stored.calls_printf,
             is_cooperative: stored.is_cooperative,
@@ -108,6 +110,7 @@ impl<'a> KernelCache<'a> {
             constants: constants.collect::<Option<_>>()?,
             sites: sites.collect::<Option<_>>()?,
             shared_bytes: metadata.shared_bytes,
+            tile_bytes: metadata.tile_bytes,
             parameter_bytes: metadata.parameter_bytes,
             calls_printf: metadata.calls_printf,
             is_cooperative: metadata.is_cooperative,

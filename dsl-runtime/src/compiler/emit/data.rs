@@ -33,7 +33,7 @@ impl Emitter<'_> {
         self.offset_address(start, offset)
     }
 
-    fn offset_address(&mut self, address: String, bytes: u64) -> String {
+    pub(super) fn offset_address(&mut self, address: String, bytes: u64) -> String {
         if bytes == 0 {
             address
         } else {
@@ -45,6 +45,10 @@ impl Emitter<'_> {
         let extent = self.function.globals.shared[shared.index()].for_wide_access();
         if self.machine == Machine::Cpu {
             return self.shared_memory(shared, extent);
+        }
+        if let Some(offset) = self.module.tile_offset(shared) {
+            let start = self.dynamic_shared();
+            return self.offset_address(start, offset);
         }
         let name = format!("@terrane.shared{}", shared.0);
         let Extent { bytes, align } = extent;

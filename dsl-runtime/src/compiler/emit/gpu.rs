@@ -35,9 +35,11 @@ impl Emitter<'_> {
         let name = entry_name(&self.module.name);
         let lines = self.start_lines(&name);
         self.grid_step("start");
+        self.start_tiles();
         self.block(self.function.body, "br label %done")?;
         self.cold_paths();
         self.label("done");
+        self.body += &self.end_tiles();
         self.grid_step("end");
         self.push("ret void");
         let parameters = self.gpu_parameters();

@@ -40,6 +40,7 @@ mod rows;
 mod simt;
 mod suspend;
 mod thread_loops;
+mod tiles;
 mod values;
 mod warp_tiles;
 

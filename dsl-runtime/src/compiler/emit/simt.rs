@@ -4,12 +4,12 @@
 
 use super::{Emitter, Machine, llvm_type};
 use crate::compiler::abi::{BlockContext, Reports};
-use crate::compiler::ir::{Op, Root, Space, Type, Value};
+use crate::compiler::ir::{Op, Root, Space, TILE_ALIGN, Type, Value};
 use crate::error::Result;
 use crate::tree::{Primitive, Shuffle, Warp};
 use std::mem::offset_of;
 
-const DYNAMIC_SHARED: &str = "@terrane_dynamic_shared";
+pub(super) const DYNAMIC_SHARED: &str = "@terrane_dynamic_shared";
 
 impl Emitter<'_> {
     /// Gives no name if the primitive has no result.
@@ -31,11 +31,17 @@ impl Emitter<'_> {
             // Its barriers and warp operations are suspensions.
             (_, Machine::Cpu) => return self.unsupported(value),
             (Primitive::Barrier, Machine::Gpu { aligned_barriers, .. }) => self.barrier(aligned_barriers),
-            (Primitive::DynamicShared(_), _) => self.dynamic_shared(),
+            (Primitive::DynamicShared(_), _) => {
+                let start = self.dynamic_shared();
+                self.offset_address(start, self.module.tile_bytes())
+            }
             (Primitive::DynamicSharedBytes, _) => {
                 let read =
                     r#"asm "mov.u32 $0, %dynamic_smem_size;", "=r"() nounwind willreturn memory(none)"#;
-                let bytes = assign!(self, "call i32 {read}");
+                let mut bytes = assign!(self, "call i32 {read}");
+                if let tile_bytes @ 1.. = self.module.tile_bytes() {
+                    bytes = assign!(self, "sub i32 {bytes}, {tile_bytes}");
+                }
                 assign!(self, "zext nneg i32 {bytes} to i64")
             }
             (Primitive::Warp(op), _) => self.warp(op, operands, self.function.type_of(value)),
@@ -95,9 +101,10 @@ impl Emitter<'_> {
         self.call(llvm_type(ty), &format!("llvm.nvvm.{function}"), &arguments)
     }
 
-    fn dynamic_shared(&mut self) -> String {
+    /// The start of all of it, where the tiles' memory lies.
+    pub(super) fn dynamic_shared(&mut self) -> String {
         if self.unit.declared.insert(DYNAMIC_SHARED.into()) {
-            let mut align = 1;
+            let mut align = if self.module.tile_bytes() > 0 { TILE_ALIGN as u16 } else { 1 };
             for function in &self.module.functions {
                 function.walk(function.body, &mut |_, op| {
                     if let Op::Primitive(Primitive::DynamicShared(wanted), _) = *op {
@@ -127,7 +134,8 @@ impl Emitter<'_> {
     pub(super) fn gpu_exit(&self) -> String {
         let leave =
             if self.unit.has_grid_barrier { "call void @terrane.grid.end(ptr %reports)\n  " } else { "" };
-        format!("{leave}call void asm sideeffect \"exit;\", \"~{{memory}}\"() nounwind\n  unreachable")
+        let wait = self.end_tiles();
+        format!("{wait}{leave}call void asm sideeffect \"exit;\", \"~{{memory}}\"() nounwind\n  unreachable")
     }
 
     /// LLVM cannot see a base's alignment through a cast of its address space, so an aligned base is left out.

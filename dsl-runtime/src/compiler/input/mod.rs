@@ -13,5 +13,5 @@ pub(crate) use plan::{Merge, Plan};
 pub(super) use reachable::Reachable;
 pub(crate) use request::{Request, Sample};
 pub(crate) use source::{Built, Source};
-pub(crate) use target::Architecture;
 pub use target::Target;
+pub(crate) use target::{Architecture, shared_bytes_per_block};

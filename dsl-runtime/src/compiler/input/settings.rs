@@ -94,6 +94,8 @@ pub(crate) struct TestModes {
     pub merge: Option<Merge>,
     /// Every integer argument, and the grid's size, is made a constant.
     pub constants: bool,
+    /// A newer GPU passes for one of this compute capability, times ten.
+    pub capability: Option<u32>,
 }
 
 pub(crate) fn test_modes() -> Result<TestModes> {
@@ -107,8 +109,12 @@ pub(crate) fn test_modes() -> Result<TestModes> {
             "split" => modes.split = true,
             "constants" => modes.constants = true,
             name if let Some(merge) = merge_mode(name) => modes.merge = Some(merge),
+            name if let Some(Ok(capability)) = name.strip_prefix("sm-").map(str::parse) => {
+                modes.capability = Some(capability);
+            }
             _ => {
-                let known = "`audit`, `gpu-passes`, `split`, `constants` and such as `merge-4x1x2x1`";
+                let known =
+                    "`audit`, `gpu-passes`, `split`, `constants`, and such as `merge-4x1x2x1` and `sm-80`";
                 let message = format!("TERRANE_TEST must be a list of {known}, not `{list}`");
                 return Err(Error::invalid(message));
             }

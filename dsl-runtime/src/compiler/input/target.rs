@@ -72,6 +72,16 @@ const FIRST_SPECIFIC: u32 = 90;
 /// Parameters past this size need PTX 8.1.
 const SMALL_PARAMETER_BYTES: u64 = 4096;
 
+/// The most shared memory that a block can have on the GPUs of a compute capability.
+pub(crate) fn shared_bytes_per_block(capability: u32) -> u64 {
+    match capability {
+        75 => 64 << 10,
+        80 | 87 => 163 << 10,
+        90 | 100 | 103 => 227 << 10,
+        _ => 99 << 10,
+    }
+}
+
 impl Target {
     /// The GPUs of one compute capability, given times ten: `Target::sm(90)` is Hopper.
     ///

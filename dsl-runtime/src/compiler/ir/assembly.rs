@@ -3,7 +3,7 @@
 use super::Type;
 
 /// What [`Op::Assembly`](super::Op::Assembly) runs. Passes go by its flags, and never read its text.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Assembly {
     /// As LLVM takes it: `${n}` counts the outputs and then the inputs.
     pub template: String,
@@ -16,6 +16,8 @@ pub(crate) struct Assembly {
     pub needs_warp: bool,
     /// Whether it waits for other threads.
     pub synchronises: bool,
+    /// Whether it is a barrier of a block, of a part of one, or of a cluster.
+    pub is_barrier: bool,
     /// Whether it may loop, or end the thread.
     pub jumps: bool,
     /// Whether it is a step of a warpgroup's matrix product.

@@ -3,7 +3,7 @@
 //! No arm here is a wildcard, so a new operation does not compile until it is listed.
 
 use super::{Assembly, Op};
-use crate::tree::{AtomicOp, Primitive};
+use crate::tree::{AtomicOp, Primitive, TileOp};
 
 bitflags::bitflags! {
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -164,6 +164,9 @@ fn of_primitive(primitive: Primitive) -> Effects {
         P::Atomic(atomic) if atomic.op == AtomicOp::Load => E::ATOMIC | E::READS_MEMORY | E::PER_THREAD,
         P::Atomic(_) => E::ATOMIC | E::READS_MEMORY | E::WRITES_MEMORY | E::PER_THREAD,
         P::Fence(..) => E::FENCE,
+        P::Tile(TileOp::Together | TileOp::Barrier) => barrier,
+        P::Tile(TileOp::Uniform) => E::PINNED,
+        P::Tile(TileOp::Slots | TileOp::IsLaunchAligned) => E::empty(),
         P::Contain | P::Survive | P::HasFaulted => E::SIDE_EFFECT | E::PER_THREAD,
         P::DynamicShared(_) | P::DynamicSharedBytes | P::IsAligned(_) | P::IsShared | P::IsGlobal => {
             E::empty()

@@ -13,6 +13,7 @@ mod module;
 mod op;
 mod print;
 mod query;
+mod tiles;
 mod verify;
 mod walk;
 
@@ -24,6 +25,7 @@ pub(crate) use memory::{ConstantData, Overlay, Param, Root, Space};
 pub(crate) use module::{Demands, Function, Globals, Instruction, Module, Role, Variable, WARP_TILE};
 pub(crate) use op::{Basis, Op, Unroll};
 pub(crate) use terrane_ir::{Binary, Cast, Compare, Overflow, evaluate};
+pub(crate) use tiles::{Ring, STAGE_BARRIER_BYTES, TILE_ALIGN, TileMemory};
 
 macro_rules! handles {
     ($($(#[$doc:meta])* $name:ident;)*) => {$(

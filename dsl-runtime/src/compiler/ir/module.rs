@@ -1,8 +1,8 @@
 //! A kernel, the functions that it calls, and what they have in common.
 
 use super::{
-    Block, ConstantData, Effects, Extent, FunctionId, Op, Overlay, Param, Shared, SiteId, Slot, Type, Value,
-    Var,
+    Block, ConstantData, Effects, Extent, FunctionId, Op, Overlay, Param, Shared, SiteId, Slot, TileMemory,
+    Type, Value, Var,
 };
 use crate::compiler::abi::Header;
 use crate::compiler::abi::site::Site;
@@ -42,6 +42,8 @@ pub(crate) struct Demands {
     pub ptx: u32,
     /// Whether it uses features that later GPUs may lack, as those of `sm_90a`.
     pub specific: bool,
+    /// Present if it uses tiles.
+    pub tiles: Option<TileMemory>,
 }
 
 /// A device variable, which a launch passes as a slice of one element after the other arguments.

@@ -4,7 +4,7 @@
 
 use super::{Binary, Block, Cast, Compare, Function, Module, Op, Role, Type, Value};
 use crate::error::{Error, ErrorKind, Result};
-use crate::tree::{Atomic, AtomicOp, Primitive, Warp};
+use crate::tree::{Atomic, AtomicOp, Primitive, TileOp, Warp};
 
 impl Module {
     /// `stage` names what made the module. A failure is a bug there.
@@ -210,6 +210,10 @@ fn is_valid_primitive(primitive: Primitive, operands: &[Type], result: Option<Ty
         P::Atomic(Atomic { op, .. }) => has_signature(&[Ptr, ty, ty][..=op.values()], Some(ty)),
         P::IsAligned(_) | P::IsShared | P::IsGlobal => has_signature(&[Ptr], Some(Bool)),
         P::Contain | P::Survive | P::HasFaulted => has_signature(&[], Some(Bool)),
+        P::Tile(TileOp::Together) => result.is_none(),
+        P::Tile(TileOp::Barrier) => has_signature(&[], None),
+        P::Tile(TileOp::Uniform | TileOp::Slots) => has_signature(&[I64], Some(I64)),
+        P::Tile(TileOp::IsLaunchAligned) => has_signature(&[], Some(Bool)),
         P::DynamicShared(_) => ty == Ptr && has_like_operands(0),
         P::DynamicSharedBytes => ty == I64 && has_like_operands(0),
         P::Sqrt | P::Abs | P::Floor | P::Ceil | P::Trunc | P::RoundTiesEven => {

@@ -46,8 +46,9 @@ pub(super) struct Decisions {
     seldom_called: FxHashSet<Instance>,
     /// Those whose trial has failed.
     must_inline: FxHashSet<TypeId>,
-    /// The checker knows which barrier a thread has gone round only within one function.
-    checks_barriers: bool,
+    /// The checker knows which barrier a thread has gone round only within one function. Tiles stay in registers, and
+    /// their coordinates are seen to be uniform, only within one too.
+    inlines_all: bool,
 }
 
 /// What this walk has seen.
@@ -118,7 +119,7 @@ impl Lowering {
         };
         let is_barred = self.options.outlining == Outlining::Never
             || self.is_inlined_to_contract(body)
-            || decisions.checks_barriers
+            || decisions.inlines_all
             || decisions.must_inline.contains(&body.id)
             || self.frames.iter().any(|frame| frame.is_function && frame.body.id == body.id);
         if is_barred {
@@ -184,7 +185,8 @@ impl Lowering {
             }
         }
         let has_called = !self.inlining.called.is_empty();
-        decisions.checks_barriers |= self.options.is_checked && self.inlining.has_barrier && has_called;
+        let checks_barriers = self.options.is_checked && self.inlining.has_barrier;
+        decisions.inlines_all |= has_called && (checks_barriers || self.demands.tiles.is_some());
     }
 
     fn check_depth(&mut self, callee: Body, args: &[RustValue]) -> Flow<()> {

@@ -82,6 +82,9 @@ impl Lowering {
 
     fn primitive(&mut self, primitive: Primitive, args: &[RustValue], ty: Ty) -> Flow<RustValue> {
         let op = Op::Primitive(primitive, args.iter().map(|arg| self.scalar(arg)).collect::<Flow<_>>()?);
+        if let Primitive::Tile(_) = primitive {
+            self.tile_memory()?;
+        }
         let looks_at_faults = matches!(primitive, Primitive::Contain | Primitive::HasFaulted);
         if op.waits() || looks_at_faults || op.is_convergent() && self.options.is_checked {
             self.prefer_inlining()?;

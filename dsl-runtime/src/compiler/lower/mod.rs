@@ -46,6 +46,7 @@ mod scalarise;
 mod simt;
 mod swap;
 mod symbols;
+mod tiles;
 mod value;
 mod warp;
 mod wide;

@@ -3,12 +3,15 @@
 //! The first calls give each operand its registers. The last numbers them as LLVM does, and builds an `Assembly`.
 
 use super::scalarise::ScalarField;
-use super::value::{Address, RustValue};
+use super::value::{Address, Origin, RustValue};
 use super::{Flow, Lowering};
 use crate::compiler::ir::{Assembly, Input, Op, Type, Value};
-use crate::compiler::layout::{Kind, Ty};
+use crate::compiler::layout::{Kind, Layout, Ty};
 use crate::tree::PtxStep;
 use std::sync::Arc;
+
+/// A thread has no more registers.
+const MOST_ELEMENTS: u128 = 255;
 
 pub(super) enum Operand {
     /// Goes into the template as it is.
@@ -39,6 +42,7 @@ impl Lowering {
             (PtxStep::Const, [value], _) => self.immediate(value)?,
             (PtxStep::Shared, [pointer], _) => Operand::Single(Input::Shared, self.scalar(pointer)?),
             (PtxStep::Global, [pointer], _) => Operand::Single(Input::Global, self.scalar(pointer)?),
+            (PtxStep::Elements, [slice], _) => self.elements(slice)?,
             (PtxStep::In, [value], _) => self.registers(&value.ty, Some(value), None)?,
             (PtxStep::Out | PtxStep::InOut, _, Some(to)) => {
                 let output = self.new_slot(to.size, to.align);
@@ -112,6 +116,25 @@ impl Lowering {
         let scalar = self.scalar(value)?;
         let wide = self.resize(scalar, value.ty.is_signed() && ty != Type::Bool, Type::I64);
         Ok(Operand::Single(Input::Immediate, wide))
+    }
+
+    /// A slice's elements, as registers that are read and written.
+    fn elements(&mut self, slice: &RustValue) -> Flow<Operand> {
+        let place = self.deref(slice)?;
+        let address = self.address(&place);
+        let len = address.len.and_then(|len| self.builder.known(len));
+        let (Some(element), Some(len @ ..=MOST_ELEMENTS)) = (place.ty.element(), len) else {
+            return self.refuse(format!(
+                "the `elements` of `ptx!` must be at most {MOST_ELEMENTS}, and their number known when the kernel is compiled"
+            ));
+        };
+        let array = Layout::sequence(element.clone(), Some(len as u64));
+        let address = Address { len: None, ..address };
+        self.registers(
+            &array,
+            Some(&RustValue::in_memory(array.clone(), address, Origin::Variable)),
+            Some(address),
+        )
     }
 
     fn registers(&mut self, ty: &Ty, value: Option<&RustValue>, output: Option<Address>) -> Flow<Operand> {
@@ -240,6 +263,9 @@ fn assemble(
         needs_warp,
         // `ptx!` has no options for these, so they are read from the instructions, here and nowhere else.
         synchronises: template.contains(".sync") || template.contains("barrier"),
+        is_barrier: ["barrier.", "bar.sync", "bar.arrive", "bar.red"]
+            .iter()
+            .any(|name| template.starts_with(name)),
         jumps: ["bra", "brx", "call", "exit", "ret"].iter().any(|jump| template.contains(jump)),
         is_for_warpgroup: template.starts_with("wgmma"),
         is_self_contained: !template.contains('%') && (is_pure || is_one_reduction),

@@ -49,6 +49,7 @@ impl Lowering {
                 ]
             }
             (Simt::Ptx(step), _) => return self.ptx(step, args, ty),
+            (Simt::Tile(step), _) => return self.tile_step(step, args, ty),
             _ => return self.bug(format!("{intrinsic:?} has the wrong arguments")),
         };
         Ok(RustValue::from_leaves(ty, leaf_values))

@@ -39,6 +39,8 @@ pub(crate) struct Metadata {
     pub sites: Vec<Site>,
     /// At most 48 KiB: more is an error when compiling.
     pub shared_bytes: u64,
+    /// The dynamic shared memory that a launch adds for its tiles.
+    pub tile_bytes: u64,
     /// The exact size of the parameter block: the end of its last entry, with no padding after it.
     /// Pass the block whole, with `CU_LAUNCH_PARAM_BUFFER_POINTER`.
     pub parameter_bytes: u64,

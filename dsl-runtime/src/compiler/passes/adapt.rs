@@ -25,6 +25,9 @@ impl Passes<'_> {
         if relies_on_schedule(&self.module) || self.module.size() > MOST_TUNED_INSTRUCTIONS {
             return Ok(());
         }
+        if self.module.demands.tiles.is_some() {
+            return Ok(());
+        }
         self.fill = Fill::ask(&mut self.questions);
         if self.fill <= Fill::Sparse {
             self.launch.allow_registers(sample);

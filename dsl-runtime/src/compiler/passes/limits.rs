@@ -30,7 +30,9 @@ pub(super) fn check_optimised(module: &Module) -> Result<()> {
 
 pub(crate) fn shared_bytes(module: &Module) -> u64 {
     let allocations = (0..).map(Shared).zip(&module.globals().shared);
-    let arenas = allocations.filter(|(shared, _)| !module.shared_overlays.contains_key(shared));
+    let arenas = allocations.filter(|&(shared, _)| {
+        !module.shared_overlays.contains_key(&shared) && module.tile_offset(shared).is_none()
+    });
     shared_total(module, arenas.map(|(_, &extent)| extent))
 }
 

@@ -21,6 +21,7 @@ mod poll;
 mod questions;
 mod rewrite;
 mod specialise;
+mod tiles;
 
 pub(super) use entry_test::test_guard_at_entry;
 pub(crate) use explanation::{Explanation, Obstacle};
@@ -75,7 +76,13 @@ pub(super) fn optimise(
     let mut passes = Passes { module, launch, questions, fill: Fill::Filled, explanation, modes, observer };
     let is_for_gpu = processor == Processor::Gpu || modes.gpu_passes;
     passes.finish("lower")?;
+    let has_tiles = passes.module.demands.tiles.is_some();
+    tiles::memory::fit_rings(&mut passes.module, variant)?;
     passes.clean_up()?;
+    if has_tiles {
+        tiles::uniform::require_uniform(&mut passes.module)?;
+        passes.finish("uniform")?;
+    }
     passes.lay_out_memory()?;
     let sample = request.sample.as_ref().filter(|_| is_for_gpu && variant.adapts);
     if let Some(sample) = sample {
@@ -90,6 +97,9 @@ pub(super) fn optimise(
         passes.use_live_lanes()?;
     }
     passes.on_module("poll", poll::insert_polls)?;
+    if has_tiles {
+        passes.on_module("guards", tiles::guards::insert_guards)?;
+    }
     if is_for_gpu {
         passes.prepare_for_gpu()?;
     }
@@ -98,7 +108,8 @@ pub(super) fn optimise(
     // The checker would not know the bounds of an array that is passed between the parts of a function. Its calls
     // take most of a checked kernel's time anyway, so LLVM just leaves a large one as it is.
     let is_too_large = variant.checked && passes.module.functions.iter().any(split::is_too_large_for_cpu);
-    if !variant.checked {
+    // A GPU would pass tiles between the parts in local memory.
+    if !variant.checked && !(has_tiles && processor == Processor::Gpu) {
         passes.on_module("split", |module| split::split_large_functions(module, processor, modes.split))?;
     }
     if processor == Processor::Cpu {

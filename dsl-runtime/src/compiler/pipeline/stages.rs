@@ -110,6 +110,7 @@ impl<'a> Compilation<'a> {
         let Optimised { module, guard, explanation, .. } = self.optimised;
         Metadata {
             shared_bytes: limits::shared_bytes(&module),
+            tile_bytes: if self.processor == Processor::Gpu { module.tile_bytes() } else { 0 },
             parameter_bytes: module.parameter_layout().1,
             calls_printf: module.any_op(|op| matches!(op, Op::Printf { .. })),
             is_cooperative: module.has_grid_barrier(),

@@ -9,12 +9,9 @@ use crate::lang::intrinsics::transmute;
 use crate::lang::{Scalar, simt as raw, warp};
 
 /// What tensor cores multiply: `f16` and `bf16` of the half crate, with the feature `half-2`.
-pub trait Half: Scalar + Named {}
+pub trait Half: Scalar + Sealed {}
 
-pub trait Named {
-    /// The type's name in PTX.
-    const __PTX: &'static str;
-}
+pub trait Sealed {}
 
 macro_rules! halves {
     ($($half:ident)*) => {$(
@@ -22,9 +19,7 @@ macro_rules! halves {
         impl Half for ::half::$half {}
 
         #[cfg(feature = "half-2")]
-        impl Named for ::half::$half {
-            const __PTX: &'static str = stringify!($half);
-        }
+        impl Sealed for ::half::$half {}
     )*};
 }
 halves!(f16 bf16);

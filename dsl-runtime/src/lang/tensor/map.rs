@@ -24,7 +24,7 @@ impl Descriptor {
 
 #[in_launch("a tensor map")]
 impl Descriptor {
-    fn address(&self) -> usize {
+    pub(crate) fn address(&self) -> usize {
         let first = self.0.as_ptr() as usize;
         first.wrapping_add(first.wrapping_neg() % 64 / 16 * (8 * SPACING))
     }

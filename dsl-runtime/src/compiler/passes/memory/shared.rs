@@ -35,9 +35,10 @@ pub(crate) fn reuse_shared_memory(module: &mut Module, is_checked: bool) {
     if !uniformity.barriers_are_uniform {
         return;
     }
-    let indices = 0..module.globals().shared.len() as u32;
+    let all = (0..module.globals().shared.len() as u32).map(Shared);
+    let candidates: Vec<_> = all.filter(|&shared| module.tile_offset(shared).is_none()).collect();
     let allocations: Vec<_> =
-        indices.filter_map(|index| analyse_allocation(&analyses, &uniformity, Shared(index))).collect();
+        candidates.iter().filter_map(|&shared| analyse_allocation(&analyses, &uniformity, shared)).collect();
     let pack_from = |start: &dyn Fn(&Allocation) -> Point| {
         let item = |allocation: &Allocation| Item {
             range: LiveRange { start: start(allocation), ..allocation.item.range },
@@ -48,10 +49,10 @@ pub(crate) fn reuse_shared_memory(module: &mut Module, is_checked: bool) {
     let mut arenas = pack_from(&|allocation| allocation.barrier);
     let mut missing = BTreeSet::new();
     let mut extents: Vec<_> = arenas.iter().map(|arena| arena.extent).collect();
-    for (index, &extent) in (0..).zip(&module.globals().shared) {
+    for &shared in &candidates {
         // What the kernel itself does not use is not packed, but still counts.
-        if analyses.liveness.memory(Root::Shared(Shared(index))).is_none() {
-            extents.push(extent);
+        if analyses.liveness.memory(Root::Shared(shared)).is_none() {
+            extents.push(module.globals().shared[shared.index()]);
         }
     }
     let fits = limits::fits_shared_memory(module, extents.into_iter());

@@ -56,6 +56,7 @@ pub(super) fn of_kernel(module: &Module, launch: &Launch) -> Result<Cooperation,
     let kernel = module.kernel();
     let bounds = module.demands.bounds;
     let general = [
+        (module.demands.tiles.is_some(), "it uses tiles"),
         (module.size() as u64 > MOST_INSTRUCTIONS / 4, "it is too large"),
         (kernel[kernel.body].is_empty(), "it does nothing"),
         (!launch.variant.small, "a slice or its grid has 2^31 elements or more"),

@@ -1,0 +1,263 @@
+//! Loads that run ahead of the loop that uses them.
+//!
+//! | Device | A stage is filled by | The threads meet |
+//! |---|---|---|
+//! | sm_90 | The copy engine, which thread 0 starts once every warp has done with the stage | Never, so that one warpgroup can multiply while another does something else |
+//! | Others from sm_80 | `cp.async`, in all threads | At each step |
+//! | The rest | Plain loads and stores, with one stage | Before and after each step's loads |
+
+use std::marker::PhantomData;
+
+use terrane_macros::{DeviceType, in_launch, twin};
+
+use super::block::{
+    agree_on, barrier, counter, is_in_loop, publish, require_warps, ring, stage_barriers, together,
+};
+use super::element::Element;
+use super::engine::StageBarriers;
+use super::shared::SharedTile;
+use super::window::Window;
+use crate::lang::intrinsics::{offset, thread_x, transmute, uninit, wrapping_add};
+use crate::lang::simt::target_sm;
+use crate::tree::DeviceType;
+
+/// What one step of a [`Pipeline`] loads: a [`Window`], or a pair of these, which may be pairs in turn.
+pub trait Windows: Load {}
+
+impl<W: Load> Windows for W {}
+
+#[twin]
+pub trait Load: DeviceType + Sized {
+    /// A [`SharedTile`] for each window.
+    type Tiles: DeviceType;
+
+    const __BYTES: usize;
+
+    fn tiles(start: *const u8) -> Self::Tiles;
+    fn all_suit_engine(&self) -> bool;
+    fn load_by_engine(&self, start: *const u8, barriers: &StageBarriers);
+    fn load_by_threads(&self, start: *const u8);
+}
+
+#[twin]
+impl<T: Element, const R: usize, const C: usize> Load for Window<'_, T, R, C> {
+    type Tiles = SharedTile<T, R, C>;
+
+    const __BYTES: usize = R * C * size_of::<T>();
+
+    fn tiles(start: *const u8) -> SharedTile<T, R, C> {
+        SharedTile::new(start)
+    }
+
+    fn all_suit_engine(&self) -> bool {
+        self.suits_engine()
+    }
+
+    fn load_by_engine(&self, start: *const u8, barriers: &StageBarriers) {
+        barriers.load(self, start);
+    }
+
+    fn load_by_threads(&self, start: *const u8) {
+        self.copy_by_threads(start);
+    }
+}
+
+#[twin]
+impl<A: Load, B: Load> Load for (A, B) {
+    type Tiles = (A::Tiles, B::Tiles);
+
+    const __BYTES: usize = A::__BYTES + B::__BYTES;
+
+    fn tiles(start: *const u8) -> (A::Tiles, B::Tiles) {
+        (A::tiles(start), B::tiles(offset(start, A::__BYTES)))
+    }
+
+    fn all_suit_engine(&self) -> bool {
+        self.0.all_suit_engine() && self.1.all_suit_engine()
+    }
+
+    fn load_by_engine(&self, start: *const u8, barriers: &StageBarriers) {
+        self.0.load_by_engine(start, barriers);
+        self.1.load_by_engine(offset(start, A::__BYTES), barriers);
+    }
+
+    fn load_by_threads(&self, start: *const u8) {
+        self.0.load_by_threads(start);
+        self.1.load_by_threads(offset(start, A::__BYTES));
+    }
+}
+
+/// A sequence of tiles, which are loaded into shared memory some steps before they are used.
+///
+/// A pipeline that is made in a loop takes the place of the one from the round before.
+#[derive(DeviceType)]
+pub struct Pipeline<W, F: FnMut(usize) -> W> {
+    fetch: F,
+    memory: *const u8,
+    barriers: *mut StageBarriers,
+    stages: usize,
+    steps: usize,
+    /// The step that is to be used next, its stage, and the parity of how often that stage has been used.
+    step: usize,
+    stage: u32,
+    parity: u32,
+    /// How many pipelines have been made in this place, now and when this one was.
+    made: *mut usize,
+    number: usize,
+    windows: PhantomData<W>,
+}
+
+#[in_launch("a tile")]
+impl<W: Windows, F: FnMut(usize) -> W> Pipeline<W, F> {
+    /// Starts to load the first of `steps` steps. `fetch(step)` says what each one loads, and is called in order.
+    ///
+    /// `stages` is a constant from 1 to 16: the most steps that are in shared memory at once. A GPU with too little of
+    /// that gets fewer.
+    pub fn new(stages: usize, steps: usize, fetch: F) -> Self {
+        require_warps();
+        agree_on(steps);
+        let (memory, slots) = ring(W::__BYTES, if target_sm() >= 80 { stages } else { stages.min(1) });
+        let barriers = if target_sm() == 90 { stage_barriers(stages) } else { std::ptr::null_mut() };
+        let made = counter();
+        *made = wrapping_add(*made, 1);
+        let mut pipeline = Pipeline {
+            fetch,
+            memory,
+            barriers,
+            stages: slots,
+            steps,
+            step: 0,
+            stage: 0,
+            parity: 0,
+            made,
+            number: *made,
+            windows: uninit(),
+        };
+        if is_in_loop() {
+            ptx!("cp.async.wait_all;", options(sm_80), else {});
+            barrier();
+        }
+        if target_sm() == 90 {
+            pipeline.start_engine()
+        } else {
+            pipeline.start_threads()
+        }
+        pipeline
+    }
+
+    /// Waits for the next step's tiles, and lends them to `work`. Taking more steps than there are is a fault.
+    #[allow(clippy::should_implement_trait, reason = "it lends its item")]
+    pub fn next<V>(&mut self, work: impl FnOnce(&W::Tiles) -> V) -> V {
+        require!(
+            *self.made == self.number,
+            "a later round of the loop that made this pipeline has replaced it"
+        );
+        require!(self.step < self.steps, "a pipeline of {} steps has no more", self.steps);
+        together();
+        let stage = self.stage as usize;
+        if target_sm() == 90 {
+            self.barriers_of(stage).wait_until_full(self.parity)
+        } else {
+            self.wait_for_threads()
+        }
+        let result = work(&W::tiles(self.memory_of(stage)));
+        if target_sm() == 90 {
+            together();
+            self.barriers_of(stage).release();
+            if self.steps - self.step > self.stages {
+                self.fill_by_engine(self.step + self.stages, stage, self.parity ^ 1, true);
+            }
+        }
+        self.step += 1;
+        let is_last_stage = stage + 1 == self.stages;
+        self.stage = if is_last_stage { 0 } else { wrapping_add(self.stage, 1) };
+        self.parity ^= is_last_stage as u32;
+        result
+    }
+
+    /// Calls `work(step, tiles)` for each step that is left.
+    pub fn for_each(mut self, mut work: impl FnMut(usize, &W::Tiles)) {
+        #[unroll(1)]
+        for step in self.step..self.steps {
+            self.next(|tiles| work(step, tiles));
+        }
+    }
+
+    fn memory_of(&self, stage: usize) -> *const u8 {
+        offset(self.memory, stage * W::__BYTES)
+    }
+
+    fn barriers_of<'a>(&self, stage: usize) -> &'a mut StageBarriers {
+        transmute(offset(self.barriers, stage))
+    }
+
+    fn start_engine(&mut self) {
+        let is_reused = is_in_loop();
+        if thread_x() == 0 {
+            for stage in 0..self.stages {
+                self.barriers_of(stage).start(is_reused);
+            }
+        }
+        #[unroll(1)]
+        for step in 0..self.stages.min(self.steps) {
+            self.fill_by_engine(step, step, 0, false);
+        }
+        barrier();
+    }
+
+    /// `parity` is that of the phase that the load ends.
+    fn fill_by_engine(&mut self, step: usize, stage: usize, parity: u32, was_used: bool) {
+        let windows = (self.fetch)(step);
+        let memory = self.memory_of(stage);
+        let barriers = self.barriers_of(stage);
+        together();
+        if windows.all_suit_engine() {
+            if thread_x() == 0 {
+                if was_used {
+                    barriers.wait_until_free(parity ^ 1);
+                }
+                barriers.expect(W::__BYTES, parity);
+                windows.load_by_engine(memory, barriers);
+            }
+        } else {
+            barrier();
+            windows.load_by_threads(memory);
+            ptx!("cp.async.wait_all;", options(sm_80));
+            publish();
+            barrier();
+            if thread_x() == 0 {
+                barriers.expect(0, parity);
+            }
+        }
+    }
+
+    /// One stage stays empty, so that one barrier in each step is enough.
+    fn start_threads(&mut self) {
+        #[unroll(1)]
+        for step in 0..self.stages - 1 {
+            self.fill_by_threads(step, step);
+        }
+    }
+
+    fn wait_for_threads(&mut self) {
+        let stage = self.stage as usize;
+        if self.stages == 1 {
+            barrier();
+            self.fill_by_threads(self.step, 0);
+        }
+        // Other pipelines' groups count too, which can only make this wait for more.
+        ptx!("cp.async.wait_group {};", const(self.stages.saturating_sub(2)), options(sm_80), else {});
+        barrier();
+        if self.stages > 1 {
+            let previous = if stage == 0 { self.stages - 1 } else { stage - 1 };
+            self.fill_by_threads(self.step.saturating_add(self.stages - 1), previous);
+        }
+    }
+
+    fn fill_by_threads(&mut self, step: usize, stage: usize) {
+        if step < self.steps {
+            (self.fetch)(step).load_by_threads(self.memory_of(stage));
+        }
+        ptx!("cp.async.commit_group;", options(sm_80), else {});
+    }
+}
