@@ -46,6 +46,7 @@
 pub mod block;
 pub mod random;
 
+mod attention;
 mod chain;
 mod check;
 mod complex;
@@ -66,6 +67,7 @@ mod tiles;
 mod top_k;
 mod transpose;
 
+pub use attention::{Attention, AttentionElement, HeadStrides};
 pub use complex::Complex;
 pub use fft::Fft;
 pub use histogram::histogram;

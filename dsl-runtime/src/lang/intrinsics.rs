@@ -34,6 +34,8 @@ intrinsics! {
     [WriteUnaligned] fn write_unaligned<T>(to: *const T, value: T) -> ();
     [Swap] fn swap<T>(a: &mut T, b: &mut T) -> ();
     [Discriminant] fn discriminant<T>(value: &T) -> i128;
+    /// Takes the host's [`unless`].
+    [Refuse] fn refuse(cause: &str) -> ();
     [Uninit] fn uninit<T>() -> T;
 
     [SliceLen] fn slice_len<T>(slice: &[T]) -> usize;
@@ -66,6 +68,11 @@ intrinsics! {
 #[intrinsic(FastMath)]
 pub fn fast_math() -> bool {
     false
+}
+
+/// The text for `refuse`, for a condition on a function's generic parameters.
+pub(crate) fn unless(holds: bool, cause: std::fmt::Arguments<'_>) -> &'static str {
+    if holds { "" } else { cause.to_string().leak() }
 }
 
 /// What only a thread of a launch can do.

@@ -40,6 +40,8 @@ pub enum Intrinsic {
     /// Calls LLVM code by a constant name, with a tuple of arguments.
     CallOutside,
     Included(&'static IncludedFunction),
+    /// Refuses the kernel with a constant text, unless that is empty.
+    Refuse,
     /// Whether the caller checks for overflow.
     OverflowChecks,
     /// Whether the kernel is marked `fast_math`.

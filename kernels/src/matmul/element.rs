@@ -118,12 +118,21 @@ impl Sealed for f32 {
         b: &DeviceSlice<Self>,
         c: &mut DeviceSlice<C>,
     ) -> Result<bool> {
-        Ok(problem.is_tf32 && tensor::try_multiply(on, problem, a, b, c)?)
+        let [a, b] = [a, b].map(terrane::tile::Tf32::slice);
+        Ok(problem.is_tf32
+            && tensor::new::try_multiply(
+                on,
+                problem,
+                a,
+                b,
+                c,
+                tensor::launch::with_terms_across::<_, _, 32>,
+            )?)
     }
 }
 
 macro_rules! on_tensor_cores {
-    ($($input:ty)*) => {$(
+    ($($input:ty: $instance:expr;)*) => {$(
         impl Sealed for $input {
             fn __try_tensor_cores<C: Scalar>(
                 on: &Stream,
@@ -132,9 +141,16 @@ macro_rules! on_tensor_cores {
                 b: &DeviceSlice<Self>,
                 c: &mut DeviceSlice<C>,
             ) -> Result<bool> {
+                if tensor::new::knob("X_NEW", 0) == 1 { return tensor::new::try_multiply(on, problem, a, b, c, $instance) }
                 tensor::try_multiply(on, problem, a, b, c)
             }
         }
     )*};
 }
-on_tensor_cores!(f16 bf16 i8 F8E4M3 F8E5M2);
+on_tensor_cores! {
+    f16: tensor::launch::with_any_layout;
+    bf16: tensor::launch::with_any_layout;
+    i8: tensor::launch::with_terms_across::<_, _, 128>;
+    F8E4M3: tensor::launch::with_terms_across::<_, _, 128>;
+    F8E5M2: tensor::launch::with_terms_across::<_, _, 128>;
+}

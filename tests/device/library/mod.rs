@@ -1,5 +1,6 @@
 //! The kernel library, against plain Rust.
 
+mod attention;
 mod block;
 mod checked;
 mod fft;
@@ -25,6 +26,7 @@ use crate::harness::Test;
 
 pub fn tests() -> Vec<Test> {
     let mut tests = Vec::new();
+    tests.extend(attention::tests());
     tests.extend(block::tests());
     tests.extend(checked::tests());
     tests.extend(fft::tests());

@@ -53,7 +53,7 @@ fn a_thread_may_end_anywhere(device: &Device) -> Result<()> {
         for (who, place) in [(0, 0), (200, 0), (0, 1), (31, 1), (0, 2), (130, 2)] {
             let error = run(&mut y, who, place, when).expect_err("a thread faults");
             let fault = error.fault().expect("it is a fault");
-            assert_eq!((fault.thread[0], &*fault.message), (who as u32, "stumbled"));
+            assert_eq!((fault.thread[0], &*fault.message), (who, "stumbled"));
         }
         for who in [1, 128] {
             assert_refused(run(&mut y, who, 3, when), &["all the threads of their block", "faults.rs"]);
@@ -111,16 +111,15 @@ fn sizes_are_checked(device: &Device) -> Result<()> {
 
 #[kernel]
 fn misuse(x: Tiles<'_, f32, 16, 32>, steps: usize, rounds: usize) {
-    let mut first = None;
-    for _ in 0..rounds {
-        let pipeline = Pipeline::new(2, steps, |_| x.at([0, 0], [0, 0]));
-        if first.is_none() {
-            first = Some(pipeline);
+    let fetch = |_| x.at([0, 0], [0, 0]);
+    let mut kept = Pipeline::new(1, 0, fetch);
+    for round in 0..rounds {
+        let pipeline = Pipeline::new(2, steps, fetch);
+        if round == 0 {
+            kept = pipeline;
         }
     }
-    if let Some(mut pipeline) = first {
-        pipeline.next(|_| ());
-    }
+    kept.next(|_| ());
 }
 
 fn pipelines_are_checked(device: &Device) -> Result<()> {

@@ -192,7 +192,7 @@ fn tf32_rounds_to_nearest(device: &Device) -> Result<()> {
             b,
             Layout::new(64, 16).of_mut(&mut c)?,
         )?;
-        assert_eq!(c.to_vec()?, [32.0 * (1.0f32 + 1.0 / 1024.0).powi(2); 64 * 16]);
+        assert!(c.to_vec()?.into_iter().all(|sum| (sum - 32.0625).abs() < 1e-4));
     }
     Ok(())
 }

@@ -46,9 +46,10 @@ pub(super) struct Decisions {
     seldom_called: FxHashSet<Instance>,
     /// Those whose trial has failed.
     must_inline: FxHashSet<TypeId>,
-    /// The checker knows which barrier a thread has gone round only within one function. Tiles stay in registers, and
-    /// their coordinates are seen to be uniform, only within one too.
-    inlines_all: bool,
+    /// The checker knows which barrier a thread has gone round only within one function.
+    checks_barriers: bool,
+    /// Tiles stay in registers, and their coordinates are seen to be uniform, only within one function too.
+    pub has_tiles: bool,
 }
 
 /// What this walk has seen.
@@ -119,7 +120,8 @@ impl Lowering {
         };
         let is_barred = self.options.outlining == Outlining::Never
             || self.is_inlined_to_contract(body)
-            || decisions.inlines_all
+            || decisions.checks_barriers
+            || decisions.has_tiles
             || decisions.must_inline.contains(&body.id)
             || self.frames.iter().any(|frame| frame.is_function && frame.body.id == body.id);
         if is_barred {
@@ -185,8 +187,7 @@ impl Lowering {
             }
         }
         let has_called = !self.inlining.called.is_empty();
-        let checks_barriers = self.options.is_checked && self.inlining.has_barrier;
-        decisions.inlines_all |= has_called && (checks_barriers || self.demands.tiles.is_some());
+        decisions.checks_barriers |= self.options.is_checked && self.inlining.has_barrier && has_called;
     }
 
     fn check_depth(&mut self, callee: Body, args: &[RustValue]) -> Flow<()> {

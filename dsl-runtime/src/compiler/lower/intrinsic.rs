@@ -54,6 +54,11 @@ impl Lowering {
                 self.dependencies.overflow_checks = true;
                 return Ok(self.bool_constant(self.frame().overflow_checks));
             }
+            (Intrinsic::Refuse, [cause]) => match self.known_text(cause) {
+                Some(cause) if cause.is_empty() => Vec::new(),
+                Some(cause) => return self.refuse(cause),
+                None => return self.bug("the cause of a refusal is no constant"),
+            },
             (Intrinsic::FastMath, []) => return Ok(self.bool_constant(self.fast_math)),
             _ => return self.bug(format!("{intrinsic:?} has the wrong arguments")),
         };

@@ -5,10 +5,28 @@
 use super::value::{Address, Data, Origin, RustValue};
 use super::{Flow, Lowering};
 use crate::compiler::ir::{Extent, Op, Type, Value};
-use crate::compiler::layout::Kind;
+use crate::compiler::layout::{Kind, Layout};
 
 /// A smaller slot is not worth an instruction that says where its life starts.
 const LEAST_REUSED_BYTES: u64 = 32;
+
+/// Whether it is made of a few scalars, each with a place of its own.
+///
+/// A kernel with tiles moves such a value scalar by scalar. A `Copy` would keep it in memory, where the passes cannot
+/// see that a block's threads agree on it.
+fn is_small_and_plain(ty: &Layout) -> bool {
+    const MOST_BYTES: u64 = 1024;
+    const MOST_ELEMENTS: u64 = 8;
+    match &ty.kind {
+        _ if ty.leaves.is_some() => true,
+        Kind::Array(element, ..=MOST_ELEMENTS) => ty.size <= MOST_BYTES && is_small_and_plain(element),
+        // A `MaybeUninit` has no fields.
+        Kind::Record(_, fields) if !fields.is_empty() => {
+            ty.size <= MOST_BYTES && fields.iter().all(|field| is_small_and_plain(&field.ty))
+        }
+        _ => false,
+    }
+}
 
 impl Lowering {
     /// New memory, which holds nothing each time that control gets here.
@@ -85,6 +103,11 @@ impl Lowering {
                     && element.as_scalar() == Some(Type::I64) =>
             {
                 let scalars: Vec<_> = (0..*len).map(|index| (8 * index, Type::I64)).collect();
+                let values = self.load_scalars(from, &scalars);
+                self.store_scalars(to, &scalars, &values);
+            }
+            (&Data::Memory(from), None) if self.feedback.calls.has_tiles && is_small_and_plain(&value.ty) => {
+                let scalars = self.scalar_fields(&value.ty).unwrap_or_default();
                 let values = self.load_scalars(from, &scalars);
                 self.store_scalars(to, &scalars, &values);
             }

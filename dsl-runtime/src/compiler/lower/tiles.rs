@@ -1,7 +1,7 @@
 //! The intrinsics on which tiles are written. `passes::tiles` finishes their work.
 
 use super::value::RustValue;
-use super::{Flow, Lowering};
+use super::{Flow, Lowering, Stop};
 use crate::compiler::input::Target;
 use crate::compiler::ir::{Extent, Op, Ring, STAGE_BARRIER_BYTES, TILE_ALIGN, TileMemory, Type, Value};
 use crate::compiler::layout::Ty;
@@ -35,8 +35,12 @@ impl Lowering {
         Ok(RustValue::from_leaves(ty, leaf_values))
     }
 
-    /// Notes that the kernel uses tiles.
+    /// Notes that the kernel uses tiles. It is lowered otherwise then, so the first note starts the walk again.
     pub(super) fn tile_memory(&mut self) -> Flow<&mut TileMemory> {
+        if !self.feedback.calls.has_tiles {
+            self.feedback.calls.has_tiles = true;
+            return Err(Stop::Restart);
+        }
         self.require_inlining("uses tiles")?;
         let capability = self.options.target.map(Target::capability);
         Ok(self.demands.tiles.get_or_insert_with(|| TileMemory { capability, ..TileMemory::default() }))

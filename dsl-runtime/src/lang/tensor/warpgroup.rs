@@ -10,6 +10,7 @@ use terrane_macros::{in_launch, twin};
 
 use super::tile::shared_address;
 use super::{Half, Sums, Tile};
+use crate::lang::intrinsics::{refuse, unless};
 use crate::lang::warp;
 
 /// The threads in a warpgroup.
@@ -47,7 +48,7 @@ pub unsafe fn start_product<T: Half, const N: usize>(
     right: &[Tile<T>; N],
     transposed: [bool; 2],
 ) {
-    host!(assert!(1 <= N && N <= 4, "a product takes 1 to 4 tiles on the right"));
+    refuse(host!(unless(1 <= N && N <= 4, format_args!("a product takes 1 to 4 tiles on the right"))));
     ptx!("wgmma.fence.sync.aligned;", options(sm_90a));
     let (left, right) = (shared_address(left), shared_address(right));
     #[unroll]

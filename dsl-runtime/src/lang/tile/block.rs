@@ -6,7 +6,9 @@
 use terrane_macros::{in_launch, intrinsic, twin};
 
 use super::WARP_ROWS;
-use crate::lang::intrinsics::{intrinsics, offset, thread_x, threads_x, threads_y, threads_z, transmute};
+use crate::lang::intrinsics::{
+    intrinsics, offset, refuse, thread_x, threads_x, threads_y, threads_z, transmute, unless,
+};
 use crate::lang::simt::{self as raw, target_sm};
 use crate::tree::DeviceCopy;
 
@@ -55,7 +57,10 @@ pub fn require_warps() {
 /// Faults unless the block holds tiles of `R` rows.
 #[twin]
 pub fn require_rows<const R: usize>() {
-    host!(assert!(R % WARP_ROWS == 0 && R > 0, "a tile's rows must be a multiple of 16, not {R}"));
+    refuse(host!(unless(
+        R % WARP_ROWS == 0 && R > 0,
+        format_args!("a tile's rows must be a multiple of 16, not {R}")
+    )));
     require_warps();
     require!(
         threads_x() == 2 * R,

@@ -1,11 +1,13 @@
 //! Tiles in a block's registers, and the functions of their elements.
 
+use std::mem::MaybeUninit;
+
 use terrane_macros::{DeviceType, in_launch};
 
 use super::block::{address_of, at, column_of, require_rows, row_of, unrolled};
 use super::element::{Element, cast, is_half, pack_halves};
 use super::vectors::{PerColumn, PerRow};
-use crate::lang::intrinsics::uninit;
+use crate::lang::intrinsics::{refuse, uninit, unless};
 use crate::lang::simt::target_sm;
 
 /// A matrix of `R` rows and `C` columns, spread over the registers of a block of `2 * R` threads.
@@ -15,16 +17,16 @@ use crate::lang::simt::target_sm;
 #[repr(C, align(16))]
 pub struct Tile<T: Element, const R: usize, const C: usize> {
     /// Room for `C / 2` elements, which is no length that a generic array can have.
-    halves: [T::__Halved; C],
+    halves: MaybeUninit<[T::__Halved; C]>,
 }
 
 #[in_launch("a tile")]
 impl<T: Element, const R: usize, const C: usize> Tile<T, R, C> {
     pub(super) fn unwritten() -> Self {
-        host!(assert!(
+        refuse(host!(unless(
             C % 16 == 0 && (16..=256).contains(&C),
-            "a tile's columns must be a multiple of 16 up to 256, not {C}"
-        ));
+            format_args!("a tile's columns must be a multiple of 16 up to 256, not {C}")
+        )));
         require_rows::<R>();
         uninit()
     }
@@ -77,6 +79,15 @@ impl<T: Element, const R: usize, const C: usize> Tile<T, R, C> {
         mut f: impl FnMut(T, U) -> V,
     ) -> Tile<V, R, C> {
         Tile::build(|element| f(*self.own(element), *other.own(element)))
+    }
+
+    /// A function of each element, that of another tile, its row and its column.
+    pub fn zip_indexed<U: Element, V: Element>(
+        &self,
+        other: &Tile<U, R, C>,
+        mut f: impl FnMut(T, U, usize, usize) -> V,
+    ) -> Tile<V, R, C> {
+        Tile::build(|element| f(*self.own(element), *other.own(element), row_of(element), column_of(element)))
     }
 
     /// A function of each element and its row's value.

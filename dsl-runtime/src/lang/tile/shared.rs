@@ -15,7 +15,7 @@ use super::block::{
 use super::element::Element;
 use super::registers::Tile;
 use super::{LINE_BYTES, WARP_ROWS};
-use crate::lang::intrinsics::offset;
+use crate::lang::intrinsics::{offset, refuse, unless};
 use crate::lang::simt::target_sm;
 
 pub const PIECE_BYTES: usize = 16;
@@ -99,14 +99,16 @@ pub fn write_columns<T: Element, const R: usize, const C: usize>(
 #[in_launch("a tile")]
 impl<T: Element, const R: usize, const C: usize> SharedTile<T, R, C> {
     pub(super) fn new(start: *const u8) -> Self {
-        host!(assert!(
+        refuse(host!(unless(
             R % WARP_ROWS == 0
                 && (1..=256).contains(&R)
                 && (1..=256).contains(&C)
                 && C * size_of::<T>() % LINE_BYTES == 0,
-            "a tile in shared memory cannot be {R} by {C}: its rows must be a multiple of 16, each a multiple of \
+            format_args!(
+                "a tile in shared memory cannot be {R} by {C}: its rows must be a multiple of 16, each a multiple of \
              128 bytes, and neither side over 256"
-        ));
+            )
+        )));
         SharedTile { start, element: host!(PhantomData::<T>) }
     }
 
@@ -119,10 +121,10 @@ impl<T: Element, const R: usize, const C: usize> SharedTile<T, R, C> {
     pub fn view<const M: usize, const N: usize, const TRANSPOSED: bool>(
         &self,
     ) -> SharedView<'_, T, M, N, TRANSPOSED> {
-        host!(assert!(
+        refuse(host!(unless(
             (M, N) == if TRANSPOSED { (C, R) } else { (R, C) },
-            "a tile of {R} by {C} cannot be seen as {M} by {N}"
-        ));
+            format_args!("a tile of {R} by {C} cannot be seen as {M} by {N}")
+        )));
         SharedView { start: self.start, tile: host!(PhantomData::<&'static T>) }
     }
 

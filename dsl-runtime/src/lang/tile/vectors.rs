@@ -1,10 +1,12 @@
 //! A value for each of a tile's rows, or for each of its columns. Several threads hold copies of each.
 
+use std::mem::MaybeUninit;
+
 use terrane_macros::{DeviceType, in_launch};
 
 use super::block::{address_of, at, column_of, lane, require_rows, require_warps, row_of, unrolled, warp};
 use super::element::Element;
-use crate::lang::intrinsics::uninit;
+use crate::lang::intrinsics::{refuse, uninit, unless};
 
 /// A value for each row of a [`Tile`](super::Tile).
 #[derive(Clone, Copy, DeviceType)]
@@ -18,7 +20,7 @@ pub struct PerRow<T, const R: usize> {
 #[repr(C, align(16))]
 pub struct PerColumn<T: Element, const C: usize> {
     /// A thread has `C / 4` values, at the start.
-    halves: [T::__Halved; C],
+    halves: MaybeUninit<[T::__Halved; C]>,
 }
 
 #[in_launch("a tile")]
@@ -80,7 +82,10 @@ impl<T: Element, const C: usize> PerColumn<T, C> {
     }
 
     pub(super) fn build(make: impl Fn(usize) -> T) -> Self {
-        host!(assert!(C % 16 == 0, "a tile's columns must be a multiple of 16, not {C}"));
+        refuse(host!(unless(
+            C % 16 == 0,
+            format_args!("a tile's columns must be a multiple of 16, not {C}")
+        )));
         require_warps();
         let vector: Self = uninit();
         unrolled(C / 4, |index| *vector.own(index) = make(index));

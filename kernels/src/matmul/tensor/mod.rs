@@ -1,5 +1,8 @@
 //! Chooses a tensor-core kernel for a product of halves.
 
+mod kernel;
+pub mod launch;
+pub mod new;
 mod operand;
 mod padding;
 mod plan;

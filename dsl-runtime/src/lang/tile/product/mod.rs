@@ -13,6 +13,7 @@ use super::element::{Element, Factor, zero};
 use super::registers::Tile;
 use super::shared::{STEP_BYTES, SharedTile, SharedView, element_at};
 use crate::lang::Scalar;
+use crate::lang::intrinsics::{refuse, unless};
 use crate::lang::simt::target_sm;
 use crate::tree::DeviceType;
 
@@ -143,10 +144,10 @@ impl<S: Scalar, const R: usize, const N: usize> Tile<S, R, N> {
         is_zero: bool,
         work: impl FnOnce() -> V,
     ) -> V {
-        host!(assert!(
+        refuse(host!(unless(
             K * size_of::<T>() % STEP_BYTES == 0,
-            "a product of 8-bit tiles needs a multiple of 32 terms, not {K}"
-        ));
+            format_args!("a product of 8-bit tiles needs a multiple of 32 terms, not {K}")
+        )));
         let left = Operand {
             start: left.first_byte(),
             lines: R,

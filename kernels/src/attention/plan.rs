@@ -1,0 +1,202 @@
+//! Chooses the tiles and the grid for a problem, and launches it.
+
+use half::{bf16, f16};
+use terrane::Result;
+use terrane::prelude::*;
+use terrane::tile::{Element, Factor};
+
+use super::kernel::attend;
+use super::work::{Options, Work};
+use super::{Tensor, parts};
+
+pub const MOST_HEAD_SIZE: usize = 128;
+
+/// A part of the keys has at least this many steps, or joining the parts would cost more than they gain.
+const LEAST_PART_STEPS: usize = 4;
+
+/// Operands that have been checked against their slices.
+pub struct Problem<'a, T> {
+    pub(super) inputs: [&'a DeviceSlice<T>; 3],
+    pub(super) lengths: Option<&'a DeviceSlice<u32>>,
+    pub(super) q: Tensor,
+    pub(super) k: Tensor,
+    pub(super) v: Tensor,
+    pub(super) out: Tensor,
+    pub(super) is_causal: bool,
+    pub(super) scale: f32,
+}
+
+/// What [`Attention`](super::Attention) takes: `f32`, and the half crate's `f16` and `bf16`.
+pub trait AttentionElement: Scalar + Sealed {}
+
+pub trait Sealed: Sized {
+    fn __attend(on: &Stream, problem: &Problem<'_, Self>, out: &mut DeviceSlice<Self>) -> Result<()>;
+}
+
+impl AttentionElement for f32 {}
+
+impl Sealed for f32 {
+    fn __attend(on: &Stream, problem: &Problem<'_, Self>, out: &mut DeviceSlice<Self>) -> Result<()> {
+        let problem = &problem.with_heads_as_rows();
+        if problem.head_size() <= 64 {
+            narrow::<_, 32, 32, 64>(on, problem, out)
+        } else {
+            narrow::<_, 32, 32, 128>(on, problem, out)
+        }
+    }
+}
+
+fn knob(name: &str, default: usize) -> usize {
+    std::env::var(name).ok().and_then(|it| it.parse().ok()).unwrap_or(default)
+}
+
+macro_rules! halves {
+    ($($half:ty)*) => {$(
+        impl AttentionElement for $half {}
+
+        impl Sealed for $half {
+            fn __attend(on: &Stream, problem: &Problem<'_, Self>, out: &mut DeviceSlice<Self>) -> Result<()> {
+                attend_halves(on, &problem.with_heads_as_rows(), out)
+            }
+        }
+    )*};
+}
+halves!(f16 bf16);
+
+fn attend_halves<T: Factor<Sum = f32> + Scalar>(
+    on: &Stream,
+    problem: &Problem<'_, T>,
+    out: &mut DeviceSlice<T>,
+) -> Result<()> {
+    let device = on.device();
+    let device = device.properties();
+    let is_wide = device.capability == Some((9, 0))
+        && problem.queries() > 64
+        && 2 * problem.tiles(128) > device.multiprocessors;
+    let mut no_statistics = on.zeros(0)?;
+    let o = (problem.out, out, &mut *no_statistics);
+    match (is_wide, problem.head_size() <= 64, knob("X_TILE", 0)) {
+        (true, true, 0) => launch::<T, T, 128, 128, 64>(on, problem, 1, o),
+        (true, true, 1) => launch::<T, T, 192, 128, 64>(on, problem, 1, o),
+        (true, true, 2) => launch::<T, T, 256, 128, 64>(on, problem, 1, o),
+        (true, true, _) => launch::<T, T, 128, 256, 64>(on, problem, 1, o),
+        (true, false, 0) => launch::<T, T, 128, 128, 128>(on, problem, 1, o),
+        (true, false, 1) => launch::<T, T, 192, 128, 128>(on, problem, 1, o),
+        (true, false, _) => launch::<T, T, 128, 176, 128>(on, problem, 1, o),
+        (false, true, _) => narrow::<T, 64, 128, 64>(on, problem, o.1),
+        (false, false, _) => narrow::<T, 64, 64, 128>(on, problem, o.1),
+    }
+}
+
+impl<T> Problem<'_, T> {
+    fn head_size(&self) -> usize {
+        self.q.shape[3]
+    }
+
+    fn queries(&self) -> usize {
+        self.q.shape[2]
+    }
+
+    fn keys(&self) -> usize {
+        self.k.shape[2]
+    }
+
+    /// The heads that share their keys.
+    fn group(&self) -> usize {
+        self.q.shape[1] / self.k.shape[1].max(1)
+    }
+
+    /// The tiles of so many queries, in all heads.
+    fn tiles(&self, rows: usize) -> usize {
+        let [batches, heads, queries, _] = self.q.shape;
+        if self.q.shape.contains(&0) { 0 } else { batches * heads * queries.div_ceil(rows) }
+    }
+
+    /// What makes a score an exponent of two.
+    fn binary_scale(&self) -> f32 {
+        self.scale * std::f32::consts::LOG2_E
+    }
+
+    /// With one query, the heads of a group become the rows of one tile, so that their keys are read once.
+    fn with_heads_as_rows(&self) -> Self {
+        if self.queries() != 1 || self.group() == 0 {
+            return Self { ..*self };
+        }
+        let [q, out] = [self.q, self.out].map(|tensor| tensor.heads_as_rows(self.group()));
+        Self { q, out, is_causal: false, ..*self }
+    }
+}
+
+/// With small tiles. If even those are too few to fill the device, the keys are shared out too.
+fn narrow<T: Factor<Sum = f32> + Scalar, const R: usize, const K: usize, const D: usize>(
+    on: &Stream,
+    problem: &Problem<'_, T>,
+    out: &mut DeviceSlice<T>,
+) -> Result<()> {
+    let device = on.device();
+    // The checker is there to check what a GPU would run.
+    let multiprocessors = if device.is_checker() { 8 } else { device.properties().multiprocessors };
+    let tiles = problem.tiles(R);
+    let most_parts = problem.keys() / (knob("X_PART", LEAST_PART_STEPS) * K);
+    let parts = (2 * multiprocessors).checked_div(tiles).unwrap_or(1).min(most_parts);
+    if parts < 3 {
+        return launch::<T, T, R, K, D>(on, problem, 1, (problem.out, out, &mut on.zeros(0)?));
+    }
+    let [batches, heads, rows, columns] = problem.out.shape;
+    let tensor = Tensor::dense([batches, heads * parts, rows, columns]);
+    let all_rows = batches * heads * parts * rows;
+    // SAFETY: the first kernel writes each element, and only the second reads them.
+    let (mut results, mut statistics) =
+        unsafe { (Buffer::uninit(on, all_rows * columns)?, Buffer::uninit(on, all_rows)?) };
+    launch::<T, f32, R, K, D>(on, problem, parts, (tensor, &mut results, &mut statistics))?;
+    parts::join(on, problem.binary_scale(), &results, &statistics, problem.out, out)
+}
+
+fn launch<T: Factor<Sum = f32>, O: Element, const R: usize, const K: usize, const D: usize>(
+    on: &Stream,
+    problem: &Problem<'_, T>,
+    parts: usize,
+    (tensor, out, statistics): (Tensor, &mut DeviceSlice<O>, &mut DeviceSlice<[f32; 2]>),
+) -> Result<()> {
+    let device = on.device();
+    let items = problem.tiles(R) * parts;
+    let is_wide = R > 64;
+    // Several narrow blocks share a multiprocessor, and hide each other's starts.
+    let most_blocks =
+        if is_wide && knob("X_PERSIST", 1) == 1 { device.properties().multiprocessors } else { usize::MAX };
+    let has_pairs = problem.is_causal && items > most_blocks;
+    let blocks = if has_pairs { items.div_ceil(2) } else { items }.min(most_blocks);
+    let work = Work {
+        items: items as u32,
+        heads: problem.q.shape[1] as u32,
+        group: problem.group() as u32,
+        queries: problem.queries() as u32,
+        keys: problem.keys() as u32,
+        tiles: problem.queries().div_ceil(R) as u32,
+        parts: parts as u32,
+        has_pairs,
+    };
+    let options = Options {
+        is_causal: problem.is_causal,
+        has_lengths: problem.lengths.is_some(),
+        has_parts: parts > 1,
+        stages: knob("X_STAGES", 2),
+        overlaps: knob("X_OVERLAP", is_wide.into()) == 1,
+        q_in_registers: knob("X_QREG", is_wide.into()) == 1,
+    };
+    let no_lengths = on.zeros(0)?;
+    let [q, k, v] = problem.inputs;
+    attend::launch::<T, O, R, K, D>(
+        on,
+        Grid::new(blocks, 2 * R),
+        options,
+        work,
+        problem.binary_scale(),
+        problem.q.layout().of(q)?,
+        problem.k.layout().of(k)?,
+        problem.v.layout().of(v)?,
+        problem.lengths.unwrap_or(&no_lengths),
+        tensor.layout().of_mut(out)?,
+        statistics,
+    )
+}

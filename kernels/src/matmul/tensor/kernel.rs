@@ -1,0 +1,162 @@
+//! The product on tiles.
+//!
+//! A block takes tile after tile of `c`. One pipeline runs through the steps of them all, so that the next tile's factors
+//! are loaded while the last is finished and stored.
+
+use terrane::prelude::*;
+use terrane::tile::{Factor, Pipeline, Tile, Tiles, TilesMut};
+
+use super::super::long::{TENSOR_STRETCH, carry};
+
+/// The rows of a tile of `c`.
+pub const HEIGHT: usize = 128;
+/// Blocks that run together lie in a band of this many tiles down, so that they share their factors in the cache.
+const BAND: u32 = 16;
+
+/// What shapes the kernel's code, beside its types.
+#[derive(Clone, Copy, DeviceType)]
+pub struct Options {
+    pub stages: usize,
+    /// Whether the sums go by stretches.
+    pub is_long: bool,
+    /// As in [`Problem`](super::Problem).
+    pub is_plain: bool,
+    pub is_accumulating: bool,
+}
+
+#[derive(Clone, Copy, DeviceType)]
+pub struct Work {
+    /// The tiles of all batches.
+    pub tiles: u32,
+    /// Those down and across each matrix.
+    pub down: u32,
+    pub across: u32,
+    /// The steps of each.
+    pub steps: u32,
+}
+
+/// Where a tile of `c` lies.
+#[derive(Clone, Copy, DeviceType)]
+struct Place {
+    batch: u32,
+    top: u32,
+    left: u32,
+}
+
+#[device]
+impl Work {
+    fn place<const N: usize>(self, index: u32) -> Place {
+        let in_matrix = (self.down * self.across).max(1);
+        let in_band = (BAND * self.across).max(1);
+        let first = index % in_matrix / in_band * BAND;
+        let within = index % in_matrix % in_band;
+        let height = (self.down - first).clamp(1, BAND);
+        Place {
+            batch: index / in_matrix,
+            top: (first + within % height) * HEIGHT as u32,
+            left: within / height * N as u32,
+        }
+    }
+}
+
+/// Where a factor's tile lies in its matrix, given its first row or column of the product and its first term.
+#[device]
+pub fn corner(has_terms_down: bool, line: usize, term: usize) -> [usize; 2] {
+    if has_terms_down { [term, line] } else { [line, term] }
+}
+
+/// Tiles of `c` are `N` wide, and a step has `K` terms. A factor's tile has those sides too, turned if it is transposed.
+#[kernel]
+pub fn multiply<
+    T: Factor,
+    C: Scalar,
+    const N: usize,
+    const K: usize,
+    const TRANSPOSE_A: bool,
+    const A_ROWS: usize,
+    const A_COLS: usize,
+    const TRANSPOSE_B: bool,
+    const B_ROWS: usize,
+    const B_COLS: usize,
+>(
+    #[comptime] options: Options,
+    work: Work,
+    a: Tiles<'_, T, A_ROWS, A_COLS>,
+    b: Tiles<'_, T, B_ROWS, B_COLS>,
+    mut c: TilesMut<'_, C, HEIGHT, N>,
+    finish: impl Fn(T::Sum, C, usize, usize) -> C,
+) {
+    let first = block_idx().x as u32;
+    let blocks = grid_dim().x as u32;
+    let turns = (work.tiles - first).div_ceil(blocks);
+
+    let mut ahead = first;
+    let mut place = work.place::<N>(ahead);
+    let mut step = 0;
+    let mut factors = Pipeline::new(options.stages, turns as usize * work.steps as usize, |_| {
+        if step == work.steps {
+            ahead += blocks;
+            place = work.place::<N>(ahead);
+            step = 0;
+        }
+        let batch = [0, place.batch as usize];
+        let term = step as usize * K;
+        step += 1;
+        let a = a.at(batch, corner(TRANSPOSE_A, place.top as usize, term));
+        let b = b.at(batch, corner(!TRANSPOSE_B, place.left as usize, term));
+        (a, b)
+    });
+
+    #[unroll(1)]
+    for turn in 0..turns {
+        let mut sums = Tile::<T::Sum, HEIGHT, N>::splat(<T::Sum>::ZERO);
+        let mut totals = sums;
+        #[unroll(1)]
+        for step in 0..work.steps {
+            factors.next(|(a, b)| {
+                sums.add_product(a.view::<HEIGHT, K, TRANSPOSE_A>(), b.view::<K, N, TRANSPOSE_B>())
+            });
+            if options.is_long && (step + 1).is_multiple_of((TENSOR_STRETCH / K) as u32) {
+                let carried = |mut total, mut sum| {
+                    carry(&mut total, &mut sum);
+                    (total, sum)
+                };
+                (totals, sums) =
+                    (totals.zip(&sums, |a, b| carried(a, b).0), totals.zip(&sums, |a, b| carried(a, b).1));
+            }
+        }
+        if options.is_long {
+            sums = totals.zip(&sums, |total, sum| total + sum);
+        }
+        store(options, &mut c, work.place::<N>(first + turn * blocks), &sums, &finish);
+    }
+}
+
+#[device]
+fn store<S: Scalar, C: Scalar, const N: usize>(
+    options: Options,
+    c: &mut TilesMut<'_, C, HEIGHT, N>,
+    place: Place,
+    sums: &Tile<S, HEIGHT, N>,
+    finish: &impl Fn(S, C, usize, usize) -> C,
+) {
+    let [top, left] = [place.top as usize, place.left as usize];
+    let height = c.rows() - top;
+    let width = c.cols() - left;
+    let first_row = place.batch as usize * c.rows() + top;
+    let mut window = c.at([0, place.batch as usize], [top, left]);
+    if options.is_plain {
+        return window.store(&sums.cast());
+    }
+    let old = if options.is_accumulating { window.load() } else { Tile::splat(C::ZERO) };
+    let finish = |sum, old, row: usize, column: usize| finish(sum, old, first_row + row, left + column);
+    // Without a test for each element, the epilogue's loads and arithmetic overlap.
+    let results = if height >= HEIGHT && width >= N {
+        sums.zip_indexed(&old, finish)
+    } else {
+        sums.zip_indexed(&old, |sum, old, row, column| {
+            if row < height && column < width { finish(sum, old, row, column) } else { old }
+        })
+    };
+    window.store(&results);
+}
