@@ -33,7 +33,9 @@ def time(name: str, dtype: torch.dtype, rows: int, cols: int, k: int) -> float:
     weight, bias = (torch.randn(cols, device="cuda", dtype=dtype) for _ in range(2))
     functions: dict[str, Callable[[torch.Tensor], object]] = {
         "softmax": lambda x: torch.softmax(x, dim=1),
-        "layer_norm": lambda x: functional.layer_norm(x, (cols,), weight, bias, EPSILON),
+        "layer_norm": lambda x: functional.layer_norm(
+            x, (cols,), weight, bias, EPSILON
+        ),
         "rms_norm": lambda x: functional.rms_norm(x, (cols,), weight, EPSILON),
         "arg_max_rows": lambda x: torch.argmax(x, dim=1),
         "top_k": lambda x: torch.topk(x, k, dim=1),
