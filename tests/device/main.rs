@@ -17,6 +17,7 @@ mod arrays;
 mod checker;
 mod compiler;
 mod crates;
+mod gpt2;
 mod language;
 mod library;
 mod macros;
@@ -36,6 +37,7 @@ fn main() -> std::process::ExitCode {
         checker::tests(),
         compiler::tests(),
         crates::tests(),
+        gpt2::tests(),
         language::tests(),
         library::tests(),
         macros::tests(),
