@@ -156,6 +156,26 @@ driver_tests! {
         mixes(&Device::open()?)
     }
 
+    a_profile_reuses_its_events_and_never_waits: fake [""] {
+        let device = Device::open()?;
+        let x = device.upload(&[1])?;
+        let mut y = device.zeros(1)?;
+        let mut launch = |count| (0..count).try_for_each(|_| mix::launch(&device, 1, &x, &mut y));
+        launch(1)?;
+        let events = calls(c"cuEventCreate");
+        let profile = device.profile(|| {
+            let waits = calls(c"cuStreamSynchronize");
+            launch(10_000)?;
+            assert_eq!(calls(c"cuStreamSynchronize"), waits);
+            Ok(())
+        })?;
+        assert_eq!(profile.kernels()[0].launches, 10_000);
+        assert!(calls(c"cuEventCreate") - events < 2000);
+        drop((x, y, device));
+        assert_eq!(ask("fake_live"), 0);
+        Ok(())
+    }
+
     the_pool_gives_memory_back_before_it_reports_none: fake ["memory_mib=64"] {
         let device = Device::open()?;
         for allocator in Watched::all(&device)? {
