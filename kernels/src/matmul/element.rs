@@ -4,6 +4,7 @@ use half::{bf16, f16};
 use terrane::prelude::*;
 use terrane::{F8E4M3, F8E5M2, Result};
 
+use super::mma::Mma;
 use super::problem::Problem;
 use super::tensor;
 
@@ -91,7 +92,7 @@ macro_rules! widen_through_f32 {
 }
 widen_through_f32!(F8E4M3 F8E5M2);
 
-pub trait Sealed: Widen {
+pub trait Sealed: Mma {
     /// Queues the product on tensor cores and gives true, or gives false if they cannot take it.
     /// The slices hold their matrices, and neither a side nor the count of batches is zero.
     fn __try_tensor_cores<C: Scalar>(

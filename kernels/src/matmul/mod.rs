@@ -4,9 +4,11 @@ mod cpu;
 mod element;
 mod finish;
 mod long;
+mod mma;
 mod parts;
 mod problem;
 mod shape;
+mod skinny;
 mod sum;
 mod tensor;
 mod tiled;
@@ -241,16 +243,17 @@ fn multiply<T: MatmulInput, C: Scalar>(
     c: &mut DeviceSlice<C>,
 ) -> Result<()> {
     let Shape { m, n, k, batches, .. } = problem.shape;
-    if m > 0 && n > 0 && k > 0 && batches > 0 && T::__try_tensor_cores(on, problem, a, b, c)? {
+    // The checker is there to check what a GPU would run.
+    if !on.device().is_gpu() && !on.device().is_checker() {
+        return cpu::multiply(on, problem, a, b, c);
+    }
+    let has_terms = ![m, n, k, batches].contains(&0);
+    if has_terms
+        && (skinny::try_multiply(on, problem, a, b, c)? || T::__try_tensor_cores(on, problem, a, b, c)?)
+    {
         return Ok(());
     }
-    // The checker is there to check what a GPU would run.
-    let device = on.device();
-    if device.is_gpu() || device.is_checker() {
-        tiled::multiply(on, problem, a, b, c)
-    } else {
-        cpu::multiply(on, problem, a, b, c)
-    }
+    tiled::multiply(on, problem, a, b, c)
 }
 
 impl<T: MatmulInput, C> fmt::Debug for Matmul<T, C> {

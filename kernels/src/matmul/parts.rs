@@ -5,21 +5,37 @@ use terrane::prelude::*;
 
 use super::MatmulInput;
 use super::problem::Problem;
-use super::shape::Shape;
+use super::shape::{Shape, Strides};
 use super::sum;
 
-/// `sums` has all the batches of one part after those of the other, without gaps.
-pub fn add<T: MatmulInput, C: Scalar>(
+/// Has `sum_parts` fill scratch memory, with all the batches of one part after those of the other, and adds them.
+///
+/// # Safety
+/// `sum_parts` writes each element.
+pub unsafe fn add<T: MatmulInput, C: Scalar>(
     on: &Stream,
     problem: &Problem<T, C>,
-    sums: &DeviceSlice<T::Accumulator>,
+    parts: usize,
     c: &mut DeviceSlice<C>,
+    sum_parts: impl FnOnce(Strides, &mut DeviceSlice<T::Accumulator>) -> Result<()>,
 ) -> Result<()> {
     let Problem { shape, ref finish, is_accumulating, .. } = *problem;
     let elements = shape.batches * shape.m * shape.n;
-    let parts = sums.len() / elements;
+    // SAFETY: the caller's promise.
+    let mut sums = unsafe { Buffer::uninit(on, parts * elements) }?;
+    sum_parts(Strides { row: shape.n, batch: shape.m * shape.n }, &mut sums)?;
     let lanes = if parts >= warp::SIZE { warp::SIZE } else { 1 };
-    add_parts::launch(on, elements * lanes, lanes, is_accumulating, finish, shape, (parts, elements), sums, c)
+    add_parts::launch(
+        on,
+        elements * lanes,
+        lanes,
+        is_accumulating,
+        finish,
+        shape,
+        (parts, elements),
+        &sums,
+        c,
+    )
 }
 
 /// An element is the work of so many `lanes`: a thread, or a warp if the parts are many.
@@ -37,7 +53,7 @@ fn add_parts<S: Scalar, C: Scalar>(
     if i < elements {
         let own =
             (lane..parts).step_by(lanes).fold(S::ZERO, |own, part| sum::add(own, sums[part * elements + i]));
-        let total = if lanes > 1 { sum::over_warp(own) } else { own };
+        let total = sum::over_lanes(own, lanes);
         if lane == 0 {
             let (row, column) = (i / shape.n, i % shape.n);
             let at = row / shape.m * shape.c.batch + row % shape.m * shape.c.row + column;

@@ -99,8 +99,8 @@ impl Request {
             return Ok(Strides { row: columns, batch: 0 });
         }
 
-        let row = self.row_strides.filter(|_| rows > 1).map_or(columns, |strides| strides[operand]);
-        if row < columns {
+        let row = self.row_strides.map_or(columns, |strides| strides[operand]);
+        if row < columns && rows > 1 {
             return Err(invalid(format!(
                 "matmul: the row stride of `{name}` is {row}, but its rows have {columns} elements"
             )));
@@ -108,8 +108,9 @@ impl Request {
         let batch = match self.batch_strides {
             _ if self.batches == 1 => 0,
             Some(strides) => strides[operand],
-            None => rows.saturating_mul(row),
+            None => rows.saturating_mul(row.max(columns)),
         };
+        let row = if rows == 1 { columns } else { row };
         let span = |count: usize, stride: usize| (count - 1).checked_mul(stride);
         let end = || span(self.batches, batch)?.checked_add(span(rows, row)?)?.checked_add(columns);
         let needed = match end() {

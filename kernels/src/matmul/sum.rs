@@ -24,8 +24,12 @@ pub fn multiply_add<S: Scalar>(a: S, b: S, sum: S) -> S {
     }
 }
 
-/// Each lane gets the sum of the whole warp's values.
+/// The sum of the values of so many `lanes` in a row, which is a power of two. The whole warp calls this together.
 #[device]
-pub fn over_warp<S: Scalar>(value: S) -> S {
-    warp::reduce(value, |a, b| add(a, b))
+pub fn over_lanes<S: Scalar>(mut value: S, lanes: usize) -> S {
+    #[unroll]
+    for bit in 0..lanes.ilog2() {
+        value = add(value, warp::shuffle_xor(value, 1 << bit));
+    }
+    value
 }

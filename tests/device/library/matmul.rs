@@ -17,6 +17,8 @@ pub fn tests() -> Vec<Test> {
         #[gpu]
         large_floats_in_every_layout,
         #[gpu]
+        large_unaligned_singles,
+        #[gpu]
         large_halves_in_every_layout,
         #[gpu]
         large_brain_floats_in_every_layout,
@@ -55,7 +57,10 @@ fn singles_at_awkward_shapes(device: &Device) -> Result<()> {
 }
 
 fn doubles_at_awkward_shapes(device: &Device) -> Result<()> {
-    awkward_shapes::<f64>(device, 1)
+    awkward_shapes::<f64>(device, 1)?;
+    // On tensor cores these go round the ring of pages, with wide copies.
+    Case::new((34, 66, 106), LAYOUTS[0], true).check::<f64>(device)?;
+    Case::new((34, 66, 106), LAYOUTS[3], false).check::<f64>(device)
 }
 
 /// Rows of whole 16 bytes are what the tensor cores' loads need.
@@ -78,6 +83,15 @@ fn large_in_every_layout<T: Input + Scalar>(device: &Device) -> Result<()> {
 fn large_floats_in_every_layout(device: &Device) -> Result<()> {
     large_in_every_layout::<f32>(device)?;
     large_in_every_layout::<f64>(device)
+}
+
+/// These are copied to aligned rows first: both factors, with more terms or not, and then only one.
+fn large_unaligned_singles(device: &Device) -> Result<()> {
+    for layout in [LAYOUTS[0], LAYOUTS[1], LAYOUTS[2]] {
+        Case::new((1537, 1539, 1541), layout, true).check::<f32>(device)?;
+    }
+    let case = Case { batches: 2, is_accumulating: true, ..Case::new((1536, 1538, 1540), PLAIN, true) };
+    Case { gaps: [4, 3, 0], ..case }.check::<f32>(device)
 }
 
 fn large_halves_in_every_layout(device: &Device) -> Result<()> {

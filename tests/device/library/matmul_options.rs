@@ -50,6 +50,7 @@ fn batches_and_strides(device: &Device) -> Result<()> {
     case.check::<f32>(device)?;
     Case { gaps: [2, 4, 6], batching: [Apart(1), Broadcast, Apart(3)], ..case }.check::<f32>(device)?;
     Case { batching: [Interleaved; 3], ..case }.check::<f32>(device)?;
+    Case { shape: (1, 35, 21), gaps: [3, 0, 5], ..case }.check::<f32>(device)?;
     Case { batches: 0, ..case }.check::<f32>(device)?;
     // The sides allow wide accesses, but at first the strides do not.
     let case = Case { batches: 2, is_accumulating: true, ..Case::new((36, 40, 24), LAYOUTS[3], true) };

@@ -10,6 +10,7 @@ mod map;
 mod matmul;
 mod matmul_case;
 mod matmul_options;
+mod matmul_skinny;
 mod norm;
 mod random;
 mod reduce;
@@ -35,6 +36,7 @@ pub fn tests() -> Vec<Test> {
     tests.extend(map::tests());
     tests.extend(matmul::tests());
     tests.extend(matmul_options::tests());
+    tests.extend(matmul_skinny::tests());
     tests.extend(norm::tests());
     tests.extend(random::tests());
     tests.extend(reduce::tests());

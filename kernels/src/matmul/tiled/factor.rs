@@ -29,18 +29,6 @@ pub type Fetched<T> = [Run<T>; MOST_RUNS];
 
 pub type Column<S> = [S; MOST_LINES];
 
-/// The elements that a thread loads at each step. So many `threads` take runs of lines in turn.
-#[derive(Clone, Copy, DeviceType)]
-pub struct Share {
-    pub threads: usize,
-    pub place: usize,
-    pub width: usize,
-    pub count: usize,
-    /// The steps along `k` that one product covers, and which of them this thread loads.
-    pub steps: usize,
-    pub step: usize,
-}
-
 /// A thread's view of one factor.
 #[derive(DeviceType)]
 pub struct Factor<'a, T, S> {
@@ -100,19 +88,22 @@ impl<'a, T: Widen, S: Scalar> Factor<'a, T, S> {
     /// # Safety
     /// The matrix has that step, and its width divides `start` if it lies along `k`.
     unsafe fn run(&self, line: usize, start: usize, step: usize, pages: usize) -> &'a [T] {
-        let line = self.origin + line;
-        let width = self.layout.width;
-        let stride = self.stride / width;
-        let depth = self.tiling.depth;
-        let index = if self.layout.is_along_k {
-            line.min(self.lines - 1) * stride + start / width + pages * (depth / width) + step / width
+        let Layout { is_along_k, width } = self.layout;
+        let line = (self.origin + line).min(self.lines - 1);
+        let stride = run::aligned(self.stride, width);
+        let (line_start, step_stride, start) = if is_along_k {
+            (line * stride, 1, run::aligned(start, width))
         } else {
-            (start + step) * stride + (line / width).min(self.lines / width - 1) + pages * (depth * stride)
+            (run::aligned(line, width), stride, start)
         };
         // SAFETY: the line is clamped, and the caller vouches for the step. A check here would be free only
         // until some check of the epilogue cannot be made on the host, which brings all the others back.
         unsafe {
-            slice::from_raw_parts(self.matrix.as_ptr().add((self.first / width + index) * width), width)
+            let own = self
+                .matrix
+                .as_ptr()
+                .add(run::aligned(self.first, width) + line_start + (start + step) * step_stride);
+            slice::from_raw_parts(own.add(pages * (self.tiling.depth * step_stride)), width)
         }
     }
 
@@ -191,19 +182,20 @@ impl<'a, T: Widen, S: Scalar> Factor<'a, T, S> {
         });
     }
 
-    /// A thread's share of a page at one step.
+    /// The lines of the thread with this place, at one step of a page.
     ///
     /// The step is a constant, which is kept apart from the rest of the index so that it becomes
     /// part of each load's instruction.
-    pub fn column(&self, page: usize, share: Share, step: usize) -> Column<S> {
-        let (pitch, width) = (self.axis.pitch(), share.width);
-        let start = (page % 2 * self.tiling.depth + share.step) * pitch + share.place * width;
-        let len = (self.tiling.depth - share.steps) * pitch + (share.count - width) * share.threads + width;
+    pub fn column(&self, page: usize, place: usize, step: usize) -> Column<S> {
+        let Axis { threads, each } = self.axis;
+        let (pitch, width) = (self.axis.pitch(), self.axis.width::<S>());
+        let start = page % 2 * self.tiling.depth * pitch + place * width;
+        let len = (self.tiling.depth - 1) * pitch + (each - width) * threads + width;
         let own = &self.pages[start..][..len];
         let mut column = [S::ZERO; MOST_LINES];
         #[unroll]
-        for number in 0..share.count / width {
-            let run = run::read(own, step * (pitch / width) + number * share.threads, width);
+        for number in 0..each / width {
+            let run = run::read(own, step * (pitch / width) + number * threads, width);
             #[unroll]
             for i in 0..width {
                 column[number * width + i] = run[i];

@@ -6,8 +6,8 @@ use super::super::element::Widen;
 use super::super::long::{STRETCH, carry};
 use super::super::shape::Shape;
 use super::factor::{Factor, Layout};
-use super::patch::{Patch, Sums};
-use super::run;
+use super::patch::{self, Sums};
+use super::results::store;
 use super::tiling::{MOST_LINES, Tiling};
 
 /// What a kernel is generated from.
@@ -37,6 +37,32 @@ pub struct Sizes {
     pub part_stride: usize,
 }
 
+/// What one block does.
+#[derive(Clone, Copy, DeviceType)]
+pub struct Work {
+    pub batch: usize,
+    pub top: usize,
+    pub left: usize,
+    /// Its first and last pages.
+    pub first: usize,
+    pub last: usize,
+}
+
+#[device]
+impl Work {
+    pub fn of_block(tiling: Tiling, sizes: Sizes) -> Work {
+        let across = sizes.shape.n.div_ceil(tiling.columns.lines());
+        let first = block_idx().y * sizes.pages_per_part;
+        Work {
+            batch: sizes.first_batch + block_idx().z,
+            top: block_idx().x / across * tiling.rows.lines(),
+            left: block_idx().x % across * tiling.columns.lines(),
+            first,
+            last: sizes.later_pages.min(first + (sizes.pages_per_part - 1)),
+        }
+    }
+}
+
 /// # Safety
 /// `a` and `b` have the lengths and layouts that they are said to have, and the grid and the pages fit the sizes.
 #[device]
@@ -48,21 +74,24 @@ pub unsafe fn product<T: Widen, S: Scalar, C: Scalar>(
     b: &[T],
     c: &mut [C],
 ) {
-    let Sizes { shape, first_batch, first_page, later_pages, pages_per_part, part_stride } = sizes;
-    let Shape { m, n, .. } = shape;
-    let tiling = design.tiling;
-    let batch = first_batch + block_idx().z;
-    let Tiling { rows, columns, depth, .. } = tiling;
-    let across = n.div_ceil(columns.lines());
-    let (top, left) = (block_idx().x / across * rows.lines(), block_idx().x % across * columns.lines());
-    let mut a = Factor::<T, S>::new(a, design.a, m, [batch * shape.a.batch, shape.a.row], top, rows, tiling);
-    let mut b =
-        Factor::<T, S>::new(b, design.b, n, [batch * shape.b.batch, shape.b.row], left, columns, tiling);
-    let patch = Patch::new::<S>(tiling);
+    let Sizes { shape, first_page, .. } = sizes;
+    let tiling @ Tiling { rows, columns, depth, .. } = design.tiling;
+    let work @ Work { batch, top, left, first, last } = Work::of_block(tiling, sizes);
+    let mut a =
+        Factor::<T, S>::new(a, design.a, shape.m, [batch * shape.a.batch, shape.a.row], top, rows, tiling);
+    let mut b = Factor::<T, S>::new(
+        b,
+        design.b,
+        shape.n,
+        [batch * shape.b.batch, shape.b.row],
+        left,
+        columns,
+        tiling,
+    );
+    let [y, x] = patch::place(tiling, thread_idx().x);
 
     // Only the first page can be short, so the loop never tests for the end of `k`.
-    let first = block_idx().y * pages_per_part;
-    let (last, end) = (later_pages.min(first + (pages_per_part - 1)), first_page + first * depth);
+    let end = first_page + first * depth;
     // SAFETY: no part is empty, so its first page ends within `k`. Widths divide `k` and the depth.
     let (mut a_fetched, mut b_fetched) = unsafe { (a.fill(first, end), b.fill(first, end)) };
     if first < last {
@@ -74,13 +103,12 @@ pub unsafe fn product<T: Widen, S: Scalar, C: Scalar>(
     }
     sync_threads();
 
-    let mut sums: Sums<S> = [[S::ZERO; MOST_LINES]; MOST_LINES];
-    let (mut a_next, mut b_next) = (a.column(first, patch.of_a, 0), b.column(first, patch.of_b, 0));
-    let mut add_page = |sums: &mut Sums<S>, page: usize| {
+    let (mut a_next, mut b_next) = (a.column(first, y, 0), b.column(first, x, 0));
+    let sums = sum_pages(design, work, |sums: &mut Sums<S>, page: usize| {
         #[unroll]
-        for round in 1..depth / patch.of_a.steps + 1 {
+        for step in 1..depth + 1 {
             // Each step's factors are loaded a step early, even across the barrier.
-            let (step, from_a, from_b) = (round * patch.of_a.steps, a_next, b_next);
+            let (from_a, from_b) = (a_next, b_next);
             let page = if step == depth { page + 1 } else { page };
             if step == depth {
                 a.finish(page, &a_fetched);
@@ -100,49 +128,42 @@ pub unsafe fn product<T: Widen, S: Scalar, C: Scalar>(
                     }
                 }
             }
-            a_next = a.column(page, patch.of_a, step % depth);
-            b_next = b.column(page, patch.of_b, step % depth);
-            patch.add_product(&from_a, &from_b, sums);
+            a_next = a.column(page, y, step % depth);
+            b_next = b.column(page, x, step % depth);
+            patch::add_product(tiling, &from_a, &from_b, sums);
         }
-    };
-    if design.is_long {
-        let mut totals: Sums<S> = [[S::ZERO; MOST_LINES]; MOST_LINES];
-        for start in (first..last + 1).step_by(STRETCH / depth) {
-            for page in start..(last + 1).min(start + STRETCH / depth) {
-                add_page(&mut sums, page);
-            }
-            #[unroll]
-            for i in 0..rows.each {
-                #[unroll]
-                for j in 0..columns.each {
-                    carry(&mut totals[i][j], &mut sums[i][j]);
-                }
-            }
-        }
-        sums = totals;
-    } else {
-        for page in first..last + 1 {
+    });
+    store(design, finish, sizes, work, |thread| patch::place(tiling, thread), &sums, c);
+}
+
+/// What `add_page` makes of zeros and each of the block's pages.
+#[device]
+pub fn sum_pages<S: Scalar>(
+    design: Design,
+    work: Work,
+    mut add_page: impl FnMut(&mut Sums<S>, usize),
+) -> Sums<S> {
+    let Tiling { rows, columns, depth, .. } = design.tiling;
+    let end = work.last + 1;
+    let mut sums: Sums<S> = [[S::ZERO; MOST_LINES]; MOST_LINES];
+    if !design.is_long {
+        for page in work.first..end {
             add_page(&mut sums, page);
         }
+        return sums;
     }
-
-    let width = design.c_width.min(columns.width::<S>());
-    let first_run = (block_idx().y * part_stride + batch * shape.c.batch) / width;
-    #[unroll]
-    for i in 0..rows.each {
+    let mut totals = sums;
+    for start in (work.first..end).step_by(STRETCH / depth) {
+        for page in start..end.min(start + STRETCH / depth) {
+            add_page(&mut sums, page);
+        }
         #[unroll]
-        for j in (0..columns.each).step_by(width) {
-            let (row, column) = (top + rows.line::<S>(patch.y, i), left + columns.line::<S>(patch.x, j));
-            if row < m && column + width <= n {
-                let index = first_run + row * (shape.c.row / width) + column / width;
-                let mut run =
-                    if design.is_accumulating { run::read(c, index, width) } else { [C::ZERO; run::WIDEST] };
-                #[unroll]
-                for offset in 0..width {
-                    run[offset] = finish(sums[i][j + offset], run[offset], batch * m + row, column + offset);
-                }
-                run::write(c, index, width, run);
+        for i in 0..rows.each {
+            #[unroll]
+            for j in 0..columns.each {
+                carry(&mut totals[i][j], &mut sums[i][j]);
             }
         }
     }
+    totals
 }

@@ -3,10 +3,14 @@
 //! One kernel serves every shape: it is generated for a tiling, the operands' layouts and the epilogue. Where
 //! `c` has too few tiles to fill the GPU, blocks sum parts of `k`, and a second kernel adds those in order.
 
+mod doubles;
 mod factor;
 mod kernel;
+mod padding;
 mod patch;
 mod plan;
+mod results;
+mod ring;
 mod run;
 mod tiling;
 
@@ -16,12 +20,15 @@ use terrane::{Args, KernelBuilder, Result, Tuner};
 use super::MatmulInput;
 use super::finish::unfinished;
 use super::long::{STRETCH, is_long};
-use super::parts;
 use super::problem::{Finish, Problem};
 use super::shape::{Shape, Strides};
+use super::{mma, parts};
 use factor::Layout;
 use kernel::{Design, Sizes};
 use plan::{Plan, Planner};
+
+/// With sides this long, aligned copies of `f32` factors cost less than they gain.
+const LEAST_PADDED_SIDE: usize = 1536;
 
 pub fn multiply<T: MatmulInput, C: Scalar>(
     on: &Stream,
@@ -32,11 +39,56 @@ pub fn multiply<T: MatmulInput, C: Scalar>(
 ) -> Result<()> {
     let shape @ Shape { m, n, k, batches, .. } = problem.shape;
     let layouts = [layout(a, shape.a, !shape.transpose_a, m, k), layout(b, shape.b, shape.transpose_b, n, k)];
+    let is_large = size_of::<T>() == size_of::<f32>() && batches > 0 && m.min(n).min(k) >= LEAST_PADDED_SIDE;
+    if !is_large || layouts.iter().all(|layout| layout.width == run::WIDEST) {
+        return multiply_as_laid_out(on, problem, shape, layouts, [a, b], c);
+    }
+
+    // Where one factor's rows gain terms, so must the other, and they are zeros in both.
+    let steps =
+        if layouts.iter().any(|layout| layout.is_along_k) { k.next_multiple_of(run::WIDEST) } else { k };
+    let pad = |matrix, strides, layout: Layout, lines| {
+        if layout.width == run::WIDEST && steps == k {
+            Ok(Some((None, strides)))
+        } else {
+            let (extent, rows) =
+                if layout.is_along_k { ([batches, lines, k], lines) } else { ([batches, k, lines], steps) };
+            padding::copy(on, matrix, strides, extent, rows)
+                .map(|copy| copy.map(|(copy, strides)| (Some(copy), strides)))
+        }
+    };
+    let (Some((a_copy, of_a)), Some((b_copy, of_b))) =
+        (pad(a, shape.a, layouts[0], m)?, pad(b, shape.b, layouts[1], n)?)
+    else {
+        return multiply_as_laid_out(on, problem, shape, layouts, [a, b], c);
+    };
+    let padded = Shape { k: steps, a: of_a, b: of_b, ..shape };
+    let layouts = layouts.map(|layout| Layout { width: run::WIDEST, ..layout });
+    multiply_as_laid_out(
+        on,
+        problem,
+        padded,
+        layouts,
+        [a_copy.as_deref().unwrap_or(a), b_copy.as_deref().unwrap_or(b)],
+        c,
+    )
+}
+
+/// The factors have this shape, and not that of the problem.
+fn multiply_as_laid_out<T: MatmulInput, C: Scalar>(
+    on: &Stream,
+    problem: &Problem<T, C>,
+    shape: Shape,
+    layouts: [Layout; 2],
+    [a, b]: [&DeviceSlice<T>; 2],
+    c: &mut DeviceSlice<C>,
+) -> Result<()> {
+    let Shape { m, n, k, batches, .. } = shape;
     let device = on.device();
     let planner = Planner {
         multiprocessors: device.properties().multiprocessors,
-        // Other GPUs lack the instruction, or run it no faster than their multiply-adds.
-        has_mma: size_of::<T>() == size_of::<f64>() && device.properties().capability == Some((9, 0)),
+        has_mma: size_of::<T>() == size_of::<f64>() && mma::is_available::<T>(&device),
+        shared_bytes: device.properties().shared_bytes_per_block,
         sum_bytes: size_of::<T::Accumulator>(),
         has_factor_along_k: layouts.iter().any(|layout| layout.is_along_k),
         is_narrow: layouts.iter().any(|layout| layout.width < run::widest::<T>()),
@@ -87,15 +139,16 @@ struct Job<'a, T> {
 
 impl<T: MatmulInput> Job<'_, T> {
     fn queue<C: Scalar>(&self, on: &Stream, problem: &Problem<T, C>, c: &mut DeviceSlice<C>) -> Result<()> {
-        let Shape { m, n, k, batches, .. } = self.shape;
-        let parts = self.plan.parts(k);
+        let parts = self.plan.parts(self.shape.k);
         if parts == 1 {
             return self.sum(on, &problem.finish, problem.is_accumulating, self.shape.c, c);
         }
-        // SAFETY: the first kernel writes each element, and only the second reads them.
-        let mut sums = unsafe { Buffer::<T::Accumulator>::uninit(on, parts * batches * m * n) }?;
-        self.sum(on, &unfinished(), false, Strides { row: n, batch: m * n }, &mut sums)?;
-        parts::add(on, problem, &sums, c)
+        // SAFETY: the kernel writes each sum of each part.
+        unsafe {
+            parts::add(on, problem, parts, c, |strides, sums| {
+                self.sum(on, &unfinished(), false, strides, sums)
+            })
+        }
     }
 
     /// Writes the matrices of each part to `c`, one part after the other.
@@ -123,17 +176,28 @@ impl<T: MatmulInput> Job<'_, T> {
         let kernel = builder.build(&expr! {
             let finish = |sum: T::Accumulator, old: C, row: usize, column: usize| #finish(sum, old, row, column);
             // SAFETY: `Matmul::run` has checked the lengths, and the rest is worked out here.
-            unsafe { kernel::product(#design, finish, #sizes, #a, #b, #results) };
+            unsafe {
+                if #(tiling.has_mma) {
+                    doubles::product(#design, finish, #sizes, #a, #b, #results);
+                } else {
+                    kernel::product(#design, finish, #sizes, #a, #b, #results);
+                }
+            }
         });
 
         let later_pages = tiling.pages(k) - 1;
         let first_page = k - later_pages * tiling.depth;
         let part_stride = m * n * shape.batches;
+        let shared_bytes = if tiling.has_mma { doubles::shared_bytes(tiling) } else { 0 };
         shape.batch_groups().try_for_each(|batches| {
             let first_batch = batches.start;
             let sizes = Sizes { shape, first_batch, first_page, later_pages, pages_per_part, part_stride };
             let grid = Grid::new((tiling.tiles(m, n), self.plan.parts(k), batches.len()), tiling.threads());
-            kernel.launch(on, grid, Args::new().value(sizes).slice(self.a).slice(self.b).slice_mut(c))
+            kernel.launch(
+                on,
+                grid.shared_bytes(shared_bytes),
+                Args::new().value(sizes).slice(self.a).slice(self.b).slice_mut(c),
+            )
         })
     }
 }

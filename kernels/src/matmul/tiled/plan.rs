@@ -4,6 +4,7 @@
 
 use super::super::shape::Shape;
 use super::tiling::{Axis, Tiling};
+use super::{doubles, results};
 
 /// The threads and each thread's lines along the rows and the columns, the depth for `f32`, and the blocks.
 const fn tiling(rows: [usize; 2], columns: [usize; 2], depth: usize, blocks: usize) -> Tiling {
@@ -20,7 +21,7 @@ const fn tiling(rows: [usize; 2], columns: [usize; 2], depth: usize, blocks: usi
 }
 
 const fn with_mma(tiling: Tiling) -> Tiling {
-    Tiling { has_mma: true, is_direct: true, ..tiling }
+    Tiling { has_mma: true, ..tiling }
 }
 
 /// Each tiling, with the multiply-adds that a full multiprocessor does in a nanosecond. One of `f64` counts twice.
@@ -30,10 +31,10 @@ const TILINGS: [(Tiling, f64); 14] = [
     (tiling([16, 4], [16, 8], 16, 2), 160.0),
     (tiling([16, 4], [16, 4], 16, 3), 124.0),
     (tiling([8, 4], [8, 4], 16, 8), 96.0),
-    (with_mma(tiling([16, 8], [16, 8], 16, 1)), 380.0),
-    (with_mma(tiling([16, 8], [8, 8], 16, 2)), 370.0),
-    (with_mma(tiling([16, 4], [8, 8], 32, 3)), 320.0),
-    (with_mma(tiling([8, 4], [8, 4], 32, 8)), 180.0),
+    (with_mma(tiling([16, 8], [16, 8], 32, 1)), 390.0),
+    (with_mma(tiling([16, 8], [8, 8], 32, 2)), 430.0),
+    (with_mma(tiling([16, 4], [8, 8], 32, 3)), 340.0),
+    (with_mma(tiling([8, 4], [8, 4], 32, 6)), 200.0),
     // These are bound by memory, which wants 128 bytes of a row at once.
     (tiling([32, 4], [4, 4], 32, 3), 90.0),
     (tiling([4, 4], [32, 4], 32, 3), 90.0),
@@ -88,6 +89,8 @@ pub struct Planner {
     pub multiprocessors: usize,
     pub sum_bytes: usize,
     pub has_mma: bool,
+    /// The most that a block can have.
+    pub shared_bytes: usize,
     /// Whether a factor is fetched in short runs, each of which needs registers for its address.
     pub is_narrow: bool,
     /// Whether a factor lies along `k`, and so goes through registers anyway.
@@ -109,6 +112,8 @@ impl Planner {
 
     fn timed_plans(&self, shape: Shape) -> impl Iterator<Item = (Plan, f64)> {
         let tilings = TILINGS.into_iter().filter_map(|(tiling, rate)| Some((self.fit(tiling)?, rate)));
+        // The kernel for tensor cores copies whole pages.
+        let tilings = tilings.filter(move |(tiling, _)| !tiling.has_mma || tiling.depth <= shape.k);
         tilings.flat_map(move |(tiling, rate)| {
             // Enough parts to give each multiprocessor so many blocks.
             let (tiles, pages) = (tiling.tiles(shape.m, shape.n) * shape.batches, tiling.pages(shape.k));
@@ -126,9 +131,15 @@ impl Planner {
         let sum_bytes = tiling.rows.each * tiling.columns.each * self.sum_bytes;
         let is_halved = self.sum_bytes > size_of::<f32>() || self.is_narrow && sum_bytes == MOST_SUM_BYTES;
         let depth = if is_halved { tiling.depth / 2 } else { tiling.depth };
-        let fits = if tiling.has_mma { self.has_mma } else { sum_bytes <= MOST_SUM_BYTES };
-        // Beside multiply-adds, direct copies were measured to pay only for one factor, in wide runs.
-        let is_direct = tiling.is_direct && (tiling.has_mma || self.has_factor_along_k && !self.is_narrow);
+        let fits = if tiling.has_mma {
+            self.has_mma
+                && doubles::shared_bytes(Tiling { depth, ..tiling }) + results::shared_bytes(tiling)
+                    <= self.shared_bytes
+        } else {
+            sum_bytes <= MOST_SUM_BYTES
+        };
+        // Direct copies were measured to pay only for one factor, in wide runs.
+        let is_direct = tiling.is_direct && self.has_factor_along_k && !self.is_narrow;
         fits.then_some(Tiling { depth, is_direct, ..tiling })
     }
 

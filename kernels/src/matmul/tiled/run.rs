@@ -16,6 +16,12 @@ pub fn widest<T: DeviceCopy>() -> usize {
     WIDEST.min(16 / std::mem::size_of::<T>())
 }
 
+/// Rounds down to whole runs. Where that changes nothing, it still shows the compiler that an access is aligned.
+#[device]
+pub fn aligned(elements: usize, width: usize) -> usize {
+    elements / width * width
+}
+
 #[device]
 pub fn read<T: DeviceCopy>(slice: &[T], index: usize, width: usize) -> Run<T> {
     match width {

@@ -1,15 +1,12 @@
-//! The product on the CPU. A block is one thread, which packs panels of both factors into its cache and
-//! multiplies them a patch at a time. LLVM keeps a patch in vector registers.
+//! Any shape. A block packs panels of both factors into its cache, and multiplies them a patch at a time. LLVM
+//! keeps a patch in vector registers.
 
-use terrane::Result;
 use terrane::prelude::*;
 
-use super::MatmulInput;
-use super::element::Widen;
-use super::long::{STRETCH, carry};
-use super::problem::Problem;
-use super::shape::Shape;
-use super::sum::{add, is_integer, multiply_add};
+use super::super::element::Widen;
+use super::super::long::{STRETCH, carry};
+use super::super::shape::Shape;
+use super::super::sum::{add, is_integer, multiply_add};
 
 /// A block's tile of `c`, and the steps along `k` that a panel holds.
 const TILE_ROWS: usize = 96;
@@ -86,7 +83,7 @@ fn each_of_patch<S: Scalar>(mut visit: impl FnMut(usize, usize)) {
 }
 
 #[kernel]
-fn matmul_on_cpu<T: Widen, S: Scalar, C: Scalar>(
+pub fn matmul_on_cpu<T: Widen, S: Scalar, C: Scalar>(
     #[comptime] is_accumulating: bool,
     finish: impl Fn(S, C, usize, usize) -> C,
     shape: Shape,
@@ -140,27 +137,6 @@ fn matmul_on_cpu<T: Widen, S: Scalar, C: Scalar>(
     }
 }
 
-pub fn multiply<T: MatmulInput, C: Scalar>(
-    on: &Stream,
-    problem: &Problem<T, C>,
-    a: &DeviceSlice<T>,
-    b: &DeviceSlice<T>,
-    c: &mut DeviceSlice<C>,
-) -> Result<()> {
-    let shape = problem.shape;
-    let tiles = shape.m.div_ceil(TILE_ROWS) * shape.n.div_ceil(TILE_COLUMNS);
-    shape.batch_groups().try_for_each(|batches| {
-        let grid = Grid::new((tiles, 1, batches.len()), 1);
-        matmul_on_cpu::launch(
-            on,
-            grid,
-            problem.is_accumulating,
-            &problem.finish,
-            shape,
-            batches.start,
-            a,
-            b,
-            c,
-        )
-    })
+pub fn tiles(shape: Shape) -> usize {
+    shape.m.div_ceil(TILE_ROWS) * shape.n.div_ceil(TILE_COLUMNS)
 }
