@@ -21,6 +21,7 @@
 use std::f64::consts::PI;
 
 use terrane::Result;
+use terrane::extend::profile_caller;
 use terrane::prelude::*;
 
 use crate::check::invalid;
@@ -76,11 +77,13 @@ pub fn normal<T: Float>(seed: u64, index: usize) -> T {
 }
 
 /// Sets each `x[i]` to [`bits(seed, first + i)`](bits()).
+#[profile_caller]
 pub fn fill_bits(on: &impl AsRef<Stream>, x: &mut DeviceSlice<u32>, seed: u64, first: usize) -> Result<()> {
     fill("fill_bits", on.as_ref(), x, seed, first, &expr!(|seed: u64, pair: usize| bits_pair(seed, pair)))
 }
 
 /// Sets each `x[i]` to [`uniform(seed, first + i)`](uniform()).
+#[profile_caller]
 pub fn fill_uniform<T: Float>(
     on: &impl AsRef<Stream>,
     x: &mut DeviceSlice<T>,
@@ -92,6 +95,7 @@ pub fn fill_uniform<T: Float>(
 }
 
 /// Sets each `x[i]` to [`normal(seed, first + i)`](normal()).
+#[profile_caller]
 pub fn fill_normal<T: Float>(
     on: &impl AsRef<Stream>,
     x: &mut DeviceSlice<T>,

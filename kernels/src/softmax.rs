@@ -1,6 +1,7 @@
 //! The softmax of each row.
 
 use terrane::Result;
+use terrane::extend::profile_caller;
 use terrane::prelude::*;
 
 use crate::check::has_shape;
@@ -27,6 +28,7 @@ const MOST_THREADS: usize = 1024;
 /// assert_eq!(y.to_vec()?, [0.5, 0.5, 1.0, 0.0]);
 /// # Ok::<(), terrane::Error>(())
 /// ```
+#[profile_caller]
 pub fn softmax<T: Float>(
     on: &impl AsRef<Stream>,
     (rows, cols): (usize, usize),

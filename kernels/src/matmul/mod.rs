@@ -17,6 +17,7 @@ use std::fmt;
 use std::marker::PhantomData;
 
 use terrane::Result;
+use terrane::extend::profile_caller;
 use terrane::prelude::*;
 
 pub use element::{MatmulElement, MatmulInput};
@@ -37,6 +38,7 @@ use shape::{Request, Shape};
 /// assert_eq!(c.to_vec()?, [-2.0, -2.0]);
 /// # Ok::<(), terrane::Error>(())
 /// ```
+#[profile_caller]
 pub fn matmul<T: MatmulElement>(
     on: &impl AsRef<Stream>,
     (m, n, k): (usize, usize, usize),
@@ -181,6 +183,7 @@ impl<T: MatmulInput, C: Scalar> Matmul<T, C> {
     ///
     /// It is an error if a slice's length differs from that of its shape. With strides, it need only be long
     /// enough.
+    #[profile_caller]
     pub fn run(
         &self,
         on: &impl AsRef<Stream>,
@@ -209,6 +212,7 @@ impl<T: MatmulInput, C: Scalar> Matmul<T, C> {
     /// assert_eq!(c.to_vec()?, [20.0, 15.0]);
     /// # Ok::<(), terrane::Error>(())
     /// ```
+    #[profile_caller]
     pub fn run_scaled(
         &self,
         on: &impl AsRef<Stream>,

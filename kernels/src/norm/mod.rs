@@ -4,6 +4,7 @@ mod kernels;
 mod moments;
 
 use terrane::Result;
+use terrane::extend::profile_caller;
 use terrane::prelude::*;
 
 use crate::check::{has_shape, invalid, one_for_each};
@@ -38,6 +39,7 @@ const FEW_ELEMENTS: usize = 1 << 20;
 /// assert_eq!(y.to_vec()?, [-1.0, 12.0, 0.0, 10.0]);
 /// # Ok::<(), terrane::Error>(())
 /// ```
+#[profile_caller]
 pub fn layer_norm<T: Float>(
     on: &impl AsRef<Stream>,
     shape: (usize, usize),
@@ -63,6 +65,7 @@ pub fn layer_norm<T: Float>(
 /// assert_eq!(y.to_vec()?, [1.0, -2.0, 0.0, 0.0]);
 /// # Ok::<(), terrane::Error>(())
 /// ```
+#[profile_caller]
 pub fn rms_norm<T: Float>(
     on: &impl AsRef<Stream>,
     shape: (usize, usize),

@@ -1,6 +1,7 @@
 //! The reduction of columns.
 
 use terrane::Result;
+use terrane::extend::profile_caller;
 use terrane::prelude::*;
 
 use crate::check::{has_shape, one_for_each};
@@ -11,6 +12,7 @@ const RUN: usize = 64;
 /// Reduces each column of the row-major matrix `x`, from the top down, to one element of `results`.
 ///
 /// It is otherwise as [`reduce()`](crate::reduce()).
+#[profile_caller]
 pub fn reduce_columns<T: DeviceCopy>(
     on: &impl AsRef<Stream>,
     (rows, cols): (usize, usize),

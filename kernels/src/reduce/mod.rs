@@ -11,6 +11,7 @@ pub use numbers::{
 pub(crate) use rows::{Reduction, element, unchanged};
 
 use terrane::Result;
+use terrane::extend::profile_caller;
 use terrane::prelude::*;
 
 use crate::check::{has_shape, one_element, one_for_each};
@@ -29,6 +30,7 @@ use crate::check::{has_shape, one_element, one_for_each};
 /// assert_eq!(terrane_kernels::reduce(&device, &x, 0, &last_nonzero)?, 4);
 /// # Ok::<(), terrane::Error>(())
 /// ```
+#[profile_caller]
 pub fn reduce<T: DeviceCopy>(
     on: &impl AsRef<Stream>,
     x: &DeviceSlice<T>,
@@ -39,6 +41,7 @@ pub fn reduce<T: DeviceCopy>(
 }
 
 /// Queues [`reduce()`], into a `result` of one element.
+#[profile_caller]
 pub fn reduce_into<T: DeviceCopy>(
     on: &impl AsRef<Stream>,
     x: &DeviceSlice<T>,
@@ -62,6 +65,7 @@ pub fn reduce_into<T: DeviceCopy>(
 /// assert_eq!(negatives, 2);
 /// # Ok::<(), terrane::Error>(())
 /// ```
+#[profile_caller]
 pub fn map_reduce<T: DeviceCopy, A: DeviceCopy>(
     on: &impl AsRef<Stream>,
     x: &DeviceSlice<T>,
@@ -73,6 +77,7 @@ pub fn map_reduce<T: DeviceCopy, A: DeviceCopy>(
 }
 
 /// Queues [`map_reduce()`], into a `result` of one element.
+#[profile_caller]
 pub fn map_reduce_into<T: DeviceCopy, A: DeviceCopy>(
     on: &impl AsRef<Stream>,
     x: &DeviceSlice<T>,
@@ -99,6 +104,7 @@ pub fn map_reduce_into<T: DeviceCopy, A: DeviceCopy>(
 /// assert_eq!(sums.to_vec()?, [6, 15]);
 /// # Ok::<(), terrane::Error>(())
 /// ```
+#[profile_caller]
 pub fn reduce_rows<T: DeviceCopy>(
     on: &impl AsRef<Stream>,
     (rows, cols): (usize, usize),

@@ -1,6 +1,7 @@
 //! The usual reductions of numbers.
 
 use terrane::Result;
+use terrane::extend::profile_caller;
 use terrane::prelude::*;
 
 use super::fetched;
@@ -19,11 +20,13 @@ use crate::number::{is_float, is_half, is_nan, nan_or};
 /// assert_eq!(terrane_kernels::sum(&device, &device.upload(&[1.5, 2.0, 4.0])?)?, 7.5);
 /// # Ok::<(), terrane::Error>(())
 /// ```
+#[profile_caller]
 pub fn sum<T: Scalar>(on: &impl AsRef<Stream>, x: &DeviceSlice<T>) -> Result<T> {
     fetched(on.as_ref(), |result| sum_into(on, x, result))
 }
 
 /// Queues [`sum()`], into a `result` of one element.
+#[profile_caller]
 pub fn sum_into<T: Scalar>(
     on: &impl AsRef<Stream>,
     x: &DeviceSlice<T>,
@@ -38,12 +41,14 @@ pub fn sum_into<T: Scalar>(
 }
 
 /// The [`sum()`] of each `x[i] * y[i]`.
+#[profile_caller]
 pub fn dot<T: Scalar>(on: &impl AsRef<Stream>, x: &DeviceSlice<T>, y: &DeviceSlice<T>) -> Result<T> {
     same_length("dot", ("x", x.len()), ("y", y.len()))?;
     fetched(on.as_ref(), |result| dot_into(on, x, y, result))
 }
 
 /// Queues [`dot()`], into a `result` of one element.
+#[profile_caller]
 pub fn dot_into<T: Scalar>(
     on: &impl AsRef<Stream>,
     x: &DeviceSlice<T>,
@@ -62,11 +67,13 @@ pub fn dot_into<T: Scalar>(
 }
 
 /// The least element, or `None` if there is none. As in [`f32::min`], it is NaN only if all are.
+#[profile_caller]
 pub fn min<T: Scalar>(on: &impl AsRef<Stream>, x: &DeviceSlice<T>) -> Result<Option<T>> {
     fetched(on.as_ref(), |result| min_into(on, x, result)).map(|least| (!x.is_empty()).then_some(least))
 }
 
 /// Queues [`min()`], into a `result` of one element. An empty `x` gives NaN, or an integer's `MAX`.
+#[profile_caller]
 pub fn min_into<T: Scalar>(
     on: &impl AsRef<Stream>,
     x: &DeviceSlice<T>,
@@ -83,11 +90,13 @@ pub fn min_into<T: Scalar>(
 }
 
 /// The greatest element, or `None` if there is none. As in [`f32::max`], it is NaN only if all are.
+#[profile_caller]
 pub fn max<T: Scalar>(on: &impl AsRef<Stream>, x: &DeviceSlice<T>) -> Result<Option<T>> {
     fetched(on.as_ref(), |result| max_into(on, x, result)).map(|greatest| (!x.is_empty()).then_some(greatest))
 }
 
 /// Queues [`max()`], into a `result` of one element. An empty `x` gives NaN, or an integer's `MIN`.
+#[profile_caller]
 pub fn max_into<T: Scalar>(
     on: &impl AsRef<Stream>,
     x: &DeviceSlice<T>,
@@ -104,11 +113,13 @@ pub fn max_into<T: Scalar>(
 }
 
 /// The first index of the [`max()`], or `None` if there are no elements.
+#[profile_caller]
 pub fn arg_max<T: Scalar>(on: &impl AsRef<Stream>, x: &DeviceSlice<T>) -> Result<Option<usize>> {
     fetched(on.as_ref(), |result| arg_max_into(on, x, result)).map(|index| (!x.is_empty()).then_some(index))
 }
 
 /// Queues [`arg_max()`], into a `result` of one element. An empty `x` gives `usize::MAX`.
+#[profile_caller]
 pub fn arg_max_into<T: Scalar>(
     on: &impl AsRef<Stream>,
     x: &DeviceSlice<T>,
@@ -129,6 +140,7 @@ pub fn arg_max_into<T: Scalar>(
 /// assert_eq!(indices.to_vec()?, [1, 2]);
 /// # Ok::<(), terrane::Error>(())
 /// ```
+#[profile_caller]
 pub fn arg_max_rows<T: Scalar>(
     on: &impl AsRef<Stream>,
     (rows, cols): (usize, usize),

@@ -14,6 +14,7 @@ use crate::tiles::Shape;
 use key::RADIX;
 use pass::{LedgerArgs, SinkArgs, SourceArgs, sort_digit};
 use terrane::Result;
+use terrane::extend::profile_caller;
 use terrane::prelude::*;
 
 /// Sorts integers or floats into ascending order.
@@ -30,6 +31,7 @@ use terrane::prelude::*;
 /// assert_eq!(x.to_vec()?, [-1.0, 0.0, 2.5, f32::INFINITY]);
 /// # Ok::<(), terrane::Error>(())
 /// ```
+#[profile_caller]
 pub fn sort<K: SortKey>(on: &impl AsRef<Stream>, keys: &mut DeviceSlice<K>) -> Result<()> {
     let mut nothing = on.as_ref().zeros::<()>(keys.len())?;
     sort_by_key(on, keys, &mut nothing)
@@ -46,6 +48,7 @@ pub fn sort<K: SortKey>(on: &impl AsRef<Stream>, keys: &mut DeviceSlice<K>) -> R
 /// assert_eq!(values.to_vec()?, ['b', 'd', 'a', 'c']);
 /// # Ok::<(), terrane::Error>(())
 /// ```
+#[profile_caller]
 pub fn sort_by_key<K: SortKey, V: DeviceCopy>(
     on: &impl AsRef<Stream>,
     keys: &mut DeviceSlice<K>,

@@ -6,6 +6,7 @@ mod order;
 mod sorted;
 
 use terrane::Result;
+use terrane::extend::profile_caller;
 use terrane::prelude::*;
 
 use crate::SortKey;
@@ -29,6 +30,7 @@ use held::Cut;
 /// assert_eq!(indices.to_vec()?, [1, 3, 0, 3]);
 /// # Ok::<(), terrane::Error>(())
 /// ```
+#[profile_caller]
 pub fn top_k<T: Scalar>(
     on: &impl AsRef<Stream>,
     (rows, cols): (usize, usize),
