@@ -129,7 +129,7 @@ impl<T: Element> Gpt2<T> {
             layer.attention_output.add_to(on, attended, residual)?;
 
             layer.perceptron_norm.run(on, residual, normed)?;
-            layer.widen.run(on, normed, &expr!(|x| gelu(x)), hidden)?;
+            layer.widen.run(on, normed, &expr!(|x| gelu::<T>(x)), hidden)?;
             layer.narrow.add_to(on, hidden, residual)?;
         }
 
@@ -239,12 +239,14 @@ fn unchanged() -> Activation {
     expr!(|x| x)
 }
 
-/// GPT-2's `x / 2 * (1 + tanh(inner))`, as a sigmoid.
+/// GPT-2's activation, for a result that becomes a `T`. A half is too coarse to show the error of a fast `tanh`.
 #[device]
-fn gelu(x: f32) -> f32 {
+fn gelu<T: Float>(x: f32) -> f32 {
     const SQRT_2_OVER_PI: f32 = 0.797_884_6;
     let inner = x * (x * x).mul_add(0.044_715 * SQRT_2_OVER_PI, SQRT_2_OVER_PI);
-    fast::div(x, 1.0 + fast::exp(-2.0 * inner))
+    let tanh = if const { size_of::<T>() == 2 } { fast::tanh(inner) } else { inner.tanh() };
+    let half_x = 0.5 * x;
+    half_x.mul_add(tanh, half_x)
 }
 
 /// The elements that a thread of the kernels below moves, with one wide load.

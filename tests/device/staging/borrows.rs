@@ -78,7 +78,8 @@ fn its_fault_spreads_until_it_is_overwritten(device: &Device) -> Result<()> {
 }
 
 fn a_buffer_that_has_gone_or_changed_is_refused(device: &Device) -> Result<()> {
-    let changes: [fn(&mut Buffer<u32>) -> Result<()>; 5] = [
+    type Change = fn(&mut Buffer<u32>) -> Result<()>;
+    let changes: [Change; 5] = [
         |table| table.try_clone().map(|copy| *table = copy),
         |table| table.reserve(1 << 16),
         |table| table.shrink_to_fit(),
