@@ -1,8 +1,8 @@
 //! The kernel for `f64` on the tensor cores of sm_90.
 //!
 //! A warp is eight threads down and four across, and each instruction adds to a square of four sums in every lane.
-//! The work on a page is cut into *turns*: a row of such squares, for eight steps along `k`. Each turn loads the
-//! operands of the next, so that the tensor cores do not wait for them.
+//! A warp loads its operands eight steps early, even across the barrier. It starts all its copies of
+//! a page together, as each group of copies stalls it.
 
 use terrane::DynamicShared;
 use terrane::prelude::*;
@@ -16,6 +16,9 @@ use super::tiling::{MOST_LINES, Tiling};
 
 /// The steps along `k` that one instruction takes.
 const STEPS: usize = 2 * SHARERS;
+
+/// The most squares that a thread sums along a side.
+const MOST_SQUARES: usize = MOST_LINES / 2;
 
 pub fn shared_bytes(tiling: Tiling) -> usize {
     (ring::size(tiling.rows, tiling) + ring::size(tiling.columns, tiling)) * size_of::<f64>()
@@ -72,67 +75,62 @@ pub unsafe fn product<T: Mma, S: Scalar, C: Scalar>(
 
     // Past the end of `k` it is the last page again. That needs no branch, and is never multiplied.
     let start_of_later = |page: usize| (first_page + (page - 1) * depth).min(shape.k - depth);
-    let copies = a.copies() + b.copies();
     #[unroll(1)]
     for page in first..first + STAGES - 1 {
         let (start, steps) = if page == 0 { (0, first_page) } else { (start_of_later(page), depth) };
-        #[unroll]
-        for number in 0..copies {
-            // SAFETY: the page ends within `k`. Widths divide `k` and the depth.
-            unsafe { start_copy(&mut a, &mut b, number, page, start, steps) };
-        }
-        wide::commit_copies();
+        // SAFETY: the page ends within `k`. Widths divide `k` and the depth.
+        unsafe { start_page(&mut a, &mut b, page, start, steps) };
     }
     wait_for_page();
 
     let [y, x] = place(tiling, thread_idx().x);
-    let pairs = rows.each / 2;
-    let turns = depth / STEPS * pairs;
-    let lefts = |a: &Ring<'_, T>, page: usize, turn: usize| {
-        let terms = |lower: usize| {
-            a.terms(page % STAGES, 2 * y, turn % pairs * 2 * rows.threads + lower, turn / pairs * STEPS)
-        };
+    let load_lefts = |a: &Ring<'_, T>, page: usize, step: usize, i: usize| {
+        let terms = |lower: usize| a.terms(page, 2 * y, i * rows.threads + lower, step);
         [terms(0), terms(1)]
     };
-    let rights = |b: &Ring<'_, T>, page: usize, turn: usize| {
+    let load_rights = |b: &Ring<'_, T>, page: usize, step: usize| {
         let line = x / SHARERS * LINES + y % LINES;
-        let mut rights: [Terms<T>; MOST_LINES / 2] = [[T::__ZERO; 8]; MOST_LINES / 2];
+        let mut rights: [Terms<T>; MOST_SQUARES] = [[T::__ZERO; 8]; MOST_SQUARES];
         #[unroll]
         for j in (0..columns.each).step_by(2) {
-            rights[j / 2] = b.terms(page % STAGES, line, j * columns.threads, turn / pairs * STEPS);
+            rights[j / 2] = b.terms(page, line, j * columns.threads, step);
         }
         rights
     };
-    let (mut next_lefts, mut next_rights) = (lefts(&a, first, 0), rights(&b, first, 0));
+    let mut next_lefts = [[[T::__ZERO; 8]; 2]; MOST_SQUARES];
+    next_lefts[0] = load_lefts(&a, first, 0, 0);
+    let mut next_rights = load_rights(&b, first, 0);
+    #[unroll]
+    for i in (2..rows.each).step_by(2) {
+        next_lefts[i / 2] = load_lefts(&a, first, 0, i);
+    }
+
     let sums = sum_pages(design, work, |sums: &mut Sums<S>, page: usize| {
-        let later = page + STAGES - 1;
         #[unroll]
-        for turn in 0..turns {
-            let (now_lefts, now_rights) = (next_lefts, next_rights);
-            let (next_page, next_turn) = (page + (turn + 1) / turns, (turn + 1) % turns);
-            if next_turn == 0 {
-                wide::commit_copies();
+        for step in (0..depth).step_by(STEPS) {
+            let (lefts, rights) = (next_lefts, next_rights);
+            let (next_page, next_step) = (page + (step + STEPS) / depth, (step + STEPS) % depth);
+            if next_step == 0 {
                 wait_for_page();
             }
-            next_lefts = lefts(&a, next_page, next_turn);
-            if next_turn % pairs == 0 {
-                next_rights = rights(&b, next_page, next_turn);
-            }
-            // Each group of copies stalls the warp, so they start together.
-            if turn == 0 {
-                #[unroll]
-                for number in 0..copies {
-                    // SAFETY: as above.
-                    unsafe { start_copy(&mut a, &mut b, number, later, start_of_later(later), depth) };
-                }
-            }
-            let i = turn % pairs * 2;
             #[unroll]
-            for j in (0..columns.each).step_by(2) {
-                let square = [sums[i][j], sums[i][j + 1], sums[i + 1][j], sums[i + 1][j + 1]];
-                // SAFETY: blocks are whole warps, and no lane can fault or leave before its epilogue.
-                let square = unsafe { mma::add_product(square, now_lefts, now_rights[j / 2]) };
-                [sums[i][j], sums[i][j + 1], sums[i + 1][j], sums[i + 1][j + 1]] = square;
+            for i in (0..rows.each).step_by(2) {
+                next_lefts[i / 2] = load_lefts(&a, next_page, next_step, i);
+                if i == 0 {
+                    next_rights = load_rights(&b, next_page, next_step);
+                }
+                if step == 0 && i == rows.each / 2 {
+                    let later = page + STAGES - 1;
+                    // SAFETY: as above.
+                    unsafe { start_page(&mut a, &mut b, later, start_of_later(later), depth) };
+                }
+                #[unroll]
+                for j in (0..columns.each).step_by(2) {
+                    let square = [sums[i][j], sums[i][j + 1], sums[i + 1][j], sums[i + 1][j + 1]];
+                    // SAFETY: blocks are whole warps, and no lane can fault or leave before its epilogue.
+                    let square = unsafe { mma::add_product(square, lefts[i / 2], rights[j / 2]) };
+                    [sums[i][j], sums[i][j + 1], sums[i + 1][j], sums[i + 1][j + 1]] = square;
+                }
             }
         }
     });
@@ -147,25 +145,22 @@ fn wait_for_page() {
     sync_threads();
 }
 
-/// One of a page's copies, of which those of `a` come first.
+/// Starts to copy a page of both factors, as one group.
 ///
 /// # Safety
-/// As for [`Ring::start_copy`].
+/// As for [`Ring::start`].
 #[device]
-unsafe fn start_copy<T: Mma>(
+unsafe fn start_page<T: Mma>(
     a: &mut Ring<'_, T>,
     b: &mut Ring<'_, T>,
-    number: usize,
     page: usize,
     start: usize,
     steps: usize,
 ) {
     // SAFETY: the caller's promise.
     unsafe {
-        if number < a.copies() {
-            a.start_copy(number, page % STAGES, start, steps);
-        } else {
-            b.start_copy(number - a.copies(), page % STAGES, start, steps);
-        }
+        a.start(page, start, steps);
+        b.start(page, start, steps);
     }
+    wide::commit_copies();
 }

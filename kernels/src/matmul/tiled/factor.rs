@@ -17,7 +17,7 @@ use super::tiling::{Axis, MOST_LINES, MOST_RUNS, Tiling};
 pub struct Layout {
     /// Whether the steps of a line are neighbours, or else the lines at a step.
     pub is_along_k: bool,
-    /// Divides the address and the length of each of the matrix's rows.
+    /// Divides the address of each of the matrix's rows, and their length with its padding.
     pub width: usize,
 }
 

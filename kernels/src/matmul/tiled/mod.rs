@@ -1,4 +1,4 @@
-//! The product on any GPU, with plain fused multiply-adds.
+//! The product on any GPU, with plain fused multiply-adds, or for `f64` with the tensor cores of sm_90.
 //!
 //! One kernel serves every shape: it is generated for a tiling, the operands' layouts and the epilogue. Where
 //! `c` has too few tiles to fill the GPU, blocks sum parts of `k`, and a second kernel adds those in order.
@@ -25,10 +25,8 @@ use super::shape::{Shape, Strides};
 use super::{mma, parts};
 use factor::Layout;
 use kernel::{Design, Sizes};
+use padding::Padded;
 use plan::{Plan, Planner};
-
-/// With sides this long, aligned copies of `f32` factors cost less than they gain.
-const LEAST_PADDED_SIDE: usize = 1536;
 
 pub fn multiply<T: MatmulInput, C: Scalar>(
     on: &Stream,
@@ -37,41 +35,14 @@ pub fn multiply<T: MatmulInput, C: Scalar>(
     b: &DeviceSlice<T>,
     c: &mut DeviceSlice<C>,
 ) -> Result<()> {
-    let shape @ Shape { m, n, k, batches, .. } = problem.shape;
+    let shape @ Shape { m, n, k, .. } = problem.shape;
     let layouts = [layout(a, shape.a, !shape.transpose_a, m, k), layout(b, shape.b, shape.transpose_b, n, k)];
-    let is_large = size_of::<T>() == size_of::<f32>() && batches > 0 && m.min(n).min(k) >= LEAST_PADDED_SIDE;
-    if !is_large || layouts.iter().all(|layout| layout.width == run::WIDEST) {
-        return multiply_as_laid_out(on, problem, shape, layouts, [a, b], c);
-    }
-
-    // Where one factor's rows gain terms, so must the other, and they are zeros in both.
-    let steps =
-        if layouts.iter().any(|layout| layout.is_along_k) { k.next_multiple_of(run::WIDEST) } else { k };
-    let pad = |matrix, strides, layout: Layout, lines| {
-        if layout.width == run::WIDEST && steps == k {
-            Ok(Some((None, strides)))
-        } else {
-            let (extent, rows) =
-                if layout.is_along_k { ([batches, lines, k], lines) } else { ([batches, k, lines], steps) };
-            padding::copy(on, matrix, strides, extent, rows)
-                .map(|copy| copy.map(|(copy, strides)| (Some(copy), strides)))
-        }
-    };
-    let (Some((a_copy, of_a)), Some((b_copy, of_b))) =
-        (pad(a, shape.a, layouts[0], m)?, pad(b, shape.b, layouts[1], n)?)
-    else {
+    let Some(Padded { shape, copies }) = Padded::if_worthwhile(on, shape, layouts, [a, b])? else {
         return multiply_as_laid_out(on, problem, shape, layouts, [a, b], c);
     };
-    let padded = Shape { k: steps, a: of_a, b: of_b, ..shape };
     let layouts = layouts.map(|layout| Layout { width: run::WIDEST, ..layout });
-    multiply_as_laid_out(
-        on,
-        problem,
-        padded,
-        layouts,
-        [a_copy.as_deref().unwrap_or(a), b_copy.as_deref().unwrap_or(b)],
-        c,
-    )
+    let factors = [copies[0].as_deref().unwrap_or(a), copies[1].as_deref().unwrap_or(b)];
+    multiply_as_laid_out(on, problem, shape, layouts, factors, c)
 }
 
 /// The factors have this shape, and not that of the problem.

@@ -31,9 +31,9 @@ const TILINGS: [(Tiling, f64); 14] = [
     (tiling([16, 4], [16, 8], 16, 2), 160.0),
     (tiling([16, 4], [16, 4], 16, 3), 124.0),
     (tiling([8, 4], [8, 4], 16, 8), 96.0),
-    (with_mma(tiling([16, 8], [16, 8], 32, 1)), 390.0),
-    (with_mma(tiling([16, 8], [8, 8], 32, 2)), 430.0),
-    (with_mma(tiling([16, 4], [8, 8], 32, 3)), 340.0),
+    (with_mma(tiling([16, 8], [16, 8], 32, 1)), 480.0),
+    (with_mma(tiling([16, 8], [8, 8], 32, 2)), 460.0),
+    (with_mma(tiling([16, 4], [8, 8], 32, 3)), 350.0),
     (with_mma(tiling([8, 4], [8, 4], 32, 6)), 200.0),
     // These are bound by memory, which wants 128 bytes of a row at once.
     (tiling([32, 4], [4, 4], 32, 3), 90.0),

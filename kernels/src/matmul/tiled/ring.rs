@@ -57,17 +57,27 @@ impl<T: Mma> Ring<'_, T> {
         row * self.columns() + (column ^ (turn % SHARERS * SHARERS))
     }
 
-    /// How many copies each thread makes of a page.
-    pub fn copies(&self) -> usize {
-        self.page_size() / self.layout.width / self.tiling.threads()
+    /// The index of a page's first element.
+    fn place_of(&self, page: usize) -> usize {
+        (page as u32 % STAGES as u32) as usize * self.page_size()
     }
 
-    /// Starts one of them, for a page from the step `start` on. After so many `steps` it is zeros. Past the last line
-    /// it is the last again, which reaches only sums that are never stored.
+    /// Starts this thread's copies of a page, from the step `start` on. After so many `steps` it is zeros. Past the
+    /// last line it is the last again, which reaches only sums that are never stored.
     ///
     /// # Safety
     /// The matrix has those steps. If it lies along `k`, its width divides both numbers.
-    pub unsafe fn start_copy(&mut self, number: usize, stage: usize, start: usize, steps: usize) {
+    pub unsafe fn start(&mut self, page: usize, start: usize, steps: usize) {
+        #[unroll]
+        for number in 0..self.page_size() / self.layout.width / self.tiling.threads() {
+            // SAFETY: the caller's promise.
+            unsafe { self.start_copy(number, page, start, steps) };
+        }
+    }
+
+    /// # Safety
+    /// As for [`Ring::start`].
+    unsafe fn start_copy(&mut self, number: usize, page: usize, start: usize, steps: usize) {
         let Layout { is_along_k, width } = self.layout;
         let runs = self.columns() / width;
         let first_row = thread_idx().x / runs;
@@ -76,8 +86,7 @@ impl<T: Mma> Ring<'_, T> {
 
         // Rows this far apart have the same order, so the rest of `down` becomes part of the instruction.
         let period = if is_along_k { SHARERS * self.spacing } else { SHARERS };
-        let at =
-            stage * self.page_size() + run::aligned(self.index(first_row + down % period, column), width);
+        let at = self.place_of(page) + run::aligned(self.index(first_row + down % period, column), width);
         let further = down / period * period * self.columns();
         let to = &mut self.pages[at..][further..][..width];
         let step = if is_along_k { column } else { first_row + down };
@@ -105,7 +114,7 @@ impl<T: Mma> Ring<'_, T> {
     ///
     /// The offset is a multiple of 16, plus less than the spacing, so it does not touch the order of groups. It is a
     /// constant, which is kept apart so that it becomes part of each load's instruction.
-    pub fn terms(&self, stage: usize, line: usize, offset: usize, step: usize) -> Terms<T> {
+    pub fn terms(&self, page: usize, line: usize, offset: usize, step: usize) -> Terms<T> {
         let sharer = warp::lane() % SHARERS;
         let mut terms = [T::__ZERO; 8];
         #[unroll]
@@ -116,7 +125,7 @@ impl<T: Mma> Ring<'_, T> {
             } else {
                 (self.index(sharer, line), step * self.columns() + offset)
             };
-            terms[half] = self.pages[stage * self.page_size() + own..][further];
+            terms[half] = self.pages[self.place_of(page) + own..][further];
         }
         terms
     }
