@@ -52,14 +52,13 @@ pub fn matmul<T: MatmulElement>(
 /// A [`matmul`] with options, from factors of `T` to results of `C`. It holds no operands, and can run many times on any device.
 ///
 /// ```
-/// use std::sync::Arc;
 /// use terrane::prelude::*;
 /// use terrane_kernels::Matmul;
 ///
 /// let device = Device::open()?;
 /// let inputs = device.upload(&[1.0f32, 2.0, 3.0])?;
 /// let weights = device.upload(&[1.0, 1.0, 1.0, 1.0, 0.0, -1.0])?;
-/// let bias = Arc::new(device.upload(&[0.5f32, 0.5])?);
+/// let bias = device.upload(&[0.5f32, 0.5])?;
 /// let mut outputs = device.zeros(2)?;
 ///
 /// let layer = Matmul::new((1, 2, 3))
