@@ -59,9 +59,10 @@ pub fn try_multiply<T: MatmulInput, C: Scalar>(
 }
 
 fn side<T: MatmulInput>(matrix: &DeviceSlice<T>, strides: Strides, is_along_k: bool, lines: usize) -> Side {
-    // The lines of a single row or column are neighbours both ways, if it has no gaps.
+    // A single line without gaps lies along `k`, whichever way it is said to be stored.
     let is_along_k = is_along_k || lines == 1 && strides.row == 1;
-    let mut multiples = matrix.address() as usize / size_of::<T>() | strides.batch | piece_terms::<T>();
+    let first = matrix.address() as usize / size_of::<T>();
+    let mut multiples = first | strides.batch | piece_terms::<T>();
     if !is_along_k {
         multiples |= lines | strides.row;
     } else if lines > 1 {
