@@ -70,9 +70,10 @@ fn attend_halves<T: Factor<Sum = f32> + Scalar>(
 ) -> Result<()> {
     let device = on.device();
     let device = device.properties();
-    let is_wide = device.capability == Some((9, 0))
-        && problem.queries() > 64
-        && 2 * problem.tiles(128) > device.multiprocessors;
+    let is_wide = knob("X_FORCE", 0) == 1
+        || device.capability == Some((9, 0))
+            && problem.queries() > 64
+            && 2 * problem.tiles(128) > device.multiprocessors;
     let mut no_statistics = on.zeros(0)?;
     let o = (problem.out, out, &mut *no_statistics);
     match (is_wide, problem.head_size() <= 64, knob("X_TILE", 0)) {

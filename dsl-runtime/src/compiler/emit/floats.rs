@@ -29,7 +29,8 @@ impl Emitter<'_> {
         let opaque = self
             .opaque_values
             .get_or_insert_with(|| OpaqueValues::of(self.function, &self.analyses.addresses));
-        if !opaque.contains(operands[last]) {
+        // A kernel with tiles has no variants with more constants.
+        if !opaque.contains(operands[last]) && self.module.demands.tiles.is_none() {
             let zero = assign!(self, r#"call i32 asm "{UNKNOWN_ZERO}", "=r"() {PURE}"#);
             let bits = assign!(self, "bitcast {} to i32", arguments[last]);
             let hidden = assign!(self, "xor i32 {bits}, {zero}");

@@ -102,6 +102,19 @@ pub fn column_of(element: usize) -> usize {
     element / 4 * 8 + lane() % 4 * 2 + element % 2
 }
 
+/// Gives the row and the column of each of this thread's elements, in a block that holds `R` rows.
+///
+/// The compiler cannot move what is computed from them out of a loop, where it would take a register for each element.
+#[twin]
+pub fn places<const R: usize>() -> impl Fn(usize) -> (usize, usize) {
+    let thread: u32;
+    ptx!("mov.u32 {}, {};", out(thread), in(thread_x() as u32), options(nomem), else { thread = thread_x() as u32 });
+    let thread = (thread as usize).min(2 * R - 1);
+    let top = thread / 32 * WARP_ROWS + thread % 32 / 4;
+    let left = thread % 4 * 2;
+    move |element| (top + element / 2 % 2 * 8, left + (element / 4 * 8 + element % 2))
+}
+
 /// A loop whose indices are constants on a GPU, so that the arrays that they index stay in registers.
 #[twin]
 pub fn unrolled(count: usize, mut body: impl FnMut(usize)) {

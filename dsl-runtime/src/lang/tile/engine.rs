@@ -23,13 +23,21 @@ pub struct StageBarriers {
     last_load: u32,
 }
 
-/// Only thread 0 calls the methods that fill a stage.
+/// Only thread 0 calls the methods that start a stage or fill it.
+///
+/// Whole warps wait. A loop in just one lane would keep the assembler from using its uniform registers afterwards.
 #[twin]
 impl StageBarriers {
-    /// Starts phase 0. If it `is_reused`, it first waits for a load that nobody took.
+    /// Waits for a load that nobody has taken.
+    pub fn drain(&self) {
+        if self.last_load != 0 {
+            self.wait_until_full(self.last_load & 1);
+        }
+    }
+
+    /// Starts phase 0. If it `is_reused`, it has been drained.
     pub fn start(&mut self, is_reused: bool) {
         if is_reused && self.last_load != 0 {
-            self.wait_until_full(self.last_load & 1);
             ptx!(
                 "mbarrier.inval.shared::cta.b64 [{}]; mbarrier.inval.shared::cta.b64 [{}];",
                 shared(&self.full),
@@ -40,7 +48,6 @@ impl StageBarriers {
         }
         ptx!(
             "mbarrier.init.shared::cta.b64 [{}], 1; mbarrier.init.shared::cta.b64 [{}], {};",
-            "fence.proxy.async.shared::cta;",
             shared(&self.full), shared(&self.free), in(threads_x() as u32 / 32), options(sm_90a),
         );
     }

@@ -11,7 +11,8 @@ use std::marker::PhantomData;
 use terrane_macros::{DeviceType, in_launch, twin};
 
 use super::block::{
-    agree_on, barrier, counter, is_in_loop, publish, require_warps, ring, stage_barriers, together,
+    agree_on, agreed_warp, barrier, counter, is_in_loop, publish, require_warps, ring, stage_barriers,
+    sync_warp, together,
 };
 use super::element::Element;
 use super::engine::StageBarriers;
@@ -193,10 +194,17 @@ impl<W: Windows, F: FnMut(usize) -> W> Pipeline<W, F> {
 
     fn start_engine(&mut self) {
         let is_reused = is_in_loop();
+        if is_reused && agreed_warp() == 0 {
+            for stage in 0..self.stages {
+                self.barriers_of(stage).drain();
+            }
+            sync_warp();
+        }
         if thread_x() == 0 {
             for stage in 0..self.stages {
                 self.barriers_of(stage).start(is_reused);
             }
+            publish();
         }
         #[unroll(1)]
         for step in 0..self.stages.min(self.steps) {
@@ -212,12 +220,14 @@ impl<W: Windows, F: FnMut(usize) -> W> Pipeline<W, F> {
         let barriers = self.barriers_of(stage);
         together();
         if windows.all_suit_engine() {
-            if thread_x() == 0 {
+            if agreed_warp() == 0 {
                 if was_used {
                     barriers.wait_until_free(parity ^ 1);
                 }
-                barriers.expect(W::__BYTES, parity);
-                windows.load_by_engine(memory, barriers);
+                if thread_x() == 0 {
+                    barriers.expect(W::__BYTES, parity);
+                    windows.load_by_engine(memory, barriers);
+                }
             }
         } else {
             barrier();

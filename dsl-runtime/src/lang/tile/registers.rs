@@ -4,7 +4,7 @@ use std::mem::MaybeUninit;
 
 use terrane_macros::{DeviceType, in_launch};
 
-use super::block::{address_of, at, column_of, require_rows, row_of, unrolled};
+use super::block::{address_of, at, places, require_rows, unrolled};
 use super::element::{Element, cast, is_half, pack_halves};
 use super::vectors::{PerColumn, PerRow};
 use crate::lang::intrinsics::{refuse, uninit, unless};
@@ -42,6 +42,12 @@ impl<T: Element, const R: usize, const C: usize> Tile<T, R, C> {
         tile
     }
 
+    /// `make` also gets the element's row and column.
+    pub(super) fn build_indexed(mut make: impl FnMut(usize, usize, usize) -> T) -> Self {
+        let place = places::<R>();
+        Self::build(|element| make(element, place(element).0, place(element).1))
+    }
+
     /// Each element is `value`, as the thread that holds it passes that.
     pub fn splat(value: T) -> Self {
         Self::build(|_| value)
@@ -49,12 +55,13 @@ impl<T: Element, const R: usize, const C: usize> Tile<T, R, C> {
 
     /// Each element is `make(row, column)`, which one thread calls.
     pub fn from_fn(mut make: impl FnMut(usize, usize) -> T) -> Self {
-        Self::build(|element| make(row_of(element), column_of(element)))
+        Self::build_indexed(|_, row, column| make(row, column))
     }
 
     /// Has one thread call `visit(element, row, column)` for each element.
     pub fn for_each(&self, mut visit: impl FnMut(T, usize, usize)) {
-        unrolled(C / 2, |element| visit(*self.own(element), row_of(element), column_of(element)));
+        let place = places::<R>();
+        unrolled(C / 2, |element| visit(*self.own(element), place(element).0, place(element).1));
     }
 
     /// A function of each element.
@@ -64,7 +71,7 @@ impl<T: Element, const R: usize, const C: usize> Tile<T, R, C> {
 
     /// A function of each element, its row and its column.
     pub fn map_indexed<U: Element>(&self, mut f: impl FnMut(T, usize, usize) -> U) -> Tile<U, R, C> {
-        Tile::build(|element| f(*self.own(element), row_of(element), column_of(element)))
+        Tile::build_indexed(|element, row, column| f(*self.own(element), row, column))
     }
 
     /// Keeps the elements for which `keep(row, column)` holds, and has `other` in place of the rest.
@@ -87,7 +94,7 @@ impl<T: Element, const R: usize, const C: usize> Tile<T, R, C> {
         other: &Tile<U, R, C>,
         mut f: impl FnMut(T, U, usize, usize) -> V,
     ) -> Tile<V, R, C> {
-        Tile::build(|element| f(*self.own(element), *other.own(element), row_of(element), column_of(element)))
+        Tile::build_indexed(|element, row, column| f(*self.own(element), *other.own(element), row, column))
     }
 
     /// A function of each element and its row's value.

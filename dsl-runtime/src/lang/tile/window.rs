@@ -2,7 +2,7 @@
 
 use terrane_macros::{DeviceType, in_launch};
 
-use super::block::{address_of, agree_on, at, column_of, is_launch_aligned, row_of, unrolled};
+use super::block::{address_of, agree_on, at, is_launch_aligned, places, unrolled};
 use super::element::{Element, is_tf32, zero};
 use super::engine::MOST_COORDINATE;
 use super::matrix::Geometry;
@@ -43,15 +43,16 @@ impl<T: Element, const R: usize, const C: usize> Window<'_, T, R, C> {
         let height = self.height();
         let width = self.width();
         let tile = Tile::<T, R, C>::unwritten();
+        let place = places::<R>();
         if target_sm() != 0 && host!(size_of::<T>() == 2) && height == R && width == C && self.is_aligned() {
             unrolled(C / 4, |pair| {
-                let word: u32 = *at(self.address(row_of(2 * pair), column_of(2 * pair)), 0);
+                let (row, column) = place(2 * pair);
+                let word: u32 = *at(self.address(row, column), 0);
                 *at(address_of(&tile), pair) = word;
             });
         } else {
             unrolled(C / 2, |element| {
-                let row = row_of(element);
-                let column = column_of(element);
+                let (row, column) = place(element);
                 *tile.own(element) =
                     if row < height && column < width { *at(self.address(row, column), 0) } else { zero() };
             });

@@ -141,21 +141,22 @@ fn store<S: Scalar, C: Scalar, const N: usize>(
     finish: &impl Fn(S, C, usize, usize) -> C,
 ) {
     let [top, left] = [place.top as usize, place.left as usize];
-    let height = c.rows() - top;
-    let width = c.cols() - left;
-    let first_row = place.batch as usize * c.rows() + top;
+    let [m, n] = [c.rows(), c.cols()];
+    let first_row = place.batch as usize * m;
     let mut window = c.at([0, place.batch as usize], [top, left]);
     if options.is_plain {
         return window.store(&sums.cast());
     }
     let old = if options.is_accumulating { window.load() } else { Tile::splat(C::ZERO) };
-    let finish = |sum, old, row: usize, column: usize| finish(sum, old, first_row + row, left + column);
     // Without a test for each element, the epilogue's loads and arithmetic overlap.
-    let results = if height >= HEIGHT && width >= N {
-        sums.zip_indexed(&old, finish)
+    let results = if top + HEIGHT <= m && left + N <= n {
+        sums.zip_indexed(&old, |sum, old, row, column| {
+            finish(sum, old, first_row + (top + row), left + column)
+        })
     } else {
         sums.zip_indexed(&old, |sum, old, row, column| {
-            if row < height && column < width { finish(sum, old, row, column) } else { old }
+            let [row, column] = [top + row, left + column];
+            if row < m && column < n { finish(sum, old, first_row + row, column) } else { old }
         })
     };
     window.store(&results);

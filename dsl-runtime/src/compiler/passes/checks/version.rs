@@ -9,6 +9,7 @@ use crate::compiler::analysis::{
 };
 use crate::compiler::ir::{Binary, Block, Builder, Function, Op, Type, Unroll, Value, Var};
 use crate::compiler::passes::rewrite::{Pass, Rewriter};
+use crate::tree::Primitive;
 use rustc_hash::FxHashSet;
 
 /// Versioning may add this many times the function's size, or this many instructions if that is more.
@@ -106,12 +107,17 @@ impl Versioner<'_> {
         }
         let budget = self.budget.checked_sub(contents.size())?;
         let uniformity = old.any_op(body, Op::is_convergent).then_some(&self.uniformity);
+        // Beside a step on tiles, a check on which the whole block agrees costs too little to copy the loop for.
+        let has_tiles = old.any_op(body, |op| matches!(op, Op::Primitive(Primitive::Tile(_), _)));
         let mut guard = self.rewriter.new.constant(1, Type::Bool);
         let preheader = Preheader { rewriter: &mut self.rewriter, vars: &self.vars, contents, uniformity };
         let mut prover = Prover::new(self.context, preheader);
         let mut proved = Vec::new();
         self.facts.each_check(old, body, &mut |facts, check, holds| {
-            if !self.proved.contains(&check)
+            let is_cheap =
+                has_tiles && !self.uniformity.varies(holds) && !self.uniformity.is_divergent(check);
+            if !is_cheap
+                && !self.proved.contains(&check)
                 && let Some(condition) = prover.condition(facts, holds, true)
             {
                 guard = prover.point.builder().binary(Binary::And, guard, condition);

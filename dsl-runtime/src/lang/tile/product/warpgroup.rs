@@ -75,11 +75,12 @@ fn add_float8_product<T: Factor, const R: usize, const N: usize>(
     right: Operand,
     steps: usize,
 ) {
-    let width = host!(if N > 128 { N / 2 } else { N });
+    let width = host!(part_width(N));
     unrolled(steps.div_ceil(PANEL_STEPS), |panel| {
         unrolled(N / width, |part| {
             let room = Tile::<T::Sum, R, N>::unwritten();
-            let partial: &mut [T::Sum] = slice_from_parts(address_of(&room) as *const T::Sum, width / 2);
+            let partial: &mut [T::Sum] =
+                slice_from_parts(address_of(&room) as *const T::Sum, host!(part_width(N) / 2));
             let first = panel * PANEL_STEPS;
             start::<T>(partial, left, right, part * width, first..steps.min(first + PANEL_STEPS), true);
             finish::<T>(partial);
@@ -89,6 +90,10 @@ fn add_float8_product<T: Factor, const R: usize, const N: usize>(
             });
         });
     });
+}
+
+fn part_width(columns: usize) -> usize {
+    if columns > 128 { columns / 2 } else { columns }
 }
 
 /// Starts to add some steps of a product to `sums`, for the right operand's lines from `first_line` on.
