@@ -133,7 +133,11 @@ impl<S: Scalar, const R: usize, const N: usize> Tile<S, R, N> {
         right: impl RightOperand<T, K, N>,
         work: impl FnOnce() -> V,
     ) -> V {
-        self.multiply(left, right, false, work)
+        self.multiply(left, right, false, || {
+            let result = work();
+            warpgroup::end_overlap();
+            result
+        })
     }
 
     /// `is_zero` says that the sums are, so that they need not be read.

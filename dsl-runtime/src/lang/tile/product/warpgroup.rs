@@ -6,7 +6,7 @@ use terrane_macros::twin;
 
 use super::super::LINE_BYTES;
 use super::super::block::{address_of, agreed_warp, at, shared_address, together, unrolled};
-use super::super::element::{Factor, is_float8, is_half, plus};
+use super::super::element::{Factor, is_float8, is_half, plus, zero};
 use super::super::registers::Tile;
 use super::super::shared::STEP_BYTES;
 use super::Operand;
@@ -78,7 +78,7 @@ fn add_float8_product<T: Factor, const R: usize, const N: usize>(
     let width = host!(part_width(N));
     unrolled(steps.div_ceil(PANEL_STEPS), |panel| {
         unrolled(N / width, |part| {
-            let room = Tile::<T::Sum, R, N>::unwritten();
+            let room = Tile::<T::Sum, R, N>::splat(zero());
             let partial: &mut [T::Sum] =
                 slice_from_parts(address_of(&room) as *const T::Sum, host!(part_width(N) / 2));
             let first = panel * PANEL_STEPS;
@@ -167,4 +167,11 @@ fn descriptor(operand: Operand, first_line: usize, step: usize) -> u64 {
     let start = shared_address(operand.start).wrapping_add(to_line as u32) % (1 << 18) / 16;
     let low = start.wrapping_add((to_step / 16) as u32 | ((panel_bytes / 16) as u32) << 16);
     low as u64 | (EIGHT_ROWS | SWIZZLE_128_BYTES) << 32
+}
+
+/// Keeps the assembler from moving a wait above the work that is to overlap the product. The instruction only pokes a
+/// profiler's counter.
+#[twin]
+pub fn end_overlap() {
+    ptx!("pmevent 0;", options(sm_90a), else {});
 }
