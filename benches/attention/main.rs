@@ -56,7 +56,10 @@ fn cases(set: &str) -> Result<Vec<Case>> {
             };
             kinds.into_iter().flat_map(lengths).collect()
         }
-        "s64" | "s128" => cases("library")?.into_iter().filter(|c| format!("s{}", c.size) == set && c.keys.ilog2() % 2 == 0).collect(),
+        "s64" | "s128" => cases("library")?
+            .into_iter()
+            .filter(|c| format!("s{}", c.size) == set && c.keys.ilog2() % 2 == 0)
+            .collect(),
         "decode" => vec![
             step(1, 12, 12, 512, 64),
             step(8, 12, 12, 512, 64),

@@ -30,7 +30,7 @@ pub enum Simt {
     Tile(TileStep),
 }
 
-/// How tiles get their shared memory.
+/// What tiles ask of the lowering.
 #[derive(Clone, Copy, Debug)]
 pub enum TileStep {
     /// Takes the size of a slot and the most slots, and gives the address and the number of new ones.
@@ -41,6 +41,10 @@ pub enum TileStep {
     Barriers,
     /// Gives the address of a new `usize` of each thread's own, which is zero when the kernel starts.
     Counter,
+    /// Takes two closures, and calls the second. Meanwhile the first is a *chore*, for a product to do as it waits.
+    WithChore,
+    /// Calls each chore, unless more than the given number of loops have been entered since it was set.
+    DoChores,
     /// Whether a loop encloses the call, so that its memory may be in use from an earlier round.
     IsInLoop,
 }

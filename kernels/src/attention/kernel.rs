@@ -56,9 +56,10 @@ pub fn attend<T: Factor<Sum = f32>, O: Element, const R: usize, const K: usize, 
                 let mut weights = softmax.add(masked(first, 0), may_fuse).0.cast::<T>();
                 #[unroll(1)]
                 for step in 1..item.steps {
-                    let scores = masked(keys.next(|k| Tile::product(&q, k.t())), step);
-                    let (next, shrink) = values
-                        .next(|v| sums.add_product_while(&weights, v, || softmax.add(scores, may_fuse)));
+                    let (next, shrink) = values.next(|v| {
+                        let scores = masked(keys.next(|k| Tile::product(&q, k.t())), step);
+                        sums.add_product_while(&weights, v, || softmax.add(scores, may_fuse))
+                    });
                     sums = sums.zip_rows(&shrink, |sum, shrink| sum * shrink);
                     weights = next.cast();
                 }
@@ -80,9 +81,10 @@ pub fn attend<T: Factor<Sum = f32>, O: Element, const R: usize, const K: usize, 
                     let mut weights = softmax.add(masked(first, 0), may_fuse).0.cast::<T>();
                     #[unroll(1)]
                     for step in 1..item.steps {
-                        let scores = masked(keys.next(|k| Tile::product(q, k.t())), step);
-                        let (next, shrink) = values
-                            .next(|v| sums.add_product_while(&weights, v, || softmax.add(scores, may_fuse)));
+                        let (next, shrink) = values.next(|v| {
+                            let scores = masked(keys.next(|k| Tile::product(q, k.t())), step);
+                            sums.add_product_while(&weights, v, || softmax.add(scores, may_fuse))
+                        });
                         sums = sums.zip_rows(&shrink, |sum, shrink| sum * shrink);
                         weights = next.cast();
                     }

@@ -3,6 +3,7 @@
 mod kernel;
 mod parts;
 mod plan;
+mod single;
 mod softmax;
 mod work;
 
@@ -19,7 +20,7 @@ use plan::{MOST_HEAD_SIZE, Problem};
 const MOST_COUNT: usize = 1 << 30;
 
 /// The distances between a tensor's rows, heads and sequences, in elements.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, DeviceType)]
 pub struct HeadStrides {
     /// From one sequence of the batch to the next.
     pub batch: usize,

@@ -6,6 +6,7 @@ use terrane::prelude::*;
 use terrane::tile::{Element, Factor};
 
 use super::kernel::attend;
+use super::single::{self, Teams};
 use super::work::{Options, Work};
 use super::{Tensor, parts};
 
@@ -13,6 +14,9 @@ pub const MOST_HEAD_SIZE: usize = 128;
 
 /// A part of the keys has at least this many steps, or joining the parts would cost more than they gain.
 const LEAST_PART_STEPS: usize = 4;
+
+/// Fewer parts than this do not pay for the second kernel.
+const LEAST_PARTS: usize = 3;
 
 /// Operands that have been checked against their slices.
 pub struct Problem<'a, T> {
@@ -24,6 +28,13 @@ pub struct Problem<'a, T> {
     pub(super) out: Tensor,
     pub(super) is_causal: bool,
     pub(super) scale: f32,
+}
+
+/// Where a kernel writes. With parts, each is a head of its own, and each of its rows has statistics.
+pub struct Output<'a, O> {
+    pub(super) tensor: Tensor,
+    pub(super) elements: &'a mut DeviceSlice<O>,
+    pub(super) statistics: &'a mut DeviceSlice<[f32; 2]>,
 }
 
 /// What [`Attention`](super::Attention) takes: `f32`, and the half crate's `f16` and `bf16`.
@@ -38,7 +49,9 @@ impl AttentionElement for f32 {}
 impl Sealed for f32 {
     fn __attend(on: &Stream, problem: &Problem<'_, Self>, out: &mut DeviceSlice<Self>) -> Result<()> {
         let problem = &problem.with_heads_as_rows();
-        if problem.head_size() <= 64 {
+        if problem.has_single_queries() {
+            single_queries(on, problem, out)
+        } else if problem.head_size() <= 64 {
             narrow::<_, 32, 32, 64>(on, problem, out)
         } else {
             narrow::<_, 32, 32, 128>(on, problem, out)
@@ -68,6 +81,9 @@ fn attend_halves<T: Factor<Sum = f32> + Scalar>(
     problem: &Problem<'_, T>,
     out: &mut DeviceSlice<T>,
 ) -> Result<()> {
+    if problem.has_single_queries() {
+        return single_queries(on, problem, out);
+    }
     let device = on.device();
     let device = device.properties();
     let is_wide = knob("X_FORCE", 0) == 1
@@ -75,7 +91,7 @@ fn attend_halves<T: Factor<Sum = f32> + Scalar>(
             && problem.queries() > 64
             && 2 * problem.tiles(128) > device.multiprocessors;
     let mut no_statistics = on.zeros(0)?;
-    let o = (problem.out, out, &mut *no_statistics);
+    let o = Output { tensor: problem.out, elements: out, statistics: &mut no_statistics };
     match (is_wide, problem.head_size() <= 64, knob("X_TILE", 0)) {
         (true, true, 0) => launch::<T, T, 128, 128, 64>(on, problem, 1, o),
         (true, true, 1) => launch::<T, T, 192, 128, 64>(on, problem, 1, o),
@@ -83,9 +99,10 @@ fn attend_halves<T: Factor<Sum = f32> + Scalar>(
         (true, true, _) => launch::<T, T, 128, 256, 64>(on, problem, 1, o),
         (true, false, 0) => launch::<T, T, 128, 128, 128>(on, problem, 1, o),
         (true, false, 1) => launch::<T, T, 192, 128, 128>(on, problem, 1, o),
+        (true, false, 3) => launch::<T, T, 128, 192, 128>(on, problem, 1, o),
         (true, false, _) => launch::<T, T, 128, 176, 128>(on, problem, 1, o),
-        (false, true, _) => narrow::<T, 64, 128, 64>(on, problem, o.1),
-        (false, false, _) => narrow::<T, 64, 64, 128>(on, problem, o.1),
+        (false, true, _) => narrow::<T, 64, 128, 64>(on, problem, o.elements),
+        (false, false, _) => narrow::<T, 64, 64, 128>(on, problem, o.elements),
     }
 }
 
@@ -114,8 +131,16 @@ impl<T> Problem<'_, T> {
     }
 
     /// What makes a score an exponent of two.
-    fn binary_scale(&self) -> f32 {
+    pub(super) fn binary_scale(&self) -> f32 {
         self.scale * std::f32::consts::LOG2_E
+    }
+
+    fn has_single_queries(&self) -> bool {
+        let strides = [self.q, self.k, self.v, self.out]
+            .map(|Tensor { strides, .. }| strides.batch | strides.head | strides.row);
+        let has_whole_runs =
+            strides.into_iter().chain([self.head_size()]).all(|size| size.is_multiple_of(single::RUN));
+        self.queries() == 1 && self.keys() > 0 && self.tiles(1) > 0 && has_whole_runs
     }
 
     /// With one query, the heads of a group become the rows of one tile, so that their keys are read once.
@@ -128,36 +153,64 @@ impl<T> Problem<'_, T> {
     }
 }
 
-/// With small tiles. If even those are too few to fill the device, the keys are shared out too.
+/// Into how many parts to cut the keys, of which a block takes `step` at once, so that the blocks fill the device.
+fn count_parts<T>(on: &Stream, problem: &Problem<'_, T>, blocks: usize, step: usize) -> usize {
+    let device = on.device();
+    // The checker is there to check what a GPU would run.
+    let multiprocessors = if device.is_checker() { 8 } else { device.properties().multiprocessors };
+    let parts = (2 * multiprocessors).checked_div(blocks).unwrap_or(1).min(problem.keys() / step);
+    if parts < LEAST_PARTS { 1 } else { parts }
+}
+
+/// Calls `whole` if there is one part. Otherwise it calls `in_parts` with scratch memory, and joins the results.
+fn with_output<T: Scalar>(
+    on: &Stream,
+    problem: &Problem<'_, T>,
+    parts: usize,
+    out: &mut DeviceSlice<T>,
+    whole: impl FnOnce(Output<'_, T>) -> Result<()>,
+    in_parts: impl FnOnce(Output<'_, f32>) -> Result<()>,
+) -> Result<()> {
+    if parts == 1 {
+        return whole(Output { tensor: problem.out, elements: out, statistics: &mut on.zeros(0)? });
+    }
+    let [batches, heads, rows, columns] = problem.out.shape;
+    let all_rows = batches * heads * parts * rows;
+    // SAFETY: the first kernel writes each element, and only the second reads them.
+    let (mut results, mut statistics) =
+        unsafe { (Buffer::uninit(on, all_rows * columns)?, Buffer::uninit(on, all_rows)?) };
+    let tensor = Tensor::dense([batches, heads * parts, rows, columns]);
+    in_parts(Output { tensor, elements: &mut results, statistics: &mut statistics })?;
+    parts::join(on, problem.binary_scale(), &results, &statistics, problem.out, out)
+}
+
+fn single_queries<T: Scalar>(on: &Stream, problem: &Problem<'_, T>, out: &mut DeviceSlice<T>) -> Result<()> {
+    // Wide blocks end soonest. Many narrow ones keep more loads in flight, and on a CPU each thread costs time.
+    let is_sparse = on.device().is_gpu() && problem.tiles(1) <= on.device().properties().multiprocessors;
+    let teams = Teams::new(problem.head_size(), if is_sparse { 1024 / size_of::<T>() } else { 64 });
+    let parts = count_parts(on, problem, problem.tiles(1), teams.keys());
+    let whole = |output: Output<'_, T>| single::launch(on, problem, teams, 1, output);
+    with_output(on, problem, parts, out, whole, |output| single::launch(on, problem, teams, parts, output))
+}
+
+/// With small tiles, which suit few queries and any GPU.
 fn narrow<T: Factor<Sum = f32> + Scalar, const R: usize, const K: usize, const D: usize>(
     on: &Stream,
     problem: &Problem<'_, T>,
     out: &mut DeviceSlice<T>,
 ) -> Result<()> {
-    let device = on.device();
-    // The checker is there to check what a GPU would run.
-    let multiprocessors = if device.is_checker() { 8 } else { device.properties().multiprocessors };
-    let tiles = problem.tiles(R);
-    let most_parts = problem.keys() / (knob("X_PART", LEAST_PART_STEPS) * K);
-    let parts = (2 * multiprocessors).checked_div(tiles).unwrap_or(1).min(most_parts);
-    if parts < 3 {
-        return launch::<T, T, R, K, D>(on, problem, 1, (problem.out, out, &mut on.zeros(0)?));
-    }
-    let [batches, heads, rows, columns] = problem.out.shape;
-    let tensor = Tensor::dense([batches, heads * parts, rows, columns]);
-    let all_rows = batches * heads * parts * rows;
-    // SAFETY: the first kernel writes each element, and only the second reads them.
-    let (mut results, mut statistics) =
-        unsafe { (Buffer::uninit(on, all_rows * columns)?, Buffer::uninit(on, all_rows)?) };
-    launch::<T, f32, R, K, D>(on, problem, parts, (tensor, &mut results, &mut statistics))?;
-    parts::join(on, problem.binary_scale(), &results, &statistics, problem.out, out)
+    let parts = count_parts(on, problem, problem.tiles(R), LEAST_PART_STEPS * K);
+    let whole = |output: Output<'_, T>| launch::<T, T, R, K, D>(on, problem, 1, output);
+    with_output(on, problem, parts, out, whole, |output| {
+        launch::<T, f32, R, K, D>(on, problem, parts, output)
+    })
 }
 
 fn launch<T: Factor<Sum = f32>, O: Element, const R: usize, const K: usize, const D: usize>(
     on: &Stream,
     problem: &Problem<'_, T>,
     parts: usize,
-    (tensor, out, statistics): (Tensor, &mut DeviceSlice<O>, &mut DeviceSlice<[f32; 2]>),
+    Output { tensor, elements: out, statistics }: Output<'_, O>,
 ) -> Result<()> {
     let device = on.device();
     let items = problem.tiles(R) * parts;

@@ -104,7 +104,7 @@ impl Case {
         assert_eq!(out.iter().filter(|&&value| value != T::MAX).count(), rows * width, "{self:?}");
 
         // Large cases check an odd stride of rows.
-        for index in (0..rows).step_by((rows * keys / 100_000) | 1) {
+        for index in (0..rows).step_by((rows * keys / 10_000) | 1) {
             let (batch, head, query) = (index / queries / heads, index / queries % heads, index % queries);
             let start = batch * of_q.batch + head * of_q.head + query * of_q.row;
             let key_start =
@@ -144,11 +144,15 @@ fn awkward_sizes(device: &Device) -> Result<()> {
 
 fn over_a_cache(device: &Device) -> Result<()> {
     let lengths = Some(vec![33, 0, 100]);
+    Case { lengths: lengths.clone(), ..Case::new((1, 100, 24), 3, [2, 2], true) }
+        .check::<f16>(device, 1e-3)?;
     Case { lengths, gap: Some(0), ..Case::new((1, 100, 64), 3, [6, 2], true) }.check::<f32>(device, 2e-6)
 }
 
-/// Its keys are cut into parts, of which the last is empty.
+/// The keys are cut into parts, of which the last is empty.
 fn the_checker_finds_nothing(_: &Device) -> Result<()> {
+    Case { lengths: Some(vec![70]), ..Case::new((1, 200, 64), 1, [1, 1], true) }
+        .check::<f32>(&Device::checker()?, 2e-6)?;
     Case { lengths: Some(vec![97]), ..Case::new((2, 400, 16), 1, [1, 1], true) }
         .check::<f32>(&Device::checker()?, 2e-6)
 }
@@ -157,7 +161,7 @@ fn many_sizes(device: &Device) -> Result<()> {
     for is_causal in [false, true] {
         for width in [64, 128] {
             for (queries, keys, batches) in
-                [(1000, 1000, 5), (385, 900, 9), (700, 129, 4), (130, 130, 1), (5, 9000, 1)]
+                [(1000, 1000, 3), (385, 900, 3), (700, 129, 2), (130, 130, 1), (5, 9000, 1)]
             {
                 Case::new((queries, keys, width), batches, [8, 2], is_causal).check::<bf16>(device, 8e-3)?;
             }
@@ -171,6 +175,7 @@ fn many_sizes(device: &Device) -> Result<()> {
         let case =
             Case { lengths, gap: Some(0), ..Case::new((queries, room as usize, 128), 5, [16, 2], true) };
         case.check::<bf16>(device, 8e-3)?;
+        Case { heads: [2, 2], ..case }.check::<bf16>(device, 8e-3)?;
     }
     Ok(())
 }

@@ -13,6 +13,8 @@ pub fn tests() -> Vec<Test> {
         bytes,
         #[gpu]
         each_factor_on_warps_and_warpgroups,
+        #[gpu]
+        a_left_operand_outlives_a_loop,
         tf32_rounds_to_nearest,
         #[gpu]
         float8_sums_keep_their_bits,
@@ -177,6 +179,47 @@ fn each_factor_on_warps_and_warpgroups(device: &Device) -> Result<()> {
     check_strip::<F8E5M2, 64, 128, 192>(device, F8E5M2::from_f32)
 }
 
+/// Adds up `(x * bᵀ) * b` over the tiles of `b`.
+#[kernel]
+fn there_and_back<const K: usize, const N: usize>(
+    x: Tiles<'_, f16, 64, K>,
+    b: Tiles<'_, f16, N, K>,
+    mut y: TilesMut<'_, f32, 64, K>,
+) {
+    let x = x.at([0, 0], [0, 0]).load();
+    let mut sums = Tile::splat(0.0);
+    Pipeline::new(2, b.rows() / N, |step| b.at([0, 0], [N * step, 0])).for_each(|_, b| {
+        sums.add_product(&Tile::product(&x, b.t()).cast::<f16>(), b);
+    });
+    y.at([0, 0], [0, 0]).store(&sums);
+}
+
+/// The assembler has given the registers of `x` to the second product.
+fn a_left_operand_outlives_a_loop(device: &Device) -> Result<()> {
+    fn check<const K: usize, const N: usize>(device: &Device) -> Result<()> {
+        let (x, b) = (whole_numbers(64 * K, 1), whole_numbers(3 * N * K, 2));
+        let halves =
+            |values: &[f32]| device.upload(&Vec::from_iter(values.iter().copied().map(f16::from_f32)));
+        let (rows, mut y) = (Layout::new(64, K), device.zeros(64 * K)?);
+        let inputs = [halves(&x)?, halves(&b)?];
+        let (first, second) = (rows.of(&inputs[0])?, Layout::new(3 * N, K).of(&inputs[1])?);
+        there_and_back::launch::<K, N>(device, Grid::new(1, 128), first, second, rows.of_mut(&mut y)?)?;
+        let mut expected = vec![0.0; 64 * K];
+        for (x, sums) in x.chunks(K).zip(expected.chunks_mut(K)) {
+            for b in b.chunks(K) {
+                let dot: f32 = x.iter().zip(b).map(|(x, b)| x * b).sum();
+                sums.iter_mut().zip(b).for_each(|(sum, b)| *sum += dot * b);
+            }
+        }
+        assert!(y.to_vec()? == expected, "{K} terms and {N} columns");
+        Ok(())
+    }
+    check::<64, 64>(device)?;
+    check::<64, 128>(device)?;
+    check::<128, 64>(device)?;
+    check::<128, 128>(device)
+}
+
 fn tf32_rounds_to_nearest(device: &Device) -> Result<()> {
     // Dropping the last bits would give 1 for each.
     let almost = 1.0 + 0.9 / 1024.0;
@@ -217,7 +260,7 @@ fn float8_sums_keep_their_bits(device: &Device) -> Result<()> {
 fn each_target_has_its_instructions(_: &Device) -> Result<()> {
     let instructions = ["wgmma.mma_async", "cp.async.bulk.tensor", "mma.sync", "cp.async.cg"];
     for (sm, expected) in
-        [(90, [true, true, false, false]), (80, [false, false, true, true]), (75, [false; 4])]
+        [(90, [true, true, false, true]), (80, [false, false, true, true]), (75, [false; 4])]
     {
         let code = square::compile::<bf16, 64>(Target::sm(sm).block(128).aligned(), 0)?;
         assert_eq!(instructions.map(|name| code.ptx().contains(name)), expected, "sm_{sm}");

@@ -73,6 +73,11 @@ impl Lowering {
         let callee = self.auto_deref(callee)?;
         let args = self.values(args)?;
         self.set_position(id);
+        self.invoke(&callee, args)
+    }
+
+    /// Calls a closure, or a function that is a value.
+    pub(super) fn invoke(&mut self, callee: &RustValue, args: Vec<RustValue>) -> Flow<RustValue> {
         match &callee.ty.kind {
             Kind::Record(Identity::Function(body), _) => self.call(Callable::function(*body), args),
             Kind::Record(Identity::LoopBody { frame, node }, _) => self.loop_body(*frame, *node, args),
@@ -87,7 +92,7 @@ impl Lowering {
                     ..Callable::function(*body)
                 };
                 let captures = self.captures[*instance].clone();
-                self.bind_captures(&callee, closure, &captures, &mut callable.locals)?;
+                self.bind_captures(callee, closure, &captures, &mut callable.locals)?;
                 let running = self.loans.running.len();
                 for capture in &captures {
                     if let Capture::Borrowed(Some(loan)) = *capture {

@@ -20,6 +20,9 @@ pub(super) struct SimtState {
     pub variables: FxHashMap<u128, u32>,
     /// The operands of the `ptx!` being lowered.
     pub operands: Vec<ptx::Operand>,
+    /// The closures of the enclosing [`TileStep::WithChore`](crate::tree::TileStep::WithChore)s, each with the number
+    /// of loops around it.
+    pub chores: Vec<(RustValue, usize)>,
 }
 
 impl Lowering {

@@ -29,6 +29,16 @@ impl Lowering {
                 vec![self.new_stage_barriers(stages)?]
             }
             (TileStep::Counter, []) => vec![self.new_counter()],
+            (TileStep::WithChore, [chore, work]) => {
+                self.simt.chores.push((chore.clone(), self.loans.open_loops.len()));
+                let result = self.invoke(work, Vec::new());
+                self.simt.chores.pop();
+                return result;
+            }
+            (TileStep::DoChores, [loops]) => {
+                let loops = self.known_size(loops)?;
+                return self.do_chores(loops as usize);
+            }
             (TileStep::IsInLoop, []) => return Ok(self.bool_constant(!self.loans.open_loops.is_empty())),
             _ => return self.bug(format!("{step:?} has the wrong arguments")),
         };
@@ -94,6 +104,16 @@ impl Lowering {
         let index = self.index_constant(index as u64);
         let slots = self.builder.value(Op::Primitive(Primitive::Tile(TileOp::Slots), vec![index]), Type::I64);
         Ok(vec![address, slots])
+    }
+
+    /// A chore's own products do no chores.
+    fn do_chores(&mut self, own_loops: usize) -> Flow<RustValue> {
+        let chores = std::mem::take(&mut self.simt.chores);
+        let depth = self.loans.open_loops.len();
+        let mut due = chores.iter().filter(|&&(_, loops)| loops + own_loops >= depth);
+        let outcome = due.try_for_each(|(chore, _)| self.invoke(chore, Vec::new()).map(drop));
+        self.simt.chores = chores;
+        outcome.map(|()| self.unit())
     }
 
     fn new_counter(&mut self) -> Value {

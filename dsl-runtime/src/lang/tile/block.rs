@@ -23,8 +23,12 @@ intrinsics! {
     [Simt(Simt::Tile(TileStep::Outbox))] fn outbox(slot_bytes: usize, slots: usize) -> (*mut u8, usize);
     [Simt(Simt::Tile(TileStep::Barriers))] fn stage_barriers<T>(stages: usize) -> *mut T;
     [Simt(Simt::Tile(TileStep::Counter))] fn counter() -> *mut usize;
+    [Simt(Simt::Tile(TileStep::DoChores))] fn do_chores(own_loops: usize) -> ();
     [Simt(Simt::Tile(TileStep::IsInLoop))] fn is_in_loop() -> bool;
 }
+
+#[intrinsic(Simt(Simt::Tile(TileStep::WithChore)))]
+pub fn with_chore<V>(chore: impl FnMut(), work: impl FnOnce() -> V) -> V;
 
 /// The value that the block's first thread passes, which the compiler then knows that all have.
 ///

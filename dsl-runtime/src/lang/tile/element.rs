@@ -137,14 +137,6 @@ pub fn multiply_add<S: Scalar>(a: S, b: S, sum: S) -> S {
     if host!(is_float::<S>()) { fma(a, b, sum) } else { wrapping_add(wrapping_mul(a, b), sum) }
 }
 
-/// Two `f32`s as the halves of a word, in one instruction. It needs sm_80.
-#[twin]
-pub fn pack_halves<T: Element>(low: f32, high: f32) -> u32 {
-    let pair: u32;
-    ptx!("cvt.rn.{}x2.f32 {}, {}, {};", const(T::__PTX), out(pair), in(high), in(low), options(pure, sm_80));
-    pair
-}
-
 /// The bits that a tensor core is to get for those of an `f32`, whose last ones it would just drop.
 #[twin]
 pub fn round_to_tf32(word: u32) -> u32 {

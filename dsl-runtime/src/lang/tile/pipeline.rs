@@ -2,7 +2,7 @@
 //!
 //! | Device | A stage is filled by | The threads meet |
 //! |---|---|---|
-//! | sm_90 | The copy engine, which thread 0 starts once every warp has done with the stage | Never, so that one warpgroup can multiply while another does something else |
+//! | sm_90 | The copy engine, which thread 0 starts during the next step's first product | Never, so that one warpgroup can multiply while another does something else |
 //! | Others from sm_80 | `cp.async`, in all threads | At each step |
 //! | The rest | Plain loads and stores, with one stage | Before and after each step's loads |
 
@@ -12,13 +12,13 @@ use terrane_macros::{DeviceType, in_launch, twin};
 
 use super::block::{
     agree_on, agreed_warp, barrier, counter, is_in_loop, publish, require_warps, ring, stage_barriers,
-    sync_warp, together,
+    sync_warp, together, with_chore,
 };
 use super::element::Element;
 use super::engine::StageBarriers;
 use super::shared::SharedTile;
 use super::window::Window;
-use crate::lang::intrinsics::{offset, thread_x, transmute, uninit, wrapping_add};
+use crate::lang::intrinsics::{offset, thread_x, transmute, uninit, wrapping_add, wrapping_sub};
 use crate::lang::simt::target_sm;
 use crate::tree::DeviceType;
 
@@ -88,6 +88,26 @@ impl<A: Load, B: Load> Load for (A, B) {
     }
 }
 
+/// A step, its stage, and the parity of the number of earlier steps in that stage.
+#[derive(Clone, Copy, DeviceType)]
+struct Cursor {
+    step: usize,
+    stage: u32,
+    parity: u32,
+}
+
+#[twin]
+impl Cursor {
+    fn advanced(self, stages: usize) -> Self {
+        let is_last_stage = self.stage as usize + 1 == stages;
+        Cursor {
+            step: wrapping_add(self.step, 1),
+            stage: if is_last_stage { 0 } else { wrapping_add(self.stage, 1) },
+            parity: self.parity ^ is_last_stage as u32,
+        }
+    }
+}
+
 /// A sequence of tiles, which are loaded into shared memory some steps before they are used.
 ///
 /// A pipeline that is made in a loop takes the place of the one from the round before.
@@ -98,10 +118,10 @@ pub struct Pipeline<W, F: FnMut(usize) -> W> {
     barriers: *mut StageBarriers,
     stages: usize,
     steps: usize,
-    /// The step that is to be used next, its stage, and the parity of how often that stage has been used.
-    step: usize,
-    stage: u32,
-    parity: u32,
+    /// The step that is to be used next.
+    used: Cursor,
+    /// The step that the copy engine is to load next.
+    filled: Cursor,
     /// How many pipelines have been made in this place, now and when this one was.
     made: *mut usize,
     number: usize,
@@ -127,9 +147,8 @@ impl<W: Windows, F: FnMut(usize) -> W> Pipeline<W, F> {
             barriers,
             stages: slots,
             steps,
-            step: 0,
-            stage: 0,
-            parity: 0,
+            used: Cursor { step: 0, stage: 0, parity: 0 },
+            filled: Cursor { step: 0, stage: 0, parity: 0 },
             made,
             number: *made,
             windows: uninit(),
@@ -153,33 +172,21 @@ impl<W: Windows, F: FnMut(usize) -> W> Pipeline<W, F> {
             *self.made == self.number,
             "a later round of the loop that made this pipeline has replaced it"
         );
-        require!(self.step < self.steps, "a pipeline of {} steps has no more", self.steps);
+        require!(self.used.step < self.steps, "a pipeline of {} steps has no more", self.steps);
         together();
-        let stage = self.stage as usize;
+        let tiles = W::tiles(self.memory_of(self.used.stage as usize));
         if target_sm() == 90 {
-            self.barriers_of(stage).wait_until_full(self.parity)
-        } else {
-            self.wait_for_threads()
+            return self.next_by_engine(|| work(&tiles));
         }
-        let result = work(&W::tiles(self.memory_of(stage)));
-        if target_sm() == 90 {
-            together();
-            self.barriers_of(stage).release();
-            if self.steps - self.step > self.stages {
-                self.fill_by_engine(self.step + self.stages, stage, self.parity ^ 1, true);
-            }
-        }
-        self.step += 1;
-        let is_last_stage = stage + 1 == self.stages;
-        self.stage = if is_last_stage { 0 } else { wrapping_add(self.stage, 1) };
-        self.parity ^= is_last_stage as u32;
-        result
+        self.wait_for_threads();
+        self.used = self.used.advanced(self.stages);
+        work(&tiles)
     }
 
     /// Calls `work(step, tiles)` for each step that is left.
     pub fn for_each(mut self, mut work: impl FnMut(usize, &W::Tiles)) {
         #[unroll(1)]
-        for step in self.step..self.steps {
+        for step in self.used.step..self.steps {
             self.next(|tiles| work(step, tiles));
         }
     }
@@ -206,24 +213,59 @@ impl<W: Windows, F: FnMut(usize) -> W> Pipeline<W, F> {
             }
             publish();
         }
-        #[unroll(1)]
-        for step in 0..self.stages.min(self.steps) {
-            self.fill_by_engine(step, step, 0, false);
-        }
+        sync_warp();
+        self.fill_all();
         barrier();
     }
 
-    /// `parity` is that of the phase that the load ends.
-    fn fill_by_engine(&mut self, step: usize, stage: usize, parity: u32, was_used: bool) {
+    /// Starting a load takes its warp some hundreds of cycles. So the last step's stage is filled again while the tensor
+    /// cores are at this step's first product. If there is none, this step's own is filled at its end.
+    fn next_by_engine<V>(&mut self, work: impl FnOnce() -> V) -> V {
+        let barriers = self.barriers_of(self.used.stage as usize);
+        barriers.wait_until_full(self.used.parity);
+        let mut has_refilled = false;
+        let refill = || {
+            if self.stages > 1 && !has_refilled {
+                has_refilled = true;
+                if self.has_stage_to_fill() {
+                    self.fill_by_engine();
+                }
+            }
+        };
+        let result: V = with_chore(refill, work);
+        together();
+        barriers.release();
+        self.used = self.used.advanced(self.stages);
+        if !has_refilled {
+            self.fill_all();
+        }
+        result
+    }
+
+    fn has_stage_to_fill(&self) -> bool {
+        self.filled.step < self.steps
+            && (wrapping_sub(self.filled.step, self.used.step) as u32) < self.stages as u32
+    }
+
+    fn fill_all(&mut self) {
+        #[unroll(1)]
+        while self.has_stage_to_fill() {
+            self.fill_by_engine();
+        }
+    }
+
+    fn fill_by_engine(&mut self) {
+        let Cursor { step, stage, parity } = self.filled;
+        self.filled = self.filled.advanced(self.stages);
+        let stage = stage as usize;
         let windows = (self.fetch)(step);
         let memory = self.memory_of(stage);
         let barriers = self.barriers_of(stage);
         together();
         if windows.all_suit_engine() {
             if agreed_warp() == 0 {
-                if was_used {
-                    barriers.wait_until_free(parity ^ 1);
-                }
+                // A new barrier counts the phase before its first as over.
+                barriers.wait_until_free(parity ^ 1);
                 if thread_x() == 0 {
                     barriers.expect(W::__BYTES, parity);
                     windows.load_by_engine(memory, barriers);
@@ -250,17 +292,18 @@ impl<W: Windows, F: FnMut(usize) -> W> Pipeline<W, F> {
     }
 
     fn wait_for_threads(&mut self) {
-        let stage = self.stage as usize;
+        let Cursor { step, stage, .. } = self.used;
+        let stage = stage as usize;
         if self.stages == 1 {
             barrier();
-            self.fill_by_threads(self.step, 0);
+            self.fill_by_threads(step, 0);
         }
         // Other pipelines' groups count too, which can only make this wait for more.
         ptx!("cp.async.wait_group {};", const(self.stages.saturating_sub(2)), options(sm_80), else {});
         barrier();
         if self.stages > 1 {
             let previous = if stage == 0 { self.stages - 1 } else { stage - 1 };
-            self.fill_by_threads(self.step.saturating_add(self.stages - 1), previous);
+            self.fill_by_threads(step.saturating_add(self.stages - 1), previous);
         }
     }
 

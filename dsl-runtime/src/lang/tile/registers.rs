@@ -5,7 +5,7 @@ use std::mem::MaybeUninit;
 use terrane_macros::{DeviceType, in_launch};
 
 use super::block::{address_of, at, places, require_rows, unrolled};
-use super::element::{Element, cast, is_half, pack_halves};
+use super::element::{Element, cast};
 use super::vectors::{PerColumn, PerRow};
 use crate::lang::intrinsics::{refuse, uninit, unless};
 use crate::lang::simt::target_sm;
@@ -38,7 +38,16 @@ impl<T: Element, const R: usize, const C: usize> Tile<T, R, C> {
 
     pub(super) fn build(mut make: impl FnMut(usize) -> T) -> Self {
         let tile = Self::unwritten();
-        unrolled(C / 2, |element| *tile.own(element) = make(element));
+        if target_sm() != 0 && host!(size_of::<T>() == 2) {
+            // The assembler makes one instruction of two conversions whose results are joined in this way.
+            unrolled(C / 4, |pair| {
+                let word: u32;
+                ptx!("mov.b32 {}, {{{}, {}}};", out(word), in(make(2 * pair)), in(make(2 * pair + 1)), options(pure));
+                *at(address_of(&tile), pair) = word;
+            });
+        } else {
+            unrolled(C / 2, |element| *tile.own(element) = make(element));
+        }
         tile
     }
 
@@ -117,14 +126,6 @@ impl<T: Element, const R: usize, const C: usize> Tile<T, R, C> {
 
     /// Each element, converted as by [`Scalar::cast`](crate::Scalar::cast).
     pub fn cast<U: Element>(&self) -> Tile<U, R, C> {
-        if target_sm() < 80 || !host!(is_half::<U>()) {
-            return self.map(|value| cast(value));
-        }
-        let tile = Tile::<U, R, C>::unwritten();
-        unrolled(C / 4, |pair| {
-            *at(address_of(&tile), pair) =
-                pack_halves::<U>(cast(*self.own(2 * pair)), cast(*self.own(2 * pair + 1)));
-        });
-        tile
+        self.map(|value| cast(value))
     }
 }

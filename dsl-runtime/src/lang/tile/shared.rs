@@ -9,8 +9,8 @@ use std::marker::PhantomData;
 use terrane_macros::{DeviceType, in_launch, twin};
 
 use super::block::{
-    address_of, at, barrier, column_of, lane, publish, ring, row_in_warp, row_of, shared_address, together,
-    unrolled, wait_for_earlier_round, warp,
+    address_of, at, barrier, column_of, lane, publish, ring, row_in_warp, shared_address, together, unrolled,
+    wait_for_earlier_round, warp,
 };
 use super::element::Element;
 use super::registers::Tile;
@@ -96,6 +96,29 @@ pub fn write_columns<T: Element, const R: usize, const C: usize>(
     }
 }
 
+/// The reverse of [`write_columns`].
+#[twin]
+pub fn read_columns<T: Element, const R: usize, const C: usize>(
+    tile: &Tile<T, R, C>,
+    first: usize,
+    count: usize,
+    start: *const u8,
+    rows: usize,
+    top: usize,
+) {
+    if target_sm() != 0 && host!(size_of::<T>() == 2) {
+        unrolled(count / 16, |part| {
+            let address = matrices_address(start, rows, top, part * STEP_BYTES, false);
+            *at(address_of(tile), first / 16 + part) = load_matrices(address, false);
+        });
+    } else {
+        unrolled(count / 2, |element| {
+            *tile.own(first / 2 + element) =
+                *element_at(start, rows, top + row_in_warp(element), column_of(element));
+        });
+    }
+}
+
 #[in_launch("a tile")]
 impl<T: Element, const R: usize, const C: usize> SharedTile<T, R, C> {
     pub(super) fn new(start: *const u8) -> Self {
@@ -137,15 +160,9 @@ impl<T: Element, const R: usize, const C: usize> SharedTile<T, R, C> {
 
     /// A copy in registers.
     pub fn load(&self) -> Tile<T, R, C> {
-        if target_sm() == 0 || host!(size_of::<T>() != 2) {
-            return Tile::build(|element| *element_at(self.start, R, row_of(element), column_of(element)));
-        }
         let tile = Tile::<T, R, C>::unwritten();
         together();
-        unrolled(C / 16, |part| {
-            let address = matrices_address(self.start, R, warp() * WARP_ROWS, part * STEP_BYTES, false);
-            *at(address_of(&tile), part) = load_matrices(address, false);
-        });
+        read_columns(&tile, 0, C, self.start, R, warp() * WARP_ROWS);
         tile
     }
 }

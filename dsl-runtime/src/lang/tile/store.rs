@@ -1,14 +1,14 @@
-//! Stores of tiles.
+//! Tiles on their way between registers and a matrix.
 //!
-//! Each warp stores its own rows, a panel at a time. The panel goes through one of the warp's slots in the kernel's
-//! *outbox*, so that whole lines of the matrix are written at once.
+//! Each warp moves its own rows, a panel at a time. The panel goes through one of the warp's slots in the kernel's
+//! *outbox*, so that whole lines of the matrix are read or written at once.
 
-use terrane_macros::{DeviceType, in_launch};
+use terrane_macros::{DeviceType, in_launch, twin};
 
 use super::block::{agreed_warp, at, lane, outbox, publish, sync_warp, together, unrolled};
 use super::element::Element;
 use super::registers::Tile;
-use super::shared::{PIECE_BYTES, element_at, write_columns};
+use super::shared::{PIECE_BYTES, element_at, read_columns, swizzled, write_columns};
 use super::window::Window;
 use super::{LINE_BYTES, WARP_ROWS, engine};
 use crate::lang::intrinsics::offset;
@@ -25,6 +25,49 @@ pub struct WindowMut<'a, T, const R: usize, const C: usize> {
 #[repr(C, align(16))]
 struct Piece(u64, u64);
 
+/// This frees the warp's slots, and keeps its accesses to a matrix in order.
+#[twin]
+fn wait_for_earlier_stores() {
+    together();
+    engine::wait_for_stores();
+    sync_warp();
+}
+
+#[in_launch("a tile")]
+impl<T: Element, const R: usize, const C: usize> Window<'_, T, R, C> {
+    /// As many panels are on their way at once as the outbox has slots. It needs sm_80, and an aligned window.
+    pub(super) fn load_through_outbox(&self) -> Tile<T, R, C> {
+        let tile = Tile::<T, R, C>::unwritten();
+        let width = host!(LINE_BYTES / size_of::<T>());
+        let panels = C.div_ceil(width);
+        let (slots_start, slots) = outbox(R * LINE_BYTES, panels);
+        wait_for_earlier_stores();
+        let top = agreed_warp() * WARP_ROWS;
+        let slot_of = |panel: usize| offset(slots_start, (panel % slots * R + top) * LINE_BYTES);
+        let start_panel = |panel: usize| {
+            let byte = lane() % 8 * PIECE_BYTES;
+            unrolled(if panel < panels { WARP_ROWS / 4 } else { 0 }, |round| {
+                let row = 4 * round + lane() / 8;
+                self.start_piece(
+                    top + row,
+                    panel * LINE_BYTES + byte,
+                    offset(slot_of(panel), swizzled(0, row, byte)),
+                );
+            });
+            ptx!("cp.async.commit_group;", options(sm_80));
+        };
+        unrolled(slots, |panel| start_panel(panel));
+        unrolled(panels, |panel| {
+            ptx!("cp.async.wait_group {};", const(slots - 1), options(sm_80));
+            sync_warp();
+            read_columns(&tile, panel * width, width.min(C - panel * width), slot_of(panel), WARP_ROWS, 0);
+            sync_warp();
+            start_panel(panel + slots);
+        });
+        tile
+    }
+}
+
 #[in_launch("a tile")]
 impl<T: Element, const R: usize, const C: usize> WindowMut<'_, T, R, C> {
     /// As [`Window::within`]. Nothing past those rows and columns is written.
@@ -34,7 +77,7 @@ impl<T: Element, const R: usize, const C: usize> WindowMut<'_, T, R, C> {
 
     /// As [`Window::load`].
     pub fn load(&self) -> Tile<T, R, C> {
-        Self::wait_for_earlier_stores();
+        wait_for_earlier_stores();
         self.window.load()
     }
 
@@ -44,7 +87,7 @@ impl<T: Element, const R: usize, const C: usize> WindowMut<'_, T, R, C> {
         let panels = C.div_ceil(width);
         // Only the copy engine has a use for more than one.
         let (slots_start, slots) = outbox(R * LINE_BYTES, if target_sm() == 90 { panels } else { 1 });
-        Self::wait_for_earlier_stores();
+        wait_for_earlier_stores();
         let top = agreed_warp() * WARP_ROWS;
         let suits_engine = self.window.suits_engine();
         unrolled(panels, |panel| {
@@ -65,13 +108,6 @@ impl<T: Element, const R: usize, const C: usize> WindowMut<'_, T, R, C> {
             }
             engine::commit_stores();
         });
-    }
-
-    /// This frees the warp's slots, and keeps its accesses to the matrix in order.
-    fn wait_for_earlier_stores() {
-        together();
-        engine::wait_for_stores();
-        sync_warp();
     }
 
     /// Copies a slot to the panel whose first element is at this row and column of the window.

@@ -2,7 +2,7 @@
 
 use terrane_macros::{DeviceType, in_launch};
 
-use super::block::{address_of, agree_on, at, is_launch_aligned, places, unrolled};
+use super::block::{agree_on, at, is_launch_aligned, unrolled};
 use super::element::{Element, is_tf32, zero};
 use super::engine::MOST_COORDINATE;
 use super::matrix::Geometry;
@@ -40,24 +40,16 @@ impl<T: Element, const R: usize, const C: usize> Window<'_, T, R, C> {
 
     /// Loads the tile into registers, and waits for it. A [`Pipeline`](super::Pipeline) loads ahead.
     pub fn load(&self) -> Tile<T, R, C> {
+        if target_sm() >= 80 && self.is_aligned() {
+            return self.load_through_outbox();
+        }
         let height = self.height();
         let width = self.width();
-        let tile = Tile::<T, R, C>::unwritten();
-        let place = places::<R>();
-        if target_sm() != 0 && host!(size_of::<T>() == 2) && height == R && width == C && self.is_aligned() {
-            unrolled(C / 4, |pair| {
-                let (row, column) = place(2 * pair);
-                let word: u32 = *at(self.address(row, column), 0);
-                *at(address_of(&tile), pair) = word;
-            });
-        } else {
-            unrolled(C / 2, |element| {
-                let (row, column) = place(element);
-                *tile.own(element) =
-                    if row < height && column < width { *at(self.address(row, column), 0) } else { zero() };
-            });
-        }
-        tile
+        Tile::from_fn(
+            |row, column| {
+                if row < height && column < width { *at(self.address(row, column), 0) } else { zero() }
+            },
+        )
     }
 
     /// How many of its rows are in the matrix.
@@ -106,21 +98,22 @@ impl<T: Element, const R: usize, const C: usize> Window<'_, T, R, C> {
         }
     }
 
+    /// Starts to copy the 16 bytes from this byte of a row on to shared memory. It needs sm_80, and an aligned window.
+    pub(super) fn start_piece(&self, row: usize, byte: usize, to: *const u8) {
+        let row_bytes = self.width() * host!(size_of::<T>());
+        // The instruction fills up with zeros, and reads no more than it is told.
+        let bytes = if row < self.height() { row_bytes.saturating_sub(byte).min(PIECE_BYTES) } else { 0 };
+        let from =
+            if bytes > 0 { (self.address(row, 0) as usize).wrapping_add(byte) } else { self.matrix as usize };
+        ptx!("cp.async.cg.shared.global [{}], [{}], 16, {};", shared(to), in(from), in(bytes as u32), options(sm_80));
+    }
+
     fn copy_pieces(&self, start: *const u8) {
         let across = host!(C * size_of::<T>() / PIECE_BYTES);
-        let height = self.height();
-        let row_bytes = self.width() * host!(size_of::<T>());
         let copy = |piece: usize| {
             let row = piece / across;
             let byte = piece % across * PIECE_BYTES;
-            // The instruction fills up with zeros, and reads no more than it is told.
-            let bytes = if row < height { row_bytes.saturating_sub(byte).min(PIECE_BYTES) } else { 0 };
-            let from = (self.address(row, 0) as usize).wrapping_add(byte);
-            let from = if bytes > 0 { from } else { self.matrix as usize };
-            ptx!(
-                "cp.async.cg.shared.global [{}], [{}], 16, {};",
-                shared(offset(start, swizzled(R, row, byte))), in(from), in(bytes as u32), options(sm_80),
-            );
+            self.start_piece(row, byte, offset(start, swizzled(R, row, byte)));
         };
         if target_sm() == 90 {
             // Here it is the rare way, and must not take the registers of the usual one.

@@ -22,19 +22,32 @@ pub(crate) fn insert_guards(module: &mut Module) {
     let stores_in_background = memory.outbox.is_some() && memory.capability == Some(90);
     let kernel = &mut module.functions[0];
     let uniformity = Uniformity::of(kernel, &Addresses::of(kernel));
-    let mut planner =
-        Planner { kernel, uniformity, counts: FxHashSet::default(), exits: FxHashMap::default() };
+    let mut planner = Planner {
+        kernel,
+        uniformity,
+        counts: FxHashSet::default(),
+        whole_exits: FxHashSet::default(),
+        exits: FxHashMap::default(),
+    };
     planner.block(kernel.body, true);
-    let counts = planner.counts;
+    let Planner { counts, whole_exits, .. } = planner;
+    let has_products =
+        kernel.any_op(kernel.body, |op| matches!(op, Op::Assembly(it, _) if it.is_for_warpgroup));
 
     for block in (0..kernel.blocks.len() as u32).map(Block) {
         for value in std::mem::take(&mut kernel[block]) {
             if counts.contains(&value) {
                 count_threads(kernel, &mut module.sites, block, value);
             }
+            if has_products && whole_exits.contains(&value) {
+                wait_for_products(kernel, block, value);
+            }
             if stores_in_background && orders_memory(&kernel[value].op) {
-                let wait =
-                    kernel.new_instruction(wait_for_stores(), Some(Type::Bool), kernel[value].position);
+                let wait = kernel.new_instruction(
+                    statement("cp.async.bulk.wait_group 0; fence.proxy.async;"),
+                    Some(Type::Bool),
+                    kernel[value].position,
+                );
                 kernel[block].push(wait);
             }
             match kernel[value].op {
@@ -58,6 +71,8 @@ struct Planner<'a> {
     uniformity: Uniformity,
     /// The instructions before which the block counts its threads.
     counts: FxHashSet<Value>,
+    /// The checks and faults at which the whole block leaves together.
+    whole_exits: FxHashSet<Value>,
     /// Whether the block is whole on every way out of a scope or a loop that has been seen.
     exits: FxHashMap<Block, bool>,
 }
@@ -81,6 +96,16 @@ impl Planner<'_> {
             Op::Break(target) => {
                 *self.exits.entry(target).or_insert(true) &= is_whole;
                 true
+            }
+            Op::Check { .. } | Op::BeginFault { .. }
+                if !self.uniformity.is_divergent(value) && !self.ends_some_threads(value) =>
+            {
+                if is_whole {
+                    self.whole_exits.insert(value)
+                } else {
+                    self.whole_exits.remove(&value)
+                };
+                is_whole
             }
             _ => is_whole && !self.ends_some_threads(value),
         }
@@ -152,7 +177,23 @@ fn orders_memory(op: &Op) -> bool {
     }
 }
 
-fn wait_for_stores() -> Op {
-    let template = "cp.async.bulk.wait_group 0; fence.proxy.async;".to_owned();
-    Op::Assembly(Arc::new(Assembly { template, touches_memory: true, ..Assembly::default() }), Vec::new())
+/// Appends a wait that runs if the check or fault that follows ends the block.
+///
+/// If there were a way out with a product in flight, the assembler would run every product one instruction at a time.
+/// Where only some threads leave it must, as this wait needs whole warps.
+fn wait_for_products(kernel: &mut Function, block: Block, before: Value) {
+    let position = kernel[before].position;
+    let mut wait =
+        kernel.new_instruction(statement("wgmma.wait_group.sync.aligned 0;"), Some(Type::Bool), position);
+    if let Op::Check { holds, .. } = kernel[before].op {
+        let [then, otherwise] = [kernel.new_block(), kernel.new_block()];
+        kernel[otherwise].push(wait);
+        wait = kernel.new_instruction(Op::If { condition: holds, then, otherwise }, None, position);
+    }
+    kernel[block].push(wait);
+}
+
+fn statement(ptx: &str) -> Op {
+    let assembly = Assembly { template: ptx.to_owned(), touches_memory: true, ..Assembly::default() };
+    Op::Assembly(Arc::new(assembly), Vec::new())
 }

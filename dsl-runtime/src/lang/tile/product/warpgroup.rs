@@ -5,7 +5,7 @@
 use terrane_macros::twin;
 
 use super::super::LINE_BYTES;
-use super::super::block::{address_of, agreed_warp, at, shared_address, together, unrolled};
+use super::super::block::{address_of, agreed_warp, at, do_chores, shared_address, together, unrolled};
 use super::super::element::{Factor, is_float8, is_half, plus, zero};
 use super::super::registers::Tile;
 use super::super::shared::STEP_BYTES;
@@ -56,13 +56,16 @@ pub fn add_product<T: Factor, const R: usize, const K: usize, const N: usize, V>
     }
     if host!(is_float8::<T>()) {
         add_float8_product::<T, R, N>(sums, left, right, steps);
+        keep_fragments(left, steps);
         return work();
     }
     let sums: &mut [T::Sum] = slice_from_parts(address_of(sums) as *const T::Sum, N / 2);
     start::<T>(sums, left, right, 0, 0..steps, is_zero);
+    do_chores(0);
     let result = work();
     together();
     finish::<T>(sums);
+    keep_fragments(left, steps);
     result
 }
 
@@ -76,20 +79,37 @@ fn add_float8_product<T: Factor, const R: usize, const N: usize>(
     steps: usize,
 ) {
     let width = host!(part_width(N));
-    unrolled(steps.div_ceil(PANEL_STEPS), |panel| {
-        unrolled(N / width, |part| {
-            let room = Tile::<T::Sum, R, N>::splat(zero());
-            let partial: &mut [T::Sum] =
-                slice_from_parts(address_of(&room) as *const T::Sum, host!(part_width(N) / 2));
-            let first = panel * PANEL_STEPS;
-            start::<T>(partial, left, right, part * width, first..steps.min(first + PANEL_STEPS), true);
-            finish::<T>(partial);
-            unrolled(width / 2, |element| {
-                let sum = sums.own(part * width / 2 + element);
-                *sum = plus(*sum, *room.own(element));
-            });
+    let parts = N / width;
+    unrolled(steps.div_ceil(PANEL_STEPS) * parts, |round| {
+        let first_line = round % parts * width;
+        let first_step = round / parts * PANEL_STEPS;
+        let room = Tile::<T::Sum, R, N>::splat(zero());
+        let partial: &mut [T::Sum] =
+            slice_from_parts(address_of(&room) as *const T::Sum, host!(part_width(N) / 2));
+        start::<T>(partial, left, right, first_line, first_step..steps.min(first_step + PANEL_STEPS), true);
+        do_chores(1);
+        together();
+        finish::<T>(partial);
+        unrolled(width / 2, |element| {
+            let sum = sums.own(first_line / 2 + element);
+            *sum = plus(*sum, *room.own(element));
         });
     });
+}
+
+/// Has a branch that is never taken read the fragments, after their product.
+///
+/// If only `wgmma` reads them, NVIDIA's assembler may take their registers for free once it has, although the next round
+/// of a loop multiplies them again. Its versions 12.8, 13.0 and 13.5 do so.
+#[twin]
+fn keep_fragments(left: Left, steps: usize) {
+    let shared_bytes: u32;
+    ptx!("mov.u32 {}, %dynamic_smem_size;", out(shared_bytes), options(pure));
+    if left.has_fragments && shared_bytes == 0 {
+        unrolled(steps, |step| {
+            ptx!("st.volatile.shared.v4.b32 [{}], {};", in(shared_bytes), in(*at::<[u32; 4]>(left.fragments, step)));
+        });
+    }
 }
 
 fn part_width(columns: usize) -> usize {
