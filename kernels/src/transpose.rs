@@ -6,7 +6,7 @@ use terrane::prelude::*;
 
 use crate::check::has_shape;
 
-const THREADS: usize = 256;
+pub(crate) const THREADS: usize = 256;
 
 /// Sets `y` to the transpose of the `rows` by `cols` matrix `x`. Both are row-major.
 ///
@@ -31,18 +31,12 @@ pub fn transpose<T: DeviceCopy>(
     if rows.min(cols) <= 1 {
         return y.copy_from(on, x);
     }
-    let side: usize = match size_of::<T>() {
-        ..=4 => 64,
-        5..=16 => 32,
-        // Such an element fills most of a sector of memory by itself.
-        _ => return transpose_each::launch(on, y.len(), rows, cols, x, y),
-    };
-    // A narrow matrix gets tiles of the same area, but about its own width.
-    let short = rows.min(cols).min(side).next_power_of_two();
-    let long = side * side / short;
-    let (height, width) = if rows < cols { (short, long) } else { (long, short) };
-    let grid = Grid::new(rows.div_ceil(height) * cols.div_ceil(width), THREADS);
-    transpose_tiles::launch(on, grid, height, width, rows, cols, x, y)
+    // Such an element fills most of a sector of memory by itself.
+    if size_of::<T>() > 16 {
+        return transpose_each::launch(on, y.len(), rows, cols, x, y);
+    }
+    let turn = Turn::new::<T>(rows, cols);
+    transpose_tiles::launch(on, Grid::new(turn.tiles([rows, cols]), THREADS), turn, rows, cols, x, y)
 }
 
 #[kernel]
@@ -53,36 +47,66 @@ fn transpose_each<T: DeviceCopy>(rows: usize, cols: usize, x: &[T], y: &mut [T])
     }
 }
 
-/// Each block turns a tile in shared memory, so that it both reads and writes along rows.
 #[kernel]
-fn transpose_tiles<T: DeviceCopy>(
-    #[comptime] height: usize,
-    #[comptime] width: usize,
-    rows: usize,
-    cols: usize,
-    x: &[T],
-    y: &mut [T],
-) {
-    // The spare columns put what a warp reads in different banks.
-    let pitch = width + warp::SIZE.div_ceil(height);
-    let tile = shared_slice::<T>(height * pitch);
-    let down = rows.div_ceil(height);
-    let (top, left) = (block_idx().x % down * height, block_idx().x / down * width);
+fn transpose_tiles<T: DeviceCopy>(#[comptime] turn: Turn, rows: usize, cols: usize, x: &[T], y: &mut [T]) {
+    turn.tile(block_idx().x, [rows, cols], x, cols, y, rows);
+}
 
-    #[unroll]
-    for step in 0..height * width / THREADS {
-        let i = step * THREADS + thread_idx().x;
-        let (row, col) = (i / width, i % width);
-        // Reading the edge again costs less than a branch between the loads.
-        tile[row * pitch + col] = x[(top + row).min(rows - 1) * cols + (left + col).min(cols - 1)];
+/// The tiles that blocks turn in shared memory, so that they both read and write along rows.
+#[derive(Clone, Copy, DeviceType)]
+pub(crate) struct Turn {
+    height: usize,
+    width: usize,
+}
+
+impl Turn {
+    pub fn new<T>(rows: usize, cols: usize) -> Self {
+        let side: usize = if size_of::<T>() <= 4 { 64 } else { 32 };
+        // A narrow matrix gets tiles of the same area, but about its own width.
+        let short = rows.min(cols).min(side).next_power_of_two();
+        let long = side * side / short;
+        if rows < cols { Self { height: short, width: long } } else { Self { height: long, width: short } }
     }
-    sync_threads();
-    #[unroll]
-    for step in 0..height * width / THREADS {
-        let i = step * THREADS + thread_idx().x;
-        let (row, col) = (i % height, i / height);
-        if top + row < rows && left + col < cols {
-            y[(left + col) * rows + top + row] = tile[row * pitch + col];
+}
+
+#[device]
+impl Turn {
+    pub fn tiles(self, [rows, cols]: [usize; 2]) -> usize {
+        rows.div_ceil(self.height) * cols.div_ceil(self.width)
+    }
+
+    /// Has a block of [`THREADS`] threads transpose one tile of `x`. `self` is a constant.
+    pub fn tile<T: DeviceCopy>(
+        self,
+        index: usize,
+        [rows, cols]: [usize; 2],
+        x: &[T],
+        x_stride: usize,
+        y: &mut [T],
+        y_stride: usize,
+    ) {
+        let Self { height, width } = self;
+        // The spare columns put what a warp reads in different banks.
+        let pitch = width + warp::SIZE.div_ceil(height);
+        let tile = shared_slice::<T>(height * pitch);
+        let down = rows.div_ceil(height);
+        let (top, left) = (index % down * height, index / down * width);
+
+        #[unroll]
+        for step in 0..height * width / THREADS {
+            let i = step * THREADS + thread_idx().x;
+            let (row, col) = (i / width, i % width);
+            // Reading the edge again costs less than a branch between the loads.
+            tile[row * pitch + col] = x[(top + row).min(rows - 1) * x_stride + (left + col).min(cols - 1)];
+        }
+        sync_threads();
+        #[unroll]
+        for step in 0..height * width / THREADS {
+            let i = step * THREADS + thread_idx().x;
+            let (row, col) = (i % height, i / height);
+            if top + row < rows && left + col < cols {
+                y[(left + col) * y_stride + top + row] = tile[row * pitch + col];
+            }
         }
     }
 }

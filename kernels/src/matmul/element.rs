@@ -98,8 +98,7 @@ pub trait Sealed: Mma {
     fn __try_tensor_cores<C: Scalar>(
         _on: &Stream,
         _problem: &Problem<Self, C>,
-        _a: &DeviceSlice<Self>,
-        _b: &DeviceSlice<Self>,
+        _factors: [&DeviceSlice<Self>; 2],
         _c: &mut DeviceSlice<C>,
     ) -> Result<bool>
     where
@@ -115,43 +114,26 @@ impl Sealed for f32 {
     fn __try_tensor_cores<C: Scalar>(
         on: &Stream,
         problem: &Problem<Self, C>,
-        a: &DeviceSlice<Self>,
-        b: &DeviceSlice<Self>,
+        factors: [&DeviceSlice<Self>; 2],
         c: &mut DeviceSlice<C>,
     ) -> Result<bool> {
-        let [a, b] = [a, b].map(terrane::tile::Tf32::slice);
-        Ok(problem.is_tf32
-            && tensor::new::try_multiply(
-                on,
-                problem,
-                a,
-                b,
-                c,
-                tensor::launch::with_terms_across::<_, _, 32>,
-            )?)
+        Ok(problem.is_tf32 && tensor::try_multiply(on, problem, factors, c)?)
     }
 }
 
 macro_rules! on_tensor_cores {
-    ($($input:ty: $instance:expr;)*) => {$(
+    ($try_multiply:path: $($input:ty)*) => {$(
         impl Sealed for $input {
             fn __try_tensor_cores<C: Scalar>(
                 on: &Stream,
                 problem: &Problem<Self, C>,
-                a: &DeviceSlice<Self>,
-                b: &DeviceSlice<Self>,
+                factors: [&DeviceSlice<Self>; 2],
                 c: &mut DeviceSlice<C>,
             ) -> Result<bool> {
-                if tensor::new::knob("X_NEW", 0) == 1 { return tensor::new::try_multiply(on, problem, a, b, c, $instance) }
-                tensor::try_multiply(on, problem, a, b, c)
+                $try_multiply(on, problem, factors, c)
             }
         }
     )*};
 }
-on_tensor_cores! {
-    f16: tensor::launch::with_any_layout;
-    bf16: tensor::launch::with_any_layout;
-    i8: tensor::launch::with_terms_across::<_, _, 128>;
-    F8E4M3: tensor::launch::with_terms_across::<_, _, 128>;
-    F8E5M2: tensor::launch::with_terms_across::<_, _, 128>;
-}
+on_tensor_cores!(tensor::try_multiply_halves: f16 bf16);
+on_tensor_cores!(tensor::try_multiply: i8 F8E4M3 F8E5M2);

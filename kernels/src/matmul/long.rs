@@ -24,9 +24,9 @@ pub fn is_long<S: Scalar>(k: usize) -> bool {
     if size_of::<S>() == size_of::<f32>() { k > 1 << 13 } else { k > 1 << 20 }
 }
 
-/// The same for tensor cores. Up to here a sum's error is hidden by its rounding to a half.
-pub fn is_long_for_tensor_cores(k: usize) -> bool {
-    k > 1 << 15
+/// The same for tensor cores, with results of type `C`. Rounding to a half hides the error of a longer sum.
+pub fn is_long_for_tensor_cores<S: Scalar, C>(k: usize) -> bool {
+    is_long::<S>(k) && (size_of::<C>() > 2 || k > 1 << 15)
 }
 
 /// Adds a stretch's `sum` to the `total`. What that rounds away stays in `sum`, to start the next stretch.

@@ -1,5 +1,6 @@
 //! Matrix multiplication.
 
+mod copies;
 mod cpu;
 mod element;
 mod finish;
@@ -247,12 +248,12 @@ fn multiply<T: MatmulInput, C: Scalar>(
 ) -> Result<()> {
     let Shape { m, n, k, batches, .. } = problem.shape;
     // The checker is there to check what a GPU would run.
-    if !on.device().is_gpu() && !on.device().is_checker() {
+    if std::env::var("X_FORCE").is_err() && !on.device().is_gpu() && !on.device().is_checker() {
         return cpu::multiply(on, problem, a, b, c);
     }
     let has_terms = ![m, n, k, batches].contains(&0);
     if has_terms
-        && (skinny::try_multiply(on, problem, a, b, c)? || T::__try_tensor_cores(on, problem, a, b, c)?)
+        && (skinny::try_multiply(on, problem, a, b, c)? || T::__try_tensor_cores(on, problem, [a, b], c)?)
     {
         return Ok(());
     }

@@ -36,7 +36,19 @@ pub struct Strides {
     pub batch: usize,
 }
 
+/// A factor's row and column for a line and a term. Its lines are the rows or the columns of the product.
+#[device]
+pub fn corner(has_terms_down: bool, line: usize, term: usize) -> [usize; 2] {
+    if has_terms_down { [term, line] } else { [line, term] }
+}
+
 impl Shape {
+    /// Whether there is one matrix of `a`, `b` and `c`, and each is the whole of a slice of these lengths.
+    pub fn is_one_dense_product(self, lengths: [usize; 3]) -> bool {
+        let Self { m, n, k, batches, .. } = self;
+        batches == 1 && lengths == [m * k, k * n, m * n]
+    }
+
     /// The batches, in groups that one launch can take along its grid's z. If `c` is empty there is one group,
     /// whose launch has no blocks but still checks its arguments.
     pub fn batch_groups(self) -> impl Iterator<Item = Range<usize>> {

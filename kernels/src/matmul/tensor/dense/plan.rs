@@ -1,11 +1,9 @@
 //! How the product by warpgroups is cut into parts, by a rough model of the time that each way takes.
 
-use super::super::long::is_long_for_tensor_cores;
-use super::super::shape::Shape;
+use super::HEIGHT;
 use super::tiles::SIDE;
-
-/// The rows of a block's part.
-pub const HEIGHT: usize = 2 * SIDE;
+use crate::matmul::long::is_long_for_tensor_cores;
+use crate::matmul::shape::Shape;
 
 /// The cycles in which a block multiplies 64 terms, for each width, if it never waits for them.
 const PRODUCT_CYCLES: [usize; 4] = [320, 570, 800, 1024];
@@ -25,7 +23,7 @@ pub struct Plan {
 impl Plan {
     /// The widest come first. Only parts of up to two tiles leave registers for the totals of a long sum.
     pub fn all(shape: Shape) -> impl Iterator<Item = Self> {
-        let widest = if is_long_for_tensor_cores(shape.k) { 2 } else { 4 };
+        let widest = if is_long_for_tensor_cores::<f32, half::f16>(shape.k) { 2 } else { 4 };
         (1..=widest).rev().flat_map(|width| [1, 2].map(|cluster| Self { width, cluster }))
     }
 

@@ -4,12 +4,12 @@
 //! are loaded while the last is finished and stored.
 
 use terrane::prelude::*;
-use terrane::tile::{Factor, Pipeline, Tile, Tiles, TilesMut};
+use terrane::tile::{Factor, Pipeline, Tile, Tiles, TilesMut, WindowMut};
 
-use super::super::long::{TENSOR_STRETCH, carry};
+use super::HEIGHT;
+use crate::matmul::long::{TENSOR_STRETCH, carry};
+use crate::matmul::shape::corner;
 
-/// The rows of a tile of `c`.
-pub const HEIGHT: usize = 128;
 /// Blocks that run together lie in a band of this many tiles down, so that they share their factors in the cache.
 const BAND: u32 = 16;
 
@@ -19,6 +19,9 @@ pub struct Options {
     pub stages: usize,
     /// Whether the sums go by stretches.
     pub is_long: bool,
+    /// Whether results are stored, and old ones loaded, while the tensor cores work. That takes registers.
+    pub defers: bool,
+    pub band: u32,
     /// As in [`Problem`](super::Problem).
     pub is_plain: bool,
     pub is_accumulating: bool,
@@ -44,13 +47,23 @@ struct Place {
 }
 
 #[device]
+impl Place {
+    fn window<'a, C: Scalar, const N: usize>(
+        self,
+        c: &'a mut TilesMut<'_, C, HEIGHT, N>,
+    ) -> WindowMut<'a, C, HEIGHT, N> {
+        c.at([0, self.batch as usize], [self.top as usize, self.left as usize])
+    }
+}
+
+#[device]
 impl Work {
-    fn place<const N: usize>(self, index: u32) -> Place {
+    fn place<const N: usize>(self, index: u32, band: u32) -> Place {
         let in_matrix = (self.down * self.across).max(1);
-        let in_band = (BAND * self.across).max(1);
-        let first = index % in_matrix / in_band * BAND;
+        let in_band = (band * self.across).max(1);
+        let first = index % in_matrix / in_band * band;
         let within = index % in_matrix % in_band;
-        let height = (self.down - first).clamp(1, BAND);
+        let height = (self.down - first).clamp(1, band);
         Place {
             batch: index / in_matrix,
             top: (first + within % height) * HEIGHT as u32,
@@ -59,15 +72,9 @@ impl Work {
     }
 }
 
-/// Where a factor's tile lies in its matrix, given its first row or column of the product and its first term.
-#[device]
-pub fn corner(has_terms_down: bool, line: usize, term: usize) -> [usize; 2] {
-    if has_terms_down { [term, line] } else { [line, term] }
-}
-
 /// Tiles of `c` are `N` wide, and a step has `K` terms. A factor's tile has those sides too, turned if it is transposed.
 #[kernel]
-pub fn multiply<
+pub fn multiply_tiles<
     T: Factor,
     C: Scalar,
     const N: usize,
@@ -91,12 +98,12 @@ pub fn multiply<
     let turns = (work.tiles - first).div_ceil(blocks);
 
     let mut ahead = first;
-    let mut place = work.place::<N>(ahead);
+    let mut place = work.place::<N>(ahead, options.band);
     let mut step = 0;
     let mut factors = Pipeline::new(options.stages, turns as usize * work.steps as usize, |_| {
         if step == work.steps {
             ahead += blocks;
-            place = work.place::<N>(ahead);
+            place = work.place::<N>(ahead, options.band);
             step = 0;
         }
         let batch = [0, place.batch as usize];
@@ -107,57 +114,90 @@ pub fn multiply<
         (a, b)
     });
 
+    // The last tile's results until they are stored, and then this one's old elements.
+    let mut held = Tile::<C, HEIGHT, N>::splat(C::ZERO);
+    let mut last = work.place::<N>(first, options.band);
     #[unroll(1)]
     for turn in 0..turns {
+        let place = work.place::<N>(first + turn * blocks, options.band);
         let mut sums = Tile::<T::Sum, HEIGHT, N>::splat(<T::Sum>::ZERO);
         let mut totals = sums;
         #[unroll(1)]
         for step in 0..work.steps {
             factors.next(|(a, b)| {
-                sums.add_product(a.view::<HEIGHT, K, TRANSPOSE_A>(), b.view::<K, N, TRANSPOSE_B>())
+                sums.add_product_while(
+                    a.view::<HEIGHT, K, TRANSPOSE_A>(),
+                    b.view::<K, N, TRANSPOSE_B>(),
+                    || {
+                        if options.defers && step == 0 && turn > 0 {
+                            last.window(&mut c).store(&held);
+                        }
+                        if options.defers && options.is_accumulating && step + 1 == work.steps {
+                            held = place.window(&mut c).load();
+                        }
+                    },
+                )
             });
             if options.is_long && (step + 1).is_multiple_of((TENSOR_STRETCH / K) as u32) {
-                let carried = |mut total, mut sum| {
-                    carry(&mut total, &mut sum);
-                    (total, sum)
-                };
-                (totals, sums) =
-                    (totals.zip(&sums, |a, b| carried(a, b).0), totals.zip(&sums, |a, b| carried(a, b).1));
+                carry_tile(&mut totals, &mut sums);
             }
         }
         if options.is_long {
             sums = totals.zip(&sums, |total, sum| total + sum);
         }
-        store(options, &mut c, work.place::<N>(first + turn * blocks), &sums, &finish);
+        if !options.is_accumulating {
+            held = Tile::splat(C::ZERO);
+        } else if !options.defers {
+            held = place.window(&mut c).load();
+        }
+        held = if options.is_plain {
+            sums.cast()
+        } else {
+            finished(place, [c.rows(), c.cols()], &sums, &held, &finish)
+        };
+        last = place;
+        if !options.defers {
+            place.window(&mut c).store(&held);
+        }
+    }
+    if options.defers {
+        last.window(&mut c).store(&held);
     }
 }
 
+/// [`carry`] for each element.
 #[device]
-fn store<S: Scalar, C: Scalar, const N: usize>(
-    options: Options,
-    c: &mut TilesMut<'_, C, HEIGHT, N>,
+fn carry_tile<S: Scalar, const N: usize>(totals: &mut Tile<S, HEIGHT, N>, sums: &mut Tile<S, HEIGHT, N>) {
+    let carried = |mut total: S, mut sum: S| {
+        carry(&mut total, &mut sum);
+        (total, sum)
+    };
+    let new_totals = totals.zip(sums, |total, sum| carried(total, sum).0);
+    *sums = totals.zip(sums, |total, sum| carried(total, sum).1);
+    *totals = new_totals;
+}
+
+/// Calls `finish` for each element that lies within a matrix of `m` by `n`.
+#[device]
+fn finished<S: Scalar, C: Scalar, const N: usize>(
     place: Place,
+    [m, n]: [usize; 2],
     sums: &Tile<S, HEIGHT, N>,
+    old: &Tile<C, HEIGHT, N>,
     finish: &impl Fn(S, C, usize, usize) -> C,
-) {
-    let [top, left] = [place.top as usize, place.left as usize];
-    let [m, n] = [c.rows(), c.cols()];
+) -> Tile<C, HEIGHT, N> {
+    let top = place.top as usize;
+    let left = place.left as usize;
     let first_row = place.batch as usize * m;
-    let mut window = c.at([0, place.batch as usize], [top, left]);
-    if options.is_plain {
-        return window.store(&sums.cast());
-    }
-    let old = if options.is_accumulating { window.load() } else { Tile::splat(C::ZERO) };
     // Without a test for each element, the epilogue's loads and arithmetic overlap.
-    let results = if top + HEIGHT <= m && left + N <= n {
-        sums.zip_indexed(&old, |sum, old, row, column| {
+    if top + HEIGHT <= m && left + N <= n {
+        sums.zip_indexed(old, |sum, old, row, column| {
             finish(sum, old, first_row + (top + row), left + column)
         })
     } else {
-        sums.zip_indexed(&old, |sum, old, row, column| {
-            let [row, column] = [top + row, left + column];
-            if row < m && column < n { finish(sum, old, first_row + row, column) } else { old }
+        sums.zip_indexed(old, |sum, old, row, column| {
+            let is_inside = top + row < m && left + column < n;
+            if is_inside { finish(sum, old, first_row + (top + row), left + column) } else { old }
         })
-    };
-    window.store(&results);
+    }
 }

@@ -10,14 +10,13 @@ use terrane::tensor::{self, Barrier, Half, Sums, TensorMap, TensorMapArgs, Tenso
 use terrane::tensor::{cluster, warpgroup};
 use terrane::{DynamicShared, Result};
 
-use super::super::MatmulElement;
-use super::super::long::{TENSOR_STRETCH, carry_strips, is_long_for_tensor_cores};
-use super::super::problem::Problem;
-use super::super::shape::Shape;
-use super::padding::Rows;
-use super::plan::{HEIGHT, Plan};
+use super::HEIGHT;
+use super::Product;
+use super::plan::Plan;
 use super::results::{Outbox, Results};
 use super::tiles::{self, BAND, PART, SIDE};
+use crate::matmul::long::{TENSOR_STRETCH, carry_strips, is_long_for_tensor_cores};
+use crate::matmul::shape::{Shape, corner};
 
 /// The warpgroups that multiply. One more loads.
 const GROUPS: usize = HEIGHT / SIDE;
@@ -61,11 +60,10 @@ struct Ring<T, const WIDTH: usize, const STAGES: usize> {
 }
 
 /// Queues the product of matrices whose rows start on multiples of 16 bytes. Those of `c` lie `stride` apart.
-pub fn multiply<T: MatmulElement<Accumulator = f32> + Half>(
+pub fn multiply<T: Half>(
     on: &Stream,
-    problem: &Problem<T>,
+    product: &Product<'_, T>,
     plan: Plan,
-    [a, b]: [Rows<'_, T>; 2],
     c: &mut DeviceSlice<T>,
     stride: usize,
 ) -> Result<()> {
@@ -76,20 +74,19 @@ pub fn multiply<T: MatmulElement<Accumulator = f32> + Half>(
         3 => launch::<T, 3, 4>,
         _ => launch::<T, 4, 4>,
     };
-    launch(on, problem, plan, [a, b], c, stride)
+    launch(on, product, plan, c, stride)
 }
 
-fn launch<T: MatmulElement<Accumulator = f32> + Half, const WIDTH: usize, const STAGES: usize>(
+fn launch<T: Half, const WIDTH: usize, const STAGES: usize>(
     on: &Stream,
-    problem: &Problem<T>,
+    product: &Product<'_, T>,
     plan: Plan,
-    [a, b]: [Rows<'_, T>; 2],
     c: &mut DeviceSlice<T>,
     stride: usize,
 ) -> Result<()> {
-    let Shape { m, n, k, transpose_a, transpose_b, .. } = problem.shape;
-    let (cluster, parts) = (plan.cluster, plan.parts(problem.shape));
-    let is_long = is_long_for_tensor_cores(k);
+    let Shape { m, n, k, transpose_a, transpose_b, .. } = product.shape;
+    let (cluster, parts) = (plan.cluster, plan.parts(product.shape));
+    let is_long = is_long_for_tensor_cores::<f32, T>(k);
     let options = Options { transposed: [transpose_a, !transpose_b], cluster, is_long };
     let work = Work { m, n, parts: parts.map(|count| count as u32), steps: k.div_ceil(SIDE) as u32 };
     let clusters = plan.clusters(on.device().properties().multiprocessors).min(parts[0] * parts[1]);
@@ -97,14 +94,23 @@ fn launch<T: MatmulElement<Accumulator = f32> + Half, const WIDTH: usize, const 
         .cluster(cluster)
         .shared_bytes(size_of::<(Ring<T, WIDTH, STAGES>, [Outbox<T>; GROUPS])>());
 
-    let [a, b] = [(a, 0, m), (b, 1, n)].map(|(factor, side, lines)| {
-        let [rows, cols] = tiles::corner(options.transposed[side], lines, k);
-        TensorMapArgs::new(factor.elements, rows, cols, factor.stride)
+    let [a, b] = product.factors.map(|factor| {
+        let [rows, cols] = factor.size;
+        TensorMapArgs::new(factor.elements, rows, cols, factor.strides.row)
     });
-    let (c, epilogue) = (TensorMapArgs::new_mut(c, m, stride, stride)?, problem.epilogue());
+    let c = TensorMapArgs::new_mut(c, m, stride, stride)?;
     // SAFETY: the grid is as the kernel asks, and no side is above `MOST_SIDE`.
     unsafe {
-        multiply_by_warpgroups::launch::<T, WIDTH, STAGES>(on, grid, options, work, a?, b?, c, &epilogue)
+        multiply_by_warpgroups::launch::<T, WIDTH, STAGES>(
+            on,
+            grid,
+            options,
+            work,
+            a?,
+            b?,
+            c,
+            &product.epilogue,
+        )
     }
 }
 
@@ -203,11 +209,11 @@ unsafe fn load_parts<T: Half, const WIDTH: usize, const STAGES: usize>(
                 full.arrive_expecting(size_of::<Stage<T, WIDTH>>());
                 #[unroll]
                 for (index, tile) in stage.left.iter_mut().enumerate() {
-                    a.load(tile, tiles::corner(options.transposed[0], top + index * SIDE, step * SIDE), full);
+                    a.load(tile, corner(options.transposed[0], top + index * SIDE, step * SIDE), full);
                 }
                 #[unroll]
                 for (index, tile) in stage.right.iter_mut().enumerate() {
-                    let at = tiles::corner(options.transposed[1], left + index * SIDE, step * SIDE);
+                    let at = corner(options.transposed[1], left + index * SIDE, step * SIDE);
                     if options.cluster == 1 {
                         b.load(tile, at, full);
                     } else if (step + index) % options.cluster == rank {
@@ -293,7 +299,7 @@ unsafe fn release(free: &Barrier, options: Options) {
 
 #[test]
 fn long_and_short_sums_compile() -> Result<()> {
-    let epilogue = super::super::finish::unchanged();
+    let epilogue = crate::matmul::finish::unchanged();
     let target = terrane::Target::sm(90);
     let long = Options { transposed: [false, true], cluster: 2, is_long: true };
     let short = Options { is_long: false, ..long };

@@ -22,12 +22,6 @@ pub fn block_at(index: u32, [down, across]: [u32; 2], band: u32) -> [usize; 2] {
     [first.wrapping_add(within % height) as usize, (within / height) as usize]
 }
 
-/// Where an operand's tile lies in its matrix, given its first row or column of the product and its first term.
-#[device]
-pub fn corner(is_transposed: bool, line: usize, term: usize) -> [usize; 2] {
-    if is_transposed { [term, line] } else { [line, term] }
-}
-
 /// Applies the epilogue to a warp's strips of 16 by 64 sums, which start at `[top, left]` and follow each other
 /// by `step`, and rounds them. What lies past the product's edges is left as it is.
 #[device]

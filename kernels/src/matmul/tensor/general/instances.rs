@@ -4,9 +4,10 @@ use terrane::Result;
 use terrane::prelude::*;
 use terrane::tile::{Factor, Layout};
 
-use super::super::problem::Finish;
-use super::super::shape::{Shape, Strides};
-use super::kernel::{HEIGHT, Options, Work, corner, multiply};
+use super::HEIGHT;
+use super::kernel::{Options, Work, multiply_tiles};
+use crate::matmul::problem::Finish;
+use crate::matmul::shape::{Shape, Strides, corner};
 
 /// A product whose factors are as tensor cores take them.
 pub struct Launch<'a, T: Factor, C> {
@@ -17,7 +18,8 @@ pub struct Launch<'a, T: Factor, C> {
     pub finish: &'a Finish<T::Sum, C>,
 }
 
-pub type Queue<T, C> = fn(&Launch<'_, T, C>, &Stream, &mut DeviceSlice<C>) -> Result<()>;
+/// Queues one instance of the kernel.
+pub type Instance<T, C> = fn(&Launch<'_, T, C>, &Stream, &mut DeviceSlice<C>) -> Result<()>;
 
 pub fn layout(shape: Shape, [rows, cols]: [usize; 2], strides: Strides) -> Layout {
     Layout::new(rows, cols)
@@ -27,7 +29,7 @@ pub fn layout(shape: Shape, [rows, cols]: [usize; 2], strides: Strides) -> Layou
 }
 
 /// For a step of `K` terms, which lie along the rows of both factors.
-pub fn with_terms_across<T: Factor, C: Scalar, const K: usize>(_: Shape, width: usize) -> Queue<T, C> {
+pub fn with_terms_across<T: Factor, C: Scalar, const K: usize>(_: Shape, width: usize) -> Instance<T, C> {
     match width {
         64 => queue::<T, C, 64, K, false, HEIGHT, K, true, 64, K>,
         128 => queue::<T, C, 128, K, false, HEIGHT, K, true, 128, K>,
@@ -37,8 +39,8 @@ pub fn with_terms_across<T: Factor, C: Scalar, const K: usize>(_: Shape, width: 
 }
 
 /// For halves, which tensor cores read either way round.
-pub fn with_any_layout<T: Factor, C: Scalar>(shape: Shape, width: usize) -> Queue<T, C> {
-    fn of_width<T: Factor, C: Scalar, const N: usize>(shape: Shape) -> Queue<T, C> {
+pub fn with_any_layout<T: Factor, C: Scalar>(shape: Shape, width: usize) -> Instance<T, C> {
+    fn of_width<T: Factor, C: Scalar, const N: usize>(shape: Shape) -> Instance<T, C> {
         match (shape.transpose_a, shape.transpose_b) {
             (false, false) => queue::<T, C, N, 64, false, HEIGHT, 64, false, 64, N>,
             (false, true) => queue::<T, C, N, 64, false, HEIGHT, 64, true, N, 64>,
@@ -76,7 +78,7 @@ fn queue<
     let tiles = batches * down * across;
     let work =
         Work { tiles: tiles as u32, down: down as u32, across: across as u32, steps: k.div_ceil(K) as u32 };
-    multiply::launch::<T, C, N, K, TRANSPOSE_A, A_ROWS, A_COLS, TRANSPOSE_B, B_ROWS, B_COLS>(
+    multiply_tiles::launch::<T, C, N, K, TRANSPOSE_A, A_ROWS, A_COLS, TRANSPOSE_B, B_ROWS, B_COLS>(
         on,
         Grid::new(tiles.min(on.device().properties().multiprocessors), 2 * HEIGHT),
         launch.options,

@@ -6,13 +6,11 @@ use terrane::prelude::*;
 use terrane::tensor::{Fragment, Half, Sums, Tile};
 use terrane::{DynamicShared, Result};
 
-use super::super::MatmulElement;
-use super::super::long::{TENSOR_STRETCH, carry_strips, is_long_for_tensor_cores};
-use super::super::problem::Problem;
-use super::super::shape::Shape;
+use super::Product;
 use super::operand::{Layout, Operand, THREADS};
-use super::padding::Rows;
 use super::tiles::{self, BAND, PART, PIECE, SIDE};
+use crate::matmul::long::{TENSOR_STRETCH, carry_strips, is_long_for_tensor_cores};
+use crate::matmul::shape::Shape;
 
 const BLOCK_SIDE: usize = 2 * SIDE;
 /// They take 96 KiB, which every GPU from sm_80 on can give a block.
@@ -31,23 +29,21 @@ struct Sizes {
     strides: (usize, usize),
 }
 
-pub fn multiply<T: MatmulElement<Accumulator = f32> + Half>(
-    on: &Stream,
-    problem: &Problem<T>,
-    [a, b]: [Rows<'_, T>; 2],
-    c: &mut DeviceSlice<T>,
-) -> Result<()> {
-    let Shape { m, n, k, transpose_a, transpose_b, .. } = problem.shape;
+pub fn multiply<T: Half>(on: &Stream, product: &Product<'_, T>, c: &mut DeviceSlice<T>) -> Result<()> {
+    let Shape { m, n, k, transpose_a, transpose_b, .. } = product.shape;
+    let [a, b] = product.factors;
     let blocks = m.div_ceil(BLOCK_SIDE) * n.div_ceil(BLOCK_SIDE);
     let grid = Grid::new(blocks, THREADS).shared_bytes(size_of::<Stages<T>>());
     let layouts = [(a, transpose_a), (b, !transpose_b)].map(|(factor, is_transposed)| Layout {
         is_transposed,
-        is_whole: factor.stride.is_multiple_of(PIECE),
+        is_whole: factor.strides.row.is_multiple_of(PIECE),
     });
-    let (sizes, epilogue) = (Sizes { m, n, k, strides: (a.stride, b.stride) }, problem.epilogue());
-    let options = (layouts[0], layouts[1], is_long_for_tensor_cores(k));
+    let sizes = Sizes { m, n, k, strides: (a.strides.row, b.strides.row) };
+    let options = (layouts[0], layouts[1], is_long_for_tensor_cores::<f32, T>(k));
     // SAFETY: `Matmul::run` has checked the lengths, and no side is zero or above `MOST_SIDE`.
-    unsafe { multiply_by_warps::launch(on, grid, options, sizes, a.elements, b.elements, c, &epilogue) }
+    unsafe {
+        multiply_by_warps::launch(on, grid, options, sizes, a.elements, b.elements, c, &product.epilogue)
+    }
 }
 
 /// # Safety
@@ -154,7 +150,7 @@ fn add_product<T: Half>(sums: &mut [[Sums; 4]; 4], [left, right]: &[[Fragment<T>
 
 #[test]
 fn long_and_short_sums_compile() -> Result<()> {
-    let epilogue = super::super::finish::unchanged();
+    let epilogue = crate::matmul::finish::unchanged();
     let layout = Layout { is_transposed: false, is_whole: true };
     let products = |is_long: bool| {
         let options = (layout, layout, is_long);

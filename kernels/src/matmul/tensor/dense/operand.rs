@@ -3,7 +3,8 @@
 use terrane::prelude::*;
 use terrane::tensor::{Fragment, Half, Tile};
 
-use super::tiles::{self, PIECE, SIDE};
+use super::tiles::{PIECE, SIDE};
+use crate::matmul::shape::corner;
 
 /// The threads that copy a tile together.
 pub const THREADS: usize = 128;
@@ -38,8 +39,8 @@ impl<'a, T: Half> Operand<'a, T> {
 
     /// Starts to fill a tile from this line and term on, with zeros past the matrix's edges.
     pub fn start_any(&self, tile: &mut Tile<T>, line: usize, term: usize) {
-        let [rows, cols] = tiles::corner(self.layout.is_transposed, self.lines, self.terms);
-        let [top, left] = tiles::corner(self.layout.is_transposed, line, term);
+        let [rows, cols] = corner(self.layout.is_transposed, self.lines, self.terms);
+        let [top, left] = corner(self.layout.is_transposed, line, term);
         let (piece, col) = (thread_idx().x % PIECE, left + thread_idx().x % PIECE * PIECE);
         #[unroll(1)]
         for row in (thread_idx().x / PIECE..SIDE).step_by(ROWS) {
