@@ -94,6 +94,11 @@ fn add_float8_product<T: Factor, const R: usize, const N: usize>(
             let sum = sums.own(first_line / 2 + element);
             *sum = plus(*sum, *room.own(element));
         });
+        // Added any later, this part would hold its registers during the next.
+        let added: &mut [T::Sum] =
+            slice_from_parts(sums.own(first_line / 2) as *const T::Sum, host!(part_width(N) / 2));
+        ptx!("", elements(added));
+        end_overlap();
     });
 }
 
