@@ -1,16 +1,21 @@
-//! Products of halves, at the shapes and alignments that choose each tensor-core kernel.
+//! Products at the shapes and alignments that choose each tensor-core kernel.
 
 use super::matmul_case::{Case, LAYOUTS, PLAIN};
 use super::support::assert_faulted;
 use crate::harness::Test;
 use half::{bf16, f16};
 use std::sync::Arc;
-use terrane::Result;
 use terrane::prelude::*;
+use terrane::{F8E4M3, Result};
 use terrane_kernels::{Matmul, matmul};
 
 pub fn tests() -> Vec<Test> {
     tests![
+        the_checker_finds_nothing_in_the_kernel_on_tiles,
+        #[gpu]
+        tiles_of_each_width,
+        #[gpu]
+        long_sums_on_tiles,
         #[gpu]
         parts_of_each_width,
         #[gpu]
@@ -26,9 +31,39 @@ pub fn tests() -> Vec<Test> {
     ]
 }
 
+/// Both factors are transposed on the way.
+fn the_checker_finds_nothing_in_the_kernel_on_tiles(_: &Device) -> Result<()> {
+    let case = Case { batches: 2, is_accumulating: true, ..Case::new((33, 70, 40), LAYOUTS[2], true) };
+    case.check_into::<i8, i32>(&Device::checker()?)
+}
+
+/// With 132 multiprocessors these take each width, and blocks take several tiles. Tuning runs all widths.
+fn tiles_of_each_width(device: &Device) -> Result<()> {
+    for (batches, shape) in
+        [(150, (130, 56, 8)), (140, (250, 120, 72)), (140, (250, 184, 136)), (9, (1000, 1000, 200))]
+    {
+        Case { batches, is_accumulating: true, ..Case::new(shape, LAYOUTS[1], true) }
+            .check::<bf16>(device)?;
+    }
+    let tuned = Case {
+        batches: 2,
+        is_accumulating: true,
+        is_tuned: true,
+        ..Case::new((1160, 1200, 528), LAYOUTS[1], false)
+    };
+    tuned.check_into::<F8E4M3, f32>(device)
+}
+
+fn long_sums_on_tiles(device: &Device) -> Result<()> {
+    let case = Case { is_tf32: true, ..Case::new((385, 200, 8400), LAYOUTS[1], false) };
+    case.check::<f32>(device)?;
+    case.check_into::<f16, f32>(device)?;
+    case.check_into::<F8E4M3, f32>(device)
+}
+
 /// With 132 multiprocessors, these take each width without and with clusters. Some have more parts than blocks.
 fn parts_of_each_width(device: &Device) -> Result<()> {
-    let alone = [(1, 4104, 72), (1280, 1280, 128), (2952, 3000, 8), (2048, 2048, 128)];
+    let alone = [(33, 4104, 72), (1280, 1280, 128), (2952, 3000, 8), (2048, 2048, 128)];
     let paired = [(520, 520, 1544), (1288, 1288, 712), (2952, 3000, 456), (2040, 2040, 328)];
     alone.into_iter().chain(paired).try_for_each(|shape| Case::new(shape, PLAIN, false).check::<f16>(device))
 }
@@ -39,7 +74,7 @@ fn unaligned_products_with_a_short_side(device: &Device) -> Result<()> {
         Case { offsets: [0, 0, 1], ..Case::new((264, 136, 328), layout, true) }.check::<bf16>(device)?;
         Case::new((131, 257, 199), layout, false).check::<f16>(device)?;
     }
-    for shape in [(1, 1, 1), (129, 63, 64), (129, 63, 65), (8, 8, 128)] {
+    for shape in [(1, 1, 1), (129, 63, 64), (129, 63, 65), (40, 40, 128)] {
         Case { offsets: [1, 2, 4], ..Case::new(shape, PLAIN, false) }.check::<f16>(device)?;
     }
     Ok(())

@@ -76,7 +76,10 @@ pub fn try_multiply<T: TensorInput, C: Scalar>(
             is_long,
             is_plain: problem.is_plain,
             is_accumulating: problem.is_accumulating,
-            defers: knob("X_DEFER", 1) == 1 && !is_long && T::LEAST_CAPABILITY == (8, 0) && size_of::<C>() * width <= 512,
+            defers: knob("X_DEFER", 1) == 1
+                && !is_long
+                && T::LEAST_CAPABILITY == (8, 0)
+                && size_of::<C>() * width <= 512,
             band: knob("X_BAND", 16) as u32,
         };
         let [a, b] = [a, b].map(|factor| T::as_factors(factor.elements));
