@@ -206,7 +206,7 @@ fn tiling<T: Element>(geometry: Geometry, address: u64, tile_rows: usize) -> Til
     let axes = [(cols, size_of::<T>()), axis(rows, row_stride), axis(inners, inner), axis(outers, outer)];
     Tiling {
         address,
-        rounds_to_tf32: is_tf32::<T>() && std::env::var("X_ROUND").as_deref() != Ok("0"),
+        rounds_to_tf32: is_tf32::<T>(),
         size: axes.map(|(len, _)| len as u64),
         stride_bytes: axes.map(|(_, bytes)| bytes as u64),
         // A kernel whose tiles the engine cannot move has no code that asks it to.

@@ -248,7 +248,7 @@ fn multiply<T: MatmulInput, C: Scalar>(
 ) -> Result<()> {
     let Shape { m, n, k, batches, .. } = problem.shape;
     // The checker is there to check what a GPU would run.
-    if std::env::var("X_FORCE").is_err() && !on.device().is_gpu() && !on.device().is_checker() {
+    if !on.device().is_gpu() && !on.device().is_checker() {
         return cpu::multiply(on, problem, a, b, c);
     }
     let has_terms = ![m, n, k, batches].contains(&0);

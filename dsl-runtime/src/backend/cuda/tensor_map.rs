@@ -55,7 +55,7 @@ impl<const RANK: usize> Tiling<RANK> {
                     steps.as_ptr(),
                     NO_INTERLEAVE,
                     SWIZZLE_128_BYTES,
-                    std::env::var("X_PROMO").map_or(FETCH_128_BYTES, |v| v.parse().unwrap()),
+                    FETCH_128_BYTES,
                     FILL_WITH_ZEROS
                 )
             )

@@ -88,7 +88,6 @@ pub fn try_multiply_halves<T: TensorInput<Accumulator = f32> + Half, C: Scalar>(
     let device = on.device();
     let lengths = [factors[0].len(), factors[1].len(), c.len()];
     if device.is_gpu()
-        && general::knob("X_NEW", 0) == 0
         && suits::<T>(&device, problem.shape)
         && problem.shape.is_one_dense_product(lengths)
         && !problem.is_accumulating

@@ -4,7 +4,7 @@
 //! are loaded while the last is finished and stored.
 
 use terrane::prelude::*;
-use terrane::tile::{Factor, Pipeline, Tile, Tiles, TilesMut, WindowMut};
+use terrane::tile::{Factor, Pipeline, Tile, Tiles, TilesMut};
 
 use super::HEIGHT;
 use crate::matmul::long::{TENSOR_STRETCH, carry};
@@ -19,9 +19,6 @@ pub struct Options {
     pub stages: usize,
     /// Whether the sums go by stretches.
     pub is_long: bool,
-    /// Whether results are stored, and old ones loaded, while the tensor cores work. That takes registers.
-    pub defers: bool,
-    pub band: u32,
     /// As in [`Problem`](super::Problem).
     pub is_plain: bool,
     pub is_accumulating: bool,
@@ -47,23 +44,13 @@ struct Place {
 }
 
 #[device]
-impl Place {
-    fn window<'a, C: Scalar, const N: usize>(
-        self,
-        c: &'a mut TilesMut<'_, C, HEIGHT, N>,
-    ) -> WindowMut<'a, C, HEIGHT, N> {
-        c.at([0, self.batch as usize], [self.top as usize, self.left as usize])
-    }
-}
-
-#[device]
 impl Work {
-    fn place<const N: usize>(self, index: u32, band: u32) -> Place {
+    fn place<const N: usize>(self, index: u32) -> Place {
         let in_matrix = (self.down * self.across).max(1);
-        let in_band = (band * self.across).max(1);
-        let first = index % in_matrix / in_band * band;
+        let in_band = (BAND * self.across).max(1);
+        let first = index % in_matrix / in_band * BAND;
         let within = index % in_matrix % in_band;
-        let height = (self.down - first).clamp(1, band);
+        let height = (self.down - first).clamp(1, BAND);
         Place {
             batch: index / in_matrix,
             top: (first + within % height) * HEIGHT as u32,
@@ -98,12 +85,12 @@ pub fn multiply_tiles<
     let turns = (work.tiles - first).div_ceil(blocks);
 
     let mut ahead = first;
-    let mut place = work.place::<N>(ahead, options.band);
+    let mut place = work.place::<N>(ahead);
     let mut step = 0;
     let mut factors = Pipeline::new(options.stages, turns as usize * work.steps as usize, |_| {
         if step == work.steps {
             ahead += blocks;
-            place = work.place::<N>(ahead, options.band);
+            place = work.place::<N>(ahead);
             step = 0;
         }
         let batch = [0, place.batch as usize];
@@ -114,29 +101,14 @@ pub fn multiply_tiles<
         (a, b)
     });
 
-    // The last tile's results until they are stored, and then this one's old elements.
-    let mut held = Tile::<C, HEIGHT, N>::splat(C::ZERO);
-    let mut last = work.place::<N>(first, options.band);
     #[unroll(1)]
     for turn in 0..turns {
-        let place = work.place::<N>(first + turn * blocks, options.band);
         let mut sums = Tile::<T::Sum, HEIGHT, N>::splat(<T::Sum>::ZERO);
         let mut totals = sums;
         #[unroll(1)]
         for step in 0..work.steps {
             factors.next(|(a, b)| {
-                sums.add_product_while(
-                    a.view::<HEIGHT, K, TRANSPOSE_A>(),
-                    b.view::<K, N, TRANSPOSE_B>(),
-                    || {
-                        if options.defers && step == 0 && turn > 0 {
-                            last.window(&mut c).store(&held);
-                        }
-                        if options.defers && options.is_accumulating && step + 1 == work.steps {
-                            held = place.window(&mut c).load();
-                        }
-                    },
-                )
+                sums.add_product(a.view::<HEIGHT, K, TRANSPOSE_A>(), b.view::<K, N, TRANSPOSE_B>())
             });
             if options.is_long && (step + 1).is_multiple_of((TENSOR_STRETCH / K) as u32) {
                 carry_tile(&mut totals, &mut sums);
@@ -145,23 +117,12 @@ pub fn multiply_tiles<
         if options.is_long {
             sums = totals.zip(&sums, |total, sum| total + sum);
         }
-        if !options.is_accumulating {
-            held = Tile::splat(C::ZERO);
-        } else if !options.defers {
-            held = place.window(&mut c).load();
-        }
-        held = if options.is_plain {
-            sums.cast()
-        } else {
-            finished(place, [c.rows(), c.cols()], &sums, &held, &finish)
-        };
-        last = place;
-        if !options.defers {
-            place.window(&mut c).store(&held);
-        }
-    }
-    if options.defers {
-        last.window(&mut c).store(&held);
+
+        let place = work.place::<N>(first + turn * blocks);
+        let sides = [c.rows(), c.cols()];
+        let mut window = c.at([0, place.batch as usize], [place.top as usize, place.left as usize]);
+        let old = if options.is_accumulating { window.load() } else { Tile::splat(C::ZERO) };
+        window.store(&if options.is_plain { sums.cast() } else { finished(place, sides, &sums, &old, &finish) });
     }
 }
 

@@ -28,13 +28,9 @@ const RING_BYTES: usize = 192 << 10;
 const OUTBOX_BYTES: usize = 18 << 10;
 
 /// The cycles in which a block takes a step, for each width.
-const STEP_CYCLES: [usize; 4] = [420, 620, 820, 1050];
+const STEP_CYCLES: [usize; 4] = [420, 590, 810, 1030];
 /// The cycles in which it finishes and stores the narrowest part.
 const STORE_CYCLES: usize = 400;
-
-pub fn knob(name: &str, default: usize) -> usize {
-    std::env::var(name).ok().and_then(|it| it.parse().ok()).unwrap_or(default)
-}
 
 /// Queues the product and gives true, or gives false if its operands cannot be made to suit.
 pub fn try_multiply<T: TensorInput, C: Scalar>(
@@ -72,15 +68,10 @@ pub fn try_multiply<T: TensorInput, C: Scalar>(
     let is_long = is_long_for_tensor_cores::<T::Accumulator, C>(k);
     let mut queue = |on: &Stream, &width: &usize| {
         let options = Options {
-            stages: knob("X_STAGES", RING_BYTES / stage_bytes(width)),
+            stages: RING_BYTES / stage_bytes(width),
             is_long,
             is_plain: problem.is_plain,
             is_accumulating: problem.is_accumulating,
-            defers: knob("X_DEFER", 1) == 1
-                && !is_long
-                && T::LEAST_CAPABILITY == (8, 0)
-                && size_of::<C>() * width <= 512,
-            band: knob("X_BAND", 16) as u32,
         };
         let [a, b] = [a, b].map(|factor| T::as_factors(factor.elements));
         T::instance(shape, width)(&Launch { shape, options, a, b, finish: &problem.finish }, on, c)
@@ -98,7 +89,7 @@ pub fn try_multiply<T: TensorInput, C: Scalar>(
         let cycles = |&width: &usize| cycles::<T>(shape, width, device.properties().multiprocessors);
         widths.into_iter().min_by_key(cycles).unwrap_or(NARROWEST)
     };
-    queue(on, &knob("X_WIDTH", width)).map(|()| true)
+    queue(on, &width).map(|()| true)
 }
 
 fn stage_bytes(width: usize) -> usize {
