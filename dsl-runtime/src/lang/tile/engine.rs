@@ -54,7 +54,8 @@ impl StageBarriers {
 
     /// Has the phase of this parity end once so many bytes have come.
     pub fn expect(&mut self, bytes: usize, parity: u32) {
-        self.last_load = 2 | parity;
+        // After a plain store to a constant address, the assembler would not use its uniform registers in this loop.
+        ptx!("st.shared.u32 [{}], {};", shared(&mut self.last_load), in(2 | parity), options(sm_90a));
         ptx!(
             "mbarrier.arrive.expect_tx.shared::cta.b64 _, [{}], {};",
             shared(&self.full), in(bytes as u32), options(sm_90a),
