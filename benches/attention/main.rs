@@ -56,10 +56,6 @@ fn cases(set: &str) -> Result<Vec<Case>> {
             };
             kinds.into_iter().flat_map(lengths).collect()
         }
-        "s64" | "s128" => cases("library")?
-            .into_iter()
-            .filter(|c| format!("s{}", c.size) == set && c.keys.ilog2() % 2 == 0)
-            .collect(),
         "decode" => vec![
             step(1, 12, 12, 512, 64),
             step(8, 12, 12, 512, 64),
@@ -115,9 +111,9 @@ fn measure(device: &Device, peer: &mut Peer, set: &str, case: Case) -> Result<[D
     };
     let graph = device.record(|on| (0..RUNS).try_for_each(|_| run(on)))?;
     let mut samples = [Vec::new(), Vec::new()];
-    for _ in 0..std::env::var("X_TURNS").map_or(TURNS, |t| t.parse().unwrap()) {
+    for _ in 0..TURNS {
         samples[0].push(turn(device, &mut || Ok(graph.replay()?), 1)? / RUNS);
-        samples[1].push(if std::env::var("X_NOPEER").is_ok() { Duration::ZERO } else { peer.turn(case)? });
+        samples[1].push(peer.turn(case)?);
     }
     check(case, [&q, &k, &v], &out)?;
     Ok(samples.map(median))
@@ -159,7 +155,7 @@ fn main() -> Result<()> {
     }
     let device = Device::cuda(0)?;
     let mut python = Command::new("python3")
-        .args(["-c", if std::env::var("X_NOPEER").is_ok() { "" } else { include_str!("peer.py") }])
+        .args(["-c", include_str!("peer.py")])
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
         .spawn()?;

@@ -224,7 +224,7 @@ pub mod tensor {
 pub mod tile {
     pub use crate::lang::tile::{
         Element, Factor, LeftOperand, PerColumn, PerRow, Pipeline, RightOperand, SharedTile, SharedView,
-        Tf32, Tile, Tiles, TilesMut, Window, WindowMut, Windows, uniform,
+        Tf32, Tile, Tiles, TilesMut, Window, WindowMut, Windows, in_turns, uniform,
     };
     pub use crate::launch::{Layout, TilesArgs};
 }

@@ -95,6 +95,9 @@ pub enum TileOp {
     Together,
     /// The same with no operands, and then a barrier that the program cannot count on.
     Barrier,
+    /// The two ends of a section that warpgroups may run one after the other. No operands, and no result.
+    TakeTurn,
+    PassTurn,
     /// Gives its 64-bit operand, on which the whole block agrees.
     Uniform,
     /// Takes the index of a ring, and gives the number of its slots. Both have 64 bits.

@@ -41,6 +41,8 @@ pub enum TileStep {
     Barriers,
     /// Gives the address of a new `usize` of each thread's own, which is zero when the kernel starts.
     Counter,
+    /// Gives the warp's index as a `u32`, which its lanes have agreed on as the kernel started. It is only for a GPU.
+    Warp,
     /// Takes two closures, and calls the second. Meanwhile the first is a *chore*, for a product to do as it waits.
     WithChore,
     /// Calls each chore, unless more than the given number of loops have been entered since it was set.

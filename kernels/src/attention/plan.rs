@@ -7,7 +7,7 @@ use terrane::tile::{Element, Factor};
 
 use super::kernel::attend;
 use super::single::{self, Teams};
-use super::work::{Options, Work};
+use super::work::{Options, Order, Work};
 use super::{Tensor, parts};
 
 pub const MOST_HEAD_SIZE: usize = 128;
@@ -59,10 +59,6 @@ impl Sealed for f32 {
     }
 }
 
-fn knob(name: &str, default: usize) -> usize {
-    std::env::var(name).ok().and_then(|it| it.parse().ok()).unwrap_or(default)
-}
-
 macro_rules! halves {
     ($($half:ty)*) => {$(
         impl AttentionElement for $half {}
@@ -81,32 +77,27 @@ fn attend_halves<T: Factor<Sum = f32> + Scalar>(
     problem: &Problem<'_, T>,
     out: &mut DeviceSlice<T>,
 ) -> Result<()> {
+    let is_small = problem.head_size() <= 64;
     if problem.has_single_queries() {
-        return single_queries(on, problem, out);
+        single_queries(on, problem, out)
+    } else if is_small && problem.fills(&on.device(), 256) {
+        launch::<T, T, 256, 128, 64>(on, problem, 1, Output::whole(problem, out, &mut on.zeros(0)?))
+    } else if is_small {
+        narrow::<T, 64, 128, 64>(on, problem, out)
+    } else if problem.fills(&on.device(), 128) {
+        launch::<T, T, 128, 128, 128>(on, problem, 1, Output::whole(problem, out, &mut on.zeros(0)?))
+    } else {
+        narrow::<T, 64, 64, 128>(on, problem, out)
     }
-    let device = on.device();
-    let device = device.properties();
-    let is_wide = knob("X_FORCE", 0) == 1
-        || device.capability == Some((9, 0))
-            && problem.queries() > 64
-            && 2 * problem.tiles(128) > device.multiprocessors;
-    let mut no_statistics = on.zeros(0)?;
-    let o = Output { tensor: problem.out, elements: out, statistics: &mut no_statistics };
-    match (is_wide, problem.head_size() <= 64, knob("X_TILE", 0)) {
-        (true, true, 0) => launch::<T, T, 128, 128, 64>(on, problem, 1, o),
-        (true, true, 1) => launch::<T, T, 192, 128, 64>(on, problem, 1, o),
-        (true, true, 2) => launch::<T, T, 256, 128, 64>(on, problem, 1, o),
-        (true, true, 4) => launch::<T, T, 192, 192, 64>(on, problem, 1, o),
-        (true, true, 5) => launch::<T, T, 256, 64, 64>(on, problem, 1, o),
-        (true, false, 4) => launch::<T, T, 192, 96, 128>(on, problem, 1, o),
-        (true, false, 5) => launch::<T, T, 256, 64, 128>(on, problem, 1, o),
-        (true, true, _) => launch::<T, T, 128, 256, 64>(on, problem, 1, o),
-        (true, false, 0) => launch::<T, T, 128, 128, 128>(on, problem, 1, o),
-        (true, false, 1) => launch::<T, T, 192, 128, 128>(on, problem, 1, o),
-        (true, false, 3) => launch::<T, T, 128, 192, 128>(on, problem, 1, o),
-        (true, false, _) => launch::<T, T, 128, 176, 128>(on, problem, 1, o),
-        (false, true, _) => narrow::<T, 64, 128, 64>(on, problem, o.elements),
-        (false, false, _) => narrow::<T, 64, 64, 128>(on, problem, o.elements),
+}
+
+impl<'a, T> Output<'a, T> {
+    fn whole(
+        problem: &Problem<'_, T>,
+        elements: &'a mut DeviceSlice<T>,
+        none: &'a mut DeviceSlice<[f32; 2]>,
+    ) -> Self {
+        Self { tensor: problem.out, elements, statistics: none }
     }
 }
 
@@ -132,6 +123,13 @@ impl<T> Problem<'_, T> {
     fn tiles(&self, rows: usize) -> usize {
         let [batches, heads, queries, _] = self.q.shape;
         if self.q.shape.contains(&0) { 0 } else { batches * heads * queries.div_ceil(rows) }
+    }
+
+    /// Whether wide tiles of so many rows, one on each multiprocessor of an sm_90, are two thirds full on average.
+    fn fills(&self, device: &Device, rows: usize) -> bool {
+        let device = device.properties();
+        let room = self.tiles(rows).next_multiple_of(device.multiprocessors) * rows;
+        device.capability == Some((9, 0)) && 3 * self.tiles(1) > 2 * room
     }
 
     /// What makes a score an exponent of two.
@@ -176,7 +174,7 @@ fn with_output<T: Scalar>(
     in_parts: impl FnOnce(Output<'_, f32>) -> Result<()>,
 ) -> Result<()> {
     if parts == 1 {
-        return whole(Output { tensor: problem.out, elements: out, statistics: &mut on.zeros(0)? });
+        return whole(Output::whole(problem, out, &mut on.zeros(0)?));
     }
     let [batches, heads, rows, columns] = problem.out.shape;
     let all_rows = batches * heads * parts * rows;
@@ -216,31 +214,40 @@ fn launch<T: Factor<Sum = f32>, O: Element, const R: usize, const K: usize, cons
     parts: usize,
     Output { tensor, elements: out, statistics }: Output<'_, O>,
 ) -> Result<()> {
-    let device = on.device();
     let items = problem.tiles(R) * parts;
-    let is_wide = R > 64;
     // Several narrow blocks share a multiprocessor, and hide each other's starts.
-    let most_blocks =
-        if is_wide && knob("X_PERSIST", 1) == 1 { device.properties().multiprocessors } else { usize::MAX };
-    let has_pairs = problem.is_causal && items > most_blocks;
-    let blocks = if has_pairs { items.div_ceil(2) } else { items }.min(most_blocks);
+    let blocks = if R > 64 { items.min(on.device().properties().multiprocessors) } else { items };
+    let pairs = items.div_ceil(2);
+    let order = if !problem.is_causal || blocks == items {
+        Order::ByHead
+    } else if 16 * pairs >= 15 * pairs.next_multiple_of(blocks) && pairs >= blocks {
+        Order::InPairs
+    } else {
+        Order::LongestFirst
+    };
+    // Wide tiles take all the shared memory. The queries of the larger heads leave theirs to a third stage.
+    let (query_stages, stages) = match R {
+        256 => (2, 4),
+        128 => (0, 3),
+        _ => (1, 2),
+    };
     let work = Work {
         items: items as u32,
         heads: problem.q.shape[1] as u32,
+        all_heads: problem.q.shape[0].wrapping_mul(problem.q.shape[1]) as u32,
         group: problem.group() as u32,
         queries: problem.queries() as u32,
         keys: problem.keys() as u32,
         tiles: problem.queries().div_ceil(R) as u32,
         parts: parts as u32,
-        has_pairs,
+        order,
     };
     let options = Options {
         is_causal: problem.is_causal,
         has_lengths: problem.lengths.is_some(),
         has_parts: parts > 1,
-        stages: knob("X_STAGES", 2),
-        overlaps: knob("X_OVERLAP", is_wide.into()) == 1,
-        q_in_registers: knob("X_QREG", is_wide.into()) == 1,
+        stages,
+        query_stages,
     };
     let no_lengths = on.zeros(0)?;
     let [q, k, v] = problem.inputs;

@@ -23,29 +23,36 @@ impl<const R: usize> Softmax<R> {
         Softmax { scale, most: PerRow::splat(f32::NEG_INFINITY), total: PerRow::splat(0.0) }
     }
 
-    /// Gives the scores' weights, and the factor for each row's earlier ones. If `may_fuse`, it may round a little more.
-    pub fn add<const K: usize>(
+    /// Gives the binary logarithms of the scores' weights, and shrinks the sums of earlier weights to match.
+    /// If `may_fuse`, it may round a little more.
+    pub fn exponents<const K: usize, const D: usize>(
         &mut self,
         mut scores: Tile<f32, R, K>,
+        sums: &mut Tile<f32, R, D>,
         may_fuse: bool,
-    ) -> (Tile<f32, R, K>, PerRow<f32, R>) {
+    ) -> Tile<f32, R, K> {
         let scale = self.scale;
         let most = self.most.zip(&scores.row_maxima(), |old, new| old.max(new));
         // A row that has seen no key yet gets weights of zero, and not NaN.
         let base = most.map(|most| if most == f32::NEG_INFINITY { 0.0 } else { most });
         let shrink = self.most.zip(&base, |old, base| exp2((old - base) * scale));
+        self.most = most;
 
         let mut scaled_base = base.map(|base| base * scale);
-        if !may_fuse || scaled_base.any_own(|base| base.abs() > MOST_FUSED) {
+        if !may_fuse || warp::any(scaled_base.any_own(|base| base.abs() > MOST_FUSED)) {
             scores = scores.zip_rows(&base, |score, base| score - base);
             scaled_base = scaled_base.map(|_| 0.0);
         }
-        let weights = scores.zip_rows(&scaled_base, |score, base| exp2(score.mul_add(scale, -base)));
+        self.total = self.total.zip(&shrink, |total, shrink| total * shrink);
+        *sums = sums.zip_rows(&shrink, |sum, shrink| sum * shrink);
+        scores.zip_rows(&scaled_base, |score, base| score.mul_add(scale, -base))
+    }
 
-        let earlier = self.total.zip(&shrink, |total, shrink| total * shrink);
-        self.total = earlier.zip(&weights.row_sums(), |earlier, new| earlier + new);
-        self.most = most;
-        (weights, shrink)
+    /// Gives the weights, and adds them to each row's total.
+    pub fn weights<const K: usize>(&mut self, exponents: &Tile<f32, R, K>) -> Tile<f32, R, K> {
+        let weights = exponents.map(|exponent| exp2(exponent));
+        self.total = self.total.zip(&weights.row_sums(), |earlier, new| earlier + new);
+        weights
     }
 
     /// Divides weighted sums by the total of their weights.

@@ -12,7 +12,15 @@ pub fn tests() -> Vec<Test> {
         over_a_cache,
         the_checker_finds_nothing,
         #[gpu]
-        many_sizes,
+        wide_tiles_of_small_heads,
+        #[gpu]
+        wide_tiles_of_large_heads,
+        #[gpu]
+        narrow_tiles,
+        #[gpu]
+        steps_over_a_cache,
+        #[gpu]
+        prompts_over_a_cache,
         #[gpu]
         huge_scores,
         #[gpu]
@@ -157,27 +165,46 @@ fn the_checker_finds_nothing(_: &Device) -> Result<()> {
         .check::<f32>(&Device::checker()?, 2e-6)
 }
 
-fn many_sizes(device: &Device) -> Result<()> {
-    for is_causal in [false, true] {
-        for width in [64, 128] {
-            for (queries, keys, batches) in
-                [(1000, 1000, 3), (385, 900, 3), (700, 129, 2), (130, 130, 1), (5, 9000, 1)]
-            {
-                Case::new((queries, keys, width), batches, [8, 2], is_causal).check::<bf16>(device, 8e-3)?;
-            }
+/// On sm_90 these fill wide tiles. With 132 multiprocessors, the causal ones go in pairs and longest first.
+fn wide_tiles_of_small_heads(device: &Device) -> Result<()> {
+    for (keys, batches, is_causal) in [(129, 15, false), (700, 35, true), (900, 25, true), (300, 8, true)] {
+        Case::new((700, keys, 16), batches, [5, 1], is_causal).check::<bf16>(device, 8e-3)?;
+    }
+    Case { gap: Some(1), ..Case::new((500, 500, 51), 5, [12, 12], true) }.check::<f16>(device, 1e-3)
+}
+
+fn wide_tiles_of_large_heads(device: &Device) -> Result<()> {
+    for (keys, batches, is_causal) in [(129, 10, false), (700, 11, true), (900, 13, true)] {
+        Case::new((700, keys, 72), batches, [4, 1], is_causal).check::<bf16>(device, 8e-3)?;
+    }
+    Case { gap: Some(1), ..Case::new((250, 250, 127), 5, [12, 12], true) }.check::<f16>(device, 1e-3)
+}
+
+fn narrow_tiles(device: &Device) -> Result<()> {
+    for (width, is_causal) in [(64, false), (128, true)] {
+        for (queries, keys) in [(130, 130), (5, 9000)] {
+            Case::new((queries, keys, width), 1, [8, 2], is_causal).check::<bf16>(device, 8e-3)?;
         }
     }
-    Case { gap: Some(8), ..Case::new((513, 513, 80), 4, [12, 12], true) }.check::<f16>(device, 1e-3)?;
-    Case { gap: Some(1), ..Case::new((513, 513, 51), 4, [12, 12], true) }.check::<f16>(device, 1e-3)?;
-    Case::new((200, 300, 128), 2, [3, 3], true).check::<f32>(device, 3e-6)?;
-    for (queries, room) in [(1, 700), (1, 9000), (300, 700)] {
+    Case::new((200, 300, 128), 2, [3, 3], true).check::<f32>(device, 3e-6)
+}
+
+fn steps_over_a_cache(device: &Device) -> Result<()> {
+    for room in [700, 4000] {
         let lengths = Some(vec![room, 1, 0, 256, 611]);
-        let case =
-            Case { lengths, gap: Some(0), ..Case::new((queries, room as usize, 128), 5, [16, 2], true) };
+        let case = Case { lengths, gap: Some(0), ..Case::new((1, room as usize, 128), 5, [16, 2], true) };
         case.check::<bf16>(device, 8e-3)?;
         Case { heads: [2, 2], ..case }.check::<bf16>(device, 8e-3)?;
     }
     Ok(())
+}
+
+fn prompts_over_a_cache(device: &Device) -> Result<()> {
+    [(16, 48), (72, 24)].into_iter().try_for_each(|(width, heads)| {
+        let lengths = Some(vec![700, 1, 0, 256, 611]);
+        let case = Case::new((250, 700, width), 5, [heads, 2], true);
+        Case { lengths, gap: Some(0), ..case }.check::<bf16>(device, 8e-3)
+    })
 }
 
 /// A fused multiply-add in the exponent would overflow the weights.

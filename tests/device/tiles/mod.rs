@@ -4,12 +4,13 @@ mod elements;
 mod faults;
 mod memory;
 mod products;
+mod turns;
 
 use crate::harness::Test;
 use terrane::Result;
 
 pub fn tests() -> Vec<Test> {
-    [elements::tests, faults::tests, memory::tests, products::tests]
+    [elements::tests, faults::tests, memory::tests, products::tests, turns::tests]
         .into_iter()
         .flat_map(|tests| tests())
         .collect()

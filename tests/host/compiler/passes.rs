@@ -72,6 +72,22 @@ fn shared_memory() {
 }
 
 #[test]
+fn tiles_with_guards() {
+    snapshot("guards", "", || checked_section::compile(Target::sm(90).block(256)).map(drop));
+}
+
+#[test]
+fn tiles_in_turns() {
+    snapshot("turns", "", || checked_section::compile(Target::sm(90).block(256)).map(drop));
+}
+
+#[kernel]
+fn checked_section(x: &mut [f32]) {
+    let own = &mut x[thread_idx().x];
+    *own = terrane::tile::in_turns(|| terrane::fast::exp2(*own));
+}
+
+#[test]
 fn hoist() {
     snapshot("hoist", "", || {
         let device = Device::cpu()?;

@@ -164,7 +164,7 @@ fn of_primitive(primitive: Primitive) -> Effects {
         P::Atomic(atomic) if atomic.op == AtomicOp::Load => E::ATOMIC | E::READS_MEMORY | E::PER_THREAD,
         P::Atomic(_) => E::ATOMIC | E::READS_MEMORY | E::WRITES_MEMORY | E::PER_THREAD,
         P::Fence(..) => E::FENCE,
-        P::Tile(TileOp::Together | TileOp::Barrier) => barrier,
+        P::Tile(TileOp::Together | TileOp::Barrier | TileOp::TakeTurn | TileOp::PassTurn) => barrier,
         P::Tile(TileOp::Uniform) => E::PINNED,
         P::Tile(TileOp::Slots | TileOp::IsLaunchAligned) => E::empty(),
         P::Contain | P::Survive | P::HasFaulted => E::SIDE_EFFECT | E::PER_THREAD,

@@ -211,7 +211,7 @@ fn is_valid_primitive(primitive: Primitive, operands: &[Type], result: Option<Ty
         P::IsAligned(_) | P::IsShared | P::IsGlobal => has_signature(&[Ptr], Some(Bool)),
         P::Contain | P::Survive | P::HasFaulted => has_signature(&[], Some(Bool)),
         P::Tile(TileOp::Together) => result.is_none(),
-        P::Tile(TileOp::Barrier) => has_signature(&[], None),
+        P::Tile(TileOp::Barrier | TileOp::TakeTurn | TileOp::PassTurn) => has_signature(&[], None),
         P::Tile(TileOp::Uniform | TileOp::Slots) => has_signature(&[I64], Some(I64)),
         P::Tile(TileOp::IsLaunchAligned) => has_signature(&[], Some(Bool)),
         P::DynamicShared(_) => ty == Ptr && has_like_operands(0),

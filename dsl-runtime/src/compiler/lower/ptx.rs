@@ -263,9 +263,11 @@ fn assemble(
         needs_warp,
         // `ptx!` has no options for these, so they are read from the instructions, here and nowhere else.
         synchronises: template.contains(".sync") || template.contains("barrier"),
-        is_barrier: ["barrier.", "bar.sync", "bar.arrive", "bar.red"]
-            .iter()
-            .any(|name| template.starts_with(name)),
+        is_barrier: template.split([' ', '\n', '\t', ';', '{']).any(|word| {
+            ["barrier.", "bar.cta", "bar.sync", "bar.arrive", "bar.red"]
+                .iter()
+                .any(|name| word.starts_with(name))
+        }),
         jumps: ["bra", "brx", "call", "exit", "ret"].iter().any(|jump| template.contains(jump)),
         is_for_warpgroup: template.starts_with("wgmma"),
         is_self_contained: !template.contains('%') && (is_pure || is_one_reduction),

@@ -23,6 +23,8 @@ pub(super) struct SimtState {
     /// The closures of the enclosing [`TileStep::WithChore`](crate::tree::TileStep::WithChore)s, each with the number
     /// of loops around it.
     pub chores: Vec<(RustValue, usize)>,
+    /// The result of [`TileStep::Warp`](crate::tree::TileStep::Warp).
+    pub warp: Option<Value>,
 }
 
 impl Lowering {

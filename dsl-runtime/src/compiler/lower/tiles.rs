@@ -3,7 +3,9 @@
 use super::value::RustValue;
 use super::{Flow, Lowering, Stop};
 use crate::compiler::input::Target;
-use crate::compiler::ir::{Extent, Op, Ring, STAGE_BARRIER_BYTES, TILE_ALIGN, TileMemory, Type, Value};
+use crate::compiler::ir::{
+    Assembly, Extent, Op, Ring, STAGE_BARRIER_BYTES, TILE_ALIGN, TileMemory, Type, Value,
+};
 use crate::compiler::layout::Ty;
 use crate::tree::{Primitive, TileOp, TileStep};
 
@@ -29,6 +31,7 @@ impl Lowering {
                 vec![self.new_stage_barriers(stages)?]
             }
             (TileStep::Counter, []) => vec![self.new_counter()],
+            (TileStep::Warp, []) => vec![self.agreed_warp()?],
             (TileStep::WithChore, [chore, work]) => {
                 self.simt.chores.push((chore.clone(), self.loans.open_loops.len()));
                 let result = self.invoke(work, Vec::new());
@@ -123,6 +126,20 @@ impl Lowering {
             this.store(counter, 0, zero);
         });
         counter.pointer
+    }
+
+    /// The assembler keeps what comes from a shuffle in its uniform registers. It would drop a shuffle of the warp's
+    /// index, and then not always remember that the lanes agree.
+    fn agreed_warp(&mut self) -> Flow<Value> {
+        const TEMPLATE: &str = "{ .reg .u32 thread; mov.u32 thread, %tid.x; \
+                                shfl.sync.idx.b32 thread, thread, 0, 31, -1; shr.u32 ${0}, thread, 5; }";
+        self.tile_memory()?;
+        let warp = self.simt.warp.unwrap_or_else(|| {
+            let assembly =
+                Assembly { template: TEMPLATE.into(), outputs: vec![Type::I32], ..Assembly::default() };
+            self.in_prologue(|this| this.builder.value(Op::Assembly(assembly.into(), Vec::new()), Type::I32))
+        });
+        Ok(*self.simt.warp.insert(warp))
     }
 
     /// Lengthens the kernel's one table of them, and gives the address of the new part.

@@ -99,6 +99,7 @@ pub(super) fn optimise(
     passes.on_module("poll", poll::insert_polls)?;
     if has_tiles {
         passes.on_module("guards", tiles::guards::insert_guards)?;
+        passes.on_module("turns", tiles::turns::take_turns)?;
     }
     if is_for_gpu {
         passes.prepare_for_gpu()?;
@@ -109,7 +110,8 @@ pub(super) fn optimise(
     // take most of a checked kernel's time anyway, so LLVM just leaves a large one as it is.
     let is_too_large = variant.checked && passes.module.functions.iter().any(split::is_too_large_for_cpu);
     // A GPU would pass tiles between the parts in local memory.
-    if !variant.checked && !(has_tiles && processor == Processor::Gpu) {
+    let has_tiles_on_gpu = has_tiles && processor == Processor::Gpu;
+    if !variant.checked && !has_tiles_on_gpu {
         passes.on_module("split", |module| split::split_large_functions(module, processor, modes.split))?;
     }
     if processor == Processor::Cpu {

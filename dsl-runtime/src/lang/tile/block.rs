@@ -16,6 +16,8 @@ intrinsics! {
     [Primitive(Primitive::Tile(TileOp::Together))] fn together() -> ();
     [Primitive(Primitive::Tile(TileOp::Together))] fn agree_on(value: usize) -> ();
     [Primitive(Primitive::Tile(TileOp::Barrier))] fn barrier() -> ();
+    [Primitive(Primitive::Tile(TileOp::TakeTurn))] fn take_turn() -> ();
+    [Primitive(Primitive::Tile(TileOp::PassTurn))] fn pass_turn() -> ();
     [Primitive(Primitive::Tile(TileOp::Uniform))] fn assume_uniform(value: usize) -> usize;
     [Primitive(Primitive::Tile(TileOp::IsLaunchAligned))] fn is_launch_aligned() -> bool;
 
@@ -23,6 +25,7 @@ intrinsics! {
     [Simt(Simt::Tile(TileStep::Outbox))] fn outbox(slot_bytes: usize, slots: usize) -> (*mut u8, usize);
     [Simt(Simt::Tile(TileStep::Barriers))] fn stage_barriers<T>(stages: usize) -> *mut T;
     [Simt(Simt::Tile(TileStep::Counter))] fn counter() -> *mut usize;
+    [Simt(Simt::Tile(TileStep::Warp))] fn warp_on_gpu() -> u32;
     [Simt(Simt::Tile(TileStep::DoChores))] fn do_chores(own_loops: usize) -> ();
     [Simt(Simt::Tile(TileStep::IsInLoop))] fn is_in_loop() -> bool;
 }
@@ -43,6 +46,26 @@ pub fn uniform(value: usize) -> usize {
     }
     barrier();
     assume_uniform(*word)
+}
+
+/// Calls `work`. On sm_90 the block's warpgroups do so one after the other, which changes only the speed.
+///
+/// Warpgroups that run a loop in step all want the tensor cores at once, and then all leave them idle. With the
+/// arithmetic between two products in here, one computes while another multiplies. It is a plain call if `work` may
+/// fault, or has a product, a barrier or an atomic. It is no lock.
+#[in_launch("a tile")]
+pub fn in_turns<V>(work: impl FnOnce() -> V) -> V {
+    require_warps();
+    together();
+    let has_warpgroups = target_sm() == 90 && threads_x() % 128 == 0 && threads_x() > 128;
+    if has_warpgroups {
+        take_turn();
+    }
+    let result = work();
+    if has_warpgroups {
+        pass_turn();
+    }
+    result
 }
 
 /// Goes before writes to new shared memory, which other threads may still be reading from the last round of a loop.
@@ -84,10 +107,10 @@ pub fn warp() -> usize {
     thread_x() / 32
 }
 
-/// The same as [`warp`], in a way that lets the assembler use its uniform registers. The whole warp calls it.
+/// The same as [`warp`], in a way that lets the assembler use its uniform registers.
 #[twin]
 pub fn agreed_warp() -> usize {
-    if target_sm() == 0 { warp() } else { raw::shuffle(u32::MAX, warp() as u32, 0) as usize % 32 }
+    if target_sm() == 0 { warp() } else { warp_on_gpu() as usize % 32 }
 }
 
 /// The row of this thread's element, within its warp's.

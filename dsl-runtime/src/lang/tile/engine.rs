@@ -103,6 +103,17 @@ fn wait(barrier: *const u8, parity: u32) {
     );
 }
 
+#[twin]
+pub fn prefetch<T: Element, const R: usize, const C: usize>(window: &Window<'_, T, R, C>) {
+    let width = host!(LINE_BYTES / size_of::<T>());
+    unrolled(C.div_ceil(width), |panel| {
+        ptx!(
+            "cp.async.bulk.prefetch.tensor.4d.L2.global [{}, {}];",
+            in(window.descriptor.address()), in(window.coordinates(0, panel * width)), options(sm_90a),
+        );
+    });
+}
+
 /// Starts to store a warp's 16 rows of one panel, from a row and a column of the window on. The whole warp calls it.
 #[twin]
 pub fn store<T: Element, const R: usize, const C: usize>(

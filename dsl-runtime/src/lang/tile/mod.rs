@@ -13,7 +13,7 @@ mod store;
 mod vectors;
 mod window;
 
-pub use block::uniform;
+pub use block::{in_turns, uniform};
 pub use element::{Element, Factor, Tf32, is_tf32};
 pub use engine::MOST_COORDINATE;
 pub use matrix::{Geometry, Tiles, TilesMut};

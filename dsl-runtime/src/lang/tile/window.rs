@@ -4,7 +4,7 @@ use terrane_macros::{DeviceType, in_launch};
 
 use super::block::{agree_on, at, is_launch_aligned, unrolled};
 use super::element::{Element, is_tf32, zero};
-use super::engine::MOST_COORDINATE;
+use super::engine::{self, MOST_COORDINATE};
 use super::matrix::Geometry;
 use super::registers::Tile;
 use super::shared::{PIECE_BYTES, element_at, swizzled};
@@ -50,6 +50,13 @@ impl<T: Element, const R: usize, const C: usize> Window<'_, T, R, C> {
                 if row < height && column < width { *at(self.address(row, column), 0) } else { zero() }
             },
         )
+    }
+
+    /// Starts to bring it into the L2 cache for a later [`load`](Self::load), on sm_90. Elsewhere it does nothing.
+    pub fn prefetch(&self) {
+        if self.suits_engine() && thread_x() == 0 {
+            engine::prefetch(self);
+        }
     }
 
     /// How many of its rows are in the matrix.

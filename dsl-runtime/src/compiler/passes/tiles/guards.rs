@@ -7,14 +7,12 @@
 //! No count is needed after all the threads of a block have ended at one place, even if they do so at different times.
 //! A thread waits only for what others do earlier in the program than where it is, and they have all done that.
 
+use super::statement;
 use crate::compiler::abi::site::Site;
 use crate::compiler::analysis::{Addresses, Uniformity};
-use crate::compiler::ir::{
-    Assembly, Block, Cast, Compare, Effects, Function, Module, Op, SiteId, Type, Value,
-};
+use crate::compiler::ir::{Block, Cast, Compare, Effects, Function, Module, Op, SiteId, Type, Value};
 use crate::tree::{Axis, Primitive, TileOp, Warp};
 use rustc_hash::{FxHashMap, FxHashSet};
-use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 pub(crate) fn insert_guards(module: &mut Module) {
@@ -43,9 +41,9 @@ pub(crate) fn insert_guards(module: &mut Module) {
                 wait_for_products(kernel, block, value);
             }
             if stores_in_background && orders_memory(&kernel[value].op) {
-                let wait = kernel.new_instruction(
-                    statement("cp.async.bulk.wait_group 0; fence.proxy.async;"),
-                    Some(Type::Bool),
+                let wait = statement(
+                    kernel,
+                    "cp.async.bulk.wait_group 0; fence.proxy.async;",
                     kernel[value].position,
                 );
                 kernel[block].push(wait);
@@ -183,17 +181,11 @@ fn orders_memory(op: &Op) -> bool {
 /// Where only some threads leave it must, as this wait needs whole warps.
 fn wait_for_products(kernel: &mut Function, block: Block, before: Value) {
     let position = kernel[before].position;
-    let mut wait =
-        kernel.new_instruction(statement("wgmma.wait_group.sync.aligned 0;"), Some(Type::Bool), position);
+    let mut wait = statement(kernel, "wgmma.wait_group.sync.aligned 0;", position);
     if let Op::Check { holds, .. } = kernel[before].op {
         let [then, otherwise] = [kernel.new_block(), kernel.new_block()];
         kernel[otherwise].push(wait);
         wait = kernel.new_instruction(Op::If { condition: holds, then, otherwise }, None, position);
     }
     kernel[block].push(wait);
-}
-
-fn statement(ptx: &str) -> Op {
-    let assembly = Assembly { template: ptx.to_owned(), touches_memory: true, ..Assembly::default() };
-    Op::Assembly(Arc::new(assembly), Vec::new())
 }

@@ -122,7 +122,11 @@ pub fn multiply_tiles<
         let sides = [c.rows(), c.cols()];
         let mut window = c.at([0, place.batch as usize], [place.top as usize, place.left as usize]);
         let old = if options.is_accumulating { window.load() } else { Tile::splat(C::ZERO) };
-        window.store(&if options.is_plain { sums.cast() } else { finished(place, sides, &sums, &old, &finish) });
+        window.store(&if options.is_plain {
+            sums.cast()
+        } else {
+            finished(place, sides, &sums, &old, &finish)
+        });
     }
 }
 
