@@ -21,6 +21,7 @@
 //! | Ordering and counting | [`sort()`], [`sort_by_key()`], [`histogram()`] |
 //! | Matrices | [`matmul()`], [`transpose()`] |
 //! | Each row of a matrix | [`softmax()`], [`layer_norm()`], [`rms_norm()`], [`arg_max_rows()`], [`top_k()`] |
+//! | Attention | [`Attention`] |
 //! | Fourier transforms | [`Fft`] |
 //! | Your own kernels | [`block`], [`random`] |
 //!

@@ -11,6 +11,7 @@ macro_rules! pages {
 pages! {
     readme: "README.md",
     arrays: "docs/arrays.md",
+    attention: "docs/attention.md",
     compiler: "docs/compiler.md",
     crates: "docs/crates.md",
     debugging: "docs/debugging.md",
@@ -29,4 +30,5 @@ pages! {
     staging: "docs/staging.md",
     std_: "docs/std.md",
     tensor_cores: "docs/tensor-cores.md",
+    tiles: "docs/tiles.md",
 }

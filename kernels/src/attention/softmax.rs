@@ -50,7 +50,7 @@ impl<const R: usize> Softmax<R> {
 
     /// Gives the weights, and adds them to each row's total.
     pub fn weights<const K: usize>(&mut self, exponents: &Tile<f32, R, K>) -> Tile<f32, R, K> {
-        let weights = exponents.map(|exponent| exp2(exponent));
+        let weights = exponents.map(exp2);
         self.total = self.total.zip(&weights.row_sums(), |earlier, new| earlier + new);
         weights
     }

@@ -1,5 +1,6 @@
 //! Kernels that are written a block at a time.
 
+mod bundles;
 mod elements;
 mod faults;
 mod memory;
@@ -10,7 +11,7 @@ use crate::harness::Test;
 use terrane::Result;
 
 pub fn tests() -> Vec<Test> {
-    [elements::tests, faults::tests, memory::tests, products::tests, turns::tests]
+    [bundles::tests, elements::tests, faults::tests, memory::tests, products::tests, turns::tests]
         .into_iter()
         .flat_map(|tests| tests())
         .collect()
