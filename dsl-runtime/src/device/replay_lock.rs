@@ -23,7 +23,7 @@ pub(crate) struct ReplayLock {
 
 /// How often a buffer has changed its length, or been dropped. Its earlier slices are then out of date.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Generation(u64);
+pub(crate) struct Generation(pub u64);
 
 /// While it lasts, replays wait.
 pub(crate) struct HostGuard<'a> {

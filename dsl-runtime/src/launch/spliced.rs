@@ -34,7 +34,7 @@ pub(super) fn as_spliced(shared: &(dyn Any + Send + Sync)) -> Option<&dyn AnySpl
 
 fn input<T: DeviceCopy>(slice: &DeviceSlice<T>, owner: Option<Arc<Buffer<T>>>) -> Quote {
     let handle = SliceHandle::new(slice);
-    let identity = handle.identity();
+    let identity = (handle.identity(), Some(std::any::TypeId::of::<T>()));
     let spliced: Box<dyn AnySpliced> = Box::new(Spliced { handle, owner });
     Quote::input::<&'static [T]>(Input::Buffer { identity, shared: Box::new(spliced) })
 }

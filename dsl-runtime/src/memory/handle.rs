@@ -30,12 +30,13 @@ impl<T> SliceHandle<T> {
         }
     }
 
-    /// Equal for two live handles only if they name the same elements.
-    pub fn identity(&self) -> [usize; 3] {
+    /// Equal for two live handles only if they name the same elements, of the same generation.
+    pub fn identity(&self) -> [usize; 4] {
         let storage = std::ptr::from_ref(self.storage()).addr();
+        let generation = self.generation.0 as usize;
         match self.region.is_in_bounds() {
-            true => [storage, self.address() as usize, self.len()],
-            false => [storage, usize::MAX, usize::MAX],
+            true => [storage, generation, self.address() as usize, self.len()],
+            false => [storage, generation, usize::MAX, usize::MAX],
         }
     }
 }

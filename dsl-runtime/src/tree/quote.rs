@@ -17,7 +17,7 @@ use super::{Body, Datum, Describe, DeviceType, Digest};
 pub struct Quote(Arc<QuoteNode>);
 
 /// See [`Quote::identity`].
-pub(crate) type QuoteId = [usize; 3];
+pub(crate) type QuoteId = ([usize; 4], Option<std::any::TypeId>);
 
 type QuoteParts = SmallVec<[Quote; 4]>;
 
@@ -145,7 +145,7 @@ impl Quote {
     pub(crate) fn identity(&self) -> QuoteId {
         match self.form() {
             Form::Input(_, Input::Buffer { identity, .. }) => *identity,
-            _ => [Arc::as_ptr(&self.0).addr(), 0, 0],
+            _ => ([Arc::as_ptr(&self.0).addr(), 0, 0, 0], None),
         }
     }
 

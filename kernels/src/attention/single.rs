@@ -114,7 +114,7 @@ fn attend_one<T: Scalar, O: Scalar>(
     let head = block_idx().x % heads;
     let length = if lengths.is_empty() { room } else { lengths[batch] as usize };
     assert!(length <= room, "attention: a length of {length} is past the cache's {room} rows");
-    // Spare lanes read the head's last run again, and count it as zeros.
+    // Spare lanes read the head's last run again, and leave it out of the scores.
     let run = thread_idx().x % teams.lanes;
     let column = run * RUN;
     let load = |tensor: &[T], strides: HeadStrides, row: usize| -> [T; RUN] {
@@ -123,7 +123,7 @@ fn attend_one<T: Scalar, O: Scalar>(
             RUN * (batch * strides.batch + head * strides.head + row * strides.row + run.min(size / RUN - 1)),
         )
     };
-    let query = load(q, strides[0], 0).map(|element| if column < size { element.cast::<f32>() } else { 0.0 });
+    let query = load(q, strides[0], 0).map(|element| element.cast::<f32>());
 
     let last = length.saturating_sub(1).min(room - 1);
     let mut own = Weighted { most: f32::NEG_INFINITY, total: 0.0, sums: [0.0; RUN] };
@@ -133,7 +133,10 @@ fn attend_one<T: Scalar, O: Scalar>(
         let keys: [[T; RUN]; KEYS] = std::array::from_fn(|index| load(k, strides[1], row(index).min(last)));
         let values: [[T; RUN]; KEYS] = std::array::from_fn(|index| load(v, strides[2], row(index).min(last)));
         let scores: [f32; KEYS] = std::array::from_fn(|index| {
-            let score = across(dot(query, keys[index]), 1, teams.lanes, |a, b| a + b);
+            let score =
+                across(if column < size { dot(query, keys[index]) } else { 0.0 }, 1, teams.lanes, |a, b| {
+                    a + b
+                });
             if row(index) < length { score } else { f32::NEG_INFINITY }
         });
         own = own.relative_to(scores.into_iter().fold(own.most, |a, b| a.max(b)), scale);

@@ -25,6 +25,7 @@ pub fn tests() -> Vec<Test> {
         huge_scores,
         #[gpu]
         a_graph_follows_the_lengths,
+        a_key_of_minus_infinity_is_hidden,
         bad_input_is_refused,
     ]
 }
@@ -224,6 +225,17 @@ fn a_graph_follows_the_lengths(device: &Device) -> Result<()> {
         graph.replay()?;
         assert!((out.to_vec()?[0] - (length - 1) as f32 / 2.0).abs() < 1e-2);
     }
+    Ok(())
+}
+
+/// At this size a team of the kernel for one query has a spare lane.
+fn a_key_of_minus_infinity_is_hidden(device: &Device) -> Result<()> {
+    let q = device.upload(&[1.0; 24])?;
+    let k = device.upload([[1.0; 24], [f32::NEG_INFINITY; 24]].as_flattened())?;
+    let v = device.upload([[3.0; 24], [5.0; 24]].as_flattened())?;
+    let mut out = device.zeros(24)?;
+    Attention::new((1, 2, 24)).run(device, &q, &k, &v, &mut out)?;
+    assert_eq!(out.to_vec()?, [3.0; 24]);
     Ok(())
 }
 

@@ -68,7 +68,13 @@ fn accumulation_survives_parts_and_no_terms(device: &Device) -> Result<()> {
         let case = Case { batches: 2, gaps: [0, 0, 3], ..Case::new(shape, PLAIN, true) };
         Case { is_accumulating: true, ..case }.check::<f32>(device)?;
     }
-    Ok(())
+    let none = device.zeros::<f32>(0)?;
+    Matmul::new((usize::MAX, usize::MAX, usize::MAX)).batches(0).run(
+        device,
+        &none,
+        &none,
+        &mut device.zeros(0)?,
+    )
 }
 
 /// Tuning runs each candidate many times.

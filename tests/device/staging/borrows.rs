@@ -10,6 +10,7 @@ pub fn tests() -> Vec<Test> {
     tests![
         each_launch_sees_the_owners_updates,
         a_slice_is_one_parameter_however_often_it_is_spliced,
+        a_slice_of_another_type_is_another_parameter,
         graphs_and_the_tuner_read_it,
         its_fault_spreads_until_it_is_overwritten,
         a_buffer_that_has_gone_or_changed_is_refused,
@@ -49,6 +50,14 @@ fn a_slice_is_one_parameter_however_often_it_is_spliced(device: &Device) -> Resu
     let sum = expr!(|_: u32| #table[2] + #low[0] + #high[0] + #(table.slice(1..))[1] + #table.len() as u32);
     assert_eq!(terrane::extend::quote_parameter_bytes(&sum), 3 * 16);
     assert_eq!(mapped(device, &sum, &[0])?, [624]);
+    Ok(())
+}
+
+fn a_slice_of_another_type_is_another_parameter(device: &Device) -> Result<()> {
+    let exact = device.upload(&[2049.5f32])?;
+    let rounded = terrane::tile::Tf32::slice(&exact);
+    let sum = expr!(|_: u32| (#exact[0] + #rounded[0].to_f32()) as u32);
+    assert_eq!(mapped(device, &sum, &[0])?, [4099]);
     Ok(())
 }
 

@@ -5,8 +5,8 @@ use terrane::prelude::*;
 use terrane::tile::{Layout, Pipeline, Tiles, TilesMut};
 use terrane::{Bundle, Result};
 
-/// `negate` for sm_75 and sm_90. It is never made again: a new format or layout gets a new file.
-const STORED: &[u8] = include_bytes!("tiles.bundle");
+/// `negate` for sm_75 and sm_90, with overflow checks and without. A new format or layout gets new files.
+const STORED: [&[u8]; 2] = [include_bytes!("checked.bundle"), include_bytes!("unchecked.bundle")];
 
 pub fn tests() -> Vec<Test> {
     tests![
@@ -24,17 +24,18 @@ fn negate(x: Tiles<'_, f32, 16, 32>, mut y: TilesMut<'_, f32, 16, 32>) {
     y.at([0, 0], [0, 0]).store(&tile.map(|value| -value));
 }
 
-fn stored() -> Result<Bundle> {
+fn read(bytes: &[u8]) -> Result<Bundle> {
     // SAFETY: the bytes came from `Bundle::to_bytes`.
-    unsafe { Bundle::from_bytes(STORED) }
+    unsafe { Bundle::from_bytes(bytes) }
 }
 
 fn a_stored_kernel_still_serves(_: &Device) -> Result<()> {
-    let bundle = stored()?;
+    let bundles = [read(STORED[0])?, read(STORED[1])?];
     for sm in [75, 90] {
-        assert!(bundle.contains(&negate::compile(Target::sm(sm))?));
+        let code = negate::compile(Target::sm(sm))?;
+        assert!(bundles.iter().any(|bundle| bundle.contains(&code)));
     }
-    assert_eq!(bundle.to_bytes(), STORED);
+    assert_eq!(bundles.map(|bundle| bundle.to_bytes()), STORED);
     Ok(())
 }
 
@@ -45,7 +46,9 @@ fn a_stored_kernel_runs_with_no_llvm(_: &Device) -> Result<()> {
 }
 
 fn run_stored_tiles() -> Result<()> {
-    stored()?.install();
+    for bytes in STORED {
+        read(bytes)?.install();
+    }
     let device = Device::open()?;
     let x = device.upload(&Vec::from_iter((0..60).map(|index| index as f32)))?;
     let mut y = device.zeros(60)?;

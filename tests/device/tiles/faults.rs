@@ -68,21 +68,38 @@ fn a_thread_may_end_anywhere(device: &Device) -> Result<()> {
 }
 
 #[kernel]
-fn disagree(#[comptime] how: u32, mut y: TilesMut<'_, f32, 16, 16>, rows: &mut [usize]) {
+fn disagree(
+    #[comptime] how: u32,
+    x: Tiles<'_, f32, 16, 32>,
+    mut y: TilesMut<'_, f32, 16, 16>,
+    rows: &mut [usize],
+) {
     let tile = Tile::splat(1.0);
+    let windows = (x.at([0, 0], [0, 0]), x.at([0, 0], [16, 0]));
+    let is_first = thread_idx().x < 16;
+    let own = if is_first { windows.0 } else { windows.1 };
     match how {
-        0 if thread_idx().x < 16 => y.at([0, 0], [0, 0]).store(&tile),
+        0 if is_first => y.at([0, 0], [0, 0]).store(&tile),
         1 => y.at([0, 0], [thread_idx().x, 0]).store(&tile),
         2 => (0..rows[0]).for_each(|_| _ = tile.row_sums()),
+        3 if is_first => _ = windows.0.load(),
+        4 => _ = own.load(),
+        5 => Pipeline::new(1, 1, |_| own).next(|_| ()),
+        6 => Pipeline::new(1, 1, |_| windows).next(|(a, b)| {
+            let own = if is_first { a } else { b };
+            _ = Tile::<f32, 16, 16>::product(a, own.t());
+        }),
         _ => {}
     }
 }
 
 fn threads_must_agree(device: &Device) -> Result<()> {
     let (mut y, mut rows) = (device.zeros(256)?, device.zeros(1)?);
-    for (how, cause) in [(0, "only some threads"), (1, "an index or a count"), (2, "only some threads")] {
-        let outcome =
-            disagree::launch(device, Grid::new(1, 32), how, Layout::new(16, 16).of_mut(&mut y)?, &mut rows);
+    let x = device.zeros(1)?;
+    for how in 0..7 {
+        let cause = if [0, 2, 3].contains(&how) { "only some threads" } else { "an index or a count" };
+        let (x, y) = (Layout::new(1, 1).of(&x)?, Layout::new(16, 16).of_mut(&mut y)?);
+        let outcome = disagree::launch(device, Grid::new(1, 32), how, x, y, &mut rows);
         assert_refused(outcome, &["faults.rs", cause, "tile::uniform"]);
     }
     Ok(())
@@ -91,6 +108,11 @@ fn threads_must_agree(device: &Device) -> Result<()> {
 #[kernel]
 fn hoard<const R: usize, const C: usize>(x: Tiles<'_, f64, R, C>) {
     Pipeline::new(2, 1, |_| x.at([0, block_idx().x], [0, 0])).next(|x| _ = x.load());
+}
+
+#[kernel]
+fn never_step(x: Tiles<'_, f64, 16, 8>) {
+    _ = Pipeline::new(2, 1, |_| x.at([0, 0], [0, 0]));
 }
 
 fn sizes_are_checked(device: &Device) -> Result<()> {
@@ -103,6 +125,7 @@ fn sizes_are_checked(device: &Device) -> Result<()> {
     assert_refused(run(Grid::new(1, (32, 2))), &["one dimension"]);
     assert_refused(run(Grid::new(2, 32)), &["there are 1 inner batches but the index is 1"]);
     assert_refused(hoard::launch::<16, 24>(device, 32, layout.of(&x)?), &["cannot be 16 by 24"]);
+    assert_refused(never_step::launch(device, 32, layout.of(&x)?), &["cannot be 16 by 8"]);
     assert_refused(hoard::compile::<128, 128>(Target::sm(86)), &["131072 bytes", "sm_86", "smaller tiles"]);
     // There is room for just one of the two stages.
     assert_eq!(hoard::compile::<128, 128>(Target::sm(80))?.tile_bytes(), 128 << 10);

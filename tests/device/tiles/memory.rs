@@ -92,7 +92,7 @@ fn climb(mut y: TilesMut<'_, u32, 64, 32>, rounds: usize) {
         let tile = y.at([0, 0], [24 * round, 0]).load();
         sync_threads();
         y.at([0, 0], [24 * round + 8, 0]).store(&tile.map(|value| value + 1));
-        sync_threads();
+        if round % 2 == 0 { sync_threads() } else { _ = terrane::tile::uniform(round) }
     }
 }
 

@@ -220,6 +220,12 @@ fn a_left_operand_outlives_a_loop(device: &Device) -> Result<()> {
     check::<128, 128>(device)
 }
 
+#[kernel]
+fn gram(x: Tiles<'_, Tf32, 64, 32>, mut y: TilesMut<'_, f32, 64, 64>) {
+    let sums = x.at([0, 0], [0, 0]).load().share(|x| Tile::product(x, x.t()));
+    y.at([0, 0], [0, 0]).store(&sums);
+}
+
 fn tf32_rounds_to_nearest(device: &Device) -> Result<()> {
     // Dropping the last bits would give 1 for each.
     let almost = 1.0 + 0.9 / 1024.0;
@@ -237,6 +243,11 @@ fn tf32_rounds_to_nearest(device: &Device) -> Result<()> {
         )?;
         assert!(c.to_vec()?.into_iter().all(|sum| (sum - 32.0625).abs() < 1e-4));
     }
+    let x = device.upload(&[almost])?;
+    let mut y = device.zeros(1)?;
+    let one = Layout::new(1, 1);
+    gram::launch(device, Grid::new(1, 128), one.of(Tf32::slice(&x))?, one.of_mut(&mut y)?)?;
+    assert_eq!(y.to_vec()?, [(1.0f32 + 1.0 / 1024.0).powi(2)]);
     Ok(())
 }
 

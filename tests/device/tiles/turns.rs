@@ -29,7 +29,8 @@ fn spread<const R: usize>(
     window.prefetch();
     let mut values = window.load();
     for round in 0..3 {
-        let check = || assert!(round * 2 * R + thread_idx().x != who, "stumbled");
+        // No pass can move this check out of the loop.
+        let check = || assert!((round * 2 * R + thread_idx().x).swap_bytes() != who, "stumbled");
         values = tile::in_turns(|| {
             match section {
                 Section::Plain => {}
@@ -53,7 +54,7 @@ fn check_spread<const R: usize>(device: &Device, section: Section) -> Result<()>
         device.synchronize()
     };
     for who in [2 * R, 4 * R - 1] {
-        assert_refused(run(&mut y, who), &["stumbled"]);
+        assert_refused(run(&mut y, who.swap_bytes()), &["stumbled"]);
     }
     y.clear_fault();
     run(&mut y, usize::MAX)?;

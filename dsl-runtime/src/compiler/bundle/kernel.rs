@@ -11,7 +11,7 @@ use super::named::NamedReferences;
 use super::positional::{self, PositionalSite};
 use crate::compiler::abi::LAYOUT_VERSION;
 use crate::compiler::abi::site::Site;
-use crate::compiler::input::{Assumptions, Source, Target};
+use crate::compiler::input::{Assumptions, Source, Target, shared_bytes_per_block};
 use crate::compiler::ir::Variable;
 use crate::compiler::output::{Compiled, GpuCode, Metadata};
 use crate::compiler::passes::{Explanation, Guard, Obstacle};
@@ -139,6 +139,8 @@ impl BundledKernel {
     pub fn runs_on(&self, target: Target) -> bool {
         let KernelHeader { capability, is_specific, ptx_version, .. } = self.header;
         target.lacks(capability, is_specific, ptx_version).is_none()
+            && self.header.shared_bytes.saturating_add(self.tile_bytes())
+                <= shared_bytes_per_block(target.capability())
     }
 
     /// Its sites and variables in this program, or `None` if it was not made from `source`.

@@ -36,7 +36,7 @@ pub fn with_chore<V>(chore: impl FnMut(), work: impl FnOnce() -> V) -> V;
 /// The value that the block's first thread passes, which the compiler then knows that all have.
 ///
 /// Tiles need coordinates and conditions that are the same in the whole block. The compiler cannot tell that of what
-/// comes from writable memory, a local array, an atomic or a vote. This is a barrier.
+/// comes from writable memory, a local array, an atomic or a vote. This is a barrier, as `sync_threads` is.
 #[in_launch("a tile")]
 pub fn uniform(value: usize) -> usize {
     let word: &mut usize = crate::lang::shared();
@@ -44,7 +44,8 @@ pub fn uniform(value: usize) -> usize {
     if thread_x() == 0 {
         *word = value;
     }
-    barrier();
+    together();
+    crate::lang::intrinsics::barrier();
     assume_uniform(*word)
 }
 

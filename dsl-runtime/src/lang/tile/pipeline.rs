@@ -35,6 +35,7 @@ pub trait Load: DeviceType + Sized {
     const __BYTES: usize;
 
     fn tiles(start: *const u8) -> Self::Tiles;
+    fn agree_on_all(&self);
     fn all_suit_engine(&self) -> bool;
     fn load_by_engine(&self, start: *const u8, barriers: &StageBarriers);
     fn load_by_threads(&self, start: *const u8);
@@ -48,6 +49,10 @@ impl<T: Element, const R: usize, const C: usize> Load for Window<'_, T, R, C> {
 
     fn tiles(start: *const u8) -> SharedTile<T, R, C> {
         SharedTile::new(start)
+    }
+
+    fn agree_on_all(&self) {
+        self.agree();
     }
 
     fn all_suit_engine(&self) -> bool {
@@ -71,6 +76,11 @@ impl<A: Load, B: Load> Load for (A, B) {
 
     fn tiles(start: *const u8) -> (A::Tiles, B::Tiles) {
         (A::tiles(start), B::tiles(offset(start, A::__BYTES)))
+    }
+
+    fn agree_on_all(&self) {
+        self.0.agree_on_all();
+        self.1.agree_on_all();
     }
 
     fn all_suit_engine(&self) -> bool {
@@ -138,6 +148,8 @@ impl<W: Windows, F: FnMut(usize) -> W> Pipeline<W, F> {
         require_warps();
         agree_on(steps);
         let (memory, slots) = ring(W::__BYTES, if target_sm() >= 80 { stages } else { stages.min(1) });
+        // This refuses a size that cannot be loaded.
+        W::tiles(memory);
         let barriers = if target_sm() == 90 { stage_barriers(stages) } else { std::ptr::null_mut() };
         let made = counter();
         *made = wrapping_add(*made, 1);
@@ -173,7 +185,7 @@ impl<W: Windows, F: FnMut(usize) -> W> Pipeline<W, F> {
             "a later round of the loop that made this pipeline has replaced it"
         );
         require!(self.used.step < self.steps, "a pipeline of {} steps has no more", self.steps);
-        together();
+        agree_on(self.memory as usize | self.used.step);
         let tiles = W::tiles(self.memory_of(self.used.stage as usize));
         if target_sm() == 90 {
             return self.next_by_engine(|| work(&tiles));
@@ -261,7 +273,7 @@ impl<W: Windows, F: FnMut(usize) -> W> Pipeline<W, F> {
         let windows = (self.fetch)(step);
         let memory = self.memory_of(stage);
         let barriers = self.barriers_of(stage);
-        together();
+        windows.agree_on_all();
         if windows.all_suit_engine() {
             if agreed_warp() == 0 {
                 // A new barrier counts the phase before its first as over.
@@ -309,7 +321,9 @@ impl<W: Windows, F: FnMut(usize) -> W> Pipeline<W, F> {
 
     fn fill_by_threads(&mut self, step: usize, stage: usize) {
         if step < self.steps {
-            (self.fetch)(step).load_by_threads(self.memory_of(stage));
+            let windows = (self.fetch)(step);
+            windows.agree_on_all();
+            windows.load_by_threads(self.memory_of(stage));
         }
         ptx!("cp.async.commit_group;", options(sm_80), else {});
     }

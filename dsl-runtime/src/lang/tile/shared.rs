@@ -9,10 +9,10 @@ use std::marker::PhantomData;
 use terrane_macros::{DeviceType, in_launch, twin};
 
 use super::block::{
-    address_of, at, barrier, column_of, lane, publish, ring, row_in_warp, shared_address, together, unrolled,
+    address_of, agree_on, at, barrier, column_of, lane, publish, ring, row_in_warp, shared_address, unrolled,
     wait_for_earlier_round, warp,
 };
-use super::element::Element;
+use super::element::{Element, is_tf32};
 use super::registers::Tile;
 use super::{LINE_BYTES, WARP_ROWS};
 use crate::lang::intrinsics::{offset, refuse, unless};
@@ -161,7 +161,7 @@ impl<T: Element, const R: usize, const C: usize> SharedTile<T, R, C> {
     /// A copy in registers.
     pub fn load(&self) -> Tile<T, R, C> {
         let tile = Tile::<T, R, C>::unwritten();
-        together();
+        agree_on(self.start as usize);
         read_columns(&tile, 0, C, self.start, R, warp() * WARP_ROWS);
         tile
     }
@@ -173,7 +173,9 @@ impl<T: Element, const R: usize, const C: usize> Tile<T, R, C> {
     pub fn share<V>(&self, work: impl FnOnce(&SharedTile<T, R, C>) -> V) -> V {
         let (start, _) = ring(host!(R * C * size_of::<T>()), 1);
         wait_for_earlier_round();
-        write_columns(self, 0, C, start, R, warp() * WARP_ROWS);
+        // `wgmma` would drop the last bits of an `f32` that was loaded and never rounded.
+        let rounded = if host!(is_tf32::<T>()) { self.cast::<T>() } else { *self };
+        write_columns(&rounded, 0, C, start, R, warp() * WARP_ROWS);
         publish();
         barrier();
         work(&SharedTile::new(start))

@@ -5,7 +5,7 @@
 
 use terrane_macros::{DeviceType, in_launch, twin};
 
-use super::block::{agreed_warp, at, lane, outbox, publish, sync_warp, together, unrolled};
+use super::block::{agreed_warp, at, lane, outbox, publish, sync_warp, unrolled};
 use super::element::Element;
 use super::registers::Tile;
 use super::shared::{PIECE_BYTES, element_at, read_columns, swizzled, write_columns};
@@ -25,10 +25,9 @@ pub struct WindowMut<'a, T, const R: usize, const C: usize> {
 #[repr(C, align(16))]
 struct Piece(u64, u64);
 
-/// This frees the warp's slots, and keeps its accesses to a matrix in order.
+/// This frees the warp's slots, and keeps its accesses to a matrix in order. The whole warp calls it.
 #[twin]
 fn wait_for_earlier_stores() {
-    together();
     engine::wait_for_stores();
     sync_warp();
 }
@@ -77,6 +76,7 @@ impl<T: Element, const R: usize, const C: usize> WindowMut<'_, T, R, C> {
 
     /// As [`Window::load`].
     pub fn load(&self) -> Tile<T, R, C> {
+        self.window.agree();
         wait_for_earlier_stores();
         self.window.load()
     }
@@ -87,6 +87,7 @@ impl<T: Element, const R: usize, const C: usize> WindowMut<'_, T, R, C> {
         let panels = C.div_ceil(width);
         // Only the copy engine has a use for more than one.
         let (slots_start, slots) = outbox(R * LINE_BYTES, if target_sm() == 90 { panels } else { 1 });
+        self.window.agree();
         wait_for_earlier_stores();
         let top = agreed_warp() * WARP_ROWS;
         let suits_engine = self.window.suits_engine();

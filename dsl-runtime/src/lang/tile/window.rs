@@ -2,7 +2,7 @@
 
 use terrane_macros::{DeviceType, in_launch};
 
-use super::block::{agree_on, at, is_launch_aligned, unrolled};
+use super::block::{address_of, agree_on, at, is_launch_aligned, unrolled};
 use super::element::{Element, is_tf32, zero};
 use super::engine::{self, MOST_COORDINATE};
 use super::matrix::Geometry;
@@ -40,6 +40,7 @@ impl<T: Element, const R: usize, const C: usize> Window<'_, T, R, C> {
 
     /// Loads the tile into registers, and waits for it. A [`Pipeline`](super::Pipeline) loads ahead.
     pub fn load(&self) -> Tile<T, R, C> {
+        self.agree();
         if target_sm() >= 80 && self.is_aligned() {
             return self.load_through_outbox();
         }
@@ -57,6 +58,12 @@ impl<T: Element, const R: usize, const C: usize> Window<'_, T, R, C> {
         if self.suits_engine() && thread_x() == 0 {
             engine::prefetch(self);
         }
+    }
+
+    /// The whole block must be here with this window. Each thread could have picked another of several.
+    pub(super) fn agree(&self) {
+        let matrix = self.matrix as usize | address_of(self.geometry) as usize;
+        agree_on(matrix | self.top | self.left | self.rows | self.cols | self.is_cut as usize);
     }
 
     /// How many of its rows are in the matrix.

@@ -8,6 +8,7 @@ use terrane::prelude::*;
 
 use super::MatmulInput;
 use super::problem::Problem;
+use super::shape::Shape;
 
 pub fn multiply<T: MatmulInput, C: Scalar>(
     on: &Stream,
@@ -17,6 +18,8 @@ pub fn multiply<T: MatmulInput, C: Scalar>(
     c: &mut DeviceSlice<C>,
 ) -> Result<()> {
     let Problem { shape, ref finish, is_accumulating, .. } = *problem;
+    // With no batches, the other sides may be too long to count tiles of.
+    let shape = if shape.batches == 0 { Shape { m: 0, n: 0, ..shape } } else { shape };
     shape.batch_groups().try_for_each(|batches| {
         let grid = |tiles: usize| Grid::new((tiles, 1, batches.len()), 1);
         if dots::suits(shape) {

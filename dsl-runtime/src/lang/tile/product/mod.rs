@@ -8,7 +8,7 @@ mod warpgroup;
 
 use terrane_macros::{DeviceType, in_launch, twin};
 
-use super::block::{address_of, together};
+use super::block::{address_of, agree_on};
 use super::element::{Element, Factor, zero};
 use super::registers::Tile;
 use super::shared::{STEP_BYTES, SharedTile, SharedView, element_at};
@@ -166,7 +166,7 @@ impl<S: Scalar, const R: usize, const N: usize> Tile<S, R, N> {
             is_in_registers: false,
             has_terms_down: !B::__IS_TRANSPOSED,
         };
-        together();
+        agree_on(right.start as usize | if left.is_in_registers { 0 } else { left.start as usize });
         if target_sm() < T::__TENSOR_CORES_FROM {
             portable::add_product::<T, R, K, N>(self, left, right);
         } else if target_sm() == 90 && R % warpgroup::ROWS == 0 && right.suits_tensor_cores::<T>() {
