@@ -43,6 +43,29 @@ fn is_staged<V: DeviceCopy>() -> bool {
     size_of::<V>() <= 16 && align_of::<V>() <= 16
 }
 
+/// Whether they get there in the background, while the keys are ranked.
+#[device]
+fn is_copied<V: DeviceCopy>() -> bool {
+    matches!(size_of::<V>(), 4 | 8 | 16) && align_of::<V>() == size_of::<V>()
+}
+
+/// Whether warps write a digit's run at a time, in aligned pieces. Otherwise two warps share many a sector of memory,
+/// and a sort with values spends a fifth of its time on that. On a GPU, short runs would leave too many lanes idle.
+#[device]
+fn may_write_runs<V: DeviceCopy>(shape: Shape) -> bool {
+    size_of::<V>() > 0
+        && is_staged::<V>()
+        && (terrane::target_sm() == 0 || shape.places() >= RADIX * warp::SIZE)
+}
+
+/// A digit's keys in a sorted tile.
+#[derive(Clone, Copy, DeviceType)]
+#[repr(align(4))]
+struct Run {
+    first_rank: u16,
+    len: u16,
+}
+
 #[derive(DeviceType, Arguments)]
 pub(super) struct Source<'a, K: DeviceCopy, V: DeviceCopy> {
     pub keys: &'a [K],
@@ -86,6 +109,7 @@ pub(super) unsafe fn sort_digit<K: SortKey, V: DeviceCopy, C: Count>(
     let sorted_values = memory.slice::<V>(if is_staged::<V>() { tile_len } else { 0 });
     let origins = memory.slice::<u16>(if is_staged::<V>() { 0 } else { tile_len });
     let offsets = shared::<[C; RADIX]>();
+    let runs = shared_slice::<Run>(if may_write_runs::<V>(shape) { RADIX } else { 0 });
 
     #[unroll]
     for part in 0..RADIX / warp::SIZE {
@@ -130,39 +154,95 @@ pub(super) unsafe fn sort_digit<K: SortKey, V: DeviceCopy, C: Count>(
 
     let mut ranks = [0; MOST_ROWS];
     #[unroll]
-    for (rank, &key) in ranks.iter_mut().zip(&keys[..shape.rows]) {
-        *rank = take_rank(of_digit(&mut counts[warp::index()], key, pass), key.__digit(pass), ones);
+    for (row, &key) in keys[..shape.rows].iter().enumerate() {
+        let rank = take_rank(of_digit(&mut counts[warp::index()], key, pass), key.__digit(pass), ones);
+        ranks[row] = rank;
         // SAFETY: the ranks count the tile's keys.
-        unsafe { *sorted_keys.get_unchecked_mut(*rank) = key };
-    }
-    // SAFETY: as above.
-    each_below(shape, len, place, |row, index| unsafe {
-        match is_staged::<V>() {
-            true => *sorted_values.get_unchecked_mut(ranks[row]) = values[index],
-            false => *origins.get_unchecked_mut(ranks[row]) = index as u16,
+        unsafe { *sorted_keys.get_unchecked_mut(rank) = key };
+        if is_copied::<V>() && place(row) < len {
+            // SAFETY: as above.
+            let to = unsafe { sorted_values.get_unchecked_mut(rank) };
+            wide::start_copy::<V, 1>(std::slice::from_mut(to), 0, values, place(row));
         }
-    });
+    }
+    if !is_copied::<V>() {
+        // SAFETY: as above.
+        each_below(shape, len, place, |row, index| unsafe {
+            match is_staged::<V>() {
+                true => *sorted_values.get_unchecked_mut(ranks[row]) = values[index],
+                false => *origins.get_unchecked_mut(ranks[row]) = index as u16,
+            }
+        });
+    }
     if thread < RADIX {
         // SAFETY: the caller's promise.
         let before = if tile == 0 { ledger.starts[thread] } else { unsafe { slots.before(tile) } };
         slots.publish(tile, PREFIX, before + count.cast());
         // A graph that another thread replays can change the keys once they are counted. The run must then
         // still lie within the slices.
-        let latest: C = (to.keys.len() - count.min(len as u32 - first_rank) as usize).cast();
+        let run_len = count.min(len as u32 - first_rank);
+        let latest: C = (to.keys.len() - run_len as usize).cast();
         let before = if before > latest { latest } else { before };
         // From a rank to its index. Adding the tile's length keeps it from being negative.
         offsets[thread] = before + (tile_len as u32 - first_rank).cast();
+        if may_write_runs::<V>(shape) {
+            runs[thread] = Run { first_rank: first_rank as u16, len: run_len as u16 };
+        }
     }
-    sync_threads();
+    if is_copied::<V>() {
+        wide::commit_copies();
+        wide::wait_for_copies::<0>();
+    }
 
+    let mut write = |rank: usize, index: usize| {
+        // SAFETY: the ranks count this tile's keys, and each digit's run ends within the slices.
+        unsafe {
+            let value = match is_staged::<V>() {
+                true => *sorted_values.get_unchecked(rank),
+                false => values[usize::from(origins[rank])],
+            };
+            *to.keys.get_unchecked_mut(index) = *sorted_keys.get_unchecked(rank);
+            *to.values.get_unchecked_mut(index) = value;
+        }
+    };
+    // A long run would be left to one warp, and shares few of its sectors anyway.
+    let is_long = count as usize > 3 * tile_len / RADIX;
+    if !may_write_runs::<V>(shape) {
+        sync_threads();
+    } else if !sync_threads_any(is_long) {
+        #[unroll(4)]
+        for digit in (warp::index()..RADIX).step_by(shape.warps) {
+            let run = runs[digit];
+            let first: usize = (offsets[digit] - (tile_len - usize::from(run.first_rank)).cast()).cast();
+            write_run(run, first, &mut write);
+        }
+        return;
+    }
     let rank = |row: usize| row * block_dim().x + thread;
     each_below(shape, len, rank, |_, rank| {
-        let key = sorted_keys[rank];
-        let value = if is_staged::<V>() { sorted_values[rank] } else { values[usize::from(origins[rank])] };
-        let index: usize = (*of_digit(offsets, key, pass) - (tile_len - rank).cast()).cast();
-        // SAFETY: the ranks count this tile's keys, and each digit's run ends within the slices.
-        unsafe { (*to.keys.get_unchecked_mut(index), *to.values.get_unchecked_mut(index)) = (key, value) };
+        write(rank, (*of_digit(offsets, sorted_keys[rank], pass) - (tile_len - rank).cast()).cast());
     });
+}
+
+/// Has a warp call `write(rank, index)` for a run whose indices start at `first`. Each lane takes the indices that are
+/// its number modulo 32.
+#[device]
+fn write_run(run: Run, first: usize, write: &mut impl FnMut(usize, usize)) {
+    let mut step = (warp::lane() as u32).wrapping_sub((first % warp::SIZE) as u32);
+    let mut write_next = || {
+        if step < u32::from(run.len) {
+            write(usize::from(run.first_rank) + step as usize, first + step as usize);
+        }
+        step = step.wrapping_add(warp::SIZE as u32);
+        step < u32::from(run.len)
+    };
+    // Most runs end within two rounds, whose loads can then start together.
+    write_next();
+    let mut has_more = write_next();
+    #[unroll(1)]
+    while has_more {
+        has_more = write_next();
+    }
 }
 
 #[device]

@@ -15,6 +15,7 @@ pub fn tests() -> Vec<Test> {
         integers_of_each_width_sort,
         floats_sort_in_their_total_order,
         equal_keys_keep_their_order,
+        values_follow_random_keys,
         values_may_be_large_and_views_unaligned,
         a_graph_replays_a_sort,
         a_replay_in_mid_sort_causes_no_stray_write,
@@ -104,6 +105,27 @@ fn equal_keys_keep_their_order(device: &Device) -> Result<()> {
         sort_by_key(device, &mut keys, &mut values)?;
         pairs.sort_by_key(|pair| pair.0);
         assert!(keys.to_vec()?.into_iter().zip(values.to_vec()?).eq(pairs), "of {len} pairs");
+    }
+    Ok(())
+}
+
+/// The low digits make short runs, which warps write one by one. The highest makes long ones.
+fn values_follow_random_keys(device: &Device) -> Result<()> {
+    fn check<V: Scalar>(device: &Device, offset: usize) -> Result<()> {
+        let mut random = fastrand::Rng::with_seed(1);
+        let keys = Vec::from_iter((0..long(device).min(200_003)).map(|_| random.u32(..3 << 24)));
+        let values = Vec::from_iter((0..keys.len() + offset).map(|index| index.cast::<V>()));
+        let mut expected = Vec::from_iter(keys.iter().copied().zip(values[offset..].iter().copied()));
+        expected.sort_by_key(|&(key, _)| key);
+        let (mut keys, mut values) = (device.upload(&keys)?, device.upload(&values)?);
+        sort_by_key(device, &mut keys, &mut values.slice_mut(offset..))?;
+        assert!(keys.to_vec()?.into_iter().zip(values.slice(offset..).to_vec()?).eq(expected));
+        Ok(())
+    }
+    check::<u32>(device, 1)?;
+    if device.is_gpu() {
+        check::<u16>(device, 0)?;
+        check::<u128>(device, 0)?;
     }
     Ok(())
 }
