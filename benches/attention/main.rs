@@ -155,7 +155,7 @@ fn main() -> Result<()> {
     }
     let device = Device::cuda(0)?;
     let mut python = Command::new("python3")
-        .args(["-c", include_str!("peer.py")])
+        .args(["-c", include_str!("torch_attention.py")])
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
         .spawn()?;

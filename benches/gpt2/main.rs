@@ -102,7 +102,7 @@ fn ours(
 /// PyTorch's time for each case, and its logits.
 fn theirs(folder: &Path) -> Result<Vec<(Duration, Vec<f32>)>> {
     let output = Command::new("python3")
-        .args(["-c", include_str!("peer.py")])
+        .args(["-c", include_str!("torch_gpt2.py")])
         .args(CASES.map(|Case { batch, past, count, .. }| format!("{batch},{past},{count}")))
         .current_dir(folder)
         .stderr(Stdio::inherit())
