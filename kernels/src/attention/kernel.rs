@@ -12,7 +12,7 @@ type Step<'a, T, const K: usize, const D: usize> = (Window<'a, T, K, D>, Window<
 /// Blocks take `R` queries and `K` keys at a time, with heads of up to `D` elements.
 ///
 /// If the keys are cut into parts, `out` has each part's results as a head of its own, and `statistics` gets each of
-/// its rows' greatest score and total weight.
+/// its rows' base and total weight, as in [`Softmax`].
 #[kernel]
 #[allow(clippy::too_many_arguments, reason = "they are attention's")]
 pub fn attend<T: Factor<Sum = f32>, O: Element, const R: usize, const K: usize, const D: usize>(
@@ -101,7 +101,7 @@ fn weigh_values<'a, T: Factor<Sum = f32>, const R: usize, const K: usize, const 
     steps: &mut Pipeline<Step<'a, T, K, D>, impl FnMut(usize) -> Step<'a, T, K, D>>,
     softmax: &mut Softmax<R>,
 ) -> Tile<f32, R, D> {
-    let may_fuse = size_of::<T>() == 2;
+    let for_halves = size_of::<T>() == 2;
     let mut sums = Tile::<f32, R, D>::splat(0.0);
     #[unroll(1)]
     for step in 0..item.steps {
@@ -117,11 +117,11 @@ fn weigh_values<'a, T: Factor<Sum = f32>, const R: usize, const K: usize, const 
             // be spread out.
             let weights: Tile<T, R, K> = if R <= 128 {
                 tile::in_turns(|| {
-                    let exponents = softmax.exponents(scores, &mut sums, may_fuse);
+                    let exponents = softmax.exponents(scores, &mut sums, for_halves);
                     softmax.weights(&exponents).cast()
                 })
             } else {
-                let exponents = tile::in_turns(|| softmax.exponents(scores, &mut sums, may_fuse));
+                let exponents = tile::in_turns(|| softmax.exponents(scores, &mut sums, for_halves));
                 softmax.weights(&exponents).cast()
             };
             sums.add_product(&weights, values);

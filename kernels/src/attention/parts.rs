@@ -48,12 +48,12 @@ fn join_parts<T: Scalar>(
         return;
     }
     let row_of = |part: usize| (head * parts + part) * rows + row;
-    let most = (0..parts).map(|part| statistics[row_of(part)][0]).fold(f32::MIN, |a, b| a.max(b));
+    let base = (0..parts).map(|part| statistics[row_of(part)][0]).fold(f32::MIN, |a, b| a.max(b));
     let mut sum = 0.0;
     let mut total = 0.0;
     for part in 0..parts {
-        let [own_most, own_total] = statistics[row_of(part)];
-        let weight = own_total * exp2((own_most - most) * scale);
+        let [own_base, own_total] = statistics[row_of(part)];
+        let weight = own_total * exp2((own_base - base) * scale);
         sum = weight.mul_add(results[row_of(part) * columns + column], sum);
         total += weight;
     }

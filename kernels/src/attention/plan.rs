@@ -18,6 +18,9 @@ const LEAST_PART_STEPS: usize = 4;
 /// Fewer parts than this do not pay for the second kernel.
 const LEAST_PARTS: usize = 3;
 
+/// With fewer keys, causal tiles of 256 queries and large heads lose more on hidden keys than they gain.
+const LEAST_TALL_KEYS: usize = 4096;
+
 /// Operands that have been checked against their slices.
 pub struct Problem<'a, T> {
     pub(super) inputs: [&'a DeviceSlice<T>; 3],
@@ -84,6 +87,8 @@ fn attend_halves<T: Factor<Sum = f32> + Scalar>(
         launch::<T, T, 256, 128, 64>(on, problem, 1, Output::whole(problem, out, &mut on.zeros(0)?))
     } else if is_small {
         narrow::<T, 64, 128, 64>(on, problem, out)
+    } else if problem.suits_tall_tiles() && problem.fills(&on.device(), 256) {
+        launch::<T, T, 256, 64, 128>(on, problem, 1, Output::whole(problem, out, &mut on.zeros(0)?))
     } else if problem.fills(&on.device(), 128) {
         launch::<T, T, 128, 128, 128>(on, problem, 1, Output::whole(problem, out, &mut on.zeros(0)?))
     } else {
@@ -130,6 +135,10 @@ impl<T> Problem<'_, T> {
         let device = device.properties();
         let room = self.tiles(rows).next_multiple_of(device.multiprocessors) * rows;
         device.capability == Some((9, 0)) && 3 * self.tiles(1) > 2 * room
+    }
+
+    fn suits_tall_tiles(&self) -> bool {
+        !self.is_causal || self.keys() >= LEAST_TALL_KEYS
     }
 
     /// What makes a score an exponent of two.
@@ -225,10 +234,11 @@ fn launch<T: Factor<Sum = f32>, O: Element, const R: usize, const K: usize, cons
     } else {
         Order::LongestFirst
     };
-    // Wide tiles take all the shared memory. The queries of the larger heads leave theirs to a third stage.
-    let (query_stages, stages) = match R {
-        256 => (2, 4),
-        128 => (0, 3),
+    // Wide tiles take all the shared memory. With no stage of their own, queries stay in registers.
+    let (query_stages, stages) = match (R, D) {
+        (256, 64) => (2, 4),
+        (256, _) => (1, 4),
+        (128, _) => (0, 3),
         _ => (1, 2),
     };
     let work = Work {

@@ -1,6 +1,10 @@
 //! The softmax of rows that come a tile at a time.
 //!
-//! Each score becomes a weight relative to the greatest score so far. When that grows, what was summed before shrinks.
+//! Each score becomes a weight relative to its row's *base*, which is one of the row's scores so far. When a much greater
+//! score comes, it becomes the base, and what was summed before shrinks.
+//!
+//! Any base gives the same mean, as sums and total scale alike. No base is above the greatest score, so no weight
+//! underflows sooner than it would with that.
 
 use terrane::fast::exp2;
 use terrane::prelude::*;
@@ -9,42 +13,53 @@ use terrane::tile::{PerRow, Tile};
 /// Up to here, the rounding of a scaled score changes a weight by less than a half can show.
 const MOST_FUSED: f32 = 1024.0;
 
+/// The binary logarithm of the greatest weight that becomes a half. An `f16` holds it, and few steps go past it.
+const MOST_EXPONENT: f32 = 8.0;
+
 #[derive(DeviceType)]
 pub struct Softmax<const R: usize> {
     /// What makes a score an exponent of two.
     scale: f32,
-    most: PerRow<f32, R>,
+    /// Minus infinity until the row has seen a key.
+    base: PerRow<f32, R>,
     total: PerRow<f32, R>,
 }
 
 #[device]
 impl<const R: usize> Softmax<R> {
     pub fn new(scale: f32) -> Self {
-        Softmax { scale, most: PerRow::splat(f32::NEG_INFINITY), total: PerRow::splat(0.0) }
+        Softmax { scale, base: PerRow::splat(f32::NEG_INFINITY), total: PerRow::splat(0.0) }
     }
 
     /// Gives the binary logarithms of the scores' weights, and shrinks the sums of earlier weights to match.
-    /// If `may_fuse`, it may round a little more.
+    /// If they are `for_halves`, it may round a little more.
     pub fn exponents<const K: usize, const D: usize>(
         &mut self,
         mut scores: Tile<f32, R, K>,
         sums: &mut Tile<f32, R, D>,
-        may_fuse: bool,
+        for_halves: bool,
     ) -> Tile<f32, R, K> {
         let scale = self.scale;
-        let most = self.most.zip(&scores.row_maxima(), |old, new| old.max(new));
+        let most_exponent = if for_halves { MOST_EXPONENT } else { 0.0 };
+        let raised = |old: f32, most: f32| if (most - old) * scale > most_exponent { most } else { old };
+        let old_base = self.base;
+        self.base = old_base.zip(&scores.row_maxima(), raised);
         // A row that has seen no key yet gets weights of zero, and not NaN.
-        let base = most.map(|most| if most == f32::NEG_INFINITY { 0.0 } else { most });
-        let shrink = self.most.zip(&base, |old, base| exp2((old - base) * scale));
-        self.most = most;
-
+        let base = self.base.map(|base| if base == f32::NEG_INFINITY { 0.0 } else { base });
         let mut scaled_base = base.map(|base| base * scale);
-        if !may_fuse || warp::any(scaled_base.any_own(|base| base.abs() > MOST_FUSED)) {
-            scores = scores.zip_rows(&base, |score, base| score - base);
-            scaled_base = scaled_base.map(|_| 0.0);
+
+        // In most steps no base has grown and each may be fused. The branch leaves such a row as it is.
+        let growth = old_base.zip(&self.base, |old, new| if new > old { new - old } else { 0.0 });
+        let may_fuse = |scaled_base: f32| for_halves && scaled_base.abs() <= MOST_FUSED;
+        if warp::any(growth.any_own(|growth| growth > 0.0) | scaled_base.any_own(|base| !may_fuse(base))) {
+            let shrink = growth.map(|growth| exp2(-growth * scale));
+            self.total = self.total.zip(&shrink, |total, shrink| total * shrink);
+            *sums = sums.zip_rows(&shrink, |sum, shrink| sum * shrink);
+
+            let unfused = base.zip(&scaled_base, |base, scaled| if may_fuse(scaled) { 0.0 } else { base });
+            scores = scores.zip_rows(&unfused, |score, base| score - base);
+            scaled_base = scaled_base.map(|scaled| if may_fuse(scaled) { scaled } else { 0.0 });
         }
-        self.total = self.total.zip(&shrink, |total, shrink| total * shrink);
-        *sums = sums.zip_rows(&shrink, |sum, shrink| sum * shrink);
         scores.zip_rows(&scaled_base, |score, base| score.mul_add(scale, -base))
     }
 
@@ -61,11 +76,11 @@ impl<const R: usize> Softmax<R> {
         sums.zip_rows(&inverse, |sum, inverse| sum * inverse)
     }
 
-    /// Has one thread call `visit([greatest score, total], row)` for each row.
+    /// Has one thread call `visit([base, total], row)` for each row.
     pub fn for_each_row(&self, mut visit: impl FnMut([f32; 2], usize)) {
         let both = self
-            .most
-            .zip(&self.total, |most, total| u64::from(most.to_bits()) << 32 | u64::from(total.to_bits()));
+            .base
+            .zip(&self.total, |base, total| u64::from(base.to_bits()) << 32 | u64::from(total.to_bits()));
         both.for_each(|both, row| {
             visit([f32::from_bits((both >> 32) as u32), f32::from_bits(both as u32)], row)
         });

@@ -10,11 +10,14 @@ pub fn tests() -> Vec<Test> {
     tests![
         awkward_sizes,
         over_a_cache,
+        rising_scores,
         the_checker_finds_nothing,
         #[gpu]
         wide_tiles_of_small_heads,
         #[gpu]
         wide_tiles_of_large_heads,
+        #[gpu]
+        tall_tiles_of_large_heads,
         #[gpu]
         narrow_tiles,
         #[gpu]
@@ -43,11 +46,13 @@ struct Case {
     gap: Option<usize>,
     /// The bound on the queries' and keys' elements.
     size: f32,
+    /// What each key's first element gains over the key before.
+    rise: f32,
 }
 
 impl Case {
     fn new(sizes: (usize, usize, usize), batches: usize, heads: [usize; 2], is_causal: bool) -> Self {
-        Self { sizes, batches, heads, is_causal, lengths: None, gap: None, size: 2.0 }
+        Self { sizes, batches, heads, is_causal, lengths: None, gap: None, size: 2.0, rise: 0.0 }
     }
 
     fn strides(&self, heads: usize, rows: usize) -> HeadStrides {
@@ -86,9 +91,13 @@ impl Case {
     fn check<T: AttentionElement>(&self, device: &Device, tolerance: f64) -> Result<()> {
         let ((queries, keys, width), [heads, key_heads]) = (self.sizes, self.heads);
         let q: Vec<T> = self.tensor(1, heads, queries, |_| queries, self.size);
-        let k: Vec<T> = self.tensor(2, key_heads, keys, |batch| self.keys_of(batch), self.size);
+        let mut k: Vec<T> = self.tensor(2, key_heads, keys, |batch| self.keys_of(batch), self.size);
         let v: Vec<T> = self.tensor(3, key_heads, keys, |batch| self.keys_of(batch), 1.0);
         let (of_q, of_k) = (self.strides(heads, queries), self.strides(key_heads, keys));
+        for (head, key) in (0..self.batches * key_heads * keys).map(|index| (index / keys, index % keys)) {
+            let first = &mut k[head / key_heads * of_k.batch + head % key_heads * of_k.head + key * of_k.row];
+            *first = (first.cast::<f32>() + key as f32 * self.rise).cast();
+        }
         let mut attention =
             Attention::new(self.sizes).batches(self.batches).heads(heads).key_heads(key_heads);
         if self.gap.is_some() {
@@ -158,6 +167,13 @@ fn over_a_cache(device: &Device) -> Result<()> {
     Case { lengths, gap: Some(0), ..Case::new((1, 100, 64), 3, [6, 2], true) }.check::<f32>(device, 2e-6)
 }
 
+/// Each query has its own slope, so some rows change their base at each step, some now and then, and some never.
+/// With 1,600 keys there are parts to join.
+fn rising_scores(device: &Device) -> Result<()> {
+    Case { rise: 0.25, ..Case::new((20, 400, 8), 1, [1, 1], false) }.check::<f16>(device, 1e-3)?;
+    Case { rise: 0.02, ..Case::new((5, 1600, 8), 1, [1, 1], true) }.check::<f16>(device, 1e-3)
+}
+
 /// The keys are cut into parts, of which the last is empty.
 fn the_checker_finds_nothing(_: &Device) -> Result<()> {
     Case { lengths: Some(vec![70]), ..Case::new((1, 200, 64), 1, [1, 1], true) }
@@ -175,10 +191,20 @@ fn wide_tiles_of_small_heads(device: &Device) -> Result<()> {
 }
 
 fn wide_tiles_of_large_heads(device: &Device) -> Result<()> {
-    for (keys, batches, is_causal) in [(129, 10, false), (700, 11, true), (900, 13, true)] {
+    for (keys, batches, is_causal) in [(129, 5, false), (700, 11, true), (900, 13, true)] {
         Case::new((700, keys, 72), batches, [4, 1], is_causal).check::<bf16>(device, 8e-3)?;
     }
     Case { gap: Some(1), ..Case::new((250, 250, 127), 5, [12, 12], true) }.check::<f16>(device, 1e-3)
+}
+
+fn tall_tiles_of_large_heads(device: &Device) -> Result<()> {
+    for (keys, batches, is_causal) in [(129, 31, false), (4100, 22, true), (4200, 21, true)] {
+        let case = Case::new((700, keys, 72), batches, [4, 1], is_causal);
+        Case { rise: 0.1, ..case }.check::<bf16>(device, 8e-3)?;
+    }
+    let lengths = Some(vec![4100, 1, 0, 256, 611]);
+    Case { lengths, ..Case::new((250, 4100, 128), 5, [48, 1], true) }.check::<bf16>(device, 8e-3)?;
+    Case { gap: Some(1), ..Case::new((250, 250, 127), 10, [24, 12], false) }.check::<f16>(device, 1e-3)
 }
 
 fn narrow_tiles(device: &Device) -> Result<()> {
