@@ -71,6 +71,9 @@ pub fn add_product<T: Factor, const R: usize, const K: usize, const N: usize, V>
 
 /// Tensor cores add these with fewer bits than an `f32` has. So they get one panel of terms at a time, and the threads
 /// add up the panels. Wide tiles go in two parts, to leave registers for that.
+///
+/// The chores wait for the last round. Their branches would keep the assembler from starting a round while it adds up the
+/// one before.
 #[twin]
 fn add_float8_product<T: Factor, const R: usize, const N: usize>(
     sums: &mut Tile<T::Sum, R, N>,
@@ -80,25 +83,30 @@ fn add_float8_product<T: Factor, const R: usize, const N: usize>(
 ) {
     let width = host!(part_width(N));
     let parts = N / width;
-    unrolled(steps.div_ceil(PANEL_STEPS) * parts, |round| {
+    let rounds = steps.div_ceil(PANEL_STEPS) * parts;
+    unrolled(rounds, |round| {
+        let is_last = round + 1 == rounds;
         let first_line = round % parts * width;
         let first_step = round / parts * PANEL_STEPS;
         let room = Tile::<T::Sum, R, N>::splat(zero());
         let partial: &mut [T::Sum] =
             slice_from_parts(address_of(&room) as *const T::Sum, host!(part_width(N) / 2));
         start::<T>(partial, left, right, first_line, first_step..steps.min(first_step + PANEL_STEPS), true);
-        do_chores(1);
+        if is_last {
+            do_chores(1);
+        }
         together();
         finish::<T>(partial);
         unrolled(width / 2, |element| {
             let sum = sums.own(first_line / 2 + element);
             *sum = plus(*sum, *room.own(element));
         });
-        // Added any later, this part would hold its registers during the next.
-        let added: &mut [T::Sum] =
-            slice_from_parts(sums.own(first_line / 2) as *const T::Sum, host!(part_width(N) / 2));
-        ptx!("", elements(added));
-        end_overlap();
+        if !is_last {
+            // Added any later, this part would hold its registers during the next.
+            let added: &mut [T::Sum] =
+                slice_from_parts(sums.own(first_line / 2) as *const T::Sum, host!(part_width(N) / 2));
+            ptx!("", elements(added));
+        }
     });
 }
 
