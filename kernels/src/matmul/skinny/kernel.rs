@@ -13,6 +13,8 @@ use super::factor::{Factor, Layout, MOST_LINES, PIECE_BYTES, Piece, Pieces, piec
 /// The most steps that a warp loads at once.
 pub const MOST_DEPTH: usize = 8;
 
+const CACHE_LINE_BYTES: usize = 128;
+
 /// How the work is cut. In a *step*, each lane takes one piece of each of its lines.
 #[derive(Clone, Copy, Debug, Hash, PartialEq, DeviceType)]
 pub struct Plan {
@@ -30,6 +32,14 @@ impl Plan {
     /// The lanes in a row that hold the same lines, and so the pieces of a line in a step.
     pub fn sharers(self) -> usize {
         warp::SIZE / self.large.places
+    }
+
+    /// The neighbouring pieces that a lane takes in as many steps of a round.
+    ///
+    /// Where the sharers' pieces fill half a cache line, they take every other piece, and then those between. The first
+    /// load fetches the whole cache line in one request, which is faster than two requests for its halves.
+    fn neighbours(self) -> usize {
+        if 2 * self.sharers() * PIECE_BYTES == CACHE_LINE_BYTES { self.depth.min(2) } else { 1 }
     }
 
     /// The distance in shared memory between the sums of two lines of the small factor.
@@ -134,7 +144,9 @@ unsafe fn sum_share<T: Mma, S: Scalar>(
 ) -> Sums<S> {
     let plan = design.plan;
     let step_terms = plan.sharers() * piece_terms::<T>();
-    let piece = |step: usize| step * plan.sharers() + warp::lane() % plan.sharers();
+    let sharer = warp::lane() % plan.sharers();
+    let neighbours = plan.neighbours();
+    let offset = |step: usize| step / neighbours * neighbours * plan.sharers() + step % neighbours;
     let own = block_idx().y * plan.warps + warp::index();
     let all = grid_dim().y * plan.warps;
     let rounds = k / (plan.depth * step_terms);
@@ -143,16 +155,17 @@ unsafe fn sum_share<T: Mma, S: Scalar>(
     let mut round = own;
     #[unroll(1)]
     while round < rounds {
+        let start = round * plan.depth * plan.sharers() + sharer * neighbours;
         let mut loaded = [[[[T::__ZERO; PIECE_BYTES]; MOST_LINES]; 2]; MOST_DEPTH];
         #[unroll]
         for step in 0..plan.depth {
             // SAFETY: the round is whole.
-            loaded[step][1] = unsafe { large.load(piece(round * plan.depth), step * plan.sharers()) };
+            loaded[step][1] = unsafe { large.load(start, offset(step)) };
         }
         #[unroll]
         for step in 0..plan.depth {
             // SAFETY: as above.
-            loaded[step][0] = unsafe { small.load(piece(round * plan.depth), step * plan.sharers()) };
+            loaded[step][0] = unsafe { small.load(start, offset(step)) };
         }
         #[unroll]
         for step in 0..plan.depth {
@@ -165,7 +178,8 @@ unsafe fn sum_share<T: Mma, S: Scalar>(
         let mut step = rounds * plan.depth + (all - 1 - own);
         #[unroll(1)]
         while step * step_terms < k {
-            add_step(plan, &small.load_last(piece(step), k), &large.load_last(piece(step), k), &mut sums);
+            let piece = step * plan.sharers() + sharer;
+            add_step(plan, &small.load_last(piece, k), &large.load_last(piece, k), &mut sums);
             step += all;
         }
     }
