@@ -55,7 +55,7 @@ pub fn attend<T: Factor<Sum = f32>, O: Element, const R: usize, const K: usize, 
         #[unroll(1)]
         for turn in 0..turns {
             let item = item_at(turn);
-            let mut softmax = Softmax::new(scale);
+            let mut softmax = Softmax::new(scale, options.has_large_values);
             let results =
                 queries.next(|queries| weigh_values(options, work, item, queries, &mut steps, &mut softmax));
             store(item, &softmax, &results.cast());
@@ -69,7 +69,7 @@ pub fn attend<T: Factor<Sum = f32>, O: Element, const R: usize, const K: usize, 
             let item = next;
             next = item_at((turn + 1).min(turns - 1));
             queries_of(next).prefetch();
-            let mut softmax = Softmax::new(scale);
+            let mut softmax = Softmax::new(scale, options.has_large_values);
             let results = weigh_values(options, work, item, &queries, &mut steps, &mut softmax).cast();
             // After the store, this load would wait for it.
             if turn + 1 < turns {

@@ -217,7 +217,7 @@ fn narrow<T: Factor<Sum = f32> + Scalar, const R: usize, const K: usize, const D
     })
 }
 
-fn launch<T: Factor<Sum = f32>, O: Element, const R: usize, const K: usize, const D: usize>(
+fn launch<T: Factor<Sum = f32> + Scalar, O: Element, const R: usize, const K: usize, const D: usize>(
     on: &Stream,
     problem: &Problem<'_, T>,
     parts: usize,
@@ -256,6 +256,7 @@ fn launch<T: Factor<Sum = f32>, O: Element, const R: usize, const K: usize, cons
         is_causal: problem.is_causal,
         has_lengths: problem.lengths.is_some(),
         has_parts: parts > 1,
+        has_large_values: T::MAX.cast::<f32>() > f16::MAX.to_f32(),
         stages,
         query_stages,
     };

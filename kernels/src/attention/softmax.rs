@@ -3,8 +3,8 @@
 //! Each score becomes a weight relative to its row's *base*, which is one of the row's scores so far. When a much greater
 //! score comes, it becomes the base, and what was summed before shrinks.
 //!
-//! Any base gives the same mean, as sums and total scale alike. No base is above the greatest score, so no weight
-//! underflows sooner than it would with that.
+//! Any base gives the same mean, as sums and total scale alike. But a weight above 1 could make the sum of very large
+//! values overflow, so the weights of such a type are all scaled down. It has the range for that, which an `f16` has not.
 
 use terrane::fast::exp2;
 use terrane::prelude::*;
@@ -13,13 +13,14 @@ use terrane::tile::{PerRow, Tile};
 /// Up to here, the rounding of a scaled score changes a weight by less than a half can show.
 const MOST_FUSED: f32 = 1024.0;
 
-/// The binary logarithm of the greatest weight that becomes a half. An `f16` holds it, and few steps go past it.
+/// With halves, a weight is at most two to this power times the base's. An `f16` holds that, and few steps go past it.
 const MOST_EXPONENT: f32 = 8.0;
 
 #[derive(DeviceType)]
 pub struct Softmax<const R: usize> {
     /// What makes a score an exponent of two.
     scale: f32,
+    has_large_values: bool,
     /// Minus infinity until the row has seen a key.
     base: PerRow<f32, R>,
     total: PerRow<f32, R>,
@@ -27,8 +28,8 @@ pub struct Softmax<const R: usize> {
 
 #[device]
 impl<const R: usize> Softmax<R> {
-    pub fn new(scale: f32) -> Self {
-        Softmax { scale, base: PerRow::splat(f32::NEG_INFINITY), total: PerRow::splat(0.0) }
+    pub fn new(scale: f32, has_large_values: bool) -> Self {
+        Softmax { scale, has_large_values, base: PerRow::splat(f32::NEG_INFINITY), total: PerRow::splat(0.0) }
     }
 
     /// Gives the binary logarithms of the scores' weights, and shrinks the sums of earlier weights to match.
@@ -59,6 +60,9 @@ impl<const R: usize> Softmax<R> {
             let unfused = base.zip(&scaled_base, |base, scaled| if may_fuse(scaled) { 0.0 } else { base });
             scores = scores.zip_rows(&unfused, |score, base| score - base);
             scaled_base = scaled_base.map(|scaled| if may_fuse(scaled) { scaled } else { 0.0 });
+        }
+        if self.has_large_values {
+            scaled_base = scaled_base.map(|scaled| scaled + most_exponent);
         }
         scores.zip_rows(&scaled_base, |score, base| score.mul_add(scale, -base))
     }

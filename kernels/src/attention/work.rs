@@ -41,6 +41,8 @@ pub struct Options {
     pub has_lengths: bool,
     /// Whether the keys are cut into parts.
     pub has_parts: bool,
+    /// Whether the values' type reaches as far as the sums' does.
+    pub has_large_values: bool,
     /// Of the keys and values.
     pub stages: usize,
     /// With none, the queries are held in registers.

@@ -11,6 +11,7 @@ pub fn tests() -> Vec<Test> {
         awkward_sizes,
         over_a_cache,
         rising_scores,
+        huge_values,
         the_checker_finds_nothing,
         #[gpu]
         wide_tiles_of_small_heads,
@@ -172,6 +173,23 @@ fn over_a_cache(device: &Device) -> Result<()> {
 fn rising_scores(device: &Device) -> Result<()> {
     Case { rise: 0.25, ..Case::new((20, 400, 8), 1, [1, 1], false) }.check::<f16>(device, 1e-3)?;
     Case { rise: 0.02, ..Case::new((5, 1600, 8), 1, [1, 1], true) }.check::<f16>(device, 1e-3)
+}
+
+/// The last key's weight is about 150 times the first's, and comes a step later. The others have none.
+fn huge_values(device: &Device) -> Result<()> {
+    let huge = bf16::from_f32(2f32.powi(126));
+    let mut k = [bf16::from_f32(-200.0); 129];
+    k[0] = bf16::ZERO;
+    k[128] = bf16::from_f32(5.0);
+    let q = device.upload(&[bf16::ONE; 2])?;
+    let k = device.upload(&k)?;
+    let v = device.upload(&[huge; 129])?;
+    let mut out = device.zeros(2)?;
+    Attention::new((2, 129, 1)).run(device, &q, &k, &v, &mut out)?;
+    for found in out.to_vec()? {
+        assert!((found.to_f32() / huge.to_f32() - 1.0).abs() <= 8e-3, "{found} for {huge}");
+    }
+    Ok(())
 }
 
 /// The keys are cut into parts, of which the last is empty.
