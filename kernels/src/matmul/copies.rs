@@ -3,11 +3,11 @@
 use terrane::prelude::*;
 use terrane::{ErrorKind, Result};
 
+use super::CACHE_LINE_BYTES;
 use super::element::Widen;
 use super::shape::{Shape, Strides, corner};
 use crate::transpose::{self, Turn};
 
-const LINE_BYTES: usize = 128;
 /// The elements of a row that a warp copies.
 const SPAN: usize = 8 * warp::SIZE;
 
@@ -33,7 +33,7 @@ impl<T: DeviceCopy> Scratch<T> {
     /// # Safety
     /// Only kernels read it, and they use no element that was not written.
     pub unsafe fn new(on: &Stream, matrices: usize, [rows, columns]: [usize; 2]) -> Result<Option<Self>> {
-        let row = columns.next_multiple_of(LINE_BYTES / size_of::<T>());
+        let row = columns.next_multiple_of(CACHE_LINE_BYTES / size_of::<T>());
         let strides = Strides { row, batch: if matrices == 1 { 0 } else { rows * row } };
         // SAFETY: the caller's promise.
         match unsafe { Buffer::uninit(on, matrices.saturating_mul(rows * row)) } {

@@ -26,6 +26,8 @@ use finish::{Scales, Steps};
 use problem::Problem;
 use shape::{Request, Shape};
 
+const CACHE_LINE_BYTES: usize = 128;
+
 /// Queues `c = a * b`, where `a` is `m` by `k`, `b` is `k` by `n` and `c` is `m` by `n`, all row-major.
 ///
 /// [`Matmul`] adds transposed operands, batches, strides, other types, an epilogue and tuning.

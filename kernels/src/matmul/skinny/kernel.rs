@@ -5,6 +5,7 @@ use std::array::from_fn;
 
 use terrane::prelude::*;
 
+use super::super::CACHE_LINE_BYTES;
 use super::super::mma::{self, Mma, Terms};
 use super::super::shape::Strides;
 use super::super::sum::{self, add, multiply_add};
@@ -12,8 +13,6 @@ use super::factor::{Factor, Layout, MOST_LINES, PIECE_BYTES, Piece, Pieces, piec
 
 /// The most steps that a warp loads at once.
 pub const MOST_DEPTH: usize = 8;
-
-const CACHE_LINE_BYTES: usize = 128;
 
 /// How the work is cut. In a *step*, each lane takes one piece of each of its lines.
 #[derive(Clone, Copy, Debug, Hash, PartialEq, DeviceType)]

@@ -12,6 +12,7 @@ use terrane::tensor::Half;
 use terrane::{Result, Tuner};
 
 use super::{HEIGHT, TensorInput};
+use crate::matmul::CACHE_LINE_BYTES;
 use crate::matmul::copies::{Matrices, Scratch};
 use crate::matmul::finish::{Epilogue, unchanged};
 use crate::matmul::problem::Problem;
@@ -23,7 +24,6 @@ use tiles::SIDE;
 const LEAST_PADDED_SIDE: usize = 192;
 /// What tensor maps need of each row's address.
 const ALIGN: usize = 16;
-const LINE_BYTES: usize = 128;
 
 /// What both kernels take.
 struct Product<'a, T> {
@@ -81,7 +81,7 @@ fn by_warpgroups<T: TensorInput + Half, C>(
 ) -> Result<()> {
     let shape @ Shape { m, n, k, transpose_a, transpose_b, .. } = problem.shape;
     let mut queue = |on: &Stream, &plan: &Plan| warpgroups::multiply(on, product, plan, c, stride);
-    let has_whole_lines = product.factors.map(|factor| factor.is_aligned(LINE_BYTES));
+    let has_whole_lines = product.factors.map(|factor| factor.is_aligned(CACHE_LINE_BYTES));
     let plan = if problem.is_tuned {
         let class = (std::any::type_name::<T>(), [m.div_ceil(HEIGHT), n.div_ceil(SIDE), k.ilog2() as usize]);
         let tuner = Tuner::new("terrane-kernels matmul by warpgroups 1");
