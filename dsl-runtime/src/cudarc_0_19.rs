@@ -13,9 +13,6 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
-/// `CU_STREAM_PER_THREAD`, which means another stream on each thread.
-const PER_THREAD: usize = 2;
-
 /// One of cudarc's streams, as a Terrane [`Stream`] too. Work that either library queues on it runs in order.
 #[derive(Clone)]
 pub struct SharedStream {
@@ -83,7 +80,7 @@ impl SharedStream {
     pub fn new(device: &Device, stream: &Arc<CudaStream>) -> Result<Self> {
         require_same_context(device, stream)?;
         let raw = RawStream(stream.cu_stream() as usize);
-        if raw.0 == PER_THREAD {
+        if raw == RawStream::PER_THREAD {
             return Err(Error::invalid("cudarc's per-thread stream cannot be shared"));
         }
         Ok(Self { ours: device.foreign_stream(raw, Box::new(stream.clone())), theirs: stream.clone() })
@@ -161,9 +158,9 @@ impl SharedStream {
     ) -> Result<Foreign<T>> {
         let device = self.ours.device();
         require_same_context(&device, stream)?;
-        for raw in [RawStream(stream.cu_stream() as usize), self.ours.raw()] {
+        for stream in [stream, &self.theirs] {
             // SAFETY: both streams are alive, in this context.
-            unsafe { device.context().backend.wait_for_stream(raw) }?;
+            unsafe { device.context().backend.wait_for_stream(RawStream(stream.cu_stream() as usize)) }?;
         }
         // SAFETY: the caller's promise.
         unsafe { Foreign::new(&device, address, len) }

@@ -1,7 +1,9 @@
 //! The files that the process has loaded: where each lies, and what tells it from any other build.
 
-use std::ffi::{c_int, c_void};
+use std::ffi::{CStr, OsStr, c_int, c_void};
 use std::ops::Range;
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
 use std::sync::OnceLock;
 
 use xxhash_rust::xxh3::{Xxh3, xxh3_128};
@@ -10,6 +12,8 @@ use xxhash_rust::xxh3::{Xxh3, xxh3_128};
 pub(crate) struct LoadedFile {
     /// A hash of the linker's hash of the file, if the linker wrote one.
     pub build_id: Option<u128>,
+    /// Empty for the program.
+    path: PathBuf,
     base: usize,
     segments: Vec<Segment>,
 }
@@ -50,7 +54,10 @@ impl LoadedFile {
                 }
             })
         };
-        let mut loaded = Self { build_id: None, base, segments: of_kind(libc::PT_LOAD).collect() };
+        // SAFETY: as the caller promises.
+        let name = (!file.dlpi_name.is_null()).then(|| unsafe { CStr::from_ptr(file.dlpi_name) });
+        let path = OsStr::from_bytes(name.unwrap_or_default().to_bytes()).into();
+        let mut loaded = Self { build_id: None, path, base, segments: of_kind(libc::PT_LOAD).collect() };
         let notes = of_kind(libc::PT_NOTE)
             .filter(|notes| notes.is_read_only && loaded.contains(notes.addresses.start));
         // SAFETY: the file is loaded, and these notes with it.
@@ -129,6 +136,16 @@ impl Executable {
         let address = self.file.base.wrapping_add(offset);
         self.file.is_code(address).then(|| std::ptr::with_exposed_provenance(address))
     }
+}
+
+/// The shared library that holds Terrane, such as a Python extension. `None` if the program itself does.
+pub(crate) fn own_library() -> Option<PathBuf> {
+    static FOUND: OnceLock<Option<PathBuf>> = OnceLock::new();
+    let find = || {
+        let file = LoadedFile::all().into_iter().find(|file| file.contains(own_address()))?;
+        std::path::absolute(&file.path).ok()
+    };
+    FOUND.get_or_init(find).clone()
 }
 
 /// An address in the file that holds Terrane.

@@ -3,7 +3,7 @@
 //! A process loads one driver, so each test runs itself again in a child that finds the stand-in.
 
 #[path = "../device/runtime/memory/mod.rs"]
-mod memory;
+pub mod memory;
 
 use crate::harness::Body;
 use memory::support::{Watched, assert_fails, mix};
@@ -41,14 +41,14 @@ fn ancient() -> PathBuf {
     build("ancient-cuda", "ancient.rs")
 }
 
-fn in_child(test: &str, driver: fn() -> PathBuf, settings: &[&str], body: fn() -> Result<()>) {
+pub fn in_child(test: &str, driver: fn() -> PathBuf, settings: &[&str], body: fn() -> Result<()>) {
     if std::env::var_os(SETTINGS).is_some() {
         return body().unwrap();
     }
     let driver = driver();
     for settings in settings {
         let output = Command::new(std::env::current_exe().unwrap())
-            .args(["--exact", &format!("driver::{test}"), "--nocapture"])
+            .args(["--exact", test.trim_start_matches("host::"), "--nocapture"])
             .env("LD_LIBRARY_PATH", &driver)
             .env(SETTINGS, settings)
             .env_remove("TERRANE_DEVICE")
@@ -65,10 +65,11 @@ macro_rules! driver_tests {
     ($($name:ident: $driver:ident $settings:tt $body:block)*) => {$(
         #[test]
         fn $name() {
-            in_child(stringify!($name), $driver, &$settings, || $body);
+            $crate::driver::in_child(concat!(module_path!(), "::", stringify!($name)), $driver, &$settings, || $body);
         }
     )*};
 }
+pub(crate) use driver_tests;
 
 /// Calls one of the stand-in's entry points that takes two words.
 pub fn call(name: &str, first: usize, second: usize) {

@@ -5,6 +5,7 @@
 #[allow(dead_code, reason = "only its list of tests is used here")]
 mod harness;
 
+mod adoption;
 mod allocations;
 mod compiler;
 mod dependents;

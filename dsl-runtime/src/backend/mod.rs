@@ -26,6 +26,11 @@ pub(crate) const ALIGN: usize = 256;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) struct RawStream(pub usize);
 
+impl RawStream {
+    /// `CU_STREAM_PER_THREAD`, which means another stream on each thread.
+    pub const PER_THREAD: Self = Self(2);
+}
+
 #[derive(Clone, Copy)]
 pub(crate) struct RawEvent(usize);
 

@@ -41,7 +41,7 @@ impl Queue {
             ended = state.submitted;
             // Another thread may have taken them while the lock was released.
             if let Some(mailbox) = state.mailbox.as_mut().filter(|mailbox| mailbox.has_faults()) {
-                let faults = mailbox.take_faults(self.raw)?;
+                let faults = mailbox.take_faults(self.raw())?;
                 found = state.identify(&faults);
             }
         }

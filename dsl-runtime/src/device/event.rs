@@ -24,7 +24,7 @@ impl Stream {
         let mut event =
             Event { stream: self.downgrade(), raw: queue.backend().create_event(true)?, ticket: 0 };
         // SAFETY: both handles are alive.
-        let record = |ticket| unsafe { queue.backend().record(event.raw, queue.raw) }.map(|()| ticket);
+        let record = |ticket| unsafe { queue.backend().record(event.raw, queue.raw()) }.map(|()| ticket);
         event.ticket = queue.submit(&[], Work::Infallible, |_, ticket| record(ticket))?;
         Ok(event)
     }
@@ -36,7 +36,7 @@ impl Stream {
         let queue = self.live("wait for an event")?;
         queue.context.require_same(event.stream.context(), "the event")?;
         // SAFETY: both handles are alive.
-        queue.submit(&[], Work::Infallible, |_, _| unsafe { queue.backend().follow(queue.raw, event.raw) })
+        queue.submit(&[], Work::Infallible, |_, _| unsafe { queue.backend().follow(queue.raw(), event.raw) })
     }
 }
 

@@ -2,6 +2,7 @@
 
 use super::queue::Ticket;
 use crate::error::{Error, ErrorKind};
+use crate::output::warn;
 use crate::report::{Entry, Sites, take_host_error};
 use std::collections::VecDeque;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -43,8 +44,11 @@ impl Failure {
         Arc::new(Self { cause: Cause::Record { bytes, sites }, is_reported: false.into() })
     }
 
-    pub fn is_reported(&self) -> bool {
-        self.is_reported.load(Relaxed)
+    /// For when no call is left to return it. The caller holds no stream's lock.
+    pub fn warn_if_unreported(&self) {
+        if !self.is_reported.load(Relaxed) {
+            warn(&format!("nobody collected this error: {}", self.report()));
+        }
     }
 
     /// The error, for a call to return. The caller holds no stream's lock.

@@ -122,7 +122,7 @@ impl Graph {
             queue.prepare_reports(state, Code::Script(&self.script), last)?;
             // With no earlier replay to tell it from, it is spared the stamp.
             let stamp = match &mut state.mailbox {
-                Some(mailbox) if !state.replays.is_empty() => Some(mailbox.stamp(queue.raw)?),
+                Some(mailbox) if !state.replays.is_empty() => Some(mailbox.stamp(queue.raw())?),
                 _ => None,
             };
             state.replays.push_back(Replay {
@@ -132,7 +132,9 @@ impl Graph {
                 stamp,
             });
             // SAFETY: the claims cover the memory, none of which has moved, and the queue keeps the kernels.
-            unsafe { if is_profiled { self.submit_timed() } else { queue.backend().replay(queue.raw, raw) } }
+            unsafe {
+                if is_profiled { self.submit_timed() } else { queue.backend().replay(queue.raw(), raw) }
+            }
         })
     }
 
@@ -146,7 +148,7 @@ impl Graph {
         let mut call_sites = self.call_sites.iter();
         self.script.ops.iter().map(StoredOp::op).try_for_each(|op| {
             // SAFETY: the caller's promise.
-            let submit = || unsafe { queue.backend().submit(queue.raw, op) };
+            let submit = || unsafe { queue.backend().submit(queue.raw(), op) };
             if let Op::Launch { kernel, .. } = op
                 && let Some(&site) = call_sites.next()
             {

@@ -116,11 +116,11 @@ impl Queue {
     ) -> Result<u64> {
         let unchecked = (last - state.checked) as usize;
         let mailbox = self.lease_mailbox(&mut state.mailbox)?;
-        mailbox.reserve_faults(self.raw, unchecked)?;
+        mailbox.reserve_faults(self.raw(), unchecked)?;
         if code.prints() {
             state.prints.add(code, state.submitted);
             if !state.prints.has_buffer() {
-                state.prints.set_buffer(self.find_print_buffer()?, mailbox, self.raw)?;
+                state.prints.set_buffer(self.find_print_buffer()?, mailbox, self.raw())?;
                 PRINT_HOLDERS.insert(self);
             }
         }
@@ -147,7 +147,7 @@ impl Queue {
             leases.mailbox_holders.ask(HOLDERS_ASKED, Self::yield_mailbox);
         }
         let spare = lock(&leases.spare_mailboxes).pop();
-        let mailbox = spare.map_or_else(|| Mailbox::new(&self.context.backend, self.raw), Ok)?;
+        let mailbox = spare.map_or_else(|| Mailbox::new(&self.context.backend, self.raw()), Ok)?;
         leases.mailbox_holders.insert(self);
         Ok(mailbox)
     }
@@ -160,11 +160,11 @@ impl Queue {
         if let Some(spare) = lock(&self.context.leases.spare_print_buffer).take() {
             return Ok(spare);
         }
-        match PrintBuffer::new(&self.context.backend, self.raw) {
+        match PrintBuffer::new(&self.context.backend, self.raw()) {
             // The back end has waited for the device in search of room, so every holder can yield.
             Err(error) if error.kind() == ErrorKind::OutOfMemory => {
                 reclaim_print_buffers();
-                PrintBuffer::largest(&self.context.backend, self.raw)
+                PrintBuffer::largest(&self.context.backend, self.raw())
             }
             outcome => outcome,
         }
@@ -193,7 +193,7 @@ impl Queue {
     /// Moves the prints to the host. The stream is idle.
     pub(super) fn return_print_buffer(&self, state: &mut State) -> Result<()> {
         if let Some(mailbox) = &mut state.mailbox
-            && let Some(buffer) = state.prints.download(mailbox, self.raw)?
+            && let Some(buffer) = state.prints.download(mailbox, self.raw())?
         {
             PRINT_HOLDERS.remove(self);
             if buffer.is_worth_keeping() {
@@ -207,7 +207,7 @@ impl Queue {
     #[inline]
     pub(super) fn return_surplus(&self, state: &mut State) -> Result<()> {
         let Some(mailbox) = &mut state.mailbox else { return Ok(()) };
-        mailbox.shrink_journal(self.raw)?;
+        mailbox.shrink_journal(self.raw())?;
         if self.context.leases.mailbox_holders.len() > MOST_IDLE_MAILBOXES {
             self.return_mailbox(state);
         }

@@ -4,8 +4,11 @@
 //! queues that have work. Nothing points back up, so dropping the last handle closes the device.
 //! `docs/architecture.md` describes how work is ordered, and how faults and prints travel.
 
+mod adoption;
 mod cache;
 mod call_site;
+mod capture;
+mod captured;
 mod check;
 mod claim;
 mod context;
@@ -13,6 +16,7 @@ mod dependencies;
 mod event;
 mod failures;
 mod graph;
+mod handover;
 mod launches;
 mod leases;
 mod lineage;
@@ -32,6 +36,7 @@ mod tracker;
 mod uses;
 mod weak;
 
+pub(crate) use adoption::Adoption;
 pub use call_site::{CallSite, CallSiteGuard};
 pub(crate) use claim::{Claim, Memory, Mode, Touch};
 pub(crate) use context::Context;
@@ -48,6 +53,7 @@ use crate::backend::{Properties, callback, cuda};
 use crate::error::{Error, ErrorKind, Result};
 use context::{Choice, Lease};
 use opening::Opening;
+use queue::Owner;
 use std::fmt;
 use std::sync::Arc;
 
@@ -142,7 +148,7 @@ impl Device {
     pub fn new_stream(&self) -> Result<Stream> {
         callback::refuse_inside()?;
         let raw = self.context().backend.create_stream()?;
-        Ok(self.0.sibling(self.0.opening.new_queue(raw, None)))
+        Ok(self.0.sibling(self.0.opening.new_queue(raw, Owner::Terrane)))
     }
 
     /// Another library's stream in this device's context, which `owner` keeps alive.
@@ -152,13 +158,27 @@ impl Device {
         raw: crate::backend::RawStream,
         owner: Box<dyn Send + Sync>,
     ) -> Stream {
-        self.0.sibling(self.0.opening.new_queue(raw, Some(owner)))
+        self.0.sibling(self.0.opening.new_queue(raw, Owner::Other { _handle: owner }))
     }
 
     /// Waits for the work of the default stream and of every stream from [`Device::new_stream`].
     /// Returns one of their faults that no `synchronize` has returned, oldest first within a stream.
+    ///
+    /// While another library's graph holds a launch from [`Device::adopt`], this waits for the whole GPU.
     pub fn synchronize(&self) -> Result<()> {
         self.0.opening.synchronize()
+    }
+
+    /// As [`Device::synchronize`] if some work has failed by now. If none has, it does not wait, and calls no driver.
+    pub fn check_faults(&self) -> Result<()> {
+        if self.0.opening.has_failure()? { self.synchronize() } else { Ok(()) }
+    }
+
+    /// As [`Device::synchronize`], after a wait for all the work on the GPU, other libraries' too. No library may be
+    /// capturing a graph.
+    pub fn synchronize_context(&self) -> Result<()> {
+        self.context().backend.clone().gpu().map_or(Ok(()), |gpu| gpu.wait_for_context())?;
+        self.synchronize()
     }
 
     /// As [`Stream::record`], for the default stream.

@@ -2,15 +2,17 @@
 //!
 //! When it closes, or the process exits, its work ends first, so that no print or fault goes unseen.
 
+use super::adoption::AdoptedQueues;
+use super::captured::CapturedLaunches;
 use super::context::{Context, Lease};
 use super::profiler::Profiler;
-use super::queue::{Queue, Ticket};
+use super::queue::{Owner, Queue, Ticket};
 use super::retire;
 use super::settle::Blocking;
 use crate::backend::{RawStream, callback};
 use crate::compiler::prints_profile;
 use crate::error::Result;
-use crate::output::{self, warn};
+use crate::output;
 use crate::sync::lock;
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, OnceLock, Weak};
@@ -21,6 +23,8 @@ const DEFAULT_STREAM_EDGES: usize = 1024;
 pub(super) struct Opening {
     pub default: Arc<Queue>,
     others: Arc<ActiveQueues>,
+    pub adopted: AdoptedQueues,
+    pub captured: Arc<CapturedLaunches>,
     pub profiler: Arc<Profiler>,
     /// Absent for the opening that cached resources use.
     lease: Option<Arc<Lease>>,
@@ -48,9 +52,16 @@ static PROCESS: OnceLock<u32> = OnceLock::new();
 impl Opening {
     pub fn new(context: &Arc<Context>, lease: Option<Arc<Lease>>) -> Result<Arc<Self>> {
         let profiler = Arc::new(Profiler::new(prints_profile()?));
-        let default = Queue::new(context, context.backend.create_stream()?, None, Weak::new());
+        let default = Queue::new(context, context.backend.create_stream()?, Owner::Terrane, Weak::new());
         lock(&default.state).dependencies.reserve(DEFAULT_STREAM_EDGES);
-        let opening = Arc::new(Self { default, others: Arc::default(), profiler, lease });
+        let opening = Arc::new(Self {
+            default,
+            others: Arc::default(),
+            adopted: AdoptedQueues::default(),
+            captured: CapturedLaunches::new(&context.backend),
+            profiler,
+            lease,
+        });
         // Handlers run newest first, so each back end's own must be registered before one of ours.
         static HOOKS: [OnceLock<()>; 2] = [const { OnceLock::new() }; 2];
         PROCESS.get_or_init(std::process::id);
@@ -67,8 +78,8 @@ impl Opening {
         Ok(opening)
     }
 
-    /// A queue for a new stream, which is another library's if it has an `owner`.
-    pub fn new_queue(&self, raw: RawStream, owner: Option<Box<dyn Send + Sync>>) -> Arc<Queue> {
+    /// A queue for a new stream.
+    pub fn new_queue(&self, raw: RawStream, owner: Owner) -> Arc<Queue> {
         self.others.sweep();
         let queue = Queue::new(&self.default.context, raw, owner, Arc::downgrade(&self.others));
         if queue.is_foreign() {
@@ -92,6 +103,7 @@ impl Opening {
             retire::run_due();
         }
         drained?;
+        self.captured.settle()?;
         let delivered = self.deliver_failure(&others);
         for queue in others {
             self.others.remove_if_spent(queue);
@@ -103,7 +115,18 @@ impl Opening {
     fn deliver_failure(&self, busy: &[Arc<Queue>]) -> Result<()> {
         self.default.deliver_failure()?;
         self.others.deliver_failure_of_idle()?;
-        busy.iter().try_for_each(|queue| queue.deliver_failure())
+        busy.iter().try_for_each(|queue| queue.deliver_failure())?;
+        self.captured.pop_failure().map_or(Ok(()), |failure| Err(failure.report()))
+    }
+
+    /// Whether some work has failed by now, of which `synchronize` has yet to tell.
+    pub fn has_failure(&self) -> Result<bool> {
+        for queue in std::iter::once(&self.default).chain(&self.others.all()) {
+            if queue.has_failure()? {
+                return Ok(true);
+            }
+        }
+        Ok(self.captured.has_failure())
     }
 }
 
@@ -190,9 +213,15 @@ fn settle_if_idle(queue: &Queue) -> Result<()> {
 fn close(queue: &Queue) {
     let _ = queue.drain();
     while let Some(failure) = queue.lock().ok().and_then(|mut state| state.undelivered.pop()) {
-        if !failure.is_reported() {
-            warn(&format!("nobody collected this error: {}", failure.report()));
-        }
+        failure.warn_if_unreported();
+    }
+}
+
+/// As [`close`], for the replays of other libraries' graphs.
+fn close_captured(launches: &CapturedLaunches) {
+    let _ = launches.settle();
+    while let Some(failure) = launches.pop_failure() {
+        failure.warn_if_unreported();
     }
 }
 
@@ -202,8 +231,12 @@ impl Drop for Opening {
         queues.insert(0, self.default.clone());
         let lease = self.lease.take();
         let profiler = self.profiler.clone();
+        let captured = self.captured.clone();
+        let adopted = std::mem::take(&mut self.adopted);
         let finish = move || {
             queues.iter().for_each(|queue| close(queue));
+            close_captured(&captured);
+            drop(adopted);
             profiler.close(queues[0].backend().properties());
             // Buffers of other openings may hold what these streams wrote.
             for queue in &queues {
@@ -226,6 +259,7 @@ extern "C" fn at_exit() {
     for opening in open {
         close(&opening.default);
         opening.others.all().iter().for_each(|queue| close(queue));
+        close_captured(&opening.captured);
         opening.profiler.close(opening.default.backend().properties());
     }
     output::flush_at_exit();

@@ -71,7 +71,7 @@ impl Profiler {
         let spare = lock(&self.state).spare.pop();
         let stopwatch = spare.unwrap_or_else(|| Stopwatch::new(queue.context.backend.clone()));
         // SAFETY: the queue keeps its stream alive, and all of an opening's are on one device.
-        unsafe { stopwatch.time(queue.raw, launch) }?;
+        unsafe { stopwatch.time(queue.raw(), launch) }?;
         let mut state = lock(&self.state);
         state.running.push(Timing { stopwatch, kernel: kernel.sites.clone(), site });
         if state.running.len() >= state.sweep_at.max(LEAST_SWEPT) {

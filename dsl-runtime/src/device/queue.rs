@@ -5,6 +5,7 @@
 use super::context::Context;
 use super::dependencies::DependencyLog;
 use super::failures::{HostErrors, Undelivered};
+use super::handover::Handover;
 use super::launches::{CodeTable, Replay};
 use super::mailbox::Mailbox;
 use super::opening::ActiveQueues;
@@ -26,14 +27,25 @@ const MOST_MARKS: usize = 64;
 
 pub(crate) struct Queue {
     pub(super) timeline: Arc<Timeline>,
-    pub raw: RawStream,
-    /// Another library's stream, which is its to destroy.
-    foreign: Option<Box<dyn Send + Sync>>,
+    raw: RawStream,
+    owner: Owner,
     pub(super) state: Mutex<State>,
     pub(super) print_order: PrintOrder,
     /// Where its opening looks for it while it has work. Nowhere for the default stream.
     active: Weak<ActiveQueues>,
     pub context: Arc<Context>,
+}
+
+/// Whose stream a queue's work goes to.
+pub(super) enum Owner {
+    Terrane,
+    /// Another library's, which this handle keeps alive.
+    #[cfg(feature = "cudarc-0-19")]
+    Other {
+        _handle: Box<dyn Send + Sync>,
+    },
+    /// Another library's while that is adopted, and Terrane's in between.
+    Adopter(Handover),
 }
 
 pub(super) struct State {
@@ -95,13 +107,13 @@ impl Queue {
     pub(super) fn new(
         context: &Arc<Context>,
         raw: RawStream,
-        foreign: Option<Box<dyn Send + Sync>>,
+        owner: Owner,
         active: Weak<ActiveQueues>,
     ) -> Arc<Self> {
         Arc::new_cyclic(|this: &Weak<Self>| Self {
             timeline: Timeline::new(this.clone()),
             raw,
-            foreign,
+            owner,
             state: State::new(this.clone()).into(),
             print_order: PrintOrder::default(),
             active,
@@ -121,7 +133,35 @@ impl Queue {
 
     /// Whether another library may give it work too.
     pub(super) fn is_foreign(&self) -> bool {
-        self.foreign.is_some()
+        !matches!(self.owner, Owner::Terrane | Owner::Adopter(_))
+    }
+
+    fn handover(&self) -> Option<&Handover> {
+        if let Owner::Adopter(handover) = &self.owner { Some(handover) } else { None }
+    }
+
+    /// The back end's stream for the next work. The caller holds the lock until it has queued that.
+    #[inline]
+    pub(super) fn raw(&self) -> RawStream {
+        self.handover().map_or(self.raw, Handover::stream)
+    }
+
+    /// A stream that follows all the work so far. The caller holds the lock, and may release it before it waits.
+    pub(super) fn raw_to_wait_for(&self) -> Result<RawStream> {
+        self.handover().map_or(Ok(self.raw), Handover::stream_to_wait_for)
+    }
+
+    /// Gives `work` the stream, for a caller that does not hold the lock.
+    #[inline]
+    pub(super) fn with_raw<R>(&self, work: impl FnOnce(RawStream) -> R) -> Result<R> {
+        let _state = self.handover().map(|_| self.lock()).transpose()?;
+        Ok(work(self.raw()))
+    }
+
+    /// Calls `work` under the lock, if the queue stands for a stream that can be adopted.
+    pub(super) fn with_handover(&self, work: impl FnOnce(&Handover) -> Result<()>) -> Result<()> {
+        let _state = self.lock()?;
+        self.handover().map_or(Ok(()), work)
     }
 
     /// Whether its work may go into another library's graph.
@@ -182,7 +222,7 @@ impl Queue {
         let reused = oldest.filter(|mark| state.marks.len() >= MOST_MARKS || self.is_known_done(mark.0));
         let event = reused.map_or_else(|| self.backend().create_event(false), |mark| Ok(mark.1))?;
         // SAFETY: the queue owns both handles.
-        let recorded = unsafe { self.backend().record(event, self.raw) };
+        let recorded = unsafe { self.backend().record(event, self.raw()) };
         match (&recorded, reused) {
             (Ok(()), Some(_)) => _ = state.marks.pop_front(),
             // SAFETY: nobody else has seen the event.
@@ -207,7 +247,7 @@ impl Queue {
             return Ok(());
         }
         // SAFETY: each queue owns its handle.
-        unsafe { self.backend().follow(self.raw, event) }?;
+        unsafe { self.backend().follow(self.raw(), event) }?;
         let followed = &mut state.followed;
         if followed.len() == followed.capacity() {
             followed.retain(|_, (queue, _)| queue.strong_count() > 0);
@@ -240,13 +280,14 @@ impl Drop for Queue {
     fn drop(&mut self) {
         self.set_done(Ticket::MAX);
         self.end_leases();
+        let is_foreign = self.is_foreign();
         let backend = &self.context.backend;
         let state = exclusive(&mut self.state);
         let events = state.marks.iter().map(|mark| mark.1).chain(state.checkpoint.event());
         // SAFETY: the queue owns the handles.
         unsafe {
             events.for_each(|event| backend.destroy_event(event));
-            if self.foreign.is_none() {
+            if !is_foreign {
                 backend.destroy_stream(self.raw);
             }
         }

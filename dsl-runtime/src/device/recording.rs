@@ -1,6 +1,7 @@
 //! Work that is noted down for a graph instead of being run.
 
 use super::call_site::CallSite;
+use super::capture::Capture;
 use super::claim::{Claim, Memory, Mode, Touch};
 use crate::backend::{Numbered, StoredOp};
 use crate::error::{Error, Result};
@@ -11,8 +12,12 @@ use smallvec::SmallVec;
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
-/// `None` once the recording has ended.
-pub(super) struct Recording(Mutex<Option<Notes>>);
+pub(super) struct Recording {
+    /// `None` once the recording has ended.
+    notes: Mutex<Option<Notes>>,
+    /// Present if the graph is another library's, which then gets each step as it is noted.
+    capture: Option<Capture>,
+}
 
 pub(super) struct Notes {
     pub number: Numbered,
@@ -60,7 +65,12 @@ impl Recording {
             steps: Vec::new(),
             memories: BTreeMap::new(),
         };
-        Self(Mutex::new(Some(notes)))
+        Self { notes: Mutex::new(Some(notes)), capture: None }
+    }
+
+    /// The capture gives each launch its reports.
+    pub fn of_capture(capture: Capture) -> Self {
+        Self { capture: Some(capture), ..Self::new(0) }
     }
 
     /// Adds a step that makes these claims, and whose operations `add` appends. A launch gives its `sites`.
@@ -70,9 +80,13 @@ impl Recording {
         sites: Option<&Arc<Sites>>,
         add: impl FnOnce(&mut Notes),
     ) -> Result<()> {
-        let mut notes = lock(&self.0);
+        let mut notes = lock(&self.notes);
         let notes = notes.as_mut().ok_or_else(|| Error::invalid("this stream's recording has ended"))?;
+        let first = notes.ops.len();
         add(notes);
+        if let Some(capture) = &self.capture {
+            capture.submit(claims, &mut notes.ops[first..])?;
+        }
         for claim in claims {
             let new =
                 || Used { memory: claim.memory.share(), touches: FxHashSet::default(), is_written: false };
@@ -84,7 +98,7 @@ impl Recording {
     }
 
     pub fn end(&self) -> Option<Notes> {
-        let notes = lock(&self.0).take()?;
+        let notes = lock(&self.notes).take()?;
         for used in notes.memories.values().filter(|used| used.is_written) {
             used.memory.tracker().replay_lock.end_recording();
         }

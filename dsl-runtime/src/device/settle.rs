@@ -9,6 +9,7 @@ use super::prints::Batch;
 use super::queue::{Queue, State, Ticket};
 use crate::backend::RawEvent;
 use crate::error::Result;
+use crate::sync::lock;
 use std::sync::{Arc, MutexGuard};
 
 /// A stream that nobody waits for settles what has ended after this many tickets and logged inputs.
@@ -67,10 +68,20 @@ impl State {
 impl Queue {
     /// Waits for all the work so far, another library's too, and settles it.
     pub(super) fn drain(&self) -> Result<()> {
-        let submitted = self.lock()?.submitted;
+        let state = self.lock()?;
+        let submitted = state.submitted;
+        let raw = self.raw_to_wait_for()?;
+        drop(state);
         // SAFETY: the queue owns the stream.
-        unsafe { self.backend().wait_for_stream(self.raw) }?;
+        unsafe { self.backend().wait_for_stream(raw) }?;
         self.settle(submitted, Blocking::Allowed)
+    }
+
+    /// Whether some work has failed by now, of which `synchronize` has yet to tell.
+    pub(super) fn has_failure(&self) -> Result<bool> {
+        let state = self.lock()?;
+        let has_faults = state.mailbox.as_ref().is_some_and(|mailbox| mailbox.has_faults());
+        Ok(has_faults || !state.undelivered.is_empty() || !lock(&state.host_errors).is_empty())
     }
 
     /// Waits for the work up to `ticket`, and settles it.
@@ -167,20 +178,21 @@ impl Queue {
             let submitted = state.submitted;
             return self.poll(&mut state, submitted).map(|_| state);
         }
-        let wait = |submitted| {
+        let wait = |raw, submitted| {
             // SAFETY: the queue owns the stream.
-            unsafe { self.backend().wait_for_stream(self.raw) }.map(|()| self.set_done(submitted))
+            unsafe { self.backend().wait_for_stream(raw) }.map(|()| self.set_done(submitted))
         };
         for _ in 0..UNLOCKED_WAITS {
             if self.is_idle(&state) {
                 return Ok(state);
             }
             let submitted = state.submitted;
+            let raw = self.raw_to_wait_for()?;
             drop(state);
-            wait(submitted)?;
+            wait(raw, submitted)?;
             state = self.lock()?;
         }
-        wait(state.submitted).map(|()| state)
+        wait(self.raw(), state.submitted).map(|()| state)
     }
 
     /// The prints of the work that has been checked, if there are any and they can be read.
@@ -236,7 +248,7 @@ impl Queue {
             let event = state.checkpoint.event.map_or_else(|| self.backend().create_event(false), Ok)?;
             state.checkpoint.event = Some(event);
             // SAFETY: the queue owns both handles.
-            unsafe { self.backend().record(event, self.raw) }?;
+            unsafe { self.backend().record(event, self.raw()) }?;
             state.checkpoint.awaited = Some(state.submitted);
             ended = self.poll_checkpoint(&mut state)?.or(ended);
         }

@@ -87,9 +87,10 @@ impl Stream {
         Self { queue, recording: None, opening: self.opening.clone() }
     }
 
-    /// The back end's stream, for work that uses no tracked memory.
-    pub(crate) fn raw(&self) -> RawStream {
-        self.queue.raw
+    /// Has `work` give the back end's stream something that uses no tracked memory.
+    #[inline]
+    pub(crate) fn untracked<R>(&self, work: impl FnOnce(RawStream) -> R) -> Result<R> {
+        self.queue.with_raw(work)
     }
 
     /// The tracker of memory that was just allocated in this stream's order.
@@ -107,7 +108,7 @@ impl Stream {
         work: impl FnOnce(RawStream) -> Result<R>,
     ) -> Result<R> {
         let queue = self.live("take this kind of work")?;
-        queue.submit(claims, Work::Infallible, |_, _| work(queue.raw))
+        queue.submit(claims, Work::Infallible, |_, _| work(queue.raw()))
     }
 
     /// The recording that takes the work with these claims, if the stream records.
@@ -166,11 +167,11 @@ impl Stream {
             start(params, Header { reports, launch });
             // SAFETY: the caller's promise. The claims keep the memory, and the queue the kernel.
             let submit =
-                || unsafe { queue.backend().submit(queue.raw, Op::Launch { kernel, shape, params }) };
+                || unsafe { queue.backend().submit(queue.raw(), Op::Launch { kernel, shape, params }) };
             let submit = || match stopwatch {
                 None => submit(),
                 // SAFETY: the caller's promise, and the queue keeps the stream alive.
-                Some(stopwatch) => unsafe { stopwatch.time(queue.raw, submit) },
+                Some(stopwatch) => unsafe { stopwatch.time(queue.raw(), submit) },
             };
             let profiler = &self.opening.profiler;
             if profiler.is_on() {
@@ -194,11 +195,11 @@ impl Stream {
                 lock(&failures).extend(outcome.err().map(|error| (ticket, error)));
             };
             // SAFETY: the queue owns the stream, and `guarded` does not unwind.
-            unsafe { queue.backend().submit_host_work(queue.raw, Box::new(guarded)) }?;
+            unsafe { queue.backend().submit_host_work(queue.raw(), Box::new(guarded)) }?;
             claims.iter().map(|claim| claim.touch).filter(|touch| touch.writes()).try_for_each(|touch| {
                 let bytes = (touch.end - touch.start) as usize;
                 // SAFETY: the queue owns the stream.
-                unsafe { queue.backend().note_host_write(queue.raw, touch.start, bytes) }
+                unsafe { queue.backend().note_host_write(queue.raw(), touch.start, bytes) }
             })
         })
     }

@@ -127,7 +127,14 @@ impl Tracker {
         self.wait_for_conflicts(Touch::ALL)
     }
 
-    fn wait_for_conflicts(&self, touch: Touch) -> Result<()> {
+    /// Whether any stream has been given work on the memory.
+    pub fn has_uses(&self) -> bool {
+        let mut has_uses = false;
+        self.history.lock().uses.for_each_conflict(Touch::ALL, |_| has_uses = true);
+        has_uses
+    }
+
+    pub(super) fn wait_for_conflicts(&self, touch: Touch) -> Result<()> {
         let Some(touch) = touch.tracked() else { return Ok(()) };
         let mut conflicts = UseList::new();
         self.history.lock().uses.for_each_conflict(touch, |old| conflicts.push(old.clone()));

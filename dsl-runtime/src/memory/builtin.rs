@@ -74,7 +74,7 @@ pub(super) fn allocate(
         Some(stream) => {
             context.require_same(stream.context(), "the stream")?;
             // SAFETY: the stream is alive, and this device's.
-            unsafe { backend.allocate_on(stream.raw(), base_size) }?
+            stream.untracked(|raw| unsafe { backend.allocate_on(raw, base_size) })??
         }
         None => backend.allocate(space, base_size)?,
     };
@@ -94,7 +94,9 @@ pub(super) unsafe fn deallocate(context: &Context, block: Block, stream: Option<
     // SAFETY: the caller's promise.
     unsafe {
         match stream {
-            Some(stream) => context.backend.free_on(stream.raw(), block.base, block.base_size),
+            Some(stream) => {
+                _ = stream.untracked(|raw| context.backend.free_on(raw, block.base, block.base_size))
+            }
             None => context.backend.free(block.space, block.base, block.base_size),
         }
     }

@@ -27,6 +27,17 @@ pub struct Foreign<T> {
 
 derefs_to_slice!(Foreign<T>, region, DerefMut);
 
+/// Refuses an address that is null or misaligned, unless there are no bytes.
+pub(super) fn require_address<T>(address: u64, len: usize) -> Result<()> {
+    let bytes = layout::<T>(len)?.size() as u64;
+    let misplaced = address == 0 || !address.is_multiple_of(align_of::<T>() as u64);
+    if bytes > 0 && (misplaced || address.checked_add(bytes).is_none()) {
+        let element = type_name::<T>();
+        return Err(Error::invalid(format!("{address:#x} cannot be the address of {len} `{element}`")));
+    }
+    Ok(())
+}
+
 impl<T: DeviceCopy> Foreign<T> {
     /// Views `len` elements at `address`, with no copy. An address that is null or misaligned is refused.
     ///
@@ -34,14 +45,7 @@ impl<T: DeviceCopy> Foreign<T> {
     /// `device` can use the memory until the view is dropped. Earlier work that writes it has ended, and
     /// meanwhile nothing else writes it, or reads what is written through the view.
     pub unsafe fn new(device: &Device, address: u64, len: usize) -> Result<Self> {
-        let bytes = layout::<T>(len)?.size() as u64;
-        let misplaced = address == 0 || !address.is_multiple_of(align_of::<T>() as u64);
-        if bytes > 0 && (misplaced || address.checked_add(bytes).is_none()) {
-            return Err(Error::invalid(format!(
-                "{address:#x} cannot be the address of {len} `{}`",
-                type_name::<T>()
-            )));
-        }
+        require_address::<T>(address, len)?;
         Self::of(device, address, len, Space::Device, Origin::Foreign)
     }
 

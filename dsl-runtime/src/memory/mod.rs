@@ -3,6 +3,7 @@
 //! A [`Buffer`] owns a block from an [`Allocator`], and its views borrow it. Every use of the block by a
 //! stream is tracked, so it goes back to its allocator only after the last one, wherever it is dropped.
 
+mod adopted;
 mod allocator;
 mod block;
 mod buffer;
@@ -20,6 +21,7 @@ mod staging;
 mod storage;
 mod transfer;
 
+pub use adopted::AdoptedStream;
 pub use allocator::Allocator;
 pub use block::{AllocatorId, Block};
 pub use buffer::Buffer;

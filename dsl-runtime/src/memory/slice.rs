@@ -225,6 +225,20 @@ pub struct View<'a, T>(Region, PhantomData<&'a [T]>);
 /// Part of a buffer, for writing.
 pub struct ViewMut<'a, T>(Region, PhantomData<&'a mut [T]>);
 
+impl<T> View<'_, T> {
+    /// The caller keeps the region's storage alive for the view's lifetime.
+    pub(super) fn new(region: Region) -> Self {
+        Self(region, PhantomData)
+    }
+}
+
+impl<T> ViewMut<'_, T> {
+    /// As [`View::new`].
+    pub(super) fn new(region: Region) -> Self {
+        Self(region, PhantomData)
+    }
+}
+
 impl<T> Clone for View<'_, T> {
     fn clone(&self) -> Self {
         *self

@@ -37,6 +37,20 @@ fn find_local_memory(state: &State, bytes_per_thread: usize) -> Outcome {
     if fits { Ok(()) } else { Err(OUT_OF_MEMORY) }
 }
 
+/// Reports a fault at the kernel's first site, as its code would.
+unsafe fn fault(reports: *mut [u64; 11], launch: u64) {
+    let [word, count, capacity, slots, .., journal] = unsafe { &mut *reports };
+    let displaced = std::mem::replace(word, launch);
+    if displaced == launch {
+        return;
+    }
+    unsafe { (*journal as *mut [u64; 2]).add(*count as usize).write([launch, displaced]) };
+    if *count < *capacity {
+        unsafe { ((*slots + 1024 * *count) as *mut [u64; 5]).write([launch, 0, 0, 0, 0]) };
+    }
+    *count += 1;
+}
+
 /// `words` are the parameters, starting with Terrane's two.
 fn run(state: &mut State, device: usize, name: &str, words: &[u64]) {
     let slice = |at: usize| {
@@ -50,6 +64,7 @@ fn run(state: &mut State, device: usize, name: &str, words: &[u64]) {
             let rounds = words[4] as u32;
             slice(2).iter_mut().for_each(|x| *x = (0..rounds).fold(*x, |x, round| x.rotate_left(5) ^ round));
         }
+        "fail" => unsafe { fault(words[0] as *mut [u64; 11], words[1]) },
         "crash" => state.contexts[device].lost = Some(ILLEGAL_ADDRESS),
         "load_tile" => {
             let is_marked_large = words[3] & LARGE_TENSOR != 0;

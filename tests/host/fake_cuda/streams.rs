@@ -25,12 +25,25 @@ enum Step {
     Follow(Point),
 }
 
+struct UserObject {
+    destroy: unsafe extern "C" fn(usize),
+    data: usize,
+}
+
+impl Drop for UserObject {
+    fn drop(&mut self) {
+        unsafe { (self.destroy)(self.data) }
+    }
+}
+
 #[derive(Default)]
 struct Stream {
     steps: VecDeque<Step>,
     done: usize,
     captured: Option<Vec<Step>>,
     is_capture_global: bool,
+    /// What the graph that is being captured keeps.
+    retained: Vec<Arc<UserObject>>,
     /// What the device's clock said as each step ended.
     ended_at: Vec<usize>,
 }
@@ -121,7 +134,11 @@ entry_points! { in_context state;
     }
     fn cuStreamCreate(stream: *mut usize, _flags: u32) { give(stream, state.create()) }
     fn cuStreamDestroy_v2(stream: usize) { state.finish(stream).and_then(|()| state.destroy(stream)) }
-    fn cuStreamSynchronize(stream: usize) { state.finish(stream) }
+    fn cuStreamSynchronize(stream: usize) {
+        state.require_no_global_capture();
+        assert!(!state.is_capturing(stream), "a stream was waited for during its capture");
+        state.finish(stream)
+    }
     fn cuStreamWaitEvent(stream: usize, event: usize, _flags: u32) {
         state.push(stream, Step::Follow(state.event(event)))
     }
@@ -160,9 +177,33 @@ entry_points! { in_context state;
         Ok(())
     }
     fn cuStreamIsCapturing(stream: usize, status: *mut u32) { give(status, state.is_capturing(stream).into()) }
+    fn cuStreamGetCaptureInfo_v2(
+        stream: usize, status: *mut u32, _id: usize, graph: *mut usize, _nodes: usize, _count: usize
+    ) {
+        state.require_own(stream);
+        // Until its capture ends, a graph goes by its stream's handle.
+        give(graph, stream).and(give(status, state.is_capturing(stream).into()))
+    }
+    fn cuStreamGetId(stream: usize, id: *mut usize) { state.require_own(stream); give(id, stream) }
+    fn cuUserObjectCreate(
+        object: *mut *const UserObject, data: usize, destroy: unsafe extern "C" fn(usize), _count: u32, _flags: u32
+    ) {
+        give(object, Arc::into_raw(Arc::new(UserObject { destroy, data })))
+    }
+    fn cuGraphRetainUserObject(graph: usize, object: *const UserObject, _count: u32, _flags: u32) {
+        Arc::increment_strong_count(object);
+        let object = Arc::from_raw(object);
+        state.stream(graph).retained.push(object);
+        Ok(())
+    }
+    fn cuUserObjectRelease(object: *const UserObject, _count: u32) { Arc::decrement_strong_count(object); Ok(()) }
     fn cuThreadExchangeStreamCaptureMode(mode: *mut u32) { give(mode, CAPTURE_MODE.replace(*mode)) }
     fn cuStreamEndCapture(stream: usize, graph: *mut usize) {
-        let (handle, steps) = (state.create(), state.stream(stream).captured.take().unwrap());
+        let handle = state.create();
+        let mut steps = state.stream(stream).captured.take().unwrap();
+        // A last step holds them, in each copy of the graph and each replay.
+        let retained = std::mem::take(&mut state.stream(stream).retained);
+        steps.push(Step::Work(Arc::new(move |_| _ = retained.len())));
         state.streams.graphs.insert(handle, steps);
         give(graph, handle)
     }
@@ -175,6 +216,6 @@ entry_points! { in_context state;
         state.require_own(graph);
         state.streams.graphs[&graph].clone().into_iter().try_for_each(|step| state.push(stream, step))
     }
-    fn cuGraphDestroy(graph: usize) { state.destroy(graph) }
-    fn cuGraphExecDestroy(graph: usize) { state.destroy(graph) }
+    fn cuGraphDestroy(graph: usize) { state.streams.graphs.remove(&graph); state.destroy(graph) }
+    fn cuGraphExecDestroy(graph: usize) { state.streams.graphs.remove(&graph); state.destroy(graph) }
 }

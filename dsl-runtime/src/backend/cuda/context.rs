@@ -1,11 +1,13 @@
 //! A GPU's primary context: opening it, making it current, and noticing that it is lost.
 
+use super::capture::RELAXED;
 use super::driver::{CONTEXT_DESTROYED, Driver, DriverStatus, STICKY, SUCCESS, call};
 use super::epoch::{Epoch, Memo};
 use crate::backend::{Properties, callback};
 use crate::error::{Error, ErrorKind, Result};
 use crate::sync::lock;
 use cudarc::driver::sys::{CUcontext, CUdevice, CUdevice_attribute::*};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Mutex, OnceLock};
 
 static EPOCH: Epoch = Epoch::new(super::AtomicU64::new(0));
@@ -28,12 +30,16 @@ pub(super) struct CudaContext {
     address: usize,
     id: u64,
     lost: OnceLock<Error>,
+    /// Whether another library may be capturing a graph, which no call of ours must spoil.
+    relaxes_calls: AtomicBool,
 }
 
 /// Keeps a context current, and then gives the thread back the one that it had.
 pub(super) struct Bound {
     driver: &'static Driver,
     previous: CUcontext,
+    /// The thread's capture mode, if it has been relaxed.
+    previous_mode: Option<u32>,
 }
 
 pub(crate) fn count() -> Result<usize> {
@@ -99,8 +105,15 @@ impl CudaContext {
             let error = driver.error("cuDevicePrimaryCtxRetain", status);
             return Err(if STICKY.contains(&status) { lost_for_good(&properties, &error) } else { error });
         }
-        let lost = OnceLock::new();
-        let mut context = Self { driver, device, properties, address: address as usize, id: 0, lost };
+        let mut context = Self {
+            driver,
+            device,
+            properties,
+            address: address as usize,
+            id: 0,
+            lost: OnceLock::new(),
+            relaxes_calls: false.into(),
+        };
         context.id = context.driver_id(address)?;
         Ok(context)
     }
@@ -148,7 +161,7 @@ impl CudaContext {
         callback::refuse_inside()?;
         let ours = self.address as CUcontext;
         let epoch = &EPOCH;
-        let mut bound = Bound { driver: self.driver, previous: std::ptr::null_mut() };
+        let mut bound = Bound { driver: self.driver, previous: std::ptr::null_mut(), previous_mode: None };
         // SAFETY: queries into locals, and the context is retained.
         unsafe {
             let current: CUcontext = call!(self, cuCtxGetCurrent(out))?;
@@ -164,7 +177,15 @@ impl CudaContext {
                 return Err(self.lose_to_reset());
             }
         }
+        if self.relaxes_calls.load(Relaxed) {
+            bound.relax();
+        }
         Ok(bound)
+    }
+
+    /// Has [`CudaContext::bind`] also put the thread into the relaxed capture mode, from now on.
+    pub fn relax_calls(&self) {
+        self.relaxes_calls.store(true, Relaxed);
     }
 
     fn driver_id(&self, context: CUcontext) -> Result<u64> {
@@ -187,9 +208,24 @@ impl Drop for CudaContext {
     }
 }
 
+impl Bound {
+    /// Puts the thread into the relaxed capture mode, until this is dropped.
+    pub fn relax(&mut self) {
+        let mut mode = RELAXED;
+        // SAFETY: it swaps this thread's mode with a local.
+        if unsafe { (self.driver.cuThreadExchangeStreamCaptureMode)(&mut mode) } == SUCCESS {
+            self.previous_mode.get_or_insert(mode);
+        }
+    }
+}
+
 impl Drop for Bound {
     #[inline]
     fn drop(&mut self) {
+        if let Some(mode) = &mut self.previous_mode {
+            // SAFETY: it swaps this thread's mode with a field.
+            unsafe { (self.driver.cuThreadExchangeStreamCaptureMode)(mode) };
+        }
         if !self.previous.is_null() {
             // SAFETY: it was current a moment ago.
             unsafe { (self.driver.cuCtxSetCurrent)(self.previous) };

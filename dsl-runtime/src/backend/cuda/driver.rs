@@ -8,7 +8,7 @@ use crate::error::{Error, ErrorKind, Result};
 use cudarc::driver::sys::{
     CUcontext, CUdevice, CUdevice_attribute, CUdeviceptr, CUevent, CUfunction, CUfunction_attribute, CUgraph,
     CUgraphExec, CUjit_option, CUmemGenericAllocationHandle, CUmemPool_attribute, CUmemoryPool, CUmodule,
-    CUstream, CUstreamCaptureMode,
+    CUstream, CUstreamCaptureMode, CUuserObject,
 };
 use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
 use std::sync::OnceLock;
@@ -139,6 +139,8 @@ entry_points! {
     cuStreamWaitEvent(CUstream, CUevent, c_uint);
     cuStreamBeginCapture_v2(CUstream, CUstreamCaptureMode);
     cuStreamIsCapturing(CUstream, *mut c_uint);
+    cuStreamGetCaptureInfo_v2(CUstream, *mut c_uint, *mut u64, *mut CUgraph, *mut *const c_void, *mut usize);
+    cuStreamGetId(CUstream, *mut u64);
     cuThreadExchangeStreamCaptureMode(*mut c_uint);
     cuStreamEndCapture(CUstream, *mut CUgraph);
     cuEventCreate(*mut CUevent, c_uint);
@@ -150,6 +152,9 @@ entry_points! {
     cuGraphInstantiateWithFlags(*mut CUgraphExec, CUgraph, u64);
     cuGraphLaunch(CUgraphExec, CUstream);
     cuGraphDestroy(CUgraph);
+    cuGraphRetainUserObject(CUgraph, CUuserObject, c_uint, c_uint);
+    cuUserObjectCreate(*mut CUuserObject, *mut c_void, unsafe extern "C" fn(*mut c_void), c_uint, c_uint);
+    cuUserObjectRelease(CUuserObject, c_uint);
     cuGraphExecDestroy(CUgraphExec);
     cuMemcpyAsync(CUdeviceptr, CUdeviceptr, usize, CUstream);
     cuMemsetD8Async(CUdeviceptr, u8, usize, CUstream);

@@ -87,9 +87,10 @@ impl Cuda {
             let threshold = sys::CUmemPool_attribute::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD;
             // SAFETY: the arguments point at locals of the right types.
             unsafe {
-                let pool: sys::CUmemoryPool = bound!(cuda, cuMemPoolCreate(out, &cuda.device_memory()))?;
+                let create = || bound!(cuda, cuMemPoolCreate(out, &cuda.device_memory()));
+                let pool: sys::CUmemoryPool = cuda.apart_from_captures(create)?;
                 cuda.pool = pool as usize;
-                bound!(cuda, cuMemPoolSetAttribute(pool, threshold, &u64::MAX))?;
+                cuda.apart_from_captures(|| bound!(cuda, cuMemPoolSetAttribute(pool, threshold, &u64::MAX)))?;
             }
         }
         Ok(cuda)
@@ -97,6 +98,23 @@ impl Cuda {
 
     pub fn target(&self) -> Target {
         self.target
+    }
+
+    /// Waits for the work of every stream, other libraries' too. That spoils their captures.
+    pub fn wait_for_context(&self) -> Result<()> {
+        let _alone = crate::sync::write(&self.capturing);
+        // SAFETY: it has no preconditions.
+        unsafe { bound!(self, cuCtxSynchronize()) }
+    }
+
+    /// Tells a stream from every other that the process has had.
+    ///
+    /// # Safety
+    /// The stream is alive.
+    pub unsafe fn stream_id(&self, stream: RawStream) -> Result<u64> {
+        let mut id = 0;
+        // SAFETY: the caller's promise, and a query into a local.
+        unsafe { bound!(self, cuStreamGetId(stream.cu(), &mut id)) }.map(|()| id)
     }
 
     fn device_memory(&self) -> MemoryProperties {
@@ -170,7 +188,7 @@ impl Drop for Cuda {
 }
 
 unsafe extern "C" fn run_host_work(work: *mut c_void) {
-    // SAFETY: `submit_host_work` boxed it, and the driver calls this once.
+    // SAFETY: the caller of the driver boxed it, and the driver calls this once.
     unsafe { Box::from_raw(work.cast::<HostWork>())() }
 }
 

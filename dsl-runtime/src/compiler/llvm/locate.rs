@@ -1,6 +1,7 @@
 //! Where LLVM may be, found without loading it.
 
 use crate::error::{Error, ErrorKind, Result};
+use crate::executable::own_library;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
@@ -25,15 +26,11 @@ pub(super) fn places() -> Vec<SearchPath> {
         // The loader would search for a bare name.
         return vec![SearchPath::Setting(std::path::absolute(&file).unwrap_or(file.into()))];
     }
-    let beside = std::env::current_exe().ok().and_then(|executable| Some(executable.parent()?.to_owned()));
+    let files = own_library().into_iter().chain(std::env::current_exe().ok());
+    let beside = files.filter_map(|file| Some(file.parent()?.to_owned()));
     let sysroot =
         Some(env!("TERRANE_SYSROOT")).filter(|root| !root.is_empty()).map(|root| Path::new(root).join("lib"));
-    beside
-        .into_iter()
-        .chain(sysroot)
-        .chain(SYSTEM_FOLDERS.map(PathBuf::from))
-        .map(SearchPath::Folder)
-        .collect()
+    beside.chain(sysroot).chain(SYSTEM_FOLDERS.map(PathBuf::from)).map(SearchPath::Folder).collect()
 }
 
 impl SearchPath {
@@ -76,7 +73,8 @@ pub(super) fn not_found(places: &[SearchPath], reasons: &[String]) -> Error {
         [SearchPath::Setting(_)] => (format!("{SETTING} does not name a usable LLVM"), "Unset it, or set it"),
         _ => (
             "no usable LLVM was found".to_owned(),
-            "Install Rust with rustup and rebuild, put libLLVM.so beside the executable, or set TERRANE_LLVM",
+            "Install Rust with rustup and rebuild, put libLLVM.so beside the executable or extension module, \
+             or set TERRANE_LLVM",
         ),
     };
     let reasons = reasons.join("\n  ");

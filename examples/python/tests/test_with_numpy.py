@@ -1,0 +1,49 @@
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import swiglu
+from numpy.testing import assert_allclose
+
+
+def reference(gate, up):
+    return gate / (1 + np.exp(-gate)) * up
+
+
+@pytest.mark.parametrize("device", ["cpu", "checker"])
+def test_values_and_gradients(device, monkeypatch):
+    monkeypatch.setenv("TERRANE_DEVICE", device)
+    gate, up, d_out = np.random.default_rng(0).standard_normal((3, 7, 99), np.float32)
+    out, d_gate, d_up = np.full((3, 7, 99), np.nan, np.float32)
+    swiglu.forward(gate, up, out)
+    swiglu.backward(d_out, gate, up, d_gate, d_up)
+
+    exact, step = gate.astype(np.float64), 1e-6
+    slope = (reference(exact + step, up) - reference(exact - step, up)) / (2 * step)
+    assert_allclose(out, reference(exact, up), atol=1e-5)
+    assert_allclose(d_gate, d_out * slope, atol=1e-5)
+    assert_allclose(d_up, reference(exact, d_out), atol=1e-5)
+
+
+def test_mistakes_name_the_argument():
+    x = np.zeros(4, np.float32)
+    with pytest.raises(TypeError, match="'up' must hold float32, not float64"):
+        swiglu.forward(x, np.zeros(4), x.copy())
+    with pytest.raises(ValueError, match="'out' is written, but overlaps 'gate'"):
+        swiglu.forward(x, x.copy(), x)
+
+
+def test_a_bundle_is_written_and_found(tmp_path):
+    package = tmp_path / "swiglu"
+    without_llvm = shutil.ignore_patterns("libLLVM*")
+    shutil.copytree(Path(swiglu.__file__).parent, package, ignore=without_llvm)
+    swiglu._kernels.write_bundle(package)
+    command = [sys.executable, "-c", "import swiglu"]
+    subprocess.run(command, cwd=tmp_path, check=True)
+
+    (package / "kernels.bundle").write_bytes(b"damaged")
+    child = subprocess.run(command, cwd=tmp_path, capture_output=True, check=False)
+    assert child.returncode == 1 and b"bundle" in child.stderr

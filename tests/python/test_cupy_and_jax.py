@@ -1,0 +1,118 @@
+"""The libraries that lack DLPack's C interface."""
+
+import numpy as np
+import probes
+import pytest
+from numpy.testing import assert_array_equal
+
+N = 1 << 20
+
+
+@pytest.fixture
+def cupy():
+    cupy = pytest.importorskip("cupy")
+    if not cupy.cuda.is_available():
+        pytest.skip("needs a GPU")
+    return cupy
+
+
+@pytest.fixture
+def stall(cupy):
+    """Keeps CuPy's current stream busy for about a tenth of a second."""
+    source = """extern "C" __global__ void stall() {
+        for (long long start = clock64(); clock64() - start < 200000000;);
+    }"""
+    kernel = cupy.RawKernel(source, "stall")
+    return lambda: kernel((1,), (1,), ())
+
+
+@pytest.fixture
+def jnp():
+    return pytest.importorskip("jax.numpy")
+
+
+@pytest.mark.parametrize("kind", ["null", "ptds", "own"])
+def test_cupy_in_order_with_no_wait(cupy, stall, kind):
+    streams = cupy.cuda.Stream
+    stream = streams(non_blocking=True) if kind == "own" else getattr(streams, kind)
+    with stream:
+        x, y = cupy.zeros((2, N), np.float32)
+        for attempt in range(2):
+            stall()
+            x.fill(attempt + 1)
+            y.fill(1)
+            probes.saxpy(2, x, y)
+            result = cupy.from_dlpack(probes.squared(y))
+            was_busy = not stream.done
+            assert (result == (2 * attempt + 3) ** 2).all()
+    assert was_busy
+
+
+def test_cupys_streams_may_be_destroyed(cupy):
+    x = cupy.full(1000, 2, np.float32)
+    cupy.cuda.Device().synchronize()
+    results = []
+    for _ in range(200):
+        with cupy.cuda.Stream(non_blocking=True):
+            results.append(probes.squared(x))
+            cupy.from_dlpack(probes.squared(x))
+    assert all((cupy.from_dlpack(result) == 4).all() for result in results)
+
+
+def test_cupy_captures_a_call(cupy):
+    with cupy.cuda.Stream(non_blocking=True) as stream:
+        x, y = cupy.ones((2, 8), np.float32)
+        stream.begin_capture()
+        probes.saxpy(2, x, y)
+        graph = stream.end_capture()
+        graph.launch()
+        graph.launch()
+        assert y.tolist() == [5] * 8
+
+
+def test_cupys_managed_memory(cupy):
+    x = cupy.ndarray(8, np.float32, cupy.cuda.malloc_managed(32))
+    probes.fill_ones(x)
+    assert x.tolist() == [1] * 8
+
+
+def test_two_libraries_must_be_on_one_stream(cupy, cuda):
+    x, y = cupy.ones(4, np.float32), cuda.zeros(4, device="cuda")
+    probes.saxpy(2, x, y)
+    assert y.tolist() == [2] * 4
+    with cupy.cuda.Stream(), pytest.raises(ValueError, match="'y' .* not that of 'x'"):
+        probes.saxpy(2, x, y)
+
+
+def test_jax_in_and_out(jnp, random):
+    x = random(5, 7)
+    result = jnp.from_dlpack(probes.squared(jnp.asarray(x) + 1))
+    assert result.devices() == jnp.ones(1).devices()
+    assert_array_equal(result - 1, (x + 1) ** 2 - 1)
+
+
+def test_jax_is_never_written(jnp):
+    with pytest.raises(ValueError, match="'first' is written, but JAX's arrays are"):
+        probes.fill_ones(jnp.zeros(3))
+
+
+def test_jax_does_not_reuse_memory_that_a_kernel_has_yet_to_read(jnp, cupy, stall):
+    ones = jnp.ones(N)
+    with cupy.cuda.Stream(non_blocking=True) as stream:
+        y = cupy.zeros(N, np.float32)
+        for _ in range(2):
+            stall()
+            probes.saxpy(1, ones * 2, y)
+            for _ in range(4):
+                (ones * 100).block_until_ready()
+            was_busy = not stream.done
+        assert (y == 4).all() and was_busy
+
+
+def test_a_write_for_a_library_with_no_known_stream_is_waited_for(cupy, stall):
+    with cupy.cuda.Stream(non_blocking=True):
+        x = cupy.ones(N, np.float32)
+        owned = probes.squared(x)
+        stall()
+        probes.saxpy(2, x, owned)
+    assert (cupy.from_dlpack(owned) == 3).all()
