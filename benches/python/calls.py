@@ -7,7 +7,6 @@ import statistics
 import time
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import probes
 import torch
@@ -18,8 +17,10 @@ ROUNDS = 21
 BLOCK = 1024
 
 
-@triton.jit  # type: ignore[untyped-decorator]
-def triton_saxpy(a: Any, x: Any, y: Any, n: Any, block: tl.constexpr) -> None:
+@triton.jit
+def triton_saxpy(
+    a: tl.tensor, x: tl.tensor, y: tl.tensor, n: tl.tensor, block: tl.constexpr
+) -> None:
     i = tl.program_id(0) * block + tl.arange(0, block)
     inside = i < n
     tl.store(y + i, tl.load(y + i, inside) + a * tl.load(x + i, inside), inside)
@@ -76,7 +77,7 @@ def host_cost() -> None:
 
 
 def kernel_time() -> None:
-    n, calls = 28 << 20, 500
+    n, calls = 24 << 20, 500
     x, start = random_pair(n)
     from_python, from_rust = start.clone(), start.clone()
     call = partial(probes.saxpy, 2.0, x, from_python)

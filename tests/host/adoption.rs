@@ -7,6 +7,8 @@ use std::time::{Duration, Instant};
 use terrane::prelude::*;
 use terrane::{ErrorKind, Result};
 
+const STRICT: &str = "waits_spoil_captures=1";
+
 /// The stand-in reports its first fault.
 #[kernel]
 fn fail() {
@@ -36,7 +38,7 @@ fn wait_until(is_so: impl Fn() -> bool) {
 }
 
 driver_tests! {
-    an_adoption_costs_one_event_and_no_wait: fake [""] {
+    an_adoption_costs_one_event_and_no_wait: fake [STRICT] {
         let device = Device::cuda(0)?;
         let library = Library::new(&device)?;
         let x = library.stream.upload(&[0])?;
@@ -52,7 +54,7 @@ driver_tests! {
         Ok(())
     }
 
-    a_graph_keeps_what_its_work_needs_and_then_frees_it: fake [""] {
+    a_graph_keeps_what_its_work_needs_and_then_frees_it: fake [STRICT] {
         let device = Device::cuda(0)?;
         let library = Library::new(&device)?;
         let mut x = library.stream.zeros(1)?;
@@ -81,7 +83,7 @@ driver_tests! {
         Ok(())
     }
 
-    a_captured_buffer_is_ready_and_its_memory_stays: fake [""] {
+    a_captured_buffer_is_ready_and_its_memory_stays: fake [STRICT] {
         let device = Device::cuda(0)?;
         let library = Library::new(&device)?;
         let y = library.stream.zeros::<u32>(1)?;
@@ -99,7 +101,7 @@ driver_tests! {
         library.read(&y).map(|y| assert_eq!(y, [16]))
     }
 
-    what_cannot_be_captured_is_refused: fake [""] {
+    what_cannot_be_captured_is_refused: fake [STRICT] {
         let device = Device::cuda(0)?;
         let library = Library::new(&device)?;
         let x = library.stream.zeros(1)?;
@@ -119,7 +121,7 @@ driver_tests! {
         .map(drop)
     }
 
-    a_fault_shows_with_no_call_of_the_driver: fake [""] {
+    a_fault_shows_with_no_call_of_the_driver: fake [STRICT] {
         let device = Device::cuda(0)?;
         let library = Library::new(&device)?;
         library.adopt(&device, |stream| fail::launch(stream, 1))?;
@@ -132,7 +134,7 @@ driver_tests! {
         device.check_faults()
     }
 
-    each_captured_launch_reports_its_first_fault: fake [""] {
+    each_captured_launch_reports_its_first_fault: fake [STRICT] {
         const LAUNCHES: usize = 70;
         let device = Device::cuda(0)?;
         let library = Library::new(&device)?;

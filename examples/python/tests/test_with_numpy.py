@@ -1,7 +1,5 @@
-import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -36,14 +34,12 @@ def test_mistakes_name_the_argument():
         swiglu.forward(x, x.copy(), x)
 
 
-def test_a_bundle_is_written_and_found(tmp_path):
-    package = tmp_path / "swiglu"
-    without_llvm = shutil.ignore_patterns("libLLVM*")
-    shutil.copytree(Path(swiglu.__file__).parent, package, ignore=without_llvm)
-    swiglu._kernels.write_bundle(package)
+def test_the_packages_bundle_is_read(bundled_package):
     command = [sys.executable, "-c", "import swiglu"]
-    subprocess.run(command, cwd=tmp_path, check=True)
+    subprocess.run(command, cwd=bundled_package.parent, check=True)
 
-    (package / "kernels.bundle").write_bytes(b"damaged")
-    child = subprocess.run(command, cwd=tmp_path, capture_output=True, check=False)
+    (bundled_package / "kernels.bundle").write_bytes(b"damaged")
+    child = subprocess.run(
+        command, cwd=bundled_package.parent, capture_output=True, check=False
+    )
     assert child.returncode == 1 and b"bundle" in child.stderr

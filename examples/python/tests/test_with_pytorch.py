@@ -1,3 +1,7 @@
+import os
+import subprocess
+import sys
+
 import pytest
 
 torch = pytest.importorskip("torch")
@@ -73,3 +77,18 @@ def test_on_a_side_stream_with_work_in_flight():
             was_busy = not torch.cuda.current_stream().query()
             torch.testing.assert_close(found, step(reference, *arguments))
     assert was_busy
+
+
+@needs_gpu
+def test_a_bundle_serves_with_no_llvm(bundled_package):
+    program = """
+import torch
+from swiglu.ops import swiglu
+for start in (0, 1):
+    gate = torch.randn(1000, device="cuda", requires_grad=True)[start:]
+    outs = swiglu(gate, gate), torch.nn.functional.silu(gate) * gate
+    torch.testing.assert_close(*[(y, torch.autograd.grad(y.sum(), gate)) for y in outs])
+"""
+    settings = os.environ | {"TERRANE_LLVM": "absent"}
+    command = [sys.executable, "-c", program]
+    subprocess.run(command, cwd=bundled_package.parent, env=settings, check=True)

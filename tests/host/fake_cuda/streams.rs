@@ -1,6 +1,6 @@
 //! Streams, events and graphs, whose work runs only when something waits for it.
 
-use crate::{Outcome, State, device, give};
+use crate::{Outcome, State, device, give, setting};
 use std::cell::Cell;
 use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
@@ -135,8 +135,10 @@ entry_points! { in_context state;
     fn cuStreamCreate(stream: *mut usize, _flags: u32) { give(stream, state.create()) }
     fn cuStreamDestroy_v2(stream: usize) { state.finish(stream).and_then(|()| state.destroy(stream)) }
     fn cuStreamSynchronize(stream: usize) {
-        state.require_no_global_capture();
-        assert!(!state.is_capturing(stream), "a stream was waited for during its capture");
+        if setting("waits_spoil_captures", 0) == 1 {
+            state.require_no_global_capture();
+            assert!(!state.is_capturing(stream), "a stream was waited for during its capture");
+        }
         state.finish(stream)
     }
     fn cuStreamWaitEvent(stream: usize, event: usize, _flags: u32) {
