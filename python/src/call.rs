@@ -1,9 +1,10 @@
 //! One call from Python: the checks on its arguments, and the running of its work.
 
 use crate::devices::{self, Gpu};
-use crate::element::Element;
+use crate::element::{Dtype, Element};
 use crate::error::{Failure, refusal};
 use crate::layout::{Geometry, Layout};
+use crate::pytorch;
 use crate::source::{Exported, Place, RawStream, Source, validated};
 use dlpark::AllocationDeleter;
 use pyo3::exceptions::{PyTypeError, PyValueError};
@@ -25,6 +26,8 @@ pub struct Call<'py> {
     /// The others on a GPU. Their libraries do not know when the call's work ends.
     unordered: Vec<AllocationDeleter>,
     writes_unordered: bool,
+    /// PyTorch's tensors that it may write.
+    versioned: SmallVec<[Bound<'py, PyAny>; 4]>,
 }
 
 /// The addresses from an argument's first byte to its last.
@@ -51,6 +54,7 @@ impl<'py> Call<'py> {
             ordered: SmallVec::new(),
             unordered: Vec::new(),
             writes_unordered: false,
+            versioned: SmallVec::new(),
         }
     }
 
@@ -84,6 +88,17 @@ impl<'py> Call<'py> {
     ) -> PyResult<Checked> {
         let name = source.name;
         let is_ordered = source.place == Place::Cpu || source.stream.is_some();
+        if pytorch::is_tensor(&source.object)? {
+            pytorch::require_resolved(
+                name,
+                &source.object,
+                matches!(T::DTYPE, Dtype::Complex64 | Dtype::Complex128),
+            )?;
+            if is_written {
+                pytorch::require_unrecorded(name, &source.object)?;
+                self.versioned.push(source.object.clone());
+            }
+        }
         let Exported { tensor, dtype, read_only } = source.export(self.stream())?;
         if dtype != Some(T::DTYPE) {
             let found = dtype.map_or("a type that Terrane lacks".to_owned(), |dtype| dtype.to_string());
@@ -126,6 +141,7 @@ impl<'py> Call<'py> {
     }
 
     pub fn run<R: Send>(mut self, work: impl FnOnce(&AdoptedStream) -> Result<R> + Send) -> PyResult<R> {
+        self.versioned.iter().try_for_each(pytorch::note_write)?;
         let place = self.place.map(|(place, _)| place);
         let stream = self.stream();
         let writes_unordered = self.writes_unordered;

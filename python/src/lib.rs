@@ -45,6 +45,8 @@ mod layout;
 
 mod source;
 
+mod pytorch;
+
 mod released;
 
 mod devices;

@@ -11,7 +11,6 @@ use pyo3::exceptions::{PyBufferError, PyException, PyTypeError, PyValueError};
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
-use pyo3::types::PyString;
 use std::ffi::c_void;
 use std::fmt;
 
@@ -73,7 +72,7 @@ pub struct Source<'py> {
     pub(crate) place: Place,
     /// On a GPU, the stream in whose order its library writes it, reads it and reuses its memory. JAX does not say.
     pub(crate) stream: Option<RawStream>,
-    object: Bound<'py, PyAny>,
+    pub(crate) object: Bound<'py, PyAny>,
     /// DLPack's C interface gives the tensor with the stream.
     tensor: Option<ImportedDlpack>,
 }
@@ -138,14 +137,6 @@ impl<'py> Source<'py> {
             }
         };
         let dtype = Dtype::from_dlpack(validated(name, &tensor)?.dtype());
-        // PyTorch exports the memory of these views as it is.
-        if is_flagged(&object, intern!(py, "is_neg"))? {
-            return Err(refusal::<PyValueError>(name, "is a negated view; pass its `resolve_neg()`"));
-        }
-        let is_complex = matches!(dtype, Some(Dtype::Complex64 | Dtype::Complex128));
-        if is_complex && is_flagged(&object, intern!(py, "is_conj"))? {
-            return Err(refusal::<PyValueError>(name, "is a conjugated view; pass its `resolve_conj()`"));
-        }
         let read_only = match &tensor {
             _ if is_jax => Some("JAX's arrays are immutable"),
             ImportedDlpack::Legacy(_) => Some("its library's DLPack is too old to allow that"),
@@ -195,9 +186,4 @@ fn cupy_stream(py: Python<'_>, ordinal: usize) -> PyResult<RawStream> {
     static CURRENT: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
     let stream = CURRENT.import(py, "cupy.cuda", "get_current_stream")?.call1((ordinal,))?;
     stream.getattr(intern!(py, "ptr"))?.extract().map(RawStream::new)
-}
-
-/// Whether the object has this method, and that says yes.
-fn is_flagged(object: &Bound<'_, PyAny>, method: &Bound<'_, PyString>) -> PyResult<bool> {
-    object.getattr_opt(method)?.map_or(Ok(false), |method| method.call0()?.is_truthy())
 }

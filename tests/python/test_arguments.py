@@ -216,3 +216,18 @@ def test_pytorchs_lazy_views_are_refused(torch):
     for x in (torch.ones(3, device="meta"), torch.ones(3).to_sparse()):
         with pytest.raises((BufferError, ValueError), match="argument 'x'"):
             probes.total(x)
+
+
+def test_autograd_hears_of_a_write(torch):
+    weight, x = torch.ones(3, requires_grad=True), torch.zeros(3)
+    y = weight * x
+    with pytest.raises(ValueError, match="'first' is written, but requires a gradient"):
+        probes.fill_ones(y)
+    probes.fill_ones(x[1:])
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        y.sum().backward()
+    with torch.no_grad():
+        probes.saxpy(1, x, weight)
+    with torch.inference_mode():
+        probes.saxpy(1, weight, torch.zeros(3))
+    assert weight.tolist() == [1, 2, 2]

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use terrane::prelude::*;
 use terrane::{F8E4M3, F8E5M2};
 use terrane_arrays::{Array, Complex, Session};
-use terrane_python::{Dtype, Element, OwnedTensor, Strided, Tensor, TensorMut, to_py_err, with_stream};
+use terrane_python::{Dtype, Element, OwnedTensor, Strided, Tensor, TensorMut, with_stream};
 
 static IS_SIGNALLED: AtomicBool = AtomicBool::new(false);
 
@@ -203,11 +203,6 @@ mod probes {
     #[pyfunction]
     fn signal() {
         IS_SIGNALLED.store(true, SeqCst);
-    }
-
-    #[pyfunction]
-    fn llvm_path(py: Python) -> PyResult<std::path::PathBuf> {
-        terrane::llvm_path().map(Into::into).map_err(|error| to_py_err(py, &error))
     }
 
     /// Seconds for each of so many launches of `saxpy` by a Rust loop, on a stream and buffers of Terrane's own that
