@@ -2,10 +2,13 @@
 
 use crate::devices::{self, Gpu};
 use crate::element::{Dtype, Element};
-use crate::error::{Failure, refusal};
+use crate::error::{Failure, refusal, to_py_err};
 use crate::layout::{Geometry, Layout};
+use crate::library::{Library, RawStream};
+use crate::owned::OwnedTensor;
 use crate::pytorch;
-use crate::source::{Exported, Place, RawStream, Source, validated};
+use crate::source::{Exported, Place, Source, validated};
+use crate::unordered::Unordered;
 use dlpark::AllocationDeleter;
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
@@ -19,13 +22,12 @@ pub struct Call<'py> {
     py: Python<'py>,
     /// Each with the first argument that named it.
     place: Option<(Place, &'static str)>,
-    stream: Option<(RawStream, &'static str)>,
+    named_stream: Option<(RawStream, &'static str)>,
+    ambient_stream: Option<RawStream>,
     extents: SmallVec<[Extent; 8]>,
-    /// The tensors whose libraries work in the order of the call's stream.
-    ordered: SmallVec<[AllocationDeleter; 8]>,
-    /// The others on a GPU. Their libraries do not know when the call's work ends.
-    unordered: Vec<AllocationDeleter>,
-    writes_unordered: bool,
+    /// Keeps the tensors that need no more than that.
+    kept: SmallVec<[AllocationDeleter; 8]>,
+    unordered: Unordered,
     /// PyTorch's tensors that it may write.
     versioned: SmallVec<[Bound<'py, PyAny>; 4]>,
 }
@@ -49,11 +51,11 @@ impl<'py> Call<'py> {
         Self {
             py,
             place: None,
-            stream: None,
+            named_stream: None,
+            ambient_stream: None,
             extents: SmallVec::new(),
-            ordered: SmallVec::new(),
-            unordered: Vec::new(),
-            writes_unordered: false,
+            kept: SmallVec::new(),
+            unordered: Unordered::default(),
             versioned: SmallVec::new(),
         }
     }
@@ -68,7 +70,7 @@ impl<'py> Call<'py> {
             ));
         }
         if let Some(own) = source.stream {
-            let (stream, first) = *self.stream.get_or_insert((own, name));
+            let (stream, first) = *self.named_stream.get_or_insert((own, name));
             if own != stream {
                 let complaint = format!("is of a library whose current stream is not that of '{first}'");
                 return Err(refusal::<PyValueError>(name, complaint));
@@ -77,8 +79,30 @@ impl<'py> Call<'py> {
         Ok(source)
     }
 
-    fn stream(&self) -> RawStream {
-        self.stream.map_or(RawStream::LEGACY, |(stream, _)| stream)
+    /// The stream to run on, once every argument has been surveyed. The CPU ignores it.
+    fn stream(&mut self, place: Place) -> PyResult<RawStream> {
+        let known = self.named_stream.map(|(stream, _)| stream).or(self.ambient_stream);
+        match (known, place) {
+            (None, Place::Gpu(ordinal)) => {
+                Ok(*self.ambient_stream.insert(RawStream::ambient(self.py, ordinal)?))
+            }
+            _ => Ok(known.unwrap_or(RawStream::LEGACY)),
+        }
+    }
+
+    fn export(&mut self, source: Source<'py>) -> PyResult<Exported> {
+        let stream = self.stream(source.place)?;
+        if let (Place::Gpu(ordinal), None) = (source.place, source.stream)
+            && !source.object.is_instance_of::<OwnedTensor>()
+        {
+            // SAFETY: it is the legacy stream, or a library's current one.
+            let ask = || unsafe { Gpu::get(ordinal)?.run(stream, |stream| Ok(stream.is_capturing())) };
+            if self.py.detach(ask).map_err(|failure| failure.into_py_err(self.py))? {
+                let complaint = "is of a library that cannot take part in the capture of a CUDA graph";
+                return Err(refusal::<PyValueError>(source.name, complaint));
+            }
+        }
+        source.export(stream)
     }
 
     pub(crate) fn import<T: Element, L: Layout>(
@@ -86,39 +110,44 @@ impl<'py> Call<'py> {
         source: Source<'py>,
         is_written: bool,
     ) -> PyResult<Checked> {
-        let name = source.name;
+        let Source { name, library, .. } = source;
+        let object = source.object.clone();
         let is_ordered = source.place == Place::Cpu || source.stream.is_some();
-        if pytorch::is_tensor(&source.object)? {
-            pytorch::require_resolved(
-                name,
-                &source.object,
-                matches!(T::DTYPE, Dtype::Complex64 | Dtype::Complex128),
-            )?;
-            if is_written {
-                pytorch::require_unrecorded(name, &source.object)?;
-                self.versioned.push(source.object.clone());
-            }
-        }
-        let Exported { tensor, dtype, read_only } = source.export(self.stream())?;
+        let Exported { tensor, dtype, read_only } = self.export(source)?;
         if dtype != Some(T::DTYPE) {
             let found = dtype.map_or("a type that Terrane lacks".to_owned(), |dtype| dtype.to_string());
             return Err(refusal::<PyTypeError>(name, format!("must hold {}, not {found}", T::DTYPE)));
         }
+        let refuse = |complaint| refusal::<PyValueError>(name, complaint);
         if let Some(reason) = read_only.filter(|_| is_written) {
-            return Err(refusal::<PyValueError>(name, format!("is written, but {reason}")));
+            return Err(refuse(format!("is written, but {reason}")));
         }
         let described = validated(name, &tensor)?;
-        let geometry = Geometry::accept::<L>(described.shape(), described.strides(), is_written)
-            .map_err(|complaint| refusal::<PyValueError>(name, complaint))?;
-        let addresses = addresses::<T>(&described, geometry.span)
-            .map_err(|complaint| refusal::<PyValueError>(name, complaint))?;
+        let geometry =
+            Geometry::accept::<L>(described.shape(), described.strides(), is_written).map_err(refuse)?;
+        let addresses = addresses::<T>(&described, geometry.span).map_err(refuse)?;
         let address = addresses.start;
+        if library == Library::PyTorch && !addresses.is_empty() {
+            pytorch::require_storage(name, &object, address, size_of::<T>())?;
+            pytorch::require_resolved(
+                name,
+                &object,
+                matches!(T::DTYPE, Dtype::Complex64 | Dtype::Complex128),
+            )?;
+            if is_written {
+                pytorch::require_unrecorded(name, &object)?;
+                self.versioned.push(object.clone());
+            }
+        }
         self.add_extent(Extent { name, addresses, is_written })?;
         if is_ordered {
-            self.ordered.push(tensor.into_deleter());
+            self.kept.push(tensor.into_deleter());
+        } else if let Ok(owned) = object.cast::<OwnedTensor>() {
+            self.unordered.owned.push(owned.get().shared.clone());
+        } else if library == Library::Jax {
+            self.unordered.immutable.push(tensor.into_deleter());
         } else {
-            self.unordered.push(tensor.into_deleter());
-            self.writes_unordered |= is_written;
+            self.unordered.unknown.push(tensor.into_deleter());
         }
         Ok(Checked { name, address, geometry })
     }
@@ -141,46 +170,60 @@ impl<'py> Call<'py> {
     }
 
     pub fn run<R: Send>(mut self, work: impl FnOnce(&AdoptedStream) -> Result<R> + Send) -> PyResult<R> {
+        let py = self.py;
+        let place = match self.place {
+            Some((place, _)) => place,
+            None => py.detach(devices::default_place).map_err(|error| to_py_err(py, &error))?,
+        };
+        let stream = self.stream(place)?;
         self.versioned.iter().try_for_each(pytorch::note_write)?;
-        let place = self.place.map(|(place, _)| place);
-        let stream = self.stream();
-        let writes_unordered = self.writes_unordered;
         let unordered = &mut self.unordered;
         let mut used_gpu = None;
-        let outcome: Result<R, Failure> =
-            self.py.detach(|| match place.map_or_else(devices::default_place, Ok)? {
-                Place::Cpu => devices::run_on_host(devices::host()?, work),
-                Place::Gpu(ordinal) => {
-                    let gpu = *used_gpu.insert(Gpu::get(ordinal)?);
-                    let guarded_work = |stream: &AdoptedStream| {
-                        let outcome = catch_unwind(AssertUnwindSafe(|| work(stream)));
-                        let guarded = guard_unordered(gpu, stream, unordered, writes_unordered);
-                        guarded.and(outcome.unwrap_or_else(|panic| resume_unwind(panic)))
-                    };
-                    // SAFETY: it is the legacy stream, or the current one of an argument's library.
-                    unsafe { gpu.run(stream, guarded_work) }
-                }
-            });
-        used_gpu.inspect(|gpu| gpu.let_go(self.py));
-        outcome.map_err(|failure| failure.into_py_err(self.py))
+        let outcome = py.detach(|| match place {
+            Place::Cpu => devices::run_on_host(devices::host()?, work),
+            Place::Gpu(ordinal) => {
+                let gpu = *used_gpu.insert(Gpu::get(ordinal)?);
+                // SAFETY: it is the legacy stream, or a library's current one.
+                unsafe { run_and_guard(gpu, stream, unordered, work) }
+            }
+        });
+        used_gpu.inspect(|gpu| gpu.let_go(py));
+        outcome.map_err(|failure| failure.into_py_err(py))
     }
 }
 
-/// Keeps libraries that know nothing of the stream from reading too early, or from reusing memory too early.
-fn guard_unordered(
+/// The guard has an adoption of its own, so that it also follows what `work` gave to other streams.
+///
+/// # Safety
+/// As for [`Gpu::run`].
+unsafe fn run_and_guard<R>(
     gpu: &Gpu,
-    stream: &AdoptedStream,
-    tensors: &mut Vec<AllocationDeleter>,
-    is_any_written: bool,
-) -> Result<()> {
-    if tensors.is_empty() || stream.is_capturing() {
-        return Ok(());
+    stream: RawStream,
+    unordered: &mut Unordered,
+    work: impl FnOnce(&AdoptedStream) -> Result<R>,
+) -> Result<R, Failure> {
+    // SAFETY: the caller's promise.
+    unsafe {
+        let outcome = catch_unwind(AssertUnwindSafe(|| gpu.run(stream, work)));
+        let guarded = match unordered.is_empty() {
+            true => Ok(()),
+            false => gpu.device.adopt(stream.handle(), |stream| unordered.guard(gpu, stream)),
+        };
+        Failure::both(outcome.unwrap_or_else(|panic| resume_unwind(panic)), guarded.map_err(Failure::from))
     }
-    if is_any_written {
-        return stream.as_ref().synchronize();
+}
+
+impl Dtype {
+    /// The type of a tensor's elements, for a function that takes several. `name` is the argument's, for errors.
+    pub fn of(name: &'static str, tensor: &Bound<'_, PyAny>) -> PyResult<Self> {
+        if let Ok(owned) = tensor.cast::<OwnedTensor>() {
+            return Ok(owned.get().dtype);
+        }
+        let mut call = Call::new(tensor.py());
+        let source = call.survey(name, tensor.clone())?;
+        let dtype = call.export(source)?.dtype;
+        dtype.ok_or_else(|| refusal::<PyTypeError>(name, "has elements of a type that Terrane lacks"))
     }
-    gpu.hold(stream.as_ref().event()?, std::mem::take(tensors));
-    Ok(())
 }
 
 /// Those of `span` elements from the tensor's first, or the complaint.

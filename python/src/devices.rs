@@ -1,23 +1,26 @@
 //! The devices that calls from Python run on. Each stays open until the process ends.
 
 use crate::error::Failure;
+use crate::library::RawStream;
 use crate::released::{Released, lock};
-use crate::source::{Place, RawStream};
+use crate::source::Place;
 use dlpark::AllocationDeleter;
 use pyo3::prelude::*;
 use std::collections::VecDeque;
-use std::sync::{Mutex, OnceLock};
+use std::sync::{Mutex, OnceLock, RwLock};
 use terrane::memory::{AdoptedStream, DeviceAllocator};
 use terrane::{Device, Event, Result, Stream};
 
 static GPUS: Mutex<Vec<&'static Gpu>> = Mutex::new(Vec::new());
 static CPU: OnceLock<Device> = OnceLock::new();
 static CHECKER: OnceLock<Device> = OnceLock::new();
+/// Each call on one of those two holds this shared, so that no other thread takes its faults.
+static HOST_CALLS: RwLock<()> = RwLock::new(());
 
 pub(crate) struct Gpu {
     pub device: Device,
     pub released: Released,
-    /// The arguments of libraries that would reuse their memory too early, each until an event.
+    /// JAX's arrays, each until an event that follows its call.
     held: Mutex<VecDeque<(Event, Vec<AllocationDeleter>)>>,
 }
 
@@ -54,7 +57,7 @@ impl Gpu {
         // SAFETY: the caller's promise. Libraries use the primary context, and keep their current stream alive.
         let outcome = unsafe { self.device.adopt(stream.handle(), checked_work) };
         outcome.map_err(|error| {
-            Failure::gather(error, || if may_wait { self.device.synchronize() } else { Ok(()) })
+            Failure::gather(error, || if may_wait { self.device.check_faults() } else { Ok(()) })
         })
     }
 
@@ -86,6 +89,7 @@ pub(crate) fn run_on_host<R>(
     device: &Device,
     work: impl FnOnce(&AdoptedStream) -> Result<R>,
 ) -> Result<R, Failure> {
+    let running = HOST_CALLS.read();
     let mut used = None;
     let finished_work = |adopted: &AdoptedStream| {
         let stream = used.insert(adopted.as_ref().clone());
@@ -94,27 +98,35 @@ pub(crate) fn run_on_host<R>(
     };
     // SAFETY: the CPU takes a null stream.
     let outcome = unsafe { device.adopt(std::ptr::null_mut(), finished_work) };
-    outcome.map_err(|error| Failure::gather(error, || used.as_ref().map_or(Ok(()), Stream::synchronize)))
+    let next_fault = || used.as_ref().map_or(Ok(()), Stream::synchronize);
+    let outcome = outcome.map_err(|error| Failure::gather(error, next_fault));
+    drop(running);
+    Failure::both(outcome, stray_faults(device, Device::check_faults))
+}
+
+/// The faults of the streams that calls on the host made for themselves, unless a call is running.
+fn stray_faults(device: &Device, find: fn(&Device) -> Result<()>) -> Result<(), Failure> {
+    let Ok(_alone) = HOST_CALLS.try_write() else { return Ok(()) };
+    find(device).map_err(|error| Failure::gather(error, || device.check_faults()))
 }
 
 /// Where a call with no tensor runs: on the device that [`Device::open`] chooses.
 pub(crate) fn default_place() -> Result<Place> {
-    static PLACE: OnceLock<Result<Place>> = OnceLock::new();
-    let choose = || Ok(Device::open()?.properties().ordinal.map_or(Place::Cpu, Place::Gpu));
-    PLACE.get_or_init(choose).clone()
+    // It stays open, as closing it would wait, which spoils a capture.
+    static OPENED: OnceLock<Result<Device>> = OnceLock::new();
+    let device = OPENED.get_or_init(Device::open).as_ref().map_err(Clone::clone)?;
+    Ok(device.properties().ordinal.map_or(Place::Cpu, Place::Gpu))
 }
 
 pub(crate) fn synchronize(py: Python<'_>) -> PyResult<()> {
     for gpu in py.detach(|| lock(&GPUS).clone()) {
-        let gather = |error| Failure::gather(error, || gpu.device.synchronize());
+        let gather = |error| Failure::gather(error, || gpu.device.check_faults());
         let outcome = py.detach(|| gpu.released.free_all(&gpu.device).map_err(gather));
         gpu.let_go(py);
         outcome.map_err(|failure| failure.into_py_err(py))?;
     }
-    // The other streams of these belong to calls that are running, which raise their own faults.
-    for stream in [&CPU, &CHECKER].into_iter().filter_map(OnceLock::get).map(Device::as_ref) {
-        let gather = |error| Failure::gather(error, || stream.synchronize());
-        py.detach(|| stream.synchronize().map_err(gather)).map_err(|failure| failure.into_py_err(py))?;
+    for device in [&CPU, &CHECKER].into_iter().filter_map(OnceLock::get) {
+        py.detach(|| stray_faults(device, Device::synchronize)).map_err(|failure| failure.into_py_err(py))?;
     }
     Ok(())
 }

@@ -32,14 +32,24 @@ impl From<Error> for Failure {
 }
 
 impl Failure {
-    /// If `first` is a fault, this takes the others that `synchronize` gives. So none is left to fail a later call.
-    pub fn gather(first: Error, synchronize: impl Fn() -> terrane::Result<()>) -> Self {
+    /// If `first` is a fault, this takes the others that `next_fault` gives. So none is left to fail a later call.
+    pub fn gather(first: Error, next_fault: impl Fn() -> terrane::Result<()>) -> Self {
         let is_fault = |error: &Error| error.kind() == ErrorKind::Fault;
         let mut later = Vec::new();
         if is_fault(&first) {
-            later.extend(std::iter::from_fn(|| synchronize().err().filter(is_fault)));
+            later.extend(std::iter::from_fn(|| next_fault().err().filter(is_fault)));
         }
         Self { first, later }
+    }
+
+    /// The outcome of two steps, with both errors if there are two. That of `second` leads.
+    pub fn both<R>(first: Result<R, Self>, second: Result<(), Self>) -> Result<R, Self> {
+        let Err(mut failure) = second else { return first };
+        if let Err(other) = first {
+            failure.later.push(other.first);
+            failure.later.extend(other.later);
+        }
+        Err(failure)
     }
 
     pub fn into_py_err(self, py: Python<'_>) -> PyErr {
@@ -49,7 +59,7 @@ impl Failure {
                 lines.push(line);
             }
         }
-        let message = lines.join("\nlater, ");
+        let message = lines.join("\nalso, ");
         match self.first.kind() {
             ErrorKind::Fault => {
                 let exception = KernelFault::new_err(message);

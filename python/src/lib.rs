@@ -43,6 +43,8 @@ mod element;
 
 mod layout;
 
+mod library;
+
 mod source;
 
 mod pytorch;
@@ -51,6 +53,10 @@ mod released;
 
 mod devices;
 
+mod owned;
+
+mod unordered;
+
 mod tensor;
 
 #[allow(missing_docs)]
@@ -58,8 +64,6 @@ mod call;
 
 #[allow(missing_docs)]
 mod arguments;
-
-mod owned;
 
 pub use element::{Dtype, Element};
 pub use error::{KernelFault, to_py_err};

@@ -4,16 +4,17 @@ use crate::devices::{self, Gpu};
 use crate::element::{Dtype, Element};
 use crate::error::{Failure, tuple};
 use crate::layout::Geometry;
+use crate::library::RawStream;
 use crate::released::{AnyBuffer, Consumers, lock};
-use crate::source::RawStream;
 use dlpark::ffi::{DLDevice, DLDeviceType};
 use dlpark::metadata::Dynamic;
 use dlpark::python::{CudaStreamRequest, ExportRequest};
 use dlpark::{DlpackFlags, Managed, ManagedTensorBase};
-use pyo3::exceptions::{PyBufferError, PyValueError};
+use pyo3::exceptions::{PyBufferError, PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 use std::sync::{Arc, Mutex};
+use terrane::memory::AdoptedStream;
 use terrane::{Buffer, Device, Error, ErrorKind, Result};
 
 /// A buffer with a shape, which `torch.from_dlpack` and its kin take with no copy.
@@ -21,19 +22,26 @@ use terrane::{Buffer, Device, Error, ErrorKind, Result};
 /// The buffer lives as long as this, or any tensor that was made from it.
 #[pyclass(frozen, module = "terrane")]
 pub struct OwnedTensor {
-    shared: Arc<Shared>,
+    pub(crate) shared: Arc<Shared>,
     address: u64,
-    dtype: Dtype,
+    pub(crate) dtype: Dtype,
     geometry: Geometry,
     device: Device,
 }
 
 /// What each of the other libraries' tensors holds.
-struct Shared {
+pub(crate) struct Shared {
     /// Present until the drop.
     buffer: Option<Box<dyn AnyBuffer>>,
     gpu: Option<&'static Gpu>,
     consumers: Mutex<Consumers>,
+}
+
+impl Shared {
+    /// As [`AdoptedStream::lend`].
+    pub fn lend(&self, stream: &AdoptedStream) -> Result<()> {
+        self.buffer.as_ref().map_or(Ok(()), |buffer| buffer.lend(stream))
+    }
 }
 
 impl Drop for Shared {
@@ -129,6 +137,12 @@ impl OwnedTensor {
             self.dtype,
             self.device
         )
+    }
+
+    /// Without it, NumPy would make an array that holds this object.
+    #[pyo3(signature = (*_arguments, **_options))]
+    fn __array__(&self, _arguments: &Bound<'_, PyAny>, _options: Option<&Bound<'_, PyAny>>) -> PyResult<()> {
+        Err(PyTypeError::new_err("take an OwnedTensor with `from_dlpack`"))
     }
 
     fn __dlpack_device__(&self) -> (u32, i32) {

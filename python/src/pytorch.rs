@@ -1,20 +1,24 @@
-//! What DLPack does not say of PyTorch's tensors: lazy signs, and what autograd knows of them.
+//! What DLPack does not say of PyTorch's tensors: lazy signs, missing storage, and what autograd knows of them.
 
 use crate::error::refusal;
 use pyo3::exceptions::PyValueError;
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
-use pyo3::types::{PyDict, PyString};
+use pyo3::types::PyString;
 
-/// Whether the object is one of PyTorch's tensors. It does not import PyTorch.
-pub(crate) fn is_tensor(object: &Bound<'_, PyAny>) -> PyResult<bool> {
-    static MODULES: PyOnceLock<Py<PyDict>> = PyOnceLock::new();
-    let py = object.py();
-    let Some(torch) = MODULES.import(py, "sys", "modules")?.get_item(intern!(py, "torch"))? else {
-        return Ok(false);
-    };
-    torch.getattr_opt(intern!(py, "Tensor"))?.map_or(Ok(false), |class| object.is_instance(&class))
+/// Refuses a view of a storage that is freed or fake. PyTorch exports that as a null address plus the view's offset.
+pub(crate) fn require_storage(
+    name: &str,
+    tensor: &Bound<'_, PyAny>,
+    address: u64,
+    element_bytes: usize,
+) -> PyResult<()> {
+    let offset: u64 = tensor.call_method0(intern!(tensor.py(), "storage_offset"))?.extract()?;
+    if offset.checked_mul(element_bytes as u64) == Some(address) {
+        return Err(refusal::<PyValueError>(name, "has no memory of its own"));
+    }
+    Ok(())
 }
 
 /// Refuses a view whose memory does not hold its values.

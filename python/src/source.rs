@@ -1,7 +1,8 @@
 //! Asks a Python object where its tensor lies, on which stream its library works, and then for the tensor.
 
 use crate::element::Dtype;
-use crate::error::refusal;
+use crate::error::{KernelFault, refusal};
+use crate::library::{Library, RawStream};
 use dlpark::DlpackFlags;
 use dlpark::ffi::{DLDevice, DLDeviceType};
 use dlpark::python::consumer::exchange::ExchangeApi;
@@ -10,8 +11,6 @@ use dlpark::python::{DlpackStream, ImportedDlpack, StreamArg, dlpack_device, fro
 use pyo3::exceptions::{PyBufferError, PyException, PyTypeError, PyValueError};
 use pyo3::intern;
 use pyo3::prelude::*;
-use pyo3::sync::PyOnceLock;
-use std::ffi::c_void;
 use std::fmt;
 
 /// Where a tensor lies.
@@ -40,25 +39,6 @@ impl fmt::Display for Place {
     }
 }
 
-/// A `CUstream`.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) struct RawStream(usize);
-
-impl RawStream {
-    /// `CU_STREAM_LEGACY`, for which a null handle stands too.
-    pub const LEGACY: Self = Self(1);
-    /// `CU_STREAM_PER_THREAD`.
-    pub const PER_THREAD: Self = Self(2);
-
-    pub fn new(handle: usize) -> Self {
-        if handle == 0 { Self::LEGACY } else { Self(handle) }
-    }
-
-    pub fn handle(self) -> *mut c_void {
-        self.0 as *mut c_void
-    }
-}
-
 // SAFETY: it is a default stream, or some library's current one.
 unsafe impl DlpackStream for RawStream {
     fn as_python_arg(&self, _: Python<'_>, _: DLDevice) -> PyResult<StreamArg> {
@@ -69,6 +49,7 @@ unsafe impl DlpackStream for RawStream {
 /// An argument that has said where it lies.
 pub struct Source<'py> {
     pub(crate) name: &'static str,
+    pub(crate) library: Library,
     pub(crate) place: Place,
     /// On a GPU, the stream in whose order its library writes it, reads it and reuses its memory. JAX does not say.
     pub(crate) stream: Option<RawStream>,
@@ -112,25 +93,22 @@ impl<'py> Source<'py> {
                 format!("is on a device of DLPack's type {}, not CUDA or the CPU", device.device_type.0);
             refusal::<PyValueError>(name, complaint)
         })?;
+        let library = Library::of(&object)?;
         let stream = match place {
             Place::Cpu => None,
-            Place::Gpu(ordinal) if stream.is_none() && package(&object)? == "cupy" => {
-                Some(cupy_stream(py, ordinal)?)
-            }
+            Place::Gpu(ordinal) if stream.is_none() => library.current_stream(py, ordinal)?,
             Place::Gpu(_) => stream,
         };
-        Ok(Self { name, place, stream, object, tensor })
+        Ok(Self { name, library, place, stream, object, tensor })
     }
 
     /// On a GPU the tensor is ready for later work on `stream`, which is its library's own if that has one.
     pub(crate) fn export(self, stream: RawStream) -> PyResult<Exported> {
-        let Self { name, place, object, tensor, .. } = self;
+        let Self { name, library, place, object, tensor, .. } = self;
         let py = object.py();
-        let mut is_jax = false;
         let tensor = match tensor {
             Some(tensor) => tensor,
             None => {
-                is_jax = matches!(&*package(&object)?, "jax" | "jaxlib");
                 let consumer = (place != Place::Cpu).then_some(&stream as &dyn DlpackStream);
                 from_dlpack(object.as_borrowed(), consumer, None)
                     .map_err(|cause| unreadable(py, name, cause))?
@@ -138,23 +116,13 @@ impl<'py> Source<'py> {
         };
         let dtype = Dtype::from_dlpack(validated(name, &tensor)?.dtype());
         let read_only = match &tensor {
-            _ if is_jax => Some("JAX's arrays are immutable"),
+            _ if library == Library::Jax => Some("JAX's arrays are immutable"),
             ImportedDlpack::Legacy(_) => Some("its library's DLPack is too old to allow that"),
             _ if tensor.flags().contains(DlpackFlags::READ_ONLY) => Some("it is read-only"),
             _ if tensor.flags().contains(DlpackFlags::IS_COPIED) => Some("its library gave a copy of it"),
             _ => None,
         };
         Ok(Exported { tensor, dtype, read_only })
-    }
-}
-
-impl Dtype {
-    /// The type of a tensor's elements, for a function that takes several. `name` is the argument's, for errors.
-    pub fn of(name: &'static str, tensor: &Bound<'_, PyAny>) -> PyResult<Self> {
-        let source = Source::new(name, tensor.clone())?;
-        let stream = source.stream.unwrap_or(RawStream::LEGACY);
-        let dtype = source.export(stream)?.dtype;
-        dtype.ok_or_else(|| refusal::<PyTypeError>(name, "has elements of a type that Terrane lacks"))
     }
 }
 
@@ -166,7 +134,7 @@ pub(crate) fn validated<'a>(name: &str, tensor: &'a ImportedDlpack) -> PyResult<
 
 /// The exception for an object whose library refuses to export it.
 fn unreadable(py: Python<'_>, name: &str, cause: PyErr) -> PyErr {
-    if !cause.is_instance_of::<PyException>(py) || cause.is_instance_of::<crate::error::KernelFault>(py) {
+    if !cause.is_instance_of::<PyException>(py) || cause.is_instance_of::<KernelFault>(py) {
         return cause;
     }
     let text = cause.value(py).to_string();
@@ -174,16 +142,4 @@ fn unreadable(py: Python<'_>, name: &str, cause: PyErr) -> PyErr {
     let error = refusal::<PyBufferError>(name, format!("cannot be shared: {reason}"));
     error.set_cause(py, Some(cause));
     error
-}
-
-/// The top-level package that defines an object's class.
-fn package(object: &Bound<'_, PyAny>) -> PyResult<String> {
-    let module = object.get_type().module()?;
-    Ok(module.to_cow()?.split('.').next().unwrap_or_default().to_owned())
-}
-
-fn cupy_stream(py: Python<'_>, ordinal: usize) -> PyResult<RawStream> {
-    static CURRENT: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
-    let stream = CURRENT.import(py, "cupy.cuda", "get_current_stream")?.call1((ordinal,))?;
-    stream.getattr(intern!(py, "ptr"))?.extract().map(RawStream::new)
 }

@@ -121,6 +121,26 @@ driver_tests! {
         .map(drop)
     }
 
+    new_buffers_start_afresh_in_each_replay_or_are_refused: fake [STRICT] {
+        let device = Device::cuda(0)?;
+        let library = Library::new(&device)?;
+        let y = library.stream.zeros::<u32>(1)?;
+        let graph = capture(&library, || {
+            library.adopt(&device, |stream| {
+                let constant = device.upload(&[1])?;
+                let mut sum = stream.as_ref().upload(&[2])?;
+                mix::launch(stream, 1, &constant, &mut sum)?;
+                let mut outside = device.zeros(1)?;
+                assert_fails(mix::launch(stream, 1, &sum, &mut outside), ErrorKind::InvalidInput, "each replay");
+                assert_fails(mix::launch(&device, 1, &sum, &mut outside), ErrorKind::InvalidInput, "another stream");
+                // SAFETY: the library uses its buffer only on its stream.
+                unsafe { stream.borrow_mut(y.address(), 1) }?.copy_from(stream, &sum)
+            })
+        })?;
+        replay(&library, graph, 3);
+        library.read(&y).map(|y| assert_eq!(y, [7]))
+    }
+
     a_fault_shows_with_no_call_of_the_driver: fake [STRICT] {
         let device = Device::cuda(0)?;
         let library = Library::new(&device)?;
@@ -128,9 +148,11 @@ driver_tests! {
         let before = ask("fake_all_calls");
         device.check_faults()?;
         assert_eq!(ask("fake_all_calls"), before);
+        capture(&library, || library.adopt(&device, |stream| fail::launch(stream, 1)))?;
         // The library's stream ends its work as it goes.
         drop(library);
         assert_fails(device.check_faults(), ErrorKind::Fault, "on purpose");
+        assert_eq!(calls(c"cuCtxSynchronize"), 0);
         device.check_faults()
     }
 

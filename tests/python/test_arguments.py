@@ -231,3 +231,16 @@ def test_autograd_hears_of_a_write(torch):
     with torch.inference_mode():
         probes.saxpy(1, weight, torch.zeros(3))
     assert weight.tolist() == [1, 2, 2]
+
+
+def test_a_view_of_no_storage_is_refused(torch):
+    freed = torch.ones(100)
+    views = [freed[:4], freed[4:], torch._efficientzerotensor(100)[4:]]
+    freed.untyped_storage().resize_(0)
+    with torch._subclasses.FakeTensorMode():
+        views.append(torch.ones(100)[4:])
+    for view in views:
+        with pytest.raises((ValueError, BufferError), match="argument 'x'"):
+            probes.total(view)
+    with pytest.raises((ValueError, BufferError), match="argument 'x'"):
+        torch.func.functionalize(lambda x: probes.total(x[2:]))(torch.ones(9))

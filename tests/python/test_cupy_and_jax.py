@@ -109,10 +109,38 @@ def test_jax_does_not_reuse_memory_that_a_kernel_has_yet_to_read(jnp, cupy, stal
         assert (y == 4).all() and was_busy
 
 
-def test_a_write_for_a_library_with_no_known_stream_is_waited_for(cupy, stall):
-    with cupy.cuda.Stream(non_blocking=True):
-        x = cupy.ones(N, np.float32)
+def test_jax_can_donate_after_synchronize(jnp):
+    x = jnp.ones(9) + 1
+    probes.squared(x)
+    probes.synchronize()
+    assert pytest.importorskip("jax").jit(lambda x: x + 1, donate_argnums=0)(x)[0] == 3
+
+
+def test_a_capture_takes_buffers_and_refuses_jax(jnp, cupy):
+    array = jnp.ones(8).block_until_ready()
+    with cupy.cuda.Stream() as stream:
+        x, y = cupy.full((2, 8), 2, np.float32)
         owned = probes.squared(x)
-        stall()
-        probes.saxpy(2, x, owned)
-    assert (cupy.from_dlpack(owned) == 3).all()
+        stream.begin_capture()
+        with pytest.raises(
+            ValueError, match="'x' is of a library that cannot take part"
+        ):
+            probes.copy(array, y)
+        probes.copy(owned, y)
+        stream.end_capture().launch()
+        assert y.tolist() == [4] * 8
+
+
+def test_a_subclass_of_cupys_array_is_cupys(cupy, stall):
+    class Subclass(cupy.ndarray):
+        pass
+
+    with cupy.cuda.Stream(non_blocking=True) as stream:
+        for _ in range(2):
+            x = cupy.full(N, 3, np.float32).view(Subclass)
+            stall()
+            owned = probes.squared(x)
+            x.fill(0)
+            was_busy = not stream.done
+            assert (cupy.from_dlpack(owned) == 9).all()
+    assert was_busy

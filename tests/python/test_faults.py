@@ -25,8 +25,13 @@ def test_a_fault_comes_from_its_call_with_its_line(random):
 
 
 def test_all_faults_of_a_call_come_at_once(random):
-    with pytest.raises(probes.KernelFault, match="(?s)index is 7.*later.*index is 8"):
+    with pytest.raises(probes.KernelFault, match="(?s)index is 7.*also.*index is 8"):
         probes.gather(random(3), np.array([7]), random(1), np.array([8]))
+
+
+def test_a_fault_on_another_stream_comes_from_its_call(random):
+    with pytest.raises(probes.KernelFault, match="out of bounds"):
+        probes.fail_aside(random(3))
 
 
 def test_each_thread_gets_its_own_faults(random):

@@ -34,13 +34,15 @@ def test_a_graph_replays_calls_between_pytorchs_own(cuda):
     assert (y == 1800).all()
 
 
-def test_the_very_first_call_can_be_captured(cuda, python):
+@pytest.mark.parametrize("first", ["pass", "probes.full(1, [1], 1)"])
+def test_the_very_first_call_can_be_captured(cuda, python, first):
     child = python(
-        """
+        f"""
 import torch, probes
 x, y = torch.ones(2, 8, device="cuda")
 graph = torch.cuda.CUDAGraph()
 with torch.cuda.graph(graph):
+    {first}
     probes.saxpy(2, x, y)
 graph.replay()
 assert y.tolist() == [3] * 8
@@ -67,6 +69,25 @@ def test_the_librarys_functions_can_be_captured(cuda):
         assert cuda.equal(x, expected) and cuda.equal(result, x * x + 1)
         cuda.testing.assert_close(total[0], (x * x).sum())
         cuda.testing.assert_close(c, product.bfloat16(), atol=1e-2, rtol=1e-2)
+
+
+def test_new_buffers_start_afresh_in_each_replay(cuda):
+    x, y = cuda.zeros(2, 9, device="cuda")
+
+    def work():
+        with pytest.raises(ValueError, match="each replay would start"):
+            probes.add_one(x, y, True)
+        probes.add_one(x, y, False)
+        return probes.squared(probes.squared(y)), cuda.from_dlpack(
+            probes.full(1, [1], 5)
+        ).add_(1)
+
+    graph, (owned, six) = capture(cuda, work)
+    with cuda.cuda.stream(cuda.cuda.Stream()):
+        for value in (1, 2, 3):
+            x.fill_(value)
+            graph.replay()
+            assert (probes.total(owned), six.item()) == (9 * (value + 1) ** 4, 6)
 
 
 def test_a_graph_frees_its_buffers_when_it_goes(cuda):

@@ -57,3 +57,5 @@ def test_what_needs_a_copy_is_refused(random):
     for request in ({"copy": True}, {"dl_device": (2, 0)}):
         with pytest.raises(BufferError):
             owned.__dlpack__(**request)
+    with pytest.raises(TypeError, match="from_dlpack"):
+        np.asarray(owned)

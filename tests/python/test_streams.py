@@ -116,6 +116,34 @@ def test_a_buffer_is_ready_on_the_stream_that_takes_it(cuda, stream):
         assert (result == 9).all()
 
 
+def test_a_buffer_is_an_argument_in_order_with_no_wait(cuda, stream):
+    x, y = cuda.full((N,), 3.0, device="cuda"), cuda.zeros(N, device="cuda")
+    probes.saxpy(0, x, y)
+    owned = probes.squared(x)
+    stall(cuda)
+    probes.saxpy(1, owned, y)
+    with cuda.cuda.stream(cuda.cuda.Stream()):
+        probes.fill_ones(owned)
+    assert not stream.query()
+    assert (y == 9).all()
+    tensor = cuda.from_dlpack(owned)
+    stall(cuda)
+    tensor.mul_(2)
+    assert probes.total(owned) == 2 * N
+
+
+def test_an_unknown_library_is_waited_for(cuda, stream):
+    class Unknown:
+        def __init__(self, tensor):
+            self.__dlpack__ = tensor.__dlpack__
+            self.__dlpack_device__ = tensor.__dlpack_device__
+
+    x, y = cuda.ones(2, N, device="cuda")
+    stall(cuda)
+    probes.saxpy(1, Unknown(x), y)
+    assert stream.query() and (y == 2).all()
+
+
 @pytest.mark.parametrize("shape", [(0, 3), (3, 5)])
 def test_pytorch_takes_an_array(cuda, stream, shape):
     x = cuda.randn(shape, device="cuda")

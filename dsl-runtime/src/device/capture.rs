@@ -3,6 +3,7 @@
 //! The graph replays without Terrane. So it keeps alive what its work needs, and the host waits, at the capture, for
 //! the earlier work on the buffers of Terrane's that it uses.
 
+use super::capture_marks::CaptureScope;
 use super::captured::{CapturedLaunches, ReportCell};
 use super::claim::{Claim, Memory};
 use super::retire;
@@ -21,6 +22,9 @@ pub(super) struct Capture {
     thread: ThreadId,
     launches: Arc<CapturedLaunches>,
     kept: Arc<Mutex<Kept>>,
+    scope: CaptureScope,
+    /// The memory of each claim that wrote.
+    written: Mutex<Vec<Arc<dyn Memory>>>,
 }
 
 /// What the graph keeps alive.
@@ -44,7 +48,23 @@ impl Capture {
         let release = move || retire::after(Default::default(), move || *lock(&by_graph) = Kept::default());
         // SAFETY: the caller's promise. Another thread drops what was kept.
         unsafe { gpu.when_graph_is_gone(graph, Box::new(release)) }?;
-        Ok(Self { gpu: gpu.clone(), stream, thread: std::thread::current().id(), launches, kept })
+        Ok(Self {
+            gpu: gpu.clone(),
+            stream,
+            thread: std::thread::current().id(),
+            launches,
+            kept,
+            scope: CaptureScope::enter(),
+            written: Mutex::default(),
+        })
+    }
+
+    /// On the thread that began it.
+    pub fn end(&self) {
+        self.scope.leave();
+        for memory in std::mem::take(&mut *lock(&self.written)) {
+            memory.tracker().captures.end_write();
+        }
     }
 
     /// Gives the stream the operations of one step, which makes these claims.
@@ -55,7 +75,10 @@ impl Capture {
             ));
         }
         for claim in claims {
-            claim.tracker.replay_lock.set_captured();
+            claim.tracker.captures.begin_use(&self.scope, claim.touch.mode)?;
+            if claim.touch.writes() {
+                lock(&self.written).push(claim.memory.share());
+            }
             claim.tracker.wait_for_conflicts(claim.touch)?;
             lock(&self.kept).memories.push(claim.memory.share());
         }

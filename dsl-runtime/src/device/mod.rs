@@ -8,6 +8,7 @@ mod adoption;
 mod cache;
 mod call_site;
 mod capture;
+mod capture_marks;
 mod captured;
 mod check;
 mod claim;
@@ -166,12 +167,13 @@ impl Device {
     ///
     /// While another library's graph holds a launch from [`Device::adopt`], this waits for the whole GPU.
     pub fn synchronize(&self) -> Result<()> {
-        self.0.opening.synchronize()
+        self.0.opening.synchronize(true)
     }
 
     /// As [`Device::synchronize`] if some work has failed by now. If none has, it does not wait, and calls no driver.
     pub fn check_faults(&self) -> Result<()> {
-        if self.0.opening.has_failure()? { self.synchronize() } else { Ok(()) }
+        let opening = &self.0.opening;
+        if opening.has_failure()? { opening.synchronize(opening.captured.has_failure()) } else { Ok(()) }
     }
 
     /// As [`Device::synchronize`], after a wait for all the work on the GPU, other libraries' too. No library may be

@@ -96,14 +96,22 @@ impl Opening {
         }
     }
 
-    pub fn synchronize(&self) -> Result<()> {
+    #[inline]
+    pub fn is_keeper(&self) -> bool {
+        self.lease.is_none()
+    }
+
+    /// Other libraries' graphs are waited for only `with_replays`.
+    pub fn synchronize(&self, with_replays: bool) -> Result<()> {
         let others = self.others.busy();
         let drained = std::iter::once(&self.default).chain(&others).try_for_each(|queue| queue.drain());
         if !callback::is_inside() {
             retire::run_due();
         }
         drained?;
-        self.captured.settle()?;
+        if with_replays {
+            self.captured.settle()?;
+        }
         let delivered = self.deliver_failure(&others);
         for queue in others {
             self.others.remove_if_spent(queue);

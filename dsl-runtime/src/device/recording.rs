@@ -102,6 +102,11 @@ impl Recording {
         for used in notes.memories.values().filter(|used| used.is_written) {
             used.memory.tracker().replay_lock.end_recording();
         }
+        self.capture.as_ref().inspect(|capture| capture.end());
         Some(notes)
+    }
+
+    pub fn is_capture(&self) -> bool {
+        self.capture.is_some()
     }
 }

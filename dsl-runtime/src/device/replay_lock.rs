@@ -14,7 +14,6 @@ pub(crate) struct ReplayLock {
     /// The host holds it shared while it copies or moves the memory, and a replay alone while it is queued.
     lock: RwLock<()>,
     has_moved: AtomicBool,
-    is_captured: AtomicBool,
     generation: AtomicU64,
     shared_loans: AtomicUsize,
     mutable_loans: AtomicUsize,
@@ -79,15 +78,6 @@ impl ReplayLock {
     #[inline]
     pub fn end_generation(&self) {
         self.generation.store(self.generation.load(Acquire) + 1, Release);
-    }
-
-    pub(super) fn set_captured(&self) {
-        self.is_captured.store(true, Release);
-    }
-
-    /// Whether another library's graph may use the memory. Its replays cannot be refused, so the memory must stay.
-    pub fn is_captured(&self) -> bool {
-        self.is_captured.load(Acquire)
     }
 
     pub(super) fn begin_recording(&self) {

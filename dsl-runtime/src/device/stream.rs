@@ -69,6 +69,17 @@ impl Stream {
         self.recording.is_some()
     }
 
+    /// Whether it records into another library's graph.
+    pub(crate) fn is_captured(&self) -> bool {
+        self.recording.as_ref().is_some_and(|recording| recording.is_capture())
+    }
+
+    /// Whether it belongs to the opening of cached resources and device variables, which outlast any call.
+    #[inline]
+    pub(crate) fn is_keeper(&self) -> bool {
+        self.opening.is_keeper()
+    }
+
     /// Whether a launch would go to the device, and not into a graph of ours or of another library.
     pub(crate) fn runs_at_once(&self) -> bool {
         !self.is_recording() && !callback::is_inside() && !self.queue.may_be_captured()

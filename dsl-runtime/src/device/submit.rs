@@ -36,6 +36,7 @@ impl Queue {
     ) -> Result<R> {
         for claim in claims {
             self.context.require_same(claim.context, "a buffer")?;
+            claim.tracker.captures.refuse_live_use()?;
         }
         let (mut state, wants_event) = self.lock_ordered(claims)?;
         let ticket = state.submitted;

@@ -1,6 +1,7 @@
 //! What each block of memory carries: its [`Uses`] for ordering, its [`Lineage`] for poison, and its
 //! [`ReplayLock`] for graphs.
 
+use super::capture_marks::CaptureMarks;
 use super::claim::Touch;
 use super::dependencies::{DependencyLog, Status};
 use super::lineage::Lineage;
@@ -21,6 +22,7 @@ pub(crate) struct Tracker {
     /// Held for moments only. Releasing a spin lock is a plain store, which every launch feels.
     history: spin::mutex::SpinMutex<History, spin::relax::Yield>,
     pub replay_lock: ReplayLock,
+    pub captures: CaptureMarks,
 }
 
 /// Under one lock, as a launch needs both.
@@ -46,7 +48,7 @@ impl Tracker {
     #[inline]
     pub(super) fn first_used(queue: &Arc<Queue>, ticket: Ticket, touch: Touch) -> Self {
         let uses = Uses::starting_with(Use::new(queue, ticket, touch));
-        Self { history: History { uses, ..History::default() }.into(), replay_lock: ReplayLock::default() }
+        Self { history: History { uses, ..History::default() }.into(), ..Self::default() }
     }
 
     /// Adds a use by the queue's newest work, and logs what that reads.
@@ -125,13 +127,6 @@ impl Tracker {
         let guard = self.replay_lock.lock_for_host();
         guard.set_moved();
         self.wait_for_conflicts(Touch::ALL)
-    }
-
-    /// Whether any stream has been given work on the memory.
-    pub fn has_uses(&self) -> bool {
-        let mut has_uses = false;
-        self.history.lock().uses.for_each_conflict(Touch::ALL, |_| has_uses = true);
-        has_uses
     }
 
     pub(super) fn wait_for_conflicts(&self, touch: Touch) -> Result<()> {

@@ -5,7 +5,7 @@ use super::slice::{DeviceSlice, Region, View, ViewMut};
 use super::storage::{Origin, Storage};
 use crate::backend::{RawStream, Space};
 use crate::device::{Adoption, Claim, Device, Mode, Stream, Touch};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::tree::DeviceCopy;
 use smallvec::SmallVec;
 use std::cell::{Cell, RefCell};
@@ -121,12 +121,8 @@ impl AdoptedStream {
         for storage in borrowed.iter() {
             storage.tracker.replay_lock.lock_for_host().set_moved();
         }
-        let returned = if self.is_capturing() {
-            borrowed.iter().map(|storage| require_captured_uses(storage)).fold(Ok(()), Result::and)
-        } else {
-            let claims = borrowed.iter().map(|storage| Claim::new(&**storage, Touch::ALL));
-            self.enter(&claims.collect::<SmallVec<[_; 8]>>())
-        };
+        let claims = borrowed.iter().map(|storage| Claim::new(&**storage, Touch::ALL));
+        let returned = self.enter(&claims.collect::<SmallVec<[_; 8]>>());
         // SAFETY: this is the first call, and `self` cannot leave its thread.
         returned.and(unsafe { self.adoption.end() })?;
         if self.is_on_gpu() {
@@ -134,17 +130,6 @@ impl AdoptedStream {
         }
         borrowed.iter().try_for_each(|storage| storage.tracker.check_poison(Touch::ALL))
     }
-}
-
-/// Work on another stream has run at once, on memory that only a replay would fill.
-fn require_captured_uses(storage: &Storage) -> Result<()> {
-    if !storage.tracker.has_uses() {
-        return Ok(());
-    }
-    storage.tracker.end()?;
-    Err(Error::invalid(
-        "memory that is borrowed from a stream that is being captured was used on another stream",
-    ))
 }
 
 /// For an error or a panic in the work, which is then what the caller hears of.

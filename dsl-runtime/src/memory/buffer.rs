@@ -144,7 +144,7 @@ impl<T: DeviceCopy> Buffer<T> {
     fn grow(&mut self, capacity: usize) -> Result<()> {
         let (old, allocator, layout) =
             (self.storage.clone(), self.storage.allocator(), layout::<T>(capacity)?);
-        if allocator.is_stream_ordered() || old.size() == 0 || old.tracker.replay_lock.is_captured() {
+        if allocator.is_stream_ordered() || old.size() == 0 || old.tracker.captures.is_captured() {
             return self.move_to(capacity);
         }
         let guard = old.tracker.wait(Touch::ALL)?;

@@ -64,8 +64,14 @@ impl<T: DeviceCopy> Buffer<T> {
 
 impl Stream {
     /// A buffer in device memory that holds copies of `values`.
+    /// In [another library's graph](Device::adopt) it gets them again in each replay.
     pub fn upload<T: DeviceCopy>(&self, values: &[T]) -> Result<Buffer<T>> {
-        Buffer::with_capacity(self, values.len())?.holding(values)
+        let original = Buffer::with_capacity(self, values.len())?.holding(values)?;
+        if !self.is_captured() {
+            return Ok(original);
+        }
+        let mut copy = Buffer::with_capacity(self, values.len())?;
+        copy.append(values.len(), |all| all.copy_from(self, &original)).map(|()| copy)
     }
 
     /// A buffer in device memory of `len` elements whose bytes are zero, which must be a valid `T`.

@@ -99,6 +99,9 @@ impl Storage {
         })?;
         let tracker =
             stream.map_or_else(Tracker::default, |stream| stream.track_new(block.address, block.size));
+        if !own_stream.is_keeper() {
+            tracker.captures.note_allocation();
+        }
         let fits = block.fits(layout);
         let storage = Self::tracked(tracker, home, (block.address, block.space), origin, Some(block));
         if fits { Ok(storage) } else { Err(misfit(layout)) }

@@ -121,6 +121,26 @@ mod probes {
         })
     }
 
+    /// Its launch fails, on a new stream and on buffers of its own.
+    #[pyfunction]
+    fn fail_aside(py: Python, x: Tensor<f32>) -> PyResult<()> {
+        with_stream!(py, |stream, x| {
+            let aside = stream.device().new_stream()?;
+            kernels::gather::launch(&aside, 1, &x, &aside.upload(&[-1])?, &mut aside.zeros(1)?)
+        })
+    }
+
+    /// Sets `y` to `x + 1`, in a buffer that the stream or its device uploads.
+    #[pyfunction]
+    fn add_one(py: Python, x: Tensor<f32>, y: TensorMut<f32>, by_device: bool) -> PyResult<()> {
+        with_stream!(py, |stream, x, y| {
+            let ones = vec![1.0; y.len()];
+            let mut sum = if by_device { stream.device().upload(&ones) } else { stream.upload(&ones) }?;
+            kernels::saxpy::launch(stream, y.len(), 1.0, &x, &mut sum)?;
+            y.copy_from(stream, &sum)
+        })
+    }
+
     /// It waits for its result.
     #[pyfunction]
     fn total(py: Python, x: Tensor<f32>) -> PyResult<f32> {
