@@ -210,21 +210,24 @@ impl Drop for CudaContext {
 
 impl Bound {
     /// Puts the thread into the relaxed capture mode, until this is dropped.
+    #[inline]
     pub fn relax(&mut self) {
-        let mut mode = RELAXED;
-        // SAFETY: it swaps this thread's mode with a local.
-        if unsafe { (self.driver.cuThreadExchangeStreamCaptureMode)(&mut mode) } == SUCCESS {
-            self.previous_mode.get_or_insert(mode);
-        }
+        self.previous_mode = self.previous_mode.or(exchange_capture_mode(self.driver, RELAXED));
     }
+}
+
+/// Gives the mode that this thread had. It borrows no [`Bound`], so that a launch can keep that in registers.
+#[cold]
+fn exchange_capture_mode(driver: &Driver, mut mode: u32) -> Option<u32> {
+    // SAFETY: it swaps this thread's mode with a local.
+    (unsafe { (driver.cuThreadExchangeStreamCaptureMode)(&mut mode) } == SUCCESS).then_some(mode)
 }
 
 impl Drop for Bound {
     #[inline]
     fn drop(&mut self) {
-        if let Some(mode) = &mut self.previous_mode {
-            // SAFETY: it swaps this thread's mode with a field.
-            unsafe { (self.driver.cuThreadExchangeStreamCaptureMode)(mode) };
+        if let Some(mode) = self.previous_mode {
+            exchange_capture_mode(self.driver, mode);
         }
         if !self.previous.is_null() {
             // SAFETY: it was current a moment ago.
