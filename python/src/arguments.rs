@@ -74,6 +74,7 @@ pub struct Typed<Stage, T, L, const IS_WRITTEN: bool>(Stage, PhantomData<fn() ->
 
 macro_rules! arguments {
     ($($parameter:ident, $is_written:literal, $view:ident, $borrow:ident;)*) => {$(
+        #[doc(hidden)]
         impl<'py, T: Element, L: Layout> Argument<'py> for $parameter<'py, T, L> {
             type Surveyed = Typed<Source<'py>, T, L, $is_written>;
 
