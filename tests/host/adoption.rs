@@ -90,8 +90,11 @@ driver_tests! {
         let mut x = Buffer::zeros_in(1, &ManagedAllocator::new(&device)?)?;
         x.fill(&device, 4)?;
         let graph = capture(&library, || {
-            // SAFETY: the library uses its buffer only on its stream.
-            library.adopt(&device, |stream| mix::launch(stream, 1, &x, &mut *unsafe { stream.borrow_mut(y.address(), 1) }?))
+            library.adopt(&device, |stream| {
+                // SAFETY: the library uses its buffer only on its stream.
+                let mut y = unsafe { stream.borrow_mut(y.address(), 1) }?;
+                mix::launch(stream, 1, &x, &mut y)
+            })
         })?;
         replay(&library, graph, 1);
         assert_eq!(library.read(&y)?, [4]);

@@ -126,7 +126,7 @@ mod tests {
 
     #[test]
     fn the_owners_of_a_view_have_each_element_once() {
-        let rows = 11;
+        let rows = 11usize;
         let lattices = (0..rows).flat_map(|first| (-4..=4isize).map(move |step| (first, step)));
         for (first, step) in lattices.filter(|&(_, step)| step != 0) {
             let all = (0..).map(|at| first.wrapping_add_signed(at * step)).take_while(|&row| row < rows);
