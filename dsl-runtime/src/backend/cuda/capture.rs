@@ -80,7 +80,7 @@ impl Cuda {
     /// spoils a capture that any thread has begun in the global mode.
     pub(super) fn apart_from_captures<T>(&self, calls: impl FnOnce() -> Result<T>) -> Result<T> {
         let mut bound = self.context.bind()?;
-        bound.relax();
+        bound.relax(&self.context)?;
         calls()
     }
 }

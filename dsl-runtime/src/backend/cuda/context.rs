@@ -178,7 +178,7 @@ impl CudaContext {
             }
         }
         if self.relaxes_calls.load(Relaxed) {
-            bound.relax();
+            bound.relax(self)?;
         }
         Ok(bound)
     }
@@ -211,23 +211,29 @@ impl Drop for CudaContext {
 impl Bound {
     /// Puts the thread into the relaxed capture mode, until this is dropped.
     #[inline]
-    pub fn relax(&mut self) {
-        self.previous_mode = self.previous_mode.or(exchange_capture_mode(self.driver, RELAXED));
+    pub fn relax(&mut self, context: &CudaContext) -> Result<()> {
+        if self.previous_mode.is_none() {
+            let exchanged = exchange_capture_mode(self.driver, RELAXED);
+            let failed = |status| context.error("cuThreadExchangeStreamCaptureMode", status);
+            self.previous_mode = Some(exchanged.map_err(failed)?);
+        }
+        Ok(())
     }
 }
 
 /// Gives the mode that this thread had. It borrows no [`Bound`], so that a launch can keep that in registers.
 #[cold]
-fn exchange_capture_mode(driver: &Driver, mut mode: u32) -> Option<u32> {
+fn exchange_capture_mode(driver: &Driver, mut mode: u32) -> Result<u32, DriverStatus> {
     // SAFETY: it swaps this thread's mode with a local.
-    (unsafe { (driver.cuThreadExchangeStreamCaptureMode)(&mut mode) } == SUCCESS).then_some(mode)
+    let status = unsafe { (driver.cuThreadExchangeStreamCaptureMode)(&mut mode) };
+    if status == SUCCESS { Ok(mode) } else { Err(status) }
 }
 
 impl Drop for Bound {
     #[inline]
     fn drop(&mut self) {
         if let Some(mode) = self.previous_mode {
-            exchange_capture_mode(self.driver, mode);
+            _ = exchange_capture_mode(self.driver, mode);
         }
         if !self.previous.is_null() {
             // SAFETY: it was current a moment ago.
