@@ -38,6 +38,11 @@ impl LoadedFile {
         files
     }
 
+    /// The one that holds Terrane.
+    fn own() -> Option<Self> {
+        Self::all().into_iter().find(|file| file.contains(own_address()))
+    }
+
     /// # Safety
     /// The loader gave `file`, which stays loaded during this call.
     unsafe fn read(file: &libc::dl_phdr_info) -> Self {
@@ -114,7 +119,7 @@ impl Executable {
     }
 
     fn find() -> Option<Self> {
-        let file = LoadedFile::all().into_iter().find(|file| file.contains(own_address()))?;
+        let file = LoadedFile::own()?;
         let identity = file.build_id.unwrap_or_else(|| {
             let mut hash = Xxh3::new();
             for segment in file.segments.iter().filter(|segment| segment.is_read_only) {
@@ -142,7 +147,7 @@ impl Executable {
 pub(crate) fn own_library() -> Option<PathBuf> {
     static FOUND: OnceLock<Option<PathBuf>> = OnceLock::new();
     let find = || {
-        let file = LoadedFile::all().into_iter().find(|file| file.contains(own_address()))?;
+        let file = LoadedFile::own()?;
         std::path::absolute(&file.path).ok()
     };
     FOUND.get_or_init(find).clone()

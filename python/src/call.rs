@@ -113,7 +113,9 @@ impl<'py> Call<'py> {
         let Source { name, library, .. } = source;
         let object = source.object.clone();
         let is_ordered = source.place == Place::Cpu || source.stream.is_some();
-        let Exported { tensor, dtype, read_only } = self.export(source)?;
+        let Exported { tensor, read_only } = self.export(source)?;
+        let described = validated(name, &tensor)?;
+        let dtype = Dtype::from_dlpack(described.dtype());
         if dtype != Some(T::DTYPE) {
             let found = dtype.map_or("a type that Terrane lacks".to_owned(), |dtype| dtype.to_string());
             return Err(refusal::<PyTypeError>(name, format!("must hold {}, not {found}", T::DTYPE)));
@@ -122,7 +124,6 @@ impl<'py> Call<'py> {
         if let Some(reason) = read_only.filter(|_| is_written) {
             return Err(refuse(format!("is written, but {reason}")));
         }
-        let described = validated(name, &tensor)?;
         let geometry =
             Geometry::accept::<L>(described.shape(), described.strides(), is_written).map_err(refuse)?;
         let addresses = addresses::<T>(&described, geometry.span).map_err(refuse)?;
@@ -221,7 +222,8 @@ impl Dtype {
         }
         let mut call = Call::new(tensor.py());
         let source = call.survey(name, tensor.clone())?;
-        let dtype = call.export(source)?.dtype;
+        let exported = call.export(source)?;
+        let dtype = Self::from_dlpack(validated(name, &exported.tensor)?.dtype());
         dtype.ok_or_else(|| refusal::<PyTypeError>(name, "has elements of a type that Terrane lacks"))
     }
 }

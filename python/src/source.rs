@@ -1,6 +1,5 @@
 //! Asks a Python object where its tensor lies, on which stream its library works, and then for the tensor.
 
-use crate::element::Dtype;
 use crate::error::{KernelFault, refusal};
 use crate::library::{Library, RawStream};
 use dlpark::DlpackFlags;
@@ -61,7 +60,6 @@ pub struct Source<'py> {
 /// An argument's tensor, whose memory stays allocated as long as this.
 pub(crate) struct Exported {
     pub tensor: ImportedDlpack,
-    pub dtype: Option<Dtype>,
     /// Why it cannot be written.
     pub read_only: Option<&'static str>,
 }
@@ -114,7 +112,6 @@ impl<'py> Source<'py> {
                     .map_err(|cause| unreadable(py, name, cause))?
             }
         };
-        let dtype = Dtype::from_dlpack(validated(name, &tensor)?.dtype());
         let read_only = match &tensor {
             _ if library == Library::Jax => Some("JAX's arrays are immutable"),
             ImportedDlpack::Legacy(_) => Some("its library's DLPack is too old to allow that"),
@@ -122,7 +119,7 @@ impl<'py> Source<'py> {
             _ if tensor.flags().contains(DlpackFlags::IS_COPIED) => Some("its library gave a copy of it"),
             _ => None,
         };
-        Ok(Exported { tensor, dtype, read_only })
+        Ok(Exported { tensor, read_only })
     }
 }
 

@@ -64,7 +64,7 @@ impl Adoption {
             recording.end();
             return Ok(());
         }
-        if queue.backend().properties().ordinal.is_none() {
+        if !self.stream.device().is_gpu() {
             return queue.drain().map(|()| opening.release_if_spent(queue));
         }
         // SAFETY: the caller's promise.

@@ -23,8 +23,6 @@ pub(super) struct Capture {
     launches: Arc<CapturedLaunches>,
     kept: Arc<Mutex<Kept>>,
     scope: CaptureScope,
-    /// The memory of each claim that wrote.
-    written: Mutex<Vec<Arc<dyn Memory>>>,
 }
 
 /// What the graph keeps alive.
@@ -55,16 +53,12 @@ impl Capture {
             launches,
             kept,
             scope: CaptureScope::enter(),
-            written: Mutex::default(),
         })
     }
 
     /// On the thread that began it.
     pub fn end(&self) {
         self.scope.leave();
-        for memory in std::mem::take(&mut *lock(&self.written)) {
-            memory.tracker().captures.end_write();
-        }
     }
 
     /// Gives the stream the operations of one step, which makes these claims.
@@ -75,10 +69,7 @@ impl Capture {
             ));
         }
         for claim in claims {
-            claim.tracker.captures.begin_use(&self.scope, claim.touch.mode)?;
-            if claim.touch.writes() {
-                lock(&self.written).push(claim.memory.share());
-            }
+            claim.tracker.captures.admit(&self.scope, claim.touch.mode)?;
             claim.tracker.wait_for_conflicts(claim.touch)?;
             lock(&self.kept).memories.push(claim.memory.share());
         }

@@ -33,7 +33,7 @@ impl CaptureScope {
 #[derive(Default)]
 pub(crate) struct CaptureMarks {
     is_captured: AtomicBool,
-    /// How often the open captures have written the memory.
+    /// How many open captures write the memory.
     writes: AtomicU32,
     /// The scope in which it was allocated, until that scope's graph overwrites all of it.
     born_in: AtomicU64,
@@ -51,8 +51,8 @@ impl CaptureMarks {
         self.is_captured.load(Acquire)
     }
 
-    /// Notes a use by the scope's graph. If that writes, [`CaptureMarks::end_write`] must follow.
-    pub(super) fn begin_use(&self, scope: &CaptureScope, mode: Mode) -> Result<()> {
+    /// Notes a use by the scope's graph, or refuses it.
+    pub(super) fn admit(&self, scope: &CaptureScope, mode: Mode) -> Result<()> {
         match mode {
             Mode::Replace => self.born_in.store(0, Relaxed),
             Mode::Update if self.born_in.load(Relaxed) == scope.number => {
@@ -64,8 +64,11 @@ impl CaptureMarks {
             Mode::Read | Mode::Update | Mode::Overwrite => {}
         }
         self.is_captured.store(true, Release);
-        self.writes.fetch_add((mode != Mode::Read).into(), AcqRel);
         Ok(())
+    }
+
+    pub(super) fn begin_write(&self) {
+        self.writes.fetch_add(1, AcqRel);
     }
 
     pub(super) fn end_write(&self) {

@@ -46,10 +46,13 @@ pub(super) struct Used {
 }
 
 impl Used {
-    fn add(&mut self, touch: Touch) {
+    fn add(&mut self, touch: Touch, is_capture: bool) {
         if touch.writes() && !self.is_written {
             self.is_written = true;
             self.memory.tracker().replay_lock.begin_recording();
+            if is_capture {
+                self.memory.tracker().captures.begin_write();
+            }
         }
         self.touches.insert(Touch { mode: if touch.writes() { Mode::Update } else { Mode::Read }, ..touch });
     }
@@ -90,7 +93,11 @@ impl Recording {
         for claim in claims {
             let new =
                 || Used { memory: claim.memory.share(), touches: FxHashSet::default(), is_written: false };
-            notes.memories.entry(claim.memory_address()).or_insert_with(new).add(claim.touch);
+            notes
+                .memories
+                .entry(claim.memory_address())
+                .or_insert_with(new)
+                .add(claim.touch, self.is_capture());
         }
         let touches = claims.iter().map(|claim| (claim.memory.share(), claim.touch)).collect();
         notes.steps.push(Step { touches, sites: sites.cloned() });
@@ -101,6 +108,9 @@ impl Recording {
         let notes = lock(&self.notes).take()?;
         for used in notes.memories.values().filter(|used| used.is_written) {
             used.memory.tracker().replay_lock.end_recording();
+            if self.is_capture() {
+                used.memory.tracker().captures.end_write();
+            }
         }
         self.capture.as_ref().inspect(|capture| capture.end());
         Some(notes)

@@ -1,5 +1,5 @@
-//! What each block of memory carries: its [`Uses`] for ordering, its [`Lineage`] for poison, and its
-//! [`ReplayLock`] for graphs.
+//! What each block of memory carries: its [`Uses`] for ordering, its [`Lineage`] for poison, its
+//! [`ReplayLock`] for graphs, and its [`CaptureMarks`] for other libraries' graphs.
 
 use super::capture_marks::CaptureMarks;
 use super::claim::Touch;

@@ -90,11 +90,7 @@ impl AdoptedStream {
     pub fn lend<T>(&self, slice: &DeviceSlice<T>) -> Result<()> {
         let claim = slice.kernel_claim(Mode::Update)?;
         self.enter(&[claim])?;
-        if self.is_on_gpu() { Ok(()) } else { claim.tracker.check_poison(claim.touch) }
-    }
-
-    fn is_on_gpu(&self) -> bool {
-        self.as_ref().context().backend.properties().ordinal.is_some()
+        if self.as_ref().device().is_gpu() { Ok(()) } else { claim.tracker.check_poison(claim.touch) }
     }
 
     /// Orders the stream as if work with these claims were queued here.
@@ -125,7 +121,7 @@ impl AdoptedStream {
         let returned = self.enter(&claims.collect::<SmallVec<[_; 8]>>());
         // SAFETY: this is the first call, and `self` cannot leave its thread.
         returned.and(unsafe { self.adoption.end() })?;
-        if self.is_on_gpu() {
+        if self.as_ref().device().is_gpu() {
             return Ok(());
         }
         borrowed.iter().try_for_each(|storage| storage.tracker.check_poison(Touch::ALL))
