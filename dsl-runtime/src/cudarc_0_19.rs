@@ -1,6 +1,7 @@
 //! Sharing memory and streams with cudarc 0.19, with no copy. Needs the feature `cudarc-0-19`.
 
 use crate::backend::{RawStream, callback};
+use crate::device::observer::{self, Work};
 use crate::device::{Claim, Device, Loan, Mode, Stream};
 use crate::error::{Error, Result};
 use crate::memory::{DeviceSlice, Foreign, require_always_valid};
@@ -65,7 +66,10 @@ struct Use<'a> {
 
 impl Use<'_> {
     fn enter(&self) -> Result<()> {
-        self.stream.ordered(&[self.claim], |_| Ok(()))
+        let claims = [self.claim];
+        observer::observed(Some(self.stream), Work::Foreign, &claims, || {
+            self.stream.ordered(&claims, |_| Ok(()))
+        })
     }
 }
 

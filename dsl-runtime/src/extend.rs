@@ -2,6 +2,7 @@
 //! stream, a cache of what they make for a context, and quotes that travel between processes.
 
 use crate::backend::callback;
+use crate::device::observer::{self, Work};
 use crate::device::{Claim, Device, Mode, Stream};
 use crate::error::{Error, ErrorKind, Result};
 use crate::memory::DeviceSlice;
@@ -12,6 +13,7 @@ use std::hash::Hash;
 use std::sync::Arc;
 
 pub use crate::device::{CallSiteGuard, StreamId};
+pub use crate::gradient::floats::quote_is_sum;
 pub use crate::launch::{quote_parameter_bytes, quote_snapshot};
 pub use crate::stage::{quote_from_bytes, quote_names_variable, quote_to_bytes};
 
@@ -56,6 +58,7 @@ impl Stream {
     ///
     /// Take addresses from [`DeviceSlice::address`]. Inside `work`, Terrane's own calls on devices fail.
     /// The CPU has no such handle: use [`Stream::host_work`] there.
+    #[track_caller]
     pub fn with_raw<R>(
         &self,
         accesses: &[Access<'_>],
@@ -66,7 +69,8 @@ impl Stream {
             return Err(Error::new(ErrorKind::Unsupported, "the CPU has no CUDA stream"));
         }
         let claims = accesses.iter().map(|access| access.by_device.clone()).collect::<Result<Claims>>()?;
-        self.ordered(&claims, |raw| context.bound(|| callback::run(|| work(raw.0 as _))))
+        let queue = || self.ordered(&claims, |raw| context.bound(|| callback::run(|| work(raw.0 as _))));
+        observer::observed(Some(self), Work::Foreign, &claims, queue)
     }
 
     /// Queues `work` to run on another host thread, after the stream's earlier work and before its later.
@@ -74,13 +78,14 @@ impl Stream {
     /// of managed and pinned memory. Where [`DeviceSlice::host`] refuses managed memory, so does this.
     ///
     /// Its error or panic counts as a fault. Inside `work`, Terrane's own calls on devices fail.
+    #[track_caller]
     pub fn host_work(
         &self,
         accesses: &[Access<'_>],
         work: impl FnOnce() -> Result<()> + Send + 'static,
     ) -> Result<()> {
         let claims = accesses.iter().map(|access| access.by_host.clone()).collect::<Result<Claims>>()?;
-        self.call(&claims, work)
+        observer::observed(Some(self), Work::OnHost, &claims, || self.call(&claims, work))
     }
 }
 

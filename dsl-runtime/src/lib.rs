@@ -23,6 +23,7 @@
 //! | Call other crates from it | [`include_module!`] |
 //! | Run it | [`Device`], [`Buffer`], [`Grid`], [`Stream`] |
 //! | Make threads work together | [`shared`], [`sync_threads`], [`warp`], [`atomic`], [`tensor`] |
+//! | Take gradients | [`Tape`], [`gradient`] |
 //! | Find races | [`Device::checker`] |
 //! | Build code at run time | [`expr!`], [`KernelBuilder`], [`Tuner`] |
 //! | Ship without LLVM | [`Bundle`] |
@@ -64,6 +65,8 @@ mod launch;
 
 mod stage;
 
+pub mod gradient;
+
 pub mod extend;
 
 #[doc(hidden)]
@@ -81,6 +84,7 @@ pub use compiler::{Bundle, Parameter, ParameterKind, link_llvm};
 pub use compiler::{Code, Target, cache_dir, llvm_path};
 pub use device::{CallSite, Device, Event, Graph, KernelTime, Profile, Stream};
 pub use error::{Error, ErrorKind, Fault, Result};
+pub use gradient::Tape;
 pub use lang::math::fast;
 pub use lang::simt::target_sm;
 pub use lang::{

@@ -59,7 +59,7 @@ impl Adoption {
     /// # Safety
     /// It is called once, on the thread that began the adoption.
     pub unsafe fn end(&self) -> Result<()> {
-        let Stream { queue, recording, opening } = &self.stream;
+        let Stream { queue, recording, opening, .. } = &self.stream;
         if let Some(recording) = recording {
             recording.end();
             return Ok(());

@@ -48,7 +48,7 @@ impl CallSite {
     }
 
     /// What a launch that this thread makes at `location` counts as.
-    pub(super) fn of_launch(location: &'static Location<'static>) -> Self {
+    pub(crate) fn of_launch(location: &'static Location<'static>) -> Self {
         ENTERED.get().unwrap_or(Self::at(location))
     }
 

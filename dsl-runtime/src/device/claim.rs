@@ -2,10 +2,11 @@
 
 use super::context::Context;
 use super::tracker::Tracker;
+use std::any::Any;
 use std::sync::Arc;
 
 /// Memory that work can use.
-pub(crate) trait Memory: Send + Sync {
+pub(crate) trait Memory: Any + Send + Sync {
     fn context(&self) -> &Context;
     fn tracker(&self) -> &Tracker;
     fn share(&self) -> Arc<dyn Memory>;

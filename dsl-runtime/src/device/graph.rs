@@ -3,6 +3,7 @@
 use super::call_site::CallSite;
 use super::claim::Claim;
 use super::launches::{Code, Replay};
+use super::observer;
 use super::recording::{Recording, Step, Used};
 use super::stream::Stream;
 use super::submit::Work;
@@ -99,8 +100,18 @@ impl Stream {
 impl Graph {
     /// Queues the recorded work on the stream that recorded it, ordered as one launch that uses all
     /// of its buffers. Faults poison what they would if each step were queued by itself.
+    #[track_caller]
     pub fn replay(&self) -> Result<()> {
-        self.queue(self.stream.opening.profiler.is_on())
+        let queue = || self.queue(self.stream.opening.profiler.is_on());
+        if observer::current(Some(&self.stream)).is_none() {
+            return queue();
+        }
+        observer::observed(
+            Some(&self.stream),
+            observer::Work::Foreign,
+            &self.claims().collect::<Vec<_>>(),
+            queue,
+        )
     }
 
     /// For a caller that times the replay, which a profile would slow down.

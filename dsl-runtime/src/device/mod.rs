@@ -22,6 +22,7 @@ mod launches;
 mod leases;
 mod lineage;
 mod mailbox;
+pub(crate) mod observer;
 mod opening;
 mod prints;
 mod profile;
@@ -122,7 +123,7 @@ impl Device {
 
     #[inline]
     fn of(opening: Arc<Opening>) -> Self {
-        Self(Stream { queue: opening.default.clone(), recording: None, opening })
+        Self(Stream { queue: opening.default.clone(), recording: None, observer: None, opening })
     }
 
     /// Describes each GPU, without opening any. The list is empty where there is no driver.

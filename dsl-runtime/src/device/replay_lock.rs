@@ -70,6 +70,11 @@ impl ReplayLock {
         Ok(guard)
     }
 
+    /// Whether the memory is still its buffer's, and is not lent for writing.
+    pub fn is_at_rest(&self) -> bool {
+        !self.has_moved.load(Acquire) && self.mutable_loans.load(Acquire) == 0
+    }
+
     pub fn generation(&self) -> Generation {
         Generation(self.generation.load(Acquire))
     }

@@ -4,6 +4,7 @@ use super::call_site::CallSite;
 use super::claim::{Claim, Mode, Touch};
 use super::context::Context;
 use super::launches::{Code, Name};
+use super::observer::Observer;
 use super::opening::Opening;
 use super::queue::Queue;
 use super::recording::Recording;
@@ -16,7 +17,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::sync::lock;
 use std::fmt;
 use std::panic::{AssertUnwindSafe, Location, catch_unwind};
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 /// A queue of work on a device. Its work runs in order, and may overlap with that of other streams.
 ///
@@ -36,6 +37,7 @@ use std::sync::Arc;
 pub struct Stream {
     pub(super) queue: Arc<Queue>,
     pub(super) recording: Option<Arc<Recording>>,
+    pub(super) observer: Option<Weak<dyn Observer>>,
     pub(super) opening: Arc<Opening>,
 }
 
@@ -95,7 +97,7 @@ impl Stream {
 
     /// Another stream of this one's opening.
     pub(crate) fn sibling(&self, queue: Arc<Queue>) -> Self {
-        Self { queue, recording: None, opening: self.opening.clone() }
+        Self { queue, recording: None, observer: None, opening: self.opening.clone() }
     }
 
     /// Has `work` give the back end's stream something that uses no tracked memory.

@@ -31,6 +31,7 @@ struct History {
     uses: Uses,
     eager_events: u8,
     lineage: Lineage,
+    writes: u64,
 }
 
 /// What [`Tracker::add_use`] finds for all the claims of one piece of work.
@@ -76,6 +77,7 @@ impl Tracker {
         }
         let ticket = state.submitted;
         history.uses.add(queue, ticket, touch);
+        history.writes += u64::from(touch.writes());
         if touch.reads() {
             history.lineage.visit(touch, |input| state.dependencies.add_input(ticket, input));
         }
@@ -119,7 +121,13 @@ impl Tracker {
         callback::refuse_inside()?;
         self.replay_lock.refuse_recorded()?;
         let guard = self.replay_lock.lock_for_host();
+        self.history.lock().writes += u64::from(touch.writes());
         self.wait_for_conflicts(touch).map(|()| guard)
+    }
+
+    /// Grows whenever work or the host may write the memory.
+    pub fn writes(&self) -> u64 {
+        self.history.lock().writes
     }
 
     /// Waits for every use of borrowed memory, and lets no graph use it again.

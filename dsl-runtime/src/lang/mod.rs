@@ -14,6 +14,8 @@ mod cmp;
 mod compound;
 mod convert;
 pub mod crates;
+#[warn(missing_docs)]
+pub mod derivative;
 mod float;
 mod float8;
 #[cfg(feature = "half-2")]

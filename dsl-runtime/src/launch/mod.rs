@@ -6,6 +6,7 @@ mod explain;
 mod export;
 mod grid;
 mod kernels;
+mod packed;
 mod resources;
 mod spliced;
 mod staged;
@@ -21,17 +22,19 @@ pub use explain::{Explanation, NamedArgument, Remark, TuningState, explain};
 pub use export::{compile, compile_for};
 pub(crate) use export::{compile_source, compile_source_for};
 pub use grid::{Extent, Grid};
+pub(crate) use packed::{PackedArguments, slice_len};
 pub use resources::resources;
 pub use spliced::quote_snapshot;
 pub use staged::{quote_of, quote_parameter_bytes};
 pub use tensor_map::TensorMapArgs;
 pub use tiles::{Layout, TilesArgs};
+pub(crate) use variables::variable_slices;
 pub use variables::{Constant, Global};
 
 use crate::backend::{Kernel, Shape, Stopwatch};
 use crate::compiler::abi::Variant;
 use crate::compiler::{Merge, Source};
-use crate::device::Stream;
+use crate::device::{Stream, observer};
 use crate::error::{Error, ErrorKind, Result};
 use crate::tree::{Body, Quote};
 use arguments::SMALL;
@@ -65,10 +68,15 @@ pub(crate) fn launch_source(
     source: &dyn Fn() -> Source,
 ) -> Result<()> {
     arguments.location = Location::caller();
-    queue(stream, grid, body, arguments, source).map_err(|error| match error.kind() {
-        ErrorKind::InvalidInput => Error::invalid(format!("cannot launch `{}`: {error}", source().name())),
+    queue(stream, grid, body, arguments, source).map_err(|error| name_kernel(error, &source()))
+}
+
+#[cold]
+fn name_kernel(error: Error, source: &Source) -> Error {
+    match error.kind() {
+        ErrorKind::InvalidInput => Error::invalid(format!("cannot launch `{}`: {error}", source.name())),
         _ => error,
-    })
+    }
 }
 
 #[inline]
@@ -86,6 +94,9 @@ fn queue(
         arguments.claims.iter().try_for_each(|claim| context.require_same(claim.context, "a buffer"))?;
         return context.backend.check();
     };
+    if let Some(observer) = observer::current(Some(stream)) {
+        return packed::observe(&*observer, stream, (grid, shape), body, arguments, source);
+    }
     let key = SourceKey { body, shaping: arguments.shaping };
     let variant = variant(shape, arguments);
     arguments.note_dynamic_shared(shape.dynamic_shared_bytes);

@@ -8,7 +8,7 @@ use crate::compiler::ir::Variable;
 use crate::device::Stream;
 use crate::error::{Error, ErrorKind, Result};
 use crate::lang::intrinsics::on_host;
-use crate::memory::Buffer;
+use crate::memory::{Buffer, SliceHandle};
 use crate::sync::lock;
 use crate::tree::{
     Arena, Datum, Description, DeviceCopy, DeviceType, FieldDescription, Shape, VARIABLE_NUMBER,
@@ -21,11 +21,16 @@ use terrane_macros::twin;
 /// A variable's buffer on one device.
 trait Held: Any + Send {
     fn push<'a>(&'a mut self, arguments: &mut Arguments<'a>, writable: bool);
+    fn bytes(&self) -> SliceHandle<u8>;
 }
 
 impl<T: DeviceCopy> Held for Buffer<T> {
     fn push<'a>(&'a mut self, arguments: &mut Arguments<'a>, writable: bool) {
         if writable { arguments.slice_mut(self) } else { arguments.slice(self) }
+    }
+
+    fn bytes(&self) -> SliceHandle<u8> {
+        SliceHandle::new(self).cast()
     }
 }
 
@@ -45,6 +50,11 @@ fn home(stream: &Stream, number: usize) -> Result<Arc<Home>> {
     let home = Arc::new(Mutex::new(make(stream.device().keeper()?.as_ref())?));
     homes.insert(number, home.clone());
     Ok(home)
+}
+
+/// The memory of each variable.
+pub(crate) fn variable_slices(stream: &Stream, variables: &[Variable]) -> Result<Vec<SliceHandle<u8>>> {
+    variables.iter().map(|variable| Ok(lock(&*home(stream, variable.number)?).bytes())).collect()
 }
 
 /// Calls `launch` with the arguments and then the variables.

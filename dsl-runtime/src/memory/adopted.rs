@@ -4,6 +4,7 @@ use super::foreign::require_address;
 use super::slice::{DeviceSlice, Region, View, ViewMut};
 use super::storage::{Origin, Storage};
 use crate::backend::{RawStream, Space};
+use crate::device::observer::{self, Work};
 use crate::device::{Adoption, Claim, Device, Mode, Stream, Touch};
 use crate::error::Result;
 use crate::tree::DeviceCopy;
@@ -89,7 +90,7 @@ impl AdoptedStream {
     /// does the reuse of a dropped buffer. On the CPU this waits, and fails if a fault spoiled the slice.
     pub fn lend<T>(&self, slice: &DeviceSlice<T>) -> Result<()> {
         let claim = slice.kernel_claim(Mode::Update)?;
-        self.enter(&[claim])?;
+        observer::observed(Some(self.as_ref()), Work::OnHost, &[claim], || self.enter(&[claim]))?;
         if self.as_ref().device().is_gpu() { Ok(()) } else { claim.tracker.check_poison(claim.touch) }
     }
 

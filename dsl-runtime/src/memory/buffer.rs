@@ -4,7 +4,7 @@ use super::block::{AllocatorId, Block};
 use super::bytes::{layout, overflow};
 use super::slice::{DeviceSlice, Region, derefs_to_slice};
 use super::storage::{Origin, Storage, misfit, with_room};
-use crate::device::{Mode, Touch, WeakStream};
+use crate::device::{Mode, Touch, WeakStream, observer};
 use crate::error::{ErrorKind, Result};
 use crate::sync::lock;
 use crate::tree::DeviceCopy;
@@ -144,7 +144,9 @@ impl<T: DeviceCopy> Buffer<T> {
     fn grow(&mut self, capacity: usize) -> Result<()> {
         let (old, allocator, layout) =
             (self.storage.clone(), self.storage.allocator(), layout::<T>(capacity)?);
-        if allocator.is_stream_ordered() || old.size() == 0 || old.tracker.captures.is_captured() {
+        // A tape must see the elements move.
+        let is_watched = old.tracker.captures.is_captured() || observer::current(None).is_some();
+        if allocator.is_stream_ordered() || old.size() == 0 || is_watched {
             return self.move_to(capacity);
         }
         let guard = old.tracker.wait(Touch::ALL)?;

@@ -2,6 +2,7 @@
 
 use super::slice::DeviceSlice;
 use crate::backend::{Op, Space};
+use crate::device::observer::{self, Work};
 use crate::device::{Claim, Mode, Stream};
 use crate::error::{Error, Result};
 use crate::tree::{DeviceCopy, write_frozen};
@@ -28,6 +29,7 @@ pub(super) fn pieces(bytes: usize, cuts: impl Iterator<Item = usize>) -> impl It
 impl<T: DeviceCopy> DeviceSlice<T> {
     /// Queues a copy of `source`, which must be as long. Either side may be device, managed or pinned
     /// memory. The host does not wait, and the copy may overlap with other streams' kernels.
+    #[track_caller]
     pub fn copy_from(&mut self, on: &impl AsRef<Stream>, source: &DeviceSlice<T>) -> Result<()> {
         let claims = [source.claim(Mode::Read)?, self.claim(self.overwrite())?];
         require_same_len(self.len(), source.len())?;
@@ -37,7 +39,8 @@ impl<T: DeviceCopy> DeviceSlice<T> {
             .collect();
         let is_within_host = self.storage().space == Space::Pinned && source.storage().space == Space::Pinned;
         // SAFETY: the claims cover both slices, and the `&mut` keeps them apart.
-        unsafe { transfer(on.as_ref(), &claims, &ops, is_within_host) }
+        let queue = || unsafe { transfer(on.as_ref(), &claims, &ops, is_within_host) };
+        observer::observed(Some(on.as_ref()), Work::Copy(T::__describe), &claims, queue)
     }
 
     /// Queues setting every element to `value`.
@@ -48,7 +51,7 @@ impl<T: DeviceCopy> DeviceSlice<T> {
     }
 
     /// `pattern` is one element, or one byte.
-    pub(super) fn fill_bytes(&mut self, stream: &Stream, pattern: &[u8]) -> Result<()> {
+    pub(crate) fn fill_bytes(&mut self, stream: &Stream, pattern: &[u8]) -> Result<()> {
         let claim = self.kernel_claim(self.overwrite())?;
         let mut ops = Ops::new();
         for (at, bytes) in pieces(self.bytes(), self.seams()) {
@@ -57,7 +60,8 @@ impl<T: DeviceCopy> DeviceSlice<T> {
             repeat(&shifted, self.address() + at, bytes, &mut ops);
         }
         // SAFETY: the operations stay inside the slice.
-        unsafe { transfer(stream, &[claim], &ops, self.storage().space == Space::Pinned) }
+        let queue = || unsafe { transfer(stream, &[claim], &ops, self.storage().space == Space::Pinned) };
+        observer::observed(Some(stream), Work::Fill(pattern), &[claim], queue)
     }
 
     /// Queues moving managed memory to the device, so that kernels do not fault it in page by page.

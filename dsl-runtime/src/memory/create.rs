@@ -4,6 +4,7 @@ use super::allocator::Allocator;
 use super::buffer::Buffer;
 use super::bytes::require_zeroable;
 use super::storage::Origin;
+use crate::device::observer::{self, Work};
 use crate::device::{Device, Stream};
 use crate::error::Result;
 use crate::tree::DeviceCopy;
@@ -34,9 +35,13 @@ impl<T: DeviceCopy> Buffer<T> {
     pub unsafe fn uninit(on: &impl AsRef<Stream>, len: usize) -> Result<Self> {
         let mut buffer = Self::with_capacity(on, len)?;
         buffer.append(len, |_| Ok(()))?;
-        if on.as_ref().is_recording() {
+        let stream = on.as_ref();
+        if stream.is_recording() || observer::current(Some(stream)).is_some() {
+            let claims = [buffer.claim(buffer.overwrite())?];
             // SAFETY: there is no work to cover.
-            unsafe { on.as_ref().transfer(&[buffer.claim(buffer.overwrite())?], &[]) }?;
+            observer::observed(Some(stream), Work::Fill(&[]), &claims, || unsafe {
+                stream.transfer(&claims, &[])
+            })?;
         }
         Ok(buffer)
     }

@@ -1,8 +1,9 @@
 //! A slice that is remembered past the borrow that it came from.
 
-use super::slice::{DeviceSlice, Region, derefs_to_slice};
+use super::slice::{DeviceSlice, Region, ViewMut, derefs_to_slice};
 use super::storage::Storage;
-use crate::device::Generation;
+use crate::device::{Claim, Generation, Mode};
+use std::any::Any;
 use std::marker::PhantomData;
 use std::ops::Deref;
 use std::sync::Arc;
@@ -19,6 +20,23 @@ pub(crate) struct SliceHandle<T> {
 
 derefs_to_slice!(SliceHandle<T>, region);
 
+impl<T> Clone for SliceHandle<T> {
+    fn clone(&self) -> Self {
+        Self { _storage: self._storage.clone(), ..*self }
+    }
+}
+
+impl SliceHandle<u8> {
+    /// The bytes that a claim on a slice covers.
+    pub fn of_claim(claim: &Claim<'_>) -> Self {
+        let memory: &dyn Any = claim.memory;
+        let Some(storage) = memory.downcast_ref::<Storage>() else {
+            unreachable!("all memory is a `Storage`")
+        };
+        Self::new(Region::between(storage, claim.touch.start, claim.touch.end).slice())
+    }
+}
+
 impl<T> SliceHandle<T> {
     pub fn new(slice: &DeviceSlice<T>) -> Self {
         let storage = slice.storage();
@@ -28,6 +46,35 @@ impl<T> SliceHandle<T> {
             generation: storage.tracker.replay_lock.generation(),
             element: PhantomData,
         }
+    }
+
+    /// The same memory, as whole elements of another type. It is aligned for them.
+    pub fn cast<U>(&self) -> SliceHandle<U> {
+        let mut region = self.region;
+        region.len = self.bytes().checked_div(size_of::<U>()).unwrap_or(0);
+        SliceHandle {
+            region,
+            _storage: self._storage.clone(),
+            generation: self.generation,
+            element: PhantomData,
+        }
+    }
+
+    pub fn part(&self, start: usize, end: usize) -> Self {
+        Self { region: self.region.part::<T>(start, end), ..self.clone() }
+    }
+
+    /// For memory that the handle's owner has to itself.
+    pub fn view_mut(&self) -> ViewMut<'_, T> {
+        ViewMut::new(self.region)
+    }
+
+    /// Whether a claim is within it.
+    pub fn contains(&self, claim: &Claim<'_>) -> bool {
+        let own = self.touch(Mode::Read);
+        std::ptr::eq(&self.storage().tracker, claim.tracker)
+            && own.start <= claim.touch.start
+            && claim.touch.end <= own.end
     }
 
     /// Equal for two live handles only if they name the same elements, of the same generation.

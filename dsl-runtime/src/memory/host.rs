@@ -3,6 +3,7 @@
 use super::bytes::validate;
 use super::slice::DeviceSlice;
 use crate::backend::Space;
+use crate::device::observer::{self, Work};
 use crate::device::{Claim, Loan, Mode};
 use crate::error::{Error, Result};
 use crate::tree::DeviceCopy;
@@ -25,6 +26,7 @@ impl<T: DeviceCopy> DeviceSlice<T> {
     /// Waits for the work that writes the elements, and lends them to the host with no copy.
     ///
     /// Fails if they are not in managed or pinned memory, or with the fault that spoiled them.
+    #[track_caller]
     pub fn host(&self) -> Result<HostView<'_, T>> {
         let (start, _loan) = self.lend(Mode::Read)?;
         // SAFETY: the elements are valid, and neither work nor graph writes them during the borrow.
@@ -32,16 +34,18 @@ impl<T: DeviceCopy> DeviceSlice<T> {
     }
 
     /// As [`DeviceSlice::host`], for writing. It also waits for the work that reads the elements.
+    #[track_caller]
     pub fn host_mut(&mut self) -> Result<HostViewMut<'_, T>> {
         let (start, _loan) = self.lend(Mode::Update)?;
         // SAFETY: the elements are valid, and neither work nor graph uses them during the borrow.
         Ok(HostViewMut { elements: unsafe { std::slice::from_raw_parts_mut(start, self.len()) }, _loan })
     }
 
+    #[track_caller]
     fn lend(&self, mode: Mode) -> Result<(*mut T, Loan<'_>)> {
-        let Claim { touch, tracker, .. } = self.host_claim(mode)?;
+        let claim @ Claim { touch, tracker, .. } = self.host_claim(mode)?;
         self.require_visible()?;
-        let guard = tracker.wait(touch)?;
+        let guard = observer::observed(None, Work::OnHost, &[claim], || tracker.wait(touch))?;
         tracker.check_poison(touch)?;
         let start = if self.bytes() == 0 { std::ptr::dangling_mut() } else { self.address() as *mut T };
         // SAFETY: the host can see the memory, and nothing writes it.

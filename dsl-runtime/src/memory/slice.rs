@@ -59,6 +59,13 @@ impl Region {
         Self { storage: storage.into(), address: storage.address, len, extent: Extent::Whole }
     }
 
+    /// The bytes from `start` up to `end`, which lie in the storage.
+    pub fn between(storage: &Storage, start: u64, end: u64) -> Self {
+        let len = (end - start) as usize;
+        let address = if len == 0 { storage.address } else { start };
+        Self { storage: storage.into(), address, len, extent: Extent::Part }
+    }
+
     pub fn part<T>(self, start: usize, end: usize) -> Self {
         match self.extent {
             Extent::OutOfBounds { .. } => self,
@@ -166,7 +173,7 @@ impl<T> DeviceSlice<T> {
     }
 
     /// The mode of work that writes every element and reads none.
-    pub(super) fn overwrite(&self) -> Mode {
+    pub(crate) fn overwrite(&self) -> Mode {
         if matches!(self.region.extent, Extent::Whole) { Mode::Replace } else { Mode::Overwrite }
     }
 

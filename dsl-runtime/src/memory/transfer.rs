@@ -6,6 +6,7 @@ use super::pinning::{self, Pin, is_pinned};
 use super::slice::DeviceSlice;
 use super::staging::{Lanes, Trip};
 use crate::backend::Space;
+use crate::device::observer::{self, Work};
 use crate::device::{Claim, Mode, Touch};
 use crate::error::{Error, ErrorKind, Result};
 use crate::tree::DeviceCopy;
@@ -43,30 +44,34 @@ impl<T: DeviceCopy> DeviceSlice<T> {
 
     /// As [`DeviceSlice::copy_from_slice`], by a route of the caller's choice.
     pub fn copy_from_slice_by(&mut self, values: &[T], route: Route) -> Result<()> {
-        let touch = self.claim(self.overwrite())?.touch;
+        let claim @ Claim { touch, tracker, .. } = self.claim(self.overwrite())?;
         require_same_len(self.len(), values.len())?;
-        let tracker = &self.storage().tracker;
-        let _guard = tracker.wait(touch)?;
-        // SAFETY: `values` is as long as the slice, whose uses have ended.
-        unsafe { self.travel(values.as_ptr() as u64, true, route) }?;
-        tracker.set_clean(touch);
-        Ok(())
+        observer::observed(None, Work::Upload, &[claim], || {
+            let _guard = tracker.wait(touch)?;
+            // SAFETY: `values` is as long as the slice, whose uses have ended.
+            unsafe { self.travel(values.as_ptr() as u64, true, route) }?;
+            tracker.set_clean(touch);
+            Ok(())
+        })
     }
 
     /// Waits for the work that writes the elements, and copies them out.
     ///
     /// Fails with the fault that spoiled them, if one did. An empty view answers for its whole buffer, so
     /// `slice(..0).to_vec()` checks for a fault and copies nothing.
+    #[track_caller]
     pub fn to_vec(&self) -> Result<Vec<T>> {
         self.download(Route::Fastest)
     }
 
     /// As [`DeviceSlice::to_vec`], into `values`, which must be as many.
+    #[track_caller]
     pub fn copy_to_slice(&self, values: &mut [T]) -> Result<()> {
         self.copy_to_slice_by(values, Route::Fastest)
     }
 
     /// As [`DeviceSlice::copy_to_slice`], by a route of the caller's choice.
+    #[track_caller]
     pub fn copy_to_slice_by(&self, values: &mut [T], route: Route) -> Result<()> {
         self.claim(Mode::Read)?;
         require_same_len(values.len(), self.len())?;
@@ -77,6 +82,7 @@ impl<T: DeviceCopy> DeviceSlice<T> {
         unsafe { self.read(values.as_mut_ptr(), route) }
     }
 
+    #[track_caller]
     fn download(&self, route: Route) -> Result<Vec<T>> {
         let mut values = Vec::<T>::new();
         values.try_reserve_exact(self.len()).map_err(|_| {
@@ -94,12 +100,16 @@ impl<T: DeviceCopy> DeviceSlice<T> {
 
     /// # Safety
     /// `to` has room for the elements.
+    #[track_caller]
     unsafe fn read(&self, to: *mut T, route: Route) -> Result<()> {
-        let Claim { touch, tracker, .. } = self.claim(Mode::Read)?;
-        let _guard = tracker.wait(touch)?;
-        tracker.check_poison(if self.is_empty() { Touch::ALL } else { touch })?;
-        // SAFETY: the caller's promise, and nothing writes the slice.
-        unsafe { self.travel(to as u64, false, route) }
+        let claim @ Claim { touch, tracker, .. } = self.claim(Mode::Read)?;
+        let seen = if self.is_empty() { &[][..] } else { &[claim] };
+        observer::observed(None, Work::OnHost, seen, || {
+            let _guard = tracker.wait(touch)?;
+            tracker.check_poison(if self.is_empty() { Touch::ALL } else { touch })?;
+            // SAFETY: the caller's promise, and nothing writes the slice.
+            unsafe { self.travel(to as u64, false, route) }
+        })
     }
 
     /// # Safety

@@ -254,7 +254,7 @@ impl BuiltKernel {
     }
 
     fn source(&self) -> Source {
-        Source { body: no_body(), shaping: Vec::new(), built: Some(self.built.clone()) }
+        Source { built: Some(self.built.clone()), ..Source::written(no_body(), Vec::new()) }
     }
 
     fn require_match(&self, given: &[Kind]) -> Result<()> {

@@ -1,6 +1,7 @@
 //! Times work, and puts back whatever it wrote.
 
 use crate::backend::Op;
+use crate::device::observer::{self, Work};
 use crate::device::{Claim, Graph, Stream};
 use crate::error::{Error, Result};
 use crate::memory::Buffer;
@@ -54,7 +55,12 @@ pub(super) fn time(stream: &Stream, work: impl FnOnce(&Stream) -> Result<()>) ->
         return Err(Error::invalid("it queued nothing on the stream that it was given"));
     }
     graph.claims().try_for_each(|claim| claim.tracker.check_poison(claim.touch))?;
-    let backup = Backup::take(stream, &graph)?;
+    let claims: Vec<_> = graph.claims().collect();
+    observer::observed(Some(stream), Work::Rehearsal, &claims, || time_graph(stream, &graph))
+}
+
+fn time_graph(stream: &Stream, graph: &Graph) -> Result<Duration> {
+    let backup = Backup::take(stream, graph)?;
     let round = || {
         let start = stream.event()?;
         let end = graph.replay_unprofiled().and_then(|()| stream.event());

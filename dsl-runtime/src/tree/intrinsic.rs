@@ -46,6 +46,20 @@ pub enum Intrinsic {
     OverflowChecks,
     /// Whether the kernel is marked `fast_math`.
     FastMath,
+    Derivative(DerivativeStep),
+}
+
+/// What code with a derivative of its own asks of the lowering. All but the first act on each scalar of a value.
+#[derive(Clone, Copy, Debug)]
+pub enum DerivativeStep {
+    /// Whether the kernel is lowered for a derivative.
+    IsTaken,
+    /// The value, with no derivative.
+    Detach,
+    /// Zero, with the value's derivative.
+    Tangent,
+    /// The first value, with the sum of both derivatives.
+    Attach,
 }
 
 /// A function of an included module, as `terrane-build` has translated it.

@@ -36,7 +36,7 @@ pub use describe::{
 pub use digest::Digest;
 pub(crate) use fact::FactKey;
 pub use fact::{Body, Call, Callee, Evaluated, Fact, Twin, Unmarked, body_of};
-pub use intrinsic::{IncludedFunction, Intrinsic};
+pub use intrinsic::{DerivativeStep, IncludedFunction, Intrinsic};
 pub use namesake::Namesakes;
 pub use node::*;
 pub use order::{WrittenAsPrimitives, WrittenOtherwise};

@@ -50,6 +50,8 @@ pub enum Primitive {
     HasFaulted,
     /// The passes replace all of these.
     Tile(TileOp),
+    /// Gives its first operand, with the derivative of its second. Only the lowering for a derivative writes it.
+    Graft,
     // Floats, correctly rounded, with subnormals.
     Sqrt,
     Fma,

@@ -89,7 +89,7 @@ impl<'a> Addresses<'a> {
         !roots.is_empty() && roots.iter().all(|&root| self.is_read_only_root(root))
     }
 
-    fn is_read_only_root(&self, root: Root) -> bool {
+    pub fn is_read_only_root(&self, root: Root) -> bool {
         match root {
             Root::Constant(_) => true,
             Root::Param(index) => !matches!(self.param(index), Param::Address { writable: true, .. }),

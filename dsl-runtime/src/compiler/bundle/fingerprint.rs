@@ -96,6 +96,10 @@ impl Fingerprints {
         if contract {
             digest.text("contract");
         }
+        if let Some(derived) = &source.derived {
+            digest.bits(derived.derivative.fingerprint());
+            digest.bits(derived.interface);
+        }
         if let Some(bytes) = stack_bytes {
             hashes.additions.text("stack_bytes");
             hashes.additions.bits(bytes as u128);

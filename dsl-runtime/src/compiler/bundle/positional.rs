@@ -41,7 +41,12 @@ pub(super) struct StoredKernel<'a> {
 impl StoredKernel<'_> {
     pub fn bind(&self, source: &Source, fingerprints: &Fingerprints) -> Option<(Vec<Site>, Vec<Variable>)> {
         let target = Some(Target::sm(self.capability));
-        let options = lower::Options { target, outlining: Outlining::Never, is_checked: false };
+        let options = lower::Options {
+            target,
+            outlining: Outlining::Never,
+            is_checked: false,
+            is_for_derivative: false,
+        };
         let lowered = stack::with_room(|| lower::lower(source, options)).ok()?;
         if !self.gives_the_same_results(&lowered, fingerprints) {
             return None;

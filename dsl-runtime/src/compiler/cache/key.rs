@@ -20,7 +20,7 @@ pub(crate) fn llvm_key(ir: &str, configuration: impl Hash) -> u128 {
 pub(super) fn kernel_key(source: &Source, reachable: &Reachable, configuration: impl Hash) -> Option<u128> {
     let mut digest = Digest::default();
     digest.add(("kernel", build_ids(reachable)?, configuration));
-    digest.add((source.body.id, source.name(), source.options()));
+    digest.add((source.body.id, source.name(), source.options(), source.derivative()));
     digest.add(source.shaping.iter().map(|(index, _)| *index).collect::<Vec<_>>());
     digest.add(source.built_params().iter().map(|describe| describe().id).collect::<Vec<_>>());
     for quote in source.quotes() {

@@ -47,7 +47,7 @@ fn implementation(primitive: Primitive) -> Implementation {
         P::DynamicShared(_) | P::DynamicSharedBytes | P::IsAligned(_) | P::IsShared | P::IsGlobal => {
             Implementation::Simt
         }
-        P::Contain | P::Survive | P::HasFaulted | P::Tile(_) => Implementation::Simt,
+        P::Contain | P::Survive | P::HasFaulted | P::Tile(_) | P::Graft => Implementation::Simt,
         P::Sqrt => Intrinsic("sqrt"),
         P::Fma => Intrinsic("fma"),
         P::Abs => Intrinsic("fabs"),

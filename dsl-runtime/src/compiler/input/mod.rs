@@ -1,6 +1,7 @@
 //! What a compile starts from: the kernel's source, the GPU and launch that it is for, and the user's settings.
 
 mod assumptions;
+mod derivative;
 mod plan;
 mod reachable;
 mod request;
@@ -9,6 +10,7 @@ mod source;
 mod target;
 
 pub(crate) use assumptions::Assumptions;
+pub(crate) use derivative::{Derivative, DerivativeMode, SliceRole};
 pub(crate) use plan::{Merge, Plan};
 pub(super) use reachable::Reachable;
 pub(crate) use request::{Request, Sample};

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::Derivative;
 use crate::tree::{Body, Describe, KernelOptions, Quote};
 
 #[derive(Clone)]
@@ -11,6 +12,15 @@ pub(crate) struct Source {
     pub shaping: Vec<(usize, Quote)>,
     /// If present, this is the kernel, and `body` is empty.
     pub built: Option<Arc<Built>>,
+    /// If present, this derivative of the kernel is compiled in its place.
+    pub derived: Option<Arc<Derived>>,
+}
+
+pub(crate) struct Derived {
+    name: String,
+    pub derivative: Derivative,
+    /// A hash of what the host passes to it.
+    pub interface: u128,
 }
 
 /// A kernel that was put together while the program ran.
@@ -24,10 +34,23 @@ pub(crate) struct Built {
 
 impl Source {
     pub fn written(body: Body, shaping: Vec<(usize, Quote)>) -> Self {
-        Self { body, shaping, built: None }
+        Self { body, shaping, built: None, derived: None }
+    }
+
+    pub fn derived(&self, derivative: Derivative, interface: u128) -> Self {
+        let name = format!("{}{}", self.kernel_name(), derivative.mode.suffix());
+        Self { derived: Some(Arc::new(Derived { name, derivative, interface })), ..self.clone() }
+    }
+
+    pub fn derivative(&self) -> Option<&Derivative> {
+        self.derived.as_deref().map(|derived| &derived.derivative)
     }
 
     pub fn name(&self) -> &str {
+        self.derived.as_deref().map_or(self.kernel_name(), |derived| &derived.name)
+    }
+
+    fn kernel_name(&self) -> &str {
         self.built.as_ref().map_or(self.body.name(), |built| &built.name)
     }
 
@@ -51,7 +74,8 @@ impl Source {
             params: built.params.clone(),
             code: built.code.without_buffers(),
         });
-        Self { body: self.body, shaping: shaping.collect(), built: built.map(Arc::new) }
+        let derived = self.derived.clone();
+        Self { body: self.body, shaping: shaping.collect(), built: built.map(Arc::new), derived }
     }
 
     pub fn options(&self) -> &KernelOptions {

@@ -172,7 +172,7 @@ fn of_primitive(primitive: Primitive) -> Effects {
             E::empty()
         }
         P::Sqrt | P::Fma | P::Abs | P::CopySign | P::Min | P::Max | P::Limit => E::empty(),
-        P::Floor | P::Ceil | P::Trunc | P::RoundTiesEven => E::empty(),
+        P::Floor | P::Ceil | P::Trunc | P::RoundTiesEven | P::Graft => E::empty(),
         P::FastExp2 | P::FastLog2 | P::FastSin | P::FastCos | P::FastTanh => E::empty(),
         P::FastSqrt | P::FastRsqrt | P::FastRecip | P::FastDiv => E::empty(),
         P::CountOnes | P::LeadingZeros | P::TrailingZeros | P::ReverseBits | P::SwapBytes => E::empty(),

@@ -220,6 +220,8 @@ fn is_valid_primitive(primitive: Primitive, operands: &[Type], result: Option<Ty
             ty.is_float() && has_like_operands(1)
         }
         P::CopySign | P::Min | P::Max | P::Limit => ty.is_float() && has_like_operands(2),
+        // A derivative replaces it.
+        P::Graft => false,
         P::Fma => ty.is_float() && has_like_operands(3),
         P::FastExp2 | P::FastLog2 | P::FastSin | P::FastCos | P::FastTanh => {
             ty == Type::F32 && has_like_operands(1)

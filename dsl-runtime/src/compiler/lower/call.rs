@@ -104,7 +104,10 @@ impl Lowering {
         let args = self.coerce_arguments(&callable, args)?;
         let is_function = callable.root == body.tree.root && !self.frames.is_empty();
         if is_function && !matches!(body.tree.nodes[callable.root as usize], Node::Intrinsic(_)) {
-            return self.call_function(body, args);
+            return match self.maths_function(body, &args) {
+                Some(function) => self.call_with_slopes(function, body, &args),
+                None => self.call_function(body, args),
+            };
         }
         self.inline(callable, args)
     }

@@ -18,6 +18,9 @@ impl Lowering {
             (_, Some(to)) => to,
             _ => return self.bug(format!("a cast from {:?} to {target:?}", value.ty)),
         };
+        if to == Type::Ptr {
+            self.note_pointer_cast(&value, target);
+        }
         // Only a raw pointer is cast to a number. A reference is one that rustc would have coerced away.
         let value = if to == Type::Ptr { value } else { self.auto_deref(value)? };
         let result = if let Kind::Enum { .. } = value.ty.kind {
@@ -76,6 +79,9 @@ impl Lowering {
         if value.ty.size != ty.size {
             return self.refuse(format!("`{:?}` and `{ty:?}` differ in size on a device", value.ty));
         }
+        if is_pointer(&ty) {
+            self.note_pointer_cast(&value, &ty);
+        }
         if is_pointer(&value.ty) && is_pointer(&ty) || from.is_some() && from == to {
             return Ok(RustValue::from_leaves(ty, self.leaves(value)));
         }
@@ -91,6 +97,15 @@ impl Lowering {
                 "`{:?}` or `{ty:?}` is laid out otherwise on a device than on the host",
                 value.ty
             ));
+        }
+        if !is_pointer(&value.ty)
+            && !is_pointer(&ty)
+            && (self.copies_by_fields(&value.ty) || self.copies_by_fields(&ty))
+        {
+            match self.transmute_scalars(value, &ty) {
+                Some(result) => return Ok(result),
+                None => self.derivative.notes.has_type_puns = true,
+            }
         }
         // An address becomes a number, or is made of one, by a cast. The analyses would lose it in memory.
         let address = self.new_slot(ty.size, ty.align.max(value.ty.align));

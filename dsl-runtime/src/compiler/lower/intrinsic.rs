@@ -49,6 +49,10 @@ impl Lowering {
             }
             (Intrinsic::SharedSlice, [len]) => self.shared_slice(&ty, len)?,
             (Intrinsic::CallOutside, [name, arguments]) => return self.call_outside(name, arguments, ty),
+            (Intrinsic::Derivative(step), _) => return self.derivative_step(step, args),
+            (Intrinsic::Included(function), _) if self.options.is_for_derivative => {
+                return self.call_included_opaquely(function, args, ty);
+            }
             (Intrinsic::Included(function), _) => return self.call_included(function, args, ty),
             (Intrinsic::OverflowChecks, []) => {
                 self.dependencies.overflow_checks = true;

@@ -97,6 +97,10 @@ impl Lowering {
                     self.store(to, offset, part);
                 }
             }
+            (&Data::Memory(from), None) if self.copies_by_fields(&value.ty) => {
+                // Nothing in a copy diverges or is refused.
+                let _ = self.copy_fields(to, from, &value.ty);
+            }
             // Coordinates such as `[row, col]`. The passes would lose their ranges in a `Copy`.
             (&Data::Memory(from), None)
                 if let Kind::Array(element, len @ 1..=4) = &value.ty.kind

@@ -23,6 +23,7 @@ mod constant;
 mod contraction;
 mod control;
 mod dependencies;
+mod derivative;
 mod environment;
 mod expr;
 mod flow;
@@ -62,6 +63,7 @@ use super::layout::{QuoteScope, Ty, Types};
 use crate::error::{Error, ErrorKind, Result};
 use crate::tree::{Body, DeviceType, Fact, FactId, NodeId, Position};
 pub(crate) use dependencies::Dependencies;
+pub(crate) use derivative::FloatNotes;
 use function::FunctionState;
 use value::RustValue;
 
@@ -110,6 +112,7 @@ struct Lowering {
     quotes: quote::Quotes,
     symbols: symbols::SymbolTable,
     simt: simt::SimtState,
+    derivative: derivative::DerivativeState,
     feedback: Feedback,
     stable_addresses: address::StableAddresses,
     /// For each closure that has been made, how it holds each capture.
@@ -139,6 +142,8 @@ pub(crate) struct Lowered {
     pub needs_hindsight: bool,
     /// What any of the walks depended on.
     pub dependencies: Dependencies,
+    /// Empty unless it is for a derivative.
+    pub floats: FloatNotes,
 }
 
 /// One call of a function or closure.
@@ -184,6 +189,7 @@ pub(crate) struct Options {
     pub outlining: Outlining,
     /// Whether the kernel will run under the checker.
     pub is_checked: bool,
+    pub is_for_derivative: bool,
 }
 
 /// Which functions are compiled once and called, if they can be. Recursion to a run-time depth always is.
@@ -254,6 +260,7 @@ fn start(
         quotes: quote::Quotes::default(),
         symbols: symbols::SymbolTable::default(),
         simt: simt::SimtState::default(),
+        derivative: derivative::DerivativeState::default(),
         feedback,
         stable_addresses: address::StableAddresses::default(),
         captures: Vec::new(),
@@ -274,7 +281,7 @@ impl Lowering {
         module.functions.extend(self.callees.functions);
         module.set_globals(globals);
         let needs_hindsight = self.stable_addresses.is_any_observed || self.loans.is_any_redirected;
-        Lowered { module, needs_hindsight, dependencies: self.dependencies }
+        Lowered { module, needs_hindsight, dependencies: self.dependencies, floats: self.derivative.notes }
     }
 
     fn frame(&self) -> &Frame {

@@ -40,6 +40,7 @@ impl Lowering {
                     Kind::Slice(element) if element.portable => {
                         let param =
                             Param::Address { writable: *mutable, align: to.align, stride: element.size };
+                        self.note_slice(self.builder.function.globals.params.len() as u32, element);
                         let pointer = self.declare_parameter(param, Type::Ptr);
                         let len = self.declare_parameter(Param::Length, Type::I64);
                         Address { pointer, align: to.align, len: Some(len) }

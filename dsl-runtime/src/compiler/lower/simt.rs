@@ -48,10 +48,11 @@ impl Lowering {
             (Simt::LoadWide, [pointer]) => return self.load_wide(pointer),
             (Simt::StoreWide, [pointer, value]) => return self.store_wide(pointer, value),
             (Simt::TargetSm, []) => {
-                vec![
-                    self.builder
-                        .constant(self.options.target.map_or(0, Target::capability).into(), Type::I32),
-                ]
+                // A derivative can follow the library's portable code.
+                let is_hidden =
+                    self.options.is_for_derivative && self.is_in_library() && !self.derivative.is_in_maths;
+                let target = self.options.target.filter(|_| !is_hidden);
+                vec![self.builder.constant(target.map_or(0, Target::capability).into(), Type::I32)]
             }
             (Simt::Ptx(step), _) => return self.ptx(step, args, ty),
             (Simt::Tile(step), _) => return self.tile_step(step, args, ty),

@@ -14,7 +14,7 @@ impl Lowering {
         let b = self.deref(b)?;
         let first = self.address(&a);
         let second = self.address(&b);
-        if a.ty.size <= MOST_WHOLE_BYTES {
+        if a.ty.size <= MOST_WHOLE_BYTES || self.copies_by_fields(&a.ty) {
             let old_b = self.read(b);
             let old_a = self.read(a);
             self.write(first, &old_b);

@@ -16,11 +16,32 @@ impl Lowering {
     ) -> Flow<RustValue> {
         let mask = self.scalar(mask)?;
         let lane = self.scalar(lane)?;
+        if self.copies_by_fields(&value.ty) {
+            return self.shuffle_scalars(mode, mask, value, lane);
+        }
         let (scalars, mut words) = self.split_into_words(value, Type::I32)?;
         for word in &mut words {
             *word = self.warp(Warp::Shuffle(mode), vec![mask, *word, lane]);
         }
         let values = self.unpack_from_words(&scalars, &words);
+        Ok(self.assemble_scalars(value.ty.clone(), &scalars, values))
+    }
+
+    /// For a derivative, which shuffles a scalar of any type.
+    fn shuffle_scalars(
+        &mut self,
+        mode: Shuffle,
+        mask: Value,
+        value: &RustValue,
+        lane: Value,
+    ) -> Flow<RustValue> {
+        self.note_scalarised(&value.ty);
+        let scalars = self.scalar_fields(&value.ty)?;
+        let mut values = self.read_scalars(value, &scalars);
+        for (value, &(_, ty)) in values.iter_mut().zip(&scalars) {
+            let shuffle = Op::Primitive(Primitive::Warp(Warp::Shuffle(mode)), vec![mask, *value, lane]);
+            *value = self.builder.value(shuffle, ty);
+        }
         Ok(self.assemble_scalars(value.ty.clone(), &scalars, values))
     }
 

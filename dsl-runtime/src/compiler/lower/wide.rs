@@ -60,7 +60,9 @@ impl Lowering {
         let address = self.address(place);
         let width = 1 << (place.ty.size | WIDEST).trailing_zeros();
         // The CPU's own vectoriser needs no alignment.
-        let Some(word) = integer(width).filter(|_| self.options.target.is_some() && place.ty.portable) else {
+        let is_wide = self.options.target.is_some() && !self.options.is_for_derivative && place.ty.portable;
+        self.note_scalarised(&place.ty);
+        let Some(word) = integer(width).filter(|_| is_wide) else {
             access(self, address, None);
             return Ok(());
         };

@@ -9,6 +9,7 @@ mod calls;
 mod checks;
 mod cleanup;
 mod cpu;
+pub(super) mod derivative;
 mod entry_test;
 mod explanation;
 mod fill;

@@ -4,6 +4,7 @@ use std::hash::Hash;
 
 use nanoserde::{DeBin, SerBin};
 
+use super::derivative::lower_derivative;
 use crate::compiler::cache::{KernelCache, Store};
 use crate::compiler::input::settings::{Dump, TestModes, cache_dir, test_modes};
 use crate::compiler::input::{Request, Source, Target};
@@ -43,8 +44,12 @@ impl Environment {
 
     /// `target` is absent for the CPU.
     pub(super) fn lower(&self, source: &Source, target: Option<Target>, is_checked: bool) -> Result<Lowered> {
+        if let Some(wanted) = source.derivative() {
+            let uses_warps = target.is_some() || self.modes.gpu_passes;
+            return Ok(lower_derivative(source, wanted, target, uses_warps)?.0);
+        }
         let outlining = if self.modes.split { Outlining::Eagerly } else { Outlining::WhereItPays };
-        lower::lower(source, lower::Options { target, outlining, is_checked })
+        lower::lower(source, lower::Options { target, outlining, is_checked, is_for_derivative: false })
     }
 
     /// The kernel from the disk cache, or else what `compile` gives.

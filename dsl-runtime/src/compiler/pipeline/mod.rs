@@ -1,10 +1,12 @@
 //! The compiler's entry points. Each takes a source through a bundle, the disk cache, or all the stages.
 
 pub(super) mod cpu;
+mod derivative;
 mod environment;
 pub(super) mod gpu;
 mod stages;
 
+pub(crate) use derivative::{interface_of, stores_sum, summarise};
 pub(super) use environment::Environment;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};

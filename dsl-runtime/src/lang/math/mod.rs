@@ -10,6 +10,7 @@ mod float;
 #[cfg(feature = "half-2")]
 mod half;
 pub(super) mod single;
+pub(crate) mod slopes;
 pub mod special;
 
 pub use float::{Float, FloatConstants};

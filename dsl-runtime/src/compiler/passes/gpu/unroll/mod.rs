@@ -12,7 +12,7 @@ mod partial;
 mod whole;
 
 pub(crate) use partial::unroll_partly;
-pub(crate) use whole::unroll_wholly;
+pub(crate) use whole::{unroll_chosen, unroll_wholly};
 
 use crate::compiler::ir::{Block, Effects, Function, Op, Value};
 use rustc_hash::FxHashSet;

@@ -24,9 +24,29 @@ pub(crate) fn unroll_wholly(function: &mut Function, launch: &Launch, audits: bo
     if chooser.chosen.is_empty() {
         return false;
     }
-    let mut pass = Unroller { rewriter: Rewriter::new(old), counts: &counts, chosen: chooser.chosen, audits };
-    pass.inline(old.body);
-    *function = pass.rewriter.new.finish();
+    *function = Unroller::run(old, &counts, chooser.chosen, audits);
+    true
+}
+
+/// Unrolls the loops that `choose` accepts, of those whose rounds are known. Returns whether there was one.
+pub(crate) fn unroll_chosen(
+    function: &mut Function,
+    mut choose: impl FnMut(&Function, Block, Unroll, &TripCount) -> bool,
+) -> bool {
+    let old = &*function;
+    let counts = trip_counts(old);
+    let mut chosen = FxHashSet::default();
+    old.walk(old.body, &mut |_, op| {
+        if let Op::Loop(body, unroll) = *op
+            && counts.get(&body).is_some_and(|count| choose(old, body, unroll, count))
+        {
+            chosen.insert(body);
+        }
+    });
+    if chosen.is_empty() {
+        return false;
+    }
+    *function = Unroller::run(old, &counts, chosen, false);
     true
 }
 
@@ -101,6 +121,17 @@ struct Unroller<'a> {
 }
 
 impl Unroller<'_> {
+    fn run(
+        old: &Function,
+        counts: &FxHashMap<Block, TripCount>,
+        chosen: FxHashSet<Block>,
+        audits: bool,
+    ) -> Function {
+        let mut pass = Unroller { rewriter: Rewriter::new(old), counts, chosen, audits };
+        pass.inline(old.body);
+        pass.rewriter.new.finish()
+    }
+
     /// The rounds go in a scope, which a `Break` of the loop leaves.
     fn unroll(&mut self, value: Value, body: Block) {
         let old = self.rewriter.old;

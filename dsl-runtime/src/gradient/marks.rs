@@ -1,0 +1,119 @@
+//! Which allocations a derivative passes through at some step, and which it cannot.
+//!
+//! Going forwards, a mark says that an allocation depends on the inputs. Going backwards, it says that the result depends
+//! on the allocation. A refusal travels the same way, so it is reported only for the derivatives that it spoils.
+
+use super::step::{Action, Step};
+use crate::compiler::{Channel, Port, Refusal};
+use crate::device::Mode;
+use crate::error::{Error, ErrorKind};
+
+#[derive(Clone, Copy, Default)]
+pub(super) struct Mark {
+    pub is_smooth: bool,
+    pub refusal: Option<Refusal>,
+}
+
+impl Mark {
+    fn is_any(self) -> bool {
+        self.is_smooth || self.refusal.is_some()
+    }
+
+    /// What it becomes at the other end of a flow.
+    fn across(self, refusal: Option<Refusal>) -> Self {
+        match refusal {
+            Some(refusal) if self.is_any() => {
+                Self { is_smooth: false, refusal: self.refusal.or(Some(refusal)) }
+            }
+            _ => self,
+        }
+    }
+
+    fn join(&mut self, other: Self) {
+        self.is_smooth |= other.is_smooth;
+        self.refusal = self.refusal.or(other.refusal);
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Marks {
+    /// For each allocation, a mark for each channel.
+    marks: Vec<[Mark; 2]>,
+    /// Going forwards, whether the host has seen something that is marked. Going backwards, whether a later step that
+    /// the host queued is marked.
+    host: Mark,
+}
+
+impl Marks {
+    pub fn floats(&self, allocation: usize) -> Mark {
+        self.marks.get(allocation).map_or_else(Mark::default, |marks| marks[Channel::Floats as usize])
+    }
+
+    fn of(&mut self, allocation: usize) -> &mut [Mark; 2] {
+        if self.marks.len() <= allocation {
+            self.marks.resize(allocation + 1, Default::default());
+        }
+        &mut self.marks[allocation]
+    }
+
+    pub fn seed(&mut self, allocation: usize) {
+        self.of(allocation)[Channel::Floats as usize].is_smooth = true;
+    }
+
+    fn at(&mut self, step: &Step, (operand, channel): Port) -> &mut Mark {
+        &mut self.of(step.operands[operand].place.allocation)[channel as usize]
+    }
+
+    /// The ports of the operands that are written, or of those that are read.
+    fn ports(step: &Step, are_written: bool) -> Vec<Port> {
+        let operands = step.operands.iter().enumerate();
+        let wanted =
+            operands.filter(|(_, it)| if are_written { it.is_written() } else { !it.is_overwritten() });
+        wanted.flat_map(|(operand, _)| Channel::BOTH.map(|channel| (operand, channel))).collect()
+    }
+
+    /// Moves the marks over a step, given what arrives at each port.
+    fn cross(&mut self, step: &Step, arriving: Vec<(Port, Mark)>) {
+        for operand in step.operands.iter().filter(|operand| operand.mode == Mode::Replace) {
+            *self.of(operand.place.allocation) = Default::default();
+        }
+        arriving.into_iter().for_each(|(port, mark)| self.at(step, port).join(mark));
+    }
+
+    pub fn go_forwards(&mut self, step: &Step) {
+        let mut arriving: Vec<_> =
+            step.flows.iter().map(|it| (it.to, self.at(step, it.from).across(it.refusal))).collect();
+        if let Action::Leak(refusal) = step.action {
+            for port in Self::ports(step, false) {
+                let seen = self.at(step, port).across(Some(refusal));
+                self.host.join(seen);
+            }
+        }
+        arriving.extend(Self::ports(step, true).into_iter().map(|port| (port, self.host)));
+        self.cross(step, arriving);
+    }
+
+    pub fn go_backwards(&mut self, step: &Step) {
+        let mut arriving: Vec<_> =
+            step.flows.iter().map(|it| (it.from, self.at(step, it.to).across(it.refusal))).collect();
+        for port in Self::ports(step, true) {
+            self.host.is_smooth |= self.at(step, port).is_any();
+        }
+        if let Action::Leak(refusal) = step.action {
+            arriving.extend(
+                Self::ports(step, false).into_iter().map(|port| (port, self.host.across(Some(refusal)))),
+            );
+        }
+        self.cross(step, arriving);
+    }
+}
+
+pub(super) fn refusal_error(Refusal { position, cause }: Refusal) -> Error {
+    let column = if position.column == 0 { String::new() } else { format!(":{}", position.column) };
+    let message = format!(
+        "{}:{}{column}: no derivative can be taken through {cause}; give that a derivative of its own, or say that it \
+         is constant (see `terrane::gradient`)",
+        position.file, position.line
+    );
+    Error::new(ErrorKind::Unsupported, message)
+}
