@@ -18,6 +18,7 @@ mod checker;
 mod compiler;
 mod crates;
 mod gpt2;
+mod gradients;
 mod language;
 mod library;
 mod macros;
@@ -38,6 +39,7 @@ fn main() -> std::process::ExitCode {
         compiler::tests(),
         crates::tests(),
         gpt2::tests(),
+        gradients::tests(),
         language::tests(),
         library::tests(),
         macros::tests(),

@@ -42,6 +42,9 @@ impl Derivatives {
     pub fn of<T: DeviceCopy>(&self, buffer: &DeviceSlice<T>) -> Result<Derivative<T>> {
         Floats::require(T::__describe)?;
         let claim = buffer.claim(Mode::Read)?;
+        if buffer.is_empty() {
+            return Ok(Derivative(SliceHandle::new(buffer)));
+        }
         let place = self.allocations.require(&claim)?;
         let allocation = &self.allocations.list[place.allocation];
         if self.results.is_some() && allocation.is_new {

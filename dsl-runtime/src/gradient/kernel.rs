@@ -6,13 +6,13 @@ use std::sync::Arc;
 
 use super::recorder::{Draft, Recorder};
 use super::saved::{Bytes, Ledger};
-use super::step::{Action, Operand};
+use super::step::{Action, Operand, refusal_at};
 use crate::backend::Shape;
 use crate::compiler::{
     self, Derivative, DerivativeMode, Extra, Flow, Interface, SliceRole, Source, Summary, Target, Usage,
 };
 use crate::device::observer::{Event, Launch};
-use crate::device::{Claim, Mode, Stream};
+use crate::device::{CallSite, Claim, Mode, Stream};
 use crate::error::{Error, ErrorKind, Result};
 use crate::launch::{PackedArguments, slice_len, variable_slices};
 use crate::memory::SliceHandle;
@@ -156,7 +156,7 @@ impl LaunchStep {
             params.resize(params.len().next_multiple_of(8), 0);
             params.extend([slice.address(), 1].map(u64::to_ne_bytes).as_flattened());
         }
-        let tensor_map = || super::step::refusal_at(event.location, "a kernel with a tensor map");
+        let tensor_map = || refusal_at(CallSite::of_launch(event.location), "a kernel with a tensor map");
         let refusal = summary.refusal.or_else(|| (claims.len() != summary.offsets.len()).then(tensor_map));
         let shape =
             Shape { is_cooperative: launch.shape.is_cooperative || summary.is_cooperative, ..launch.shape };

@@ -5,13 +5,14 @@
 
 use super::step::{Action, Step};
 use crate::compiler::{Channel, Port, Refusal};
-use crate::device::Mode;
+use crate::device::{CallSite, Mode};
 use crate::error::{Error, ErrorKind};
 
 #[derive(Clone, Copy, Default)]
 pub(super) struct Mark {
     pub is_smooth: bool,
-    pub refusal: Option<Refusal>,
+    /// With the line that queued its step.
+    pub refusal: Option<(Refusal, CallSite)>,
 }
 
 impl Mark {
@@ -20,10 +21,10 @@ impl Mark {
     }
 
     /// What it becomes at the other end of a flow.
-    fn across(self, refusal: Option<Refusal>) -> Self {
+    fn across(self, refusal: Option<Refusal>, step: &Step) -> Self {
         match refusal {
             Some(refusal) if self.is_any() => {
-                Self { is_smooth: false, refusal: self.refusal.or(Some(refusal)) }
+                Self { is_smooth: false, refusal: self.refusal.or(Some((refusal, step.site))) }
             }
             _ => self,
         }
@@ -82,10 +83,10 @@ impl Marks {
 
     pub fn go_forwards(&mut self, step: &Step) {
         let mut arriving: Vec<_> =
-            step.flows.iter().map(|it| (it.to, self.at(step, it.from).across(it.refusal))).collect();
+            step.flows.iter().map(|it| (it.to, self.at(step, it.from).across(it.refusal, step))).collect();
         if let Action::Leak(refusal) = step.action {
             for port in Self::ports(step, false) {
-                let seen = self.at(step, port).across(Some(refusal));
+                let seen = self.at(step, port).across(Some(refusal), step);
                 self.host.join(seen);
             }
         }
@@ -95,25 +96,28 @@ impl Marks {
 
     pub fn go_backwards(&mut self, step: &Step) {
         let mut arriving: Vec<_> =
-            step.flows.iter().map(|it| (it.from, self.at(step, it.to).across(it.refusal))).collect();
+            step.flows.iter().map(|it| (it.from, self.at(step, it.to).across(it.refusal, step))).collect();
         for port in Self::ports(step, true) {
             self.host.is_smooth |= self.at(step, port).is_any();
         }
         if let Action::Leak(refusal) = step.action {
             arriving.extend(
-                Self::ports(step, false).into_iter().map(|port| (port, self.host.across(Some(refusal)))),
+                Self::ports(step, false)
+                    .into_iter()
+                    .map(|port| (port, self.host.across(Some(refusal), step))),
             );
         }
         self.cross(step, arriving);
     }
 }
 
-pub(super) fn refusal_error(Refusal { position, cause }: Refusal) -> Error {
-    let column = if position.column == 0 { String::new() } else { format!(":{}", position.column) };
+pub(super) fn refusal_error((Refusal { position, cause }, site): (Refusal, CallSite)) -> Error {
+    // Only a position within a kernel has a column.
+    let place =
+        if position.column == 0 { site.to_string() } else { format!("{position}, launched at {site}") };
     let message = format!(
-        "{}:{}{column}: no derivative can be taken through {cause}; give that a derivative of its own, or say that it \
-         is constant (see `terrane::gradient`)",
-        position.file, position.line
+        "{place}: no derivative can be taken through {cause}; give that a derivative of its own, or say that it is \
+         constant (see `terrane::gradient`)"
     );
     Error::new(ErrorKind::Unsupported, message)
 }

@@ -14,9 +14,9 @@ use super::step::{
     Action, Allocation, Allocations, Operand, Place, Record, Step, carried, refusal_at, refused,
 };
 use super::tape::TapeOptions;
-use crate::compiler::Flow;
+use crate::compiler::{Flow, Refusal};
 use crate::device::observer::{self, Event, Observer, Work};
-use crate::device::{Claim, Mode, Stream};
+use crate::device::{CallSite, Claim, Mode, Stream};
 use crate::error::{Error, Result};
 use crate::memory::SliceHandle;
 use crate::sync::lock;
@@ -27,6 +27,7 @@ const SEGMENT_GROWTH: usize = 4;
 
 const READ_BY_HOST: &str = "a value that the host read here, on which later steps may depend (if they do not, read it \
                             within `gradient::unrecorded`)";
+const WRITTEN_BY_HOST: &str = "work that the host does on a buffer";
 const FOREIGN: &str = "a graph's replay, or another library's work";
 
 /// Whether a [`Tape`](super::Tape) is recording this thread's work.
@@ -86,7 +87,7 @@ impl Draft {
     }
 
     /// Work of which only its claims are known.
-    pub fn opaque(action: Action, claims: &[Claim<'_>], refusal: crate::compiler::Refusal) -> Self {
+    pub fn opaque(action: Action, claims: &[Claim<'_>], refusal: Refusal) -> Self {
         let written: Vec<_> = (0..claims.len()).filter(|&operand| claims[operand].touch.writes()).collect();
         Self::new(action, refused(0..claims.len(), &written, refusal), false)
     }
@@ -150,7 +151,7 @@ impl Recorder {
             draft(&operands.iter().map(|it| it.is_varied).collect::<Vec<_>>())?;
         operands.iter_mut().zip(needs).for_each(|(operand, is_needed)| operand.is_needed = is_needed);
         let is_replayed = self.options.has_checkpoints && is_repeatable;
-        let mut step = Step { action, operands, flows, is_replayed, location };
+        let mut step = Step { action, operands, flows, is_replayed, site: CallSite::of_launch(location) };
         state.advance_segment(self.options.has_checkpoints);
 
         let late = step.late_operand();
@@ -188,10 +189,8 @@ impl Recorder {
         for read in reads {
             step.operands.push(self.operand(state, &read.claim(Mode::Read)?)?);
         }
-        let refusal = refusal_at(
-            step.location,
-            "a buffer that this step reads, and that is not among its rule's inputs",
-        );
+        let refusal =
+            refusal_at(step.site, "a buffer that this step reads, and that is not among its rule's inputs");
         let hidden = refused(first..step.operands.len(), &[output], refusal);
         step.flows = step.flows.iter().copied().chain(hidden).collect();
         Ok(())
@@ -224,6 +223,7 @@ impl Observer for Recorder {
         if self.ignores(event.stream, event.claims) {
             return run();
         }
+        let site = CallSite::of_launch(event.location);
         let writes = event.claims.iter().any(|claim| claim.touch.writes());
         let draft = match event.work {
             Work::Launch(launch) => return LaunchStep::record(self, event, launch, run),
@@ -231,11 +231,9 @@ impl Observer for Recorder {
             Work::Copy(describe) => Draft::new(Action::Copy(describe), carried(0, 1), true),
             Work::Fill(pattern) => Draft::new(Action::Fill(pattern.into()), [], true),
             Work::Upload => Draft::new(Action::Opaque, [], false),
-            Work::Foreign if writes => {
-                Draft::opaque(Action::Opaque, event.claims, refusal_at(event.location, FOREIGN))
-            }
+            Work::Foreign if writes => Draft::opaque(Action::Opaque, event.claims, refusal_at(site, FOREIGN)),
             Work::Foreign | Work::OnHost => {
-                let refusal = refusal_at(event.location, READ_BY_HOST);
+                let refusal = refusal_at(site, if writes { WRITTEN_BY_HOST } else { READ_BY_HOST });
                 Draft::opaque(Action::Leak(refusal), event.claims, refusal)
             }
         };

@@ -144,7 +144,7 @@ fn record(
     let inputs = claims.len() - 1;
     let run = || rule.run(stream, &memory[..inputs], &memory[inputs]);
     if recorder.ignores(Some(stream), claims) {
-        return run();
+        return observer::with_observer(None, run);
     }
     let draft = |varied: &[bool]| {
         let flows: Vec<_> = (0..inputs).flat_map(|input| carried(input, inputs)).collect();

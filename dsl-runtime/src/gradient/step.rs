@@ -1,6 +1,5 @@
 //! What a tape holds: its steps, and the allocations that they use.
 
-use std::panic::Location;
 use std::sync::{Arc, Weak};
 
 use rustc_hash::FxHashMap;
@@ -105,7 +104,8 @@ pub(super) struct Step {
     pub flows: Arc<[Flow]>,
     /// Whether the tape has checkpoints, and runs this again to get the contents of later steps.
     pub is_replayed: bool,
-    pub location: &'static Location<'static>,
+    /// The line of the program that queued it.
+    pub site: CallSite,
 }
 
 impl Step {
@@ -116,8 +116,7 @@ impl Step {
 }
 
 /// A refusal at the line that queued some work.
-pub(super) fn refusal_at(location: &'static Location<'static>, cause: &'static str) -> Refusal {
-    let CallSite { file, line } = CallSite::of_launch(location);
+pub(super) fn refusal_at(CallSite { file, line }: CallSite, cause: &'static str) -> Refusal {
     Refusal { position: Position { file, line, column: 0 }, cause }
 }
 
@@ -181,10 +180,9 @@ impl Record {
             return Ok(contents.bytes);
         }
         Err(Error::invalid(format!(
-            "the step at {}:{} read a buffer that has been written, moved or given back since the recording ended: \
+            "the step at {} read a buffer that has been written, moved or given back since the recording ended: \
              take derivatives before that, or change it within the recording",
-            step.location.file(),
-            step.location.line()
+            step.site
         )))
     }
 }

@@ -178,6 +178,9 @@ impl<'a> Seeds<'a> {
                     buffer.len()
                 )));
             }
+            if buffer.is_empty() {
+                return Ok(seeds);
+            }
             self.record.stream.context().require_same(claims[1].context, "a seed")?;
             let place = self.record.allocations.require(&claims[0])?;
             let [buffer, seed] = claims.each_ref().map(SliceHandle::of_claim);

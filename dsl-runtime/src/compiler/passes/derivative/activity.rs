@@ -4,7 +4,7 @@
 use rustc_hash::FxHashSet;
 
 use super::flow::{Channel, FlowGraph, Node};
-use crate::compiler::analysis::Addresses;
+use super::roots::Roots;
 use crate::compiler::input::SliceRole;
 use crate::compiler::ir::{Function, Op, Root, Value, Var};
 use crate::compiler::lower::FloatNotes;
@@ -12,25 +12,25 @@ use crate::tree::{AtomicOp, Primitive};
 
 pub(super) struct Activity<'a> {
     function: &'a Function,
-    pub addresses: Addresses<'a>,
+    pub memory: Roots<'a>,
     active: FxHashSet<Node>,
 }
 
 impl<'a> Activity<'a> {
     /// `slices` has the parameter of each role.
     pub fn of(function: &'a Function, notes: &FloatNotes, slices: &[u32], roles: &[SliceRole]) -> Self {
-        let addresses = Addresses::of(function);
-        let graph = FlowGraph::of(function, &addresses, notes);
+        let memory = Roots::of(function);
+        let graph = FlowGraph::of(function, &memory, notes);
         let floats_of = |is_wanted: &dyn Fn(Root, &SliceRole) -> bool| -> Vec<Node> {
             let roots = slices.iter().map(|&param| Root::Param(param)).zip(roles);
             let wanted = roots.filter(|&(root, role)| is_wanted(root, role));
             wanted.map(|(root, _)| Node::Memory(root, Channel::Floats)).collect()
         };
         let mut active = graph.varied_by(floats_of(&|_, role| role.is_varied));
-        let useful =
-            graph.useful_for(floats_of(&|root, role| role.is_useful && !addresses.is_read_only_root(root)));
+        let useful = graph
+            .useful_for(floats_of(&|root, role| role.is_useful && !memory.addresses.is_read_only_root(root)));
         active.retain(|node| useful.contains(node));
-        Self { function, addresses, active }
+        Self { function, memory, active }
     }
 
     pub fn of_value(&self, value: Value) -> bool {
@@ -47,7 +47,7 @@ impl<'a> Activity<'a> {
 
     /// The active allocations that an address may be in.
     pub fn roots(&self, address: Value) -> Vec<Root> {
-        self.addresses.roots(address).iter().copied().filter(|&root| self.of_root(root)).collect()
+        self.memory.at(Some(address)).into_iter().filter(|&root| self.of_root(root)).collect()
     }
 
     /// The address and the value of a store or an atomic addition of a float to active memory.
@@ -70,7 +70,7 @@ impl<'a> Activity<'a> {
     }
 
     /// The active allocations, in order.
-    pub fn memory(&self) -> Vec<Root> {
+    pub fn all_roots(&self) -> Vec<Root> {
         let roots = self.active.iter().filter_map(|node| match *node {
             Node::Memory(root, Channel::Floats) => Some(root),
             _ => None,

@@ -7,6 +7,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Refusal;
 use super::partials::smooth_operands;
+use super::roots::Roots;
 use super::volatile::{INLINE_PTX, LINKED_CODE, Volatility};
 use crate::compiler::analysis::Addresses;
 use crate::compiler::ir::{Cast, Function, Op, Root, Space, Type, Value, Var};
@@ -16,7 +17,6 @@ use crate::tree::{AtomicOp, Primitive, Warp};
 const TO_BITS: &str = "the bits of a float, or a conversion to a half";
 const FROM_BITS: &str = "a float that is rebuilt from its bits, or from a half";
 const PUN: &str = "memory that is read as another type than it was written as";
-const UNKNOWN_ADDRESS: &str = "an address whose origin the compiler cannot tell";
 const UNALIGNED: &str = "a float that is not aligned";
 const ATOMIC_RESULT: &str = "the value that an atomic returns, which depends on the order of the threads";
 const ATOMIC_UPDATE: &str = "an atomic on floats other than `add` and `sub`";
@@ -53,18 +53,15 @@ pub(super) struct FlowGraph {
 }
 
 impl FlowGraph {
-    pub fn of(function: &Function, addresses: &Addresses, notes: &FloatNotes) -> Self {
-        let mut escaped = Vec::new();
-        function.walk(function.body, &mut |value, _| {
-            escaped.extend(function.allocation(value).filter(|&root| addresses.escapes(root)));
-        });
+    pub fn of(function: &Function, roots: &Roots, notes: &FloatNotes) -> Self {
+        let addresses = &roots.addresses;
         let mut builder = GraphBuilder {
             graph: Self::default(),
             function,
             addresses,
             volatility: Volatility::of(function, addresses),
             notes,
-            escaped,
+            roots,
             types: FxHashMap::default(),
             current: Value(0),
         };
@@ -122,8 +119,7 @@ struct GraphBuilder<'a> {
     addresses: &'a Addresses<'a>,
     volatility: Volatility<'a>,
     notes: &'a FloatNotes,
-    /// The allocations that an unknown address may be in.
-    escaped: Vec<Root>,
+    roots: &'a Roots<'a>,
     /// If there are type puns, the first type that each allocation was seen to hold.
     types: FxHashMap<Root, Type>,
     current: Value,
@@ -166,7 +162,7 @@ impl GraphBuilder<'_> {
                 self.write(Node::Value(value), address, ty, refusal);
             }
             Op::Copy { to, from, .. } => {
-                for (source, _) in self.places(from, Type::I8) {
+                for source in self.places(from, Type::I8) {
                     self.write(source, to, Type::I8, None);
                 }
             }
@@ -208,21 +204,14 @@ impl GraphBuilder<'_> {
         self.volatility.of_memory(address).or(unaligned)
     }
 
-    /// The nodes of the memory that an access may touch, each with a refusal if that is only a guess.
-    fn places(&mut self, address: Value, ty: Type) -> Vec<(Node, Option<Refusal>)> {
-        let mut roots = Vec::new();
-        for &root in self.addresses.roots(address) {
-            match root {
-                Root::Unknown => {
-                    roots.extend(self.escaped.iter().map(|&root| (root, self.refusal(UNKNOWN_ADDRESS))))
-                }
-                _ => roots.push((root, None)),
-            }
-        }
+    /// The nodes of the memory that an access may touch.
+    fn places(&mut self, address: Value, ty: Type) -> Vec<Node> {
+        let mut roots = self.roots.at(Some(address));
+        roots.retain(|&root| root != Root::Unknown);
         if self.notes.has_type_puns {
-            roots.iter().for_each(|&(root, _)| self.note_type(root, ty));
+            roots.iter().for_each(|&root| self.note_type(root, ty));
         }
-        roots.into_iter().map(|(root, refusal)| (Node::Memory(root, Channel::of(ty)), refusal)).collect()
+        roots.into_iter().map(|root| Node::Memory(root, Channel::of(ty))).collect()
     }
 
     /// Joins the channels of an allocation that holds several types.
@@ -245,18 +234,17 @@ impl GraphBuilder<'_> {
     }
 
     fn read(&mut self, address: Value, ty: Type, result: Node, refusal: Option<Refusal>) {
-        for (place, guess) in self.places(address, ty) {
-            self.edge(place, result, refusal.or(guess));
+        for place in self.places(address, ty) {
+            self.edge(place, result, refusal);
         }
     }
 
     /// A write that is refused also spoils what the memory held, as its adjoint is not cleared.
     fn write(&mut self, source: Node, address: Value, ty: Type, refusal: Option<Refusal>) {
-        for (place, guess) in self.places(address, ty) {
+        for place in self.places(address, ty) {
             if matches!(place, Node::Memory(root, _) if self.addresses.is_read_only_root(root)) {
                 continue;
             }
-            let refusal = refusal.or(guess);
             self.edge(source, place, refusal);
             if ty.is_float() && (refusal.is_some() || self.is_included()) {
                 self.edge(place, place, refusal);
@@ -308,7 +296,7 @@ impl GraphBuilder<'_> {
         if !touches_memory {
             return;
         }
-        for root in self.escaped.clone() {
+        for &root in &self.roots.escaped {
             for channel in Channel::BOTH {
                 self.edge(Node::Memory(root, channel), whole, refusal);
                 if !self.addresses.is_read_only_root(root) {

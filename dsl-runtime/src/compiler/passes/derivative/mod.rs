@@ -28,6 +28,7 @@ mod partials;
 mod prepare;
 mod prune;
 mod reverse;
+mod roots;
 mod shadow;
 mod structure;
 mod summary;
@@ -154,7 +155,7 @@ impl Deriver<'_> {
             derived = frames.spill(derived, block, self.parameters, self.sites);
         }
         clean_up(&mut derived);
-        derived = accumulate::avoid_atomics(derived, self.derivative, self.parameters, self.uses_warps);
+        derived = accumulate::avoid_atomics(&derived, self.derivative, self.parameters, self.uses_warps);
         if has_stack { finish::run_in_waves(&derived, self.parameters) } else { derived }
     }
 }

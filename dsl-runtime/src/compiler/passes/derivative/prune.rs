@@ -6,7 +6,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::compiler::analysis::Addresses;
+use super::roots::Roots;
 use crate::compiler::ir::{Block, Effects, Function, Op, Root, Type, Value};
 use crate::tree::{Primitive, Warp};
 
@@ -23,31 +23,6 @@ pub(super) fn accessed(function: &Function, op: &Op) -> [Option<Value>; 2] {
             [Some(operands[0]), op.effects().contains(Effects::WRITES_MEMORY).then_some(operands[0])]
         }
         _ => [None, None],
-    }
-}
-
-/// The allocations that each address may be in, with an unknown one standing for all that have escaped.
-pub(super) struct Roots<'a> {
-    addresses: Addresses<'a>,
-    escaped: Vec<Root>,
-}
-
-impl<'a> Roots<'a> {
-    pub fn of(function: &'a Function) -> Self {
-        let addresses = Addresses::of(function);
-        let mut escaped = FxHashSet::default();
-        function.walk(function.body, &mut |value, _| {
-            escaped.extend(function.allocation(value).filter(|&root| addresses.escapes(root)));
-        });
-        Self { addresses, escaped: escaped.into_iter().collect() }
-    }
-
-    pub fn at(&self, address: Option<Value>) -> Vec<Root> {
-        let mut roots = address.map_or(&[][..], |address| self.addresses.roots(address)).to_vec();
-        if roots.contains(&Root::Unknown) {
-            roots.extend(&self.escaped);
-        }
-        roots
     }
 }
 

@@ -29,7 +29,7 @@ pub(super) struct Shadows(FxHashMap<Root, Shadow>);
 impl Shadows {
     /// Declares them, at the start of the kernel.
     pub fn declare(new: &mut Builder, activity: &Activity, parameters: &mut Parameters) -> Self {
-        let roots = activity.memory();
+        let roots = activity.all_roots();
         if roots.contains(&Root::DynamicShared) {
             parameters.interface.dynamic_shared_copies = 2;
         }
@@ -143,8 +143,8 @@ pub(super) trait ShadowAccess<'a>: Emit {
                 new.set(result, value);
             }
         };
-        match (self.activity().addresses.roots(address), &shadows[..]) {
-            ([_], &[(root, shadow)]) => {
+        match (self.activity().memory.addresses.roots(address), &shadows[..]) {
+            (&[only], &[(root, shadow)]) if only == root => {
                 let address = self.shadow_address(address, shadow.primal, shadow.start);
                 apply(self.builder(), address, root);
             }

@@ -2,8 +2,9 @@
 
 use super::flow::{Channel, FlowGraph, Node};
 use super::interface::slice_params;
+use super::roots::Roots;
 use super::{Refusal, log};
-use crate::compiler::analysis::{Addresses, LoopContents};
+use crate::compiler::analysis::LoopContents;
 use crate::compiler::ir::{Module, Op, Root, Variable};
 use crate::compiler::lower::FloatNotes;
 use crate::tree::Primitive;
@@ -68,13 +69,14 @@ impl Summary {
     /// Of a module that has been prepared.
     pub(super) fn of(module: &Module, notes: &FloatNotes) -> Self {
         let kernel = module.kernel();
-        let addresses = Addresses::of(kernel);
-        let graph = FlowGraph::of(kernel, &addresses, notes);
+        let roots = Roots::of(kernel);
+        let graph = FlowGraph::of(kernel, &roots, notes);
         let params = slice_params(kernel);
         let ports: Vec<Port> =
             (0..params.len()).flat_map(|slice| Channel::BOTH.map(|it| (slice, it))).collect();
         let node = |(slice, channel): Port| Node::Memory(Root::Param(params[slice]), channel);
-        let is_written = |&&(slice, _): &&Port| !addresses.is_read_only_root(Root::Param(params[slice]));
+        let is_written =
+            |&&(slice, _): &&Port| !roots.addresses.is_read_only_root(Root::Param(params[slice]));
         let mut flows = Vec::new();
         for &from in &ports {
             let varied = graph.varied_by([node(from)]);

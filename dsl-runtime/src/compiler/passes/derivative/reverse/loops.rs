@@ -9,10 +9,10 @@ use super::Reverser;
 use super::adjoints::Holder;
 use super::stack::Saved;
 use super::sweep::{Known, Run, Within};
-use crate::compiler::analysis::Addresses;
 use crate::compiler::ir::{Binary, Block, Compare, Function, Op, Type, Unroll, Value, Var};
 use crate::compiler::passes::derivative::code::Emit;
-use crate::compiler::passes::derivative::prune::{Roots, Timeline, accessed};
+use crate::compiler::passes::derivative::prune::{Timeline, accessed};
+use crate::compiler::passes::derivative::roots::Roots;
 use crate::compiler::passes::derivative::shadow::ShadowAccess;
 use crate::compiler::passes::derivative::structure::PlainLoop;
 use crate::compiler::passes::derivative::variables::LoopVariables;
@@ -44,8 +44,7 @@ impl LoopPlan {
     }
 }
 
-pub(super) fn plan_loops(function: &Function, addresses: &Addresses) -> FxHashMap<Block, LoopPlan> {
-    let roots = Roots::of(function);
+pub(super) fn plan_loops(function: &Function, roots: &Roots) -> FxHashMap<Block, LoopPlan> {
     let timeline = Timeline::of(function);
     let mut last_writes = FxHashMap::default();
     function.walk(function.body, &mut |value, op| {
@@ -56,7 +55,7 @@ pub(super) fn plan_loops(function: &Function, addresses: &Addresses) -> FxHashMa
         let mut loads = FxHashSet::default();
         function.walk(body, &mut |value, op| {
             if let Op::Load { address, .. } = *op
-                && !addresses.is_read_only(address)
+                && !roots.addresses.is_read_only(address)
                 && roots
                     .at(Some(address))
                     .iter()

@@ -60,7 +60,7 @@ pub(super) fn reverse<'a>(
         shadows,
         block,
         sweep_only,
-        plans: loops::plan_loops(old, &activity.addresses),
+        plans: loops::plan_loops(old, &activity.memory),
         all_reads: count_reads(old, old.body),
         defining_blocks,
         open: FxHashSet::from_iter([new.block]),
