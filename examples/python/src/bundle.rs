@@ -1,18 +1,26 @@
 //! For a small wheel with no LLVM in it: the kernels are compiled ahead of time, into a file of the package.
 
-use crate::{swiglu, swiglu_gradients};
+use crate::{differentiate, swiglu};
 use pyo3::prelude::*;
 use std::path::PathBuf;
-use terrane::{Bundle, Result, Target};
+use terrane::{Bundle, Device, Result, Target};
 use terrane_python::to_py_err;
 
 const FILE: &str = "kernels.bundle";
 
 fn compile() -> Result<Bundle> {
+    // A backward pass of any size, on the CPU, shows which kernels it launches.
+    let device = Device::cpu()?;
+    let zeros = || device.zeros(1000);
+    let (d_out, gate, up) = (zeros()?, zeros()?, zeros()?);
+    let derivatives = differentiate(device.as_ref(), &d_out, &gate, &up)?;
+
     let mut bundle = Bundle::new();
     for target in [Target::sm(75), Target::sm(75).aligned().small()] {
         bundle.add(&swiglu::compile(target)?);
-        bundle.add(&swiglu_gradients::compile(target)?);
+        for code in derivatives.compile(target)? {
+            bundle.add(&code);
+        }
     }
     Ok(bundle)
 }

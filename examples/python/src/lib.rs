@@ -1,9 +1,11 @@
-//! SwiGLU, `silu(gate) * up`, in one kernel, and its gradients in another.
+//! SwiGLU, `silu(gate) * up`, in one kernel. A tape gives its gradients.
 
 mod bundle;
 
 use pyo3::prelude::*;
+use terrane::gradient::Derivatives;
 use terrane::prelude::*;
+use terrane::{Result, Tape};
 use terrane_python::{Tensor, TensorMut, with_stream};
 
 #[device]
@@ -19,14 +21,28 @@ fn swiglu(gate: &[f32], up: &[f32], out: &mut [f32]) {
     }
 }
 
-#[kernel]
-fn swiglu_gradients(d_out: &[f32], gate: &[f32], up: &[f32], d_gate: &mut [f32], d_up: &mut [f32]) {
-    let i = global_idx().x;
-    if i < d_out.len() {
-        let s = sigmoid(gate[i]);
-        d_gate[i] = d_out[i] * up[i] * s * (1.0 + gate[i] * (1.0 - s));
-        d_up[i] = d_out[i] * gate[i] * s;
-    }
+/// The block size is fixed, so that a bundle can hold the backward kernel.
+fn launch(
+    stream: &Stream,
+    gate: &DeviceSlice<f32>,
+    up: &DeviceSlice<f32>,
+    out: &mut DeviceSlice<f32>,
+) -> Result<()> {
+    swiglu::launch(stream, Grid::cover(out.len(), 256), gate, up, out)
+}
+
+/// Runs the kernel again on a tape, and then the tape backwards from `d_out`.
+fn differentiate(
+    stream: &Stream,
+    d_out: &DeviceSlice<f32>,
+    gate: &DeviceSlice<f32>,
+    up: &DeviceSlice<f32>,
+) -> Result<Derivatives> {
+    // SAFETY: the kernel writes every element, and reads none.
+    let mut out = unsafe { Buffer::uninit(stream, d_out.len()) }?;
+    let options = Tape::options().with_respect_to(gate).with_respect_to(up);
+    let tape = options.record(stream, |stream| launch(stream, gate, up, &mut out))?;
+    tape.seed(&out, d_out).backward()
 }
 
 #[pyfunction]
@@ -34,7 +50,7 @@ fn forward(py: Python, gate: Tensor<f32>, up: Tensor<f32>, out: TensorMut<f32>) 
     with_stream!(py, |stream, gate, up, out| {
         up.require_shape(gate.shape())?;
         out.require_shape(gate.shape())?;
-        swiglu::launch(stream, out.len(), &gate, &up, &mut out)
+        launch(stream, &gate, &up, &mut out)
     })
 }
 
@@ -52,7 +68,12 @@ fn backward(
         up.require_shape(d_out.shape())?;
         d_gate.require_shape(d_out.shape())?;
         d_up.require_shape(d_out.shape())?;
-        swiglu_gradients::launch(stream, d_out.len(), &d_out, &gate, &up, &mut d_gate, &mut d_up)
+        if d_out.is_empty() {
+            return Ok(());
+        }
+        let derivatives = differentiate(stream, &d_out, &gate, &up)?;
+        d_gate.copy_from(stream, &*derivatives.of(&gate)?)?;
+        d_up.copy_from(stream, &*derivatives.of(&up)?)
     })
 }
 

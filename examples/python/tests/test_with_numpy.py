@@ -26,6 +26,19 @@ def test_values_and_gradients(device, monkeypatch):
     assert_allclose(d_up, reference(exact, d_out), atol=1e-5)
 
 
+def test_one_tensor_as_both_inputs_has_two_gradients():
+    x, d_out = np.random.default_rng(0).standard_normal((2, 99), np.float32)
+    found, expected = np.full((2, 2, 99), np.nan, np.float32)
+    swiglu.backward(d_out, x, x, *found)
+    swiglu.backward(d_out, x, x.copy(), *expected)
+    assert_allclose(found, expected, equal_nan=False)
+
+
+def test_empty_tensors():
+    swiglu.forward(*np.zeros((3, 0), np.float32))
+    swiglu.backward(*np.zeros((5, 0), np.float32))
+
+
 def test_mistakes_name_the_argument():
     x = np.zeros(4, np.float32)
     with pytest.raises(TypeError, match="'up' must hold float32, not float64"):
