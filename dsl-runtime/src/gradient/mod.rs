@@ -10,8 +10,10 @@
 //! | Save less | [`Tape::options`] |
 //! | Give device code its own derivative, or none | [`with_derivative`], [`constant`] |
 //! | The same for a step of the tape | [`apply`], [`unrecorded`] |
+//! | Test a gradient against finite differences | [`compare()`] |
 
 mod checkpoint;
+mod compare;
 mod derivatives;
 pub(crate) mod floats;
 mod kernel;
@@ -25,6 +27,7 @@ mod step;
 mod tape;
 
 pub use crate::lang::derivative::{constant, with_derivative};
+pub use compare::{Comparison, compare};
 pub use derivatives::{Derivative, Derivatives};
 pub use recorder::{is_recording, unrecorded};
 pub use rule::{Rule, Values, apply};
