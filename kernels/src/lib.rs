@@ -32,6 +32,11 @@
 //!
 //! Work is queued. A function that returns a value waits for it; its `_into` form leaves it on the device.
 //!
+//! # Gradients
+//!
+//! A [`Tape`](terrane::Tape) differentiates the maps, sums, scans of sums, softmax, norms, transpose and matrix
+//! products of `f32` and `f64`. The gradient of any other function is right, or an error.
+//!
 //! # Errors
 //!
 //! Lengths that do not fit each other are an [`InvalidInput`](terrane::ErrorKind::InvalidInput) error that
@@ -58,6 +63,7 @@ mod matmul;
 mod norm;
 mod number;
 mod reduce;
+mod rule;
 mod scan;
 mod select;
 mod share;

@@ -25,7 +25,8 @@ pub fn map<T: DeviceCopy, U: DeviceCopy>(
     f: &Expr<fn(T) -> U>,
 ) -> Result<()> {
     same_length("map", ("x", x.len()), ("y", y.len()))?;
-    map_each::launch(on, grid::<U>(y.len()), f, x, y)
+    let (grid, is_wide) = plan::<U>(y.len());
+    map_each::launch(on, grid, is_wide, f, x, y)
 }
 
 /// Sets each `x[i]` to `f(x[i])`.
@@ -35,7 +36,8 @@ pub fn map_in_place<T: DeviceCopy>(
     x: &mut DeviceSlice<T>,
     f: &Expr<fn(T) -> T>,
 ) -> Result<()> {
-    map_each_in_place::launch(on, grid::<T>(x.len()), f, x)
+    let (grid, is_wide) = plan::<T>(x.len());
+    map_each_in_place::launch(on, grid, is_wide, f, x)
 }
 
 /// Sets each `z[i]` to `f(x[i], y[i])`.
@@ -49,7 +51,8 @@ pub fn zip_map<T: DeviceCopy, U: DeviceCopy, V: DeviceCopy>(
 ) -> Result<()> {
     same_length("zip_map", ("x", x.len()), ("y", y.len()))?;
     same_length("zip_map", ("x", x.len()), ("z", z.len()))?;
-    map_pairs::launch(on, grid::<V>(z.len()), f, x, y, z)
+    let (grid, is_wide) = plan::<V>(z.len());
+    map_pairs::launch(on, grid, is_wide, f, x, y, z)
 }
 
 /// Sets each `y[i]` to `f(x[i], y[i])`.
@@ -61,7 +64,8 @@ pub fn zip_map_in_place<T: DeviceCopy, U: DeviceCopy>(
     f: &Expr<fn(T, U) -> U>,
 ) -> Result<()> {
     same_length("zip_map_in_place", ("x", x.len()), ("y", y.len()))?;
-    map_pairs_in_place::launch(on, grid::<U>(y.len()), f, x, y)
+    let (grid, is_wide) = plan::<U>(y.len());
+    map_pairs_in_place::launch(on, grid, is_wide, f, x, y)
 }
 
 const THREADS: usize = 256;
@@ -75,18 +79,30 @@ const fn fours<T>() -> usize {
     }
 }
 
-fn grid<T>(len: usize) -> Grid {
-    Grid::cover(len.div_ceil(4 * fours::<T>()), THREADS)
+/// The grid, and whether a thread takes groups of four. Under a tape it takes one element, so that the derivative's
+/// accesses are coalesced.
+fn plan<T>(len: usize) -> (Grid, bool) {
+    let is_wide = !terrane::gradient::is_recording();
+    let threads = if is_wide { len.div_ceil(4 * fours::<T>()) } else { len };
+    (Grid::cover(threads, THREADS), is_wide)
 }
 
 /// Writes this thread's share of `out`. `four` and `one` are given `out` and an index, and make the elements
 /// that start there.
 #[device]
 fn write_share<T: DeviceCopy>(
+    is_wide: bool,
     out: &mut [T],
     four: impl Fn(&[T], usize) -> [T; 4],
     one: impl Fn(&[T], usize) -> T,
 ) {
+    if !is_wide {
+        let i = global_idx().x;
+        if i < out.len() {
+            out[i] = one(out, i);
+        }
+        return;
+    }
     let fours = const { fours::<T>() };
     let start = |k: usize| 4 * ((block_idx().x * fours + k) * THREADS + thread_idx().x);
     if start(fours - 1) + 4 <= out.len() {
@@ -114,26 +130,37 @@ fn zip_four<T: DeviceCopy, U: DeviceCopy, V>(x: &[T], y: &[U], at: usize, f: imp
 }
 
 #[kernel]
-fn map_each<T: DeviceCopy, U: DeviceCopy>(f: impl Fn(T) -> U, x: &[T], y: &mut [U]) {
-    write_share(y, |_, at| wide::load(x, at).map(&f), |_, i| f(x[i]));
+fn map_each<T: DeviceCopy, U: DeviceCopy>(
+    #[comptime] is_wide: bool,
+    f: impl Fn(T) -> U,
+    x: &[T],
+    y: &mut [U],
+) {
+    write_share(is_wide, y, |_, at| wide::load(x, at).map(&f), |_, i| f(x[i]));
 }
 
 #[kernel]
-fn map_each_in_place<T: DeviceCopy>(f: impl Fn(T) -> T, x: &mut [T]) {
-    write_share(x, |x, at| wide::load(x, at).map(&f), |x, i| f(x[i]));
+fn map_each_in_place<T: DeviceCopy>(#[comptime] is_wide: bool, f: impl Fn(T) -> T, x: &mut [T]) {
+    write_share(is_wide, x, |x, at| wide::load(x, at).map(&f), |x, i| f(x[i]));
 }
 
 #[kernel]
 fn map_pairs<T: DeviceCopy, U: DeviceCopy, V: DeviceCopy>(
+    #[comptime] is_wide: bool,
     f: impl Fn(T, U) -> V,
     x: &[T],
     y: &[U],
     z: &mut [V],
 ) {
-    write_share(z, |_, at| zip_four(x, y, at, &f), |_, i| f(x[i], y[i]));
+    write_share(is_wide, z, |_, at| zip_four(x, y, at, &f), |_, i| f(x[i], y[i]));
 }
 
 #[kernel]
-fn map_pairs_in_place<T: DeviceCopy, U: DeviceCopy>(f: impl Fn(T, U) -> U, x: &[T], y: &mut [U]) {
-    write_share(y, |y, at| zip_four(x, y, at, &f), |y, i| f(x[i], y[i]));
+fn map_pairs_in_place<T: DeviceCopy, U: DeviceCopy>(
+    #[comptime] is_wide: bool,
+    f: impl Fn(T, U) -> U,
+    x: &[T],
+    y: &mut [U],
+) {
+    write_share(is_wide, y, |y, at| zip_four(x, y, at, &f), |y, i| f(x[i], y[i]));
 }

@@ -2,6 +2,7 @@
 
 use crate::chain;
 use crate::check::same_length;
+use crate::rule::{Linear, is_recorded, is_sum, tabulate};
 use crate::tiles::{Shape, prefetch, take_tile};
 use terrane::extend::profile_caller;
 use terrane::prelude::*;
@@ -74,6 +75,9 @@ fn scan<T: DeviceCopy>(
     identity: T,
     combine: &Expr<fn(T, T) -> T>,
 ) -> Result<()> {
+    if is_recorded!(T) && is_sum(identity, combine) {
+        return running_sums(is_inclusive, identity, combine).record(stream, x, y);
+    }
     // A run is one 16-byte access where it can be.
     let launch = match const { size_of::<T>() } {
         1 => launch::<T, 16>,
@@ -83,6 +87,25 @@ fn scan<T: DeviceCopy>(
         _ => launch::<T, 1>,
     };
     launch(stream, is_inclusive, x, y, identity, combine)
+}
+
+/// The adjoint of a scan of sums is the same scan, from the other end.
+fn running_sums<T: DeviceCopy>(is_inclusive: bool, zero: T, plus: &Expr<fn(T, T) -> T>) -> Linear<T> {
+    let plus = plus.clone();
+    let sums = move |on: &Stream, x: &DeviceSlice<T>, y: &mut DeviceSlice<T>| {
+        scan(on, is_inclusive, x, y, zero, &plus)
+    };
+    let reversed = |x: &DeviceSlice<T>| expr!(|i: usize| #x[#x.len() - 1 - i]);
+    Linear {
+        function: Box::new(sums.clone()),
+        adjoint: Box::new(move |on, d_y, d_x| {
+            // SAFETY: the scan writes all of it.
+            let mut from_end = unsafe { Buffer::uninit(on, d_y.len()) }?;
+            tabulate(on, d_x, &reversed(d_y))?;
+            sums(on, d_x, &mut from_end)?;
+            tabulate(on, d_x, &reversed(&from_end))
+        }),
+    }
 }
 
 const MOST_ROWS: usize = 8;

@@ -22,6 +22,12 @@ impl Team {
         Self::of(cols.div_ceil(share).min(most).next_power_of_two()).in_groups_of(4, cols)
     }
 
+    /// For a loop in which the members take neighbouring columns, one each. A short row gets eight threads before
+    /// any takes a second column.
+    pub fn looping_over(cols: usize) -> Self {
+        Self::of(cols.div_ceil((cols / 8).clamp(1, 16)).min(1024).next_power_of_two())
+    }
+
     pub fn of(threads: usize) -> Self {
         Self { threads, grain: 1 }
     }

@@ -5,6 +5,7 @@ use terrane::extend::profile_caller;
 use terrane::prelude::*;
 
 use crate::check::has_shape;
+use crate::rule::{Linear, is_recorded};
 
 pub(crate) const THREADS: usize = 256;
 
@@ -30,6 +31,13 @@ pub fn transpose<T: DeviceCopy>(
     has_shape("transpose", ("y", y.len()), &[cols, rows])?;
     if rows.min(cols) <= 1 {
         return y.copy_from(on, x);
+    }
+    if is_recorded!(T) {
+        let rule = Linear {
+            function: Box::new(move |on, x, y| transpose(on, (rows, cols), x, y)),
+            adjoint: Box::new(move |on, d_y, d_x| transpose(on, (cols, rows), d_y, d_x)),
+        };
+        return rule.record(on.as_ref(), x, y);
     }
     // Such an element fills most of a sector of memory by itself.
     if size_of::<T>() > 16 {

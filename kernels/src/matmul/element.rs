@@ -6,7 +6,7 @@ use terrane::{F8E4M3, F8E5M2, Result};
 
 use super::mma::Mma;
 use super::problem::Problem;
-use super::tensor;
+use super::{gradient, tensor};
 
 /// The floats that [`matmul`](crate::matmul) multiplies: `f32`, `f64`, and the half crate's `f16` and `bf16`.
 pub trait MatmulElement: Scalar + Sealed {
@@ -106,11 +106,42 @@ pub trait Sealed: Mma {
     {
         Ok(false)
     }
+
+    /// Queues the product as steps of a tape and gives true, or gives false if the type has no gradients.
+    fn __try_record<C: Scalar>(
+        _on: &Stream,
+        _problem: &Problem<Self, C>,
+        _factors: [&DeviceSlice<Self>; 2],
+        _c: &mut DeviceSlice<C>,
+    ) -> Result<bool>
+    where
+        Self: MatmulInput,
+    {
+        Ok(false)
+    }
 }
 
-impl Sealed for f64 {}
+impl Sealed for f64 {
+    fn __try_record<C: Scalar>(
+        on: &Stream,
+        problem: &Problem<Self, C>,
+        factors: [&DeviceSlice<Self>; 2],
+        c: &mut DeviceSlice<C>,
+    ) -> Result<bool> {
+        gradient::record(on, problem, factors, c).map(|()| true)
+    }
+}
 
 impl Sealed for f32 {
+    fn __try_record<C: Scalar>(
+        on: &Stream,
+        problem: &Problem<Self, C>,
+        factors: [&DeviceSlice<Self>; 2],
+        c: &mut DeviceSlice<C>,
+    ) -> Result<bool> {
+        gradient::record(on, problem, factors, c).map(|()| true)
+    }
+
     fn __try_tensor_cores<C: Scalar>(
         on: &Stream,
         problem: &Problem<Self, C>,

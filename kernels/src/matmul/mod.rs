@@ -4,6 +4,7 @@ mod copies;
 mod cpu;
 mod element;
 mod finish;
+mod gradient;
 mod long;
 mod mma;
 mod parts;
@@ -249,6 +250,9 @@ fn multiply<T: MatmulInput, C: Scalar>(
     c: &mut DeviceSlice<C>,
 ) -> Result<()> {
     let Shape { m, n, k, batches, .. } = problem.shape;
+    if terrane::gradient::is_recording() && T::__try_record(on, problem, [a, b], c)? {
+        return Ok(());
+    }
     // The checker is there to check what a GPU would run.
     if !on.device().is_gpu() && !on.device().is_checker() {
         return cpu::multiply(on, problem, a, b, c);

@@ -138,7 +138,7 @@ impl Request {
 }
 
 /// The first matrix that shares an element with matrix 0. They all lie alike, so with none such no two overlap.
-fn first_overlap(strides: Strides, batches: usize, [rows, columns]: [usize; 2]) -> Option<usize> {
+pub fn first_overlap(strides: Strides, batches: usize, [rows, columns]: [usize; 2]) -> Option<usize> {
     if batches == 0 || rows == 0 || columns == 0 {
         return None;
     }

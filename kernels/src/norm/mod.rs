@@ -1,5 +1,6 @@
 //! Layer norm and RMS norm.
 
+mod gradient;
 mod kernels;
 mod moments;
 
@@ -9,8 +10,10 @@ use terrane::prelude::*;
 
 use crate::check::{has_shape, invalid, one_for_each};
 use crate::reduce::{Reduction, element, unchanged};
+use crate::rule::is_recorded;
 use crate::share::{Share, in_precision_of};
 use crate::team::Team;
+use gradient::NormRule;
 use kernels::{InputsArgs, Plan, norm_held, norm_pieces, sum_pieces};
 use moments::{Constants, Estimate, Sums};
 
@@ -100,6 +103,15 @@ impl<T: Float> Norm<'_, T> {
                 "{function}: `epsilon` is {epsilon}, but must be finite and at least 0"
             )));
         }
+        if is_recorded!(T) && !x.is_empty() {
+            let rule = NormRule { shape: (rows, cols), is_centred: bias.is_some(), epsilon };
+            let inputs: Vec<_> = [x, weight].into_iter().chain(bias).collect();
+            return terrane::gradient::apply(on, rule, &inputs, y);
+        }
+        self.queue(on, y)
+    }
+
+    fn queue(&self, on: &Stream, y: &mut DeviceSlice<T>) -> Result<()> {
         in_precision_of!(T, launch(on, self, y))
     }
 }
@@ -111,11 +123,7 @@ fn launch<T: Float, A: Float, const N: usize>(
 ) -> Result<()> {
     let Norm { shape, x, weight, bias, epsilon } = *norm;
     let (rows, cols) = if x.is_empty() { (0, 0) } else { shape };
-    let constants: Constants<A> = Constants {
-        cols: cols.cast(),
-        inverse_cols: (cols as f64).recip().cast(),
-        root_epsilon: epsilon.sqrt().cast(),
-    };
+    let constants = Constants::<A>::new(cols, epsilon);
     let is_centred = bias.is_some();
     let inputs = InputsArgs { x, weight, bias: bias.unwrap_or(weight) };
     if let Some(share) = share_of_row::<A, N>(cols) {

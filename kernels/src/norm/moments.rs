@@ -15,6 +15,16 @@ pub(super) struct Constants<A> {
     pub root_epsilon: A,
 }
 
+impl<A: Float> Constants<A> {
+    pub fn new(cols: usize, epsilon: f64) -> Self {
+        Self {
+            cols: cols.cast(),
+            inverse_cols: (cols as f64).recip().cast(),
+            root_epsilon: epsilon.sqrt().cast(),
+        }
+    }
+}
+
 /// The total of the first pass.
 #[derive(Clone, Copy, DeviceType)]
 pub(super) struct Estimate<A> {
@@ -61,7 +71,7 @@ fn scale_for<A: Float>(magnitude: A) -> A {
 /// How the second pass sees a row's elements.
 #[derive(Clone, Copy, DeviceType)]
 pub(super) struct Frame<A> {
-    scale: A,
+    pub scale: A,
     centre: A,
 }
 
@@ -109,7 +119,7 @@ impl<A: Float> Sums<A> {
 #[derive(Clone, Copy, DeviceType)]
 pub(super) struct Moments<A> {
     mean: A,
-    inverse_spread: A,
+    pub inverse_spread: A,
 }
 
 #[device]

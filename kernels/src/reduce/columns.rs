@@ -4,7 +4,9 @@ use terrane::Result;
 use terrane::extend::profile_caller;
 use terrane::prelude::*;
 
+use super::gradient::column_sums;
 use crate::check::{has_shape, one_for_each};
+use crate::rule::{is_recorded, is_sum};
 
 /// The rows that a thread reduces in one launch. More would leave a narrow matrix's cache lines half used.
 const RUN: usize = 64;
@@ -23,6 +25,9 @@ pub fn reduce_columns<T: DeviceCopy>(
 ) -> Result<()> {
     has_shape("reduce_columns", ("x", x.len()), &[rows, cols])?;
     one_for_each("reduce_columns", ("results", results.len()), cols, "columns")?;
+    if is_recorded!(T) && is_sum(identity, combine) {
+        return column_sums((rows, cols), identity, combine.clone()).record(on.as_ref(), x, results);
+    }
     if rows <= RUN || cols == 0 {
         return reduce_runs::launch(on, cols, combine, identity, rows, cols, x, results);
     }

@@ -1,6 +1,7 @@
 //! Reductions by an operator of the caller's.
 
 mod columns;
+mod gradient;
 mod numbers;
 mod rows;
 
@@ -15,6 +16,10 @@ use terrane::extend::profile_caller;
 use terrane::prelude::*;
 
 use crate::check::{has_shape, one_element, one_for_each};
+use crate::map::map;
+use crate::rule::{is_recorded, is_sum};
+use gradient::row_sums;
+use rows::are_grouped_alike;
 
 /// Combines the elements in their order, and waits for the result. An empty `x` gives `identity`.
 ///
@@ -50,7 +55,7 @@ pub fn reduce_into<T: DeviceCopy>(
     combine: &Expr<fn(T, T) -> T>,
 ) -> Result<()> {
     one_element("reduce_into", ("result", result.len()))?;
-    in_order(identity, combine, &unchanged()).of_rows(on.as_ref(), x.len(), (x, x), &element(), result)
+    reduce_rows(on, (1, x.len()), x, result, identity, combine)
 }
 
 /// [`reduce()`] of `f` of each element, in one pass.
@@ -87,6 +92,13 @@ pub fn map_reduce_into<T: DeviceCopy, A: DeviceCopy>(
     combine: &Expr<fn(A, A) -> A>,
 ) -> Result<()> {
     one_element("map_reduce_into", ("result", result.len()))?;
+    // With another grouping the bits would change, so then the tape differentiates the one kernel as it is.
+    if const { are_grouped_alike::<T, A>() } && is_recorded!(A) && is_sum(identity, combine) {
+        // SAFETY: the map writes all of it.
+        let mut terms = unsafe { Buffer::uninit(on, x.len()) }?;
+        map(on, x, &mut terms, f)?;
+        return reduce_into(on, &terms, result, identity, combine);
+    }
     let term = expr!(|_: usize, value: T, _: T| #f(value));
     in_order(identity, combine, &unchanged()).of_rows(on.as_ref(), x.len(), (x, x), &term, result)
 }
@@ -115,6 +127,9 @@ pub fn reduce_rows<T: DeviceCopy>(
 ) -> Result<()> {
     has_shape("reduce_rows", ("x", x.len()), &[rows, cols])?;
     one_for_each("reduce_rows", ("results", results.len()), rows, "rows")?;
+    if is_recorded!(T) && is_sum(identity, combine) {
+        return row_sums((rows, cols), identity, combine.clone()).record(on.as_ref(), x, results);
+    }
     in_order(identity, combine, &unchanged()).of_rows(on.as_ref(), cols, (x, x), &element(), results)
 }
 

@@ -5,9 +5,11 @@ use terrane::extend::profile_caller;
 use terrane::prelude::*;
 
 use super::fetched;
+use super::gradient::{Dot, total};
 use super::rows::{Reduction, element, unchanged};
 use crate::check::{has_shape, one_element, one_for_each, same_length};
 use crate::number::{is_float, is_half, is_nan, nan_or};
+use crate::rule::is_recorded;
 
 /// The sum of the elements. It waits for the result.
 ///
@@ -33,6 +35,9 @@ pub fn sum_into<T: Scalar>(
     result: &mut DeviceSlice<T>,
 ) -> Result<()> {
     one_element("sum_into", ("result", result.len()))?;
+    if is_recorded!(T) {
+        return total().record(on.as_ref(), x, result);
+    }
     if is_half::<T>() {
         let term = expr!(|_: usize, value: T, _: T| value.cast::<f32>());
         return add_up(on.as_ref(), (x, x), &term, &rounded(), result);
@@ -60,6 +65,9 @@ pub fn dot_into<T: Scalar>(
     }
     same_length("dot_into", ("x", x.len()), ("y", y.len()))?;
     one_element("dot_into", ("result", result.len()))?;
+    if is_recorded!(T) {
+        return terrane::gradient::apply(on.as_ref(), Dot, &[x, y], result);
+    }
     if is_half::<T>() {
         return add_up(on.as_ref(), (x, y), &term(), &rounded(), result);
     }
@@ -174,7 +182,7 @@ impl<T: Scalar> Candidate<T> {
     }
 }
 
-fn add_up<T: Scalar, A: Scalar>(
+pub(super) fn add_up<T: Scalar, A: Scalar>(
     on: &Stream,
     inputs: (&DeviceSlice<T>, &DeviceSlice<T>),
     term: &Expr<fn(usize, T, T) -> A>,

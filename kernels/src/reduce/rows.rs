@@ -163,6 +163,11 @@ fn reduce_parts<T: DeviceCopy, U: DeviceCopy, A: DeviceCopy, R: DeviceCopy>(
     }
 }
 
+/// Whether a reduction in order groups elements of the two types in the same way.
+pub(super) const fn are_grouped_alike<T, U>() -> bool {
+    adjacent_loads(size_of::<T>()) == adjacent_loads(size_of::<U>())
+}
+
 const fn adjacent_loads(element_bytes: usize) -> usize {
     match element_bytes {
         ..=2 => 4,

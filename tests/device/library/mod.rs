@@ -4,6 +4,7 @@ mod attention;
 mod block;
 mod checked;
 mod fft;
+mod gradients;
 mod histogram;
 mod long_sums;
 mod map;
@@ -31,6 +32,7 @@ pub fn tests() -> Vec<Test> {
     tests.extend(block::tests());
     tests.extend(checked::tests());
     tests.extend(fft::tests());
+    tests.extend(gradients::tests());
     tests.extend(histogram::tests());
     tests.extend(long_sums::tests());
     tests.extend(map::tests());

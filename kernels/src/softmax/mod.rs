@@ -1,13 +1,17 @@
 //! The softmax of each row.
 
+mod gradient;
+
 use terrane::Result;
 use terrane::extend::profile_caller;
 use terrane::prelude::*;
 
 use crate::check::has_shape;
 use crate::reduce::{Reduction, unchanged};
+use crate::rule::is_recorded;
 use crate::share::{Held, Share, in_precision_of};
 use crate::team::Team;
+use gradient::Softmax;
 
 /// The groups of elements that a thread should hold.
 const GROUPS: usize = 4;
@@ -38,6 +42,9 @@ pub fn softmax<T: Float>(
     has_shape("softmax", ("x", x.len()), &[rows, cols])?;
     has_shape("softmax", ("y", y.len()), &[rows, cols])?;
     let shape = if x.is_empty() { (0, 0) } else { (rows, cols) };
+    if is_recorded!(T) {
+        return terrane::gradient::apply(on.as_ref(), Softmax { rows: shape.0, cols: shape.1 }, &[x], y);
+    }
     in_precision_of!(T, launch(on.as_ref(), shape, x, y))
 }
 
