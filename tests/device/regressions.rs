@@ -16,6 +16,8 @@ pub fn tests() -> Vec<Test> {
         a_long_proof_truncates_the_bound_that_it_tested,
         a_long_proof_subtracts_the_bounds_that_it_tested,
         each_thread_has_its_own_quotient,
+        the_low_bits_of_a_float_are_stored_as_bits,
+        a_vote_counts_the_lanes_that_skip_its_use,
         #[gpu]
         a_contained_panic_excuses_no_later_check,
     ]
@@ -272,5 +274,42 @@ fn each_thread_has_its_own_quotient(device: &Device) -> Result<()> {
         let expected = (0..LEN as u64).map(|i| if divides { i / 7 } else { i % 7 });
         assert_eq!(out.to_vec()?, Vec::from_iter(expected));
     }
+    Ok(())
+}
+
+#[kernel]
+fn low_bits(x: f64, y: f32, words: &mut [u32], bytes: &mut [u8]) {
+    words[0] = (x * x).to_bits() as u32;
+    bytes[0] = (y * y).to_bits() as u8;
+    bytes[2] = (x + x).to_bits() as u8;
+}
+
+fn the_low_bits_of_a_float_are_stored_as_bits(device: &Device) -> Result<()> {
+    let (x, y) = (3.7f64, 5.3f32);
+    let mut words = device.zeros(1)?;
+    let mut bytes = device.zeros(3)?;
+    low_bits::launch(device, Grid::new(1, 1), x, y, &mut words, &mut bytes)?;
+    assert_eq!(words.to_vec()?, [(x * x).to_bits() as u32]);
+    assert_eq!(bytes.to_vec()?, [(y * y).to_bits() as u8, 0, (x + x).to_bits() as u8]);
+    Ok(())
+}
+
+#[kernel]
+fn voted(limit: usize, out: &mut [f64]) {
+    let i = global_idx().x;
+    let is_inside = i < limit && i < out.len();
+    let is_whole = warp::all(is_inside);
+    if is_inside {
+        for step in 0..limit {
+            out[i] += if is_whole { warp::shuffle(step, 0) as f64 } else { 1.0 / (out[i] + 2.0) };
+        }
+    }
+}
+
+fn a_vote_counts_the_lanes_that_skip_its_use(device: &Device) -> Result<()> {
+    let mut out = device.zeros(20)?;
+    voted::launch(device, 32, 1, &mut out)?;
+    assert_eq!(out.slice(..2).to_vec()?, [0.5, 0.0]);
+    assert!(!voted::compile(Target::sm(90))?.ptx().contains("vote.sync.all"));
     Ok(())
 }

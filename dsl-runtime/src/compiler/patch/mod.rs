@@ -7,12 +7,16 @@ mod float_add;
 pub(crate) mod functions;
 mod instructions;
 mod integers;
+mod narrow_stores;
+mod votes;
 
 pub(super) use float_add::{exact_float_add, is_native_add_exact};
 
 /// Patches what LLVM wrote.
 pub(super) fn compiled(ptx: &str) -> String {
-    integers::patch(ptx)
+    let mut patched = String::with_capacity(ptx.len());
+    instructions::rewrite(&mut patched, &narrow_stores::patch(&integers::patch(ptx)), votes::replacement);
+    patched
 }
 
 /// Patches the PTX of a bundle, which any earlier release may have made.
@@ -48,6 +52,9 @@ mod tests {
             "neg.s32 %r1, %r2;",
             "abs.s16 %rs1, %rs2;",
             "max.s32 %r3, %r3, %r1;",
+            "vote.sync.all.pred %p1, %p2, -1;",
+            "mul.rn.f64 %rd1, %rd2, %rd2;\nst.global.b32 [%rd3], %rd1;",
+            "add.f16 %rs1, %rs2, %rs2;\nst.v2.b8 [%rd3+2], {%rs3, %rs1};",
             "red.relaxed.gpu.global.add.f32 [%rd1], %r1;",
             "atom.acquire.sys.add.f32 %f1, [%rd1], %f2;",
         ];
