@@ -1,6 +1,6 @@
 //! Runs a batch of generated scalar programs on the host and as kernels, and compares the two.
 //!
-//! The SIMT programs share its [`supervisor`] and [`worker`].
+//! The SIMT and float programs share its [`supervisor`] and [`worker`].
 
 mod case;
 mod host;

@@ -33,6 +33,8 @@ pub struct Tally {
     pub differing: usize,
     pub threads: u64,
     pub panicked: u64,
+    pub directions: u64,
+    pub skipped: u64,
 }
 
 pub fn range(text: &str) -> Result<Range<u64>> {
@@ -113,6 +115,10 @@ impl Tally {
                     self.threads += count;
                     self.panicked += rest.parse::<u64>()?;
                 }
+                ("directions", Ok(count)) => {
+                    self.directions += count;
+                    self.skipped += rest.parse::<u64>()?;
+                }
                 _ => {}
             }
         }
@@ -137,12 +143,14 @@ impl Tally {
         self.differing += other.differing;
         self.threads += other.threads;
         self.panicked += other.panicked;
+        self.directions += other.directions;
+        self.skipped += other.skipped;
     }
 }
 
 impl fmt::Display for Tally {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { device, same, differing, threads, panicked } = self;
+        let Self { device, same, differing, threads, panicked, .. } = self;
         write!(
             f,
             "{device}: {same} programs agree and {differing} differ; {panicked} of {threads} threads panicked"

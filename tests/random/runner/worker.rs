@@ -1,7 +1,7 @@
 //! A process that compares programs, and tells the [supervisor](crate::supervisor) how each went.
 //!
 //! It prints `device NAME`, then `start SEED` before each program and `same SEED` or `differs SEED: HOW` after
-//! it, and last `threads RAN PANICKED`.
+//! it, and last `threads RAN PANICKED` and `directions TRIED SKIPPED`.
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
@@ -12,6 +12,8 @@ use terrane::{Device, Fault, Stream};
 static NEXT: AtomicUsize = AtomicUsize::new(0);
 static THREADS: AtomicUsize = AtomicUsize::new(0);
 static PANICKED: AtomicUsize = AtomicUsize::new(0);
+static DIRECTIONS: AtomicUsize = AtomicUsize::new(0);
+static SKIPPED: AtomicUsize = AtomicUsize::new(0);
 
 /// Compares `jobs` programs at once. Aborts if none starts within the `patience`.
 pub fn serve(
@@ -39,6 +41,7 @@ pub fn serve(
         }
     });
     println!("threads {} {}", THREADS.load(Relaxed), PANICKED.load(Relaxed));
+    println!("directions {} {}", DIRECTIONS.load(Relaxed), SKIPPED.load(Relaxed));
     Ok(())
 }
 
@@ -46,6 +49,12 @@ pub fn serve(
 pub fn count_threads(threads: usize, panicked: usize) {
     THREADS.fetch_add(threads, Relaxed);
     PANICKED.fetch_add(panicked, Relaxed);
+}
+
+/// Notes how many directions finite differences were to be taken in, and how many were not compared in full.
+pub fn count_directions(directions: usize, skipped: usize) {
+    DIRECTIONS.fetch_add(directions, Relaxed);
+    SKIPPED.fetch_add(skipped, Relaxed);
 }
 
 /// Waits for a launch, and gives its fault.
