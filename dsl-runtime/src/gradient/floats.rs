@@ -94,7 +94,7 @@ fn mark_doubles(describe: Describe, offset: usize, is_double: &mut [bool]) -> Op
 }
 
 /// A kernel that adds one derivative to another.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Adder {
     Singles,
     Doubles,
@@ -132,6 +132,15 @@ impl Adder {
         }
     }
 
+    pub fn of_one_kind(has_doubles: bool) -> Self {
+        if has_doubles { Self::Doubles } else { Self::Singles }
+    }
+
+    /// Adds several copies, which lie end to end and hold one kind of float.
+    pub fn add_copies(stream: &Stream, has_doubles: bool, copies: &Bytes, to: &Bytes) -> Result<()> {
+        if has_doubles { add_as::<f64>(stream, copies, to) } else { add_as::<f32>(stream, copies, to) }
+    }
+
     pub fn compile(self, target: Target) -> Result<Code> {
         let target = target.block(THREADS);
         match self {
@@ -143,15 +152,20 @@ impl Adder {
 }
 
 fn add_as<T: Float>(stream: &Stream, from: &Bytes, to: &Bytes) -> Result<()> {
-    let from = from.handle.cast::<T>();
-    add_derivatives::launch(stream, Grid::cover(from.len(), THREADS), &from, &mut to.handle.cast().view_mut())
+    let grid = Grid::cover(to.len() / size_of::<T>(), THREADS);
+    let copies = from.len() / to.len().max(1);
+    add_derivatives::launch(stream, grid, &from.handle.cast::<T>(), &mut to.handle.cast().view_mut(), copies)
 }
 
 #[kernel]
-fn add_derivatives<T: Float>(from: &[T], to: &mut [T]) {
+fn add_derivatives<T: Float>(from: &[T], to: &mut [T], copies: usize) {
     let i = global_idx().x;
     if i < to.len() {
-        to[i] += from[i];
+        let mut sum = to[i];
+        for copy in 0..copies {
+            sum += from[copy * to.len() + i];
+        }
+        to[i] = sum;
     }
 }
 

@@ -23,6 +23,12 @@ use crate::tree::Digest;
 const LOG_ENTRIES_PER_THREAD: u64 = 4;
 const LEAST_LOG_ENTRIES: u64 = 1 << 16;
 
+/// On a GPU, fewer threads lose less by sharing one adjoint than it takes to clear and add up copies of it.
+const LEAST_THREADS_FOR_COPIES: u64 = 1 << 16;
+const MOST_COPIES: u64 = 32;
+/// All copies together must stay in the cache. A longer slice has few collisions anyway.
+const MOST_COPIED_ELEMENTS: u64 = 1 << 16;
+
 /// A kernel, for one size of block.
 struct Kernel {
     body: TypeId,
@@ -208,6 +214,18 @@ impl LaunchStep {
         slice_len(&self.params, self.kernel.summary.offsets[slice])
     }
 
+    /// How many copies of a slice's adjoint a derivative adds to. They have no more elements than it has threads.
+    pub fn copies(&self, stream: &Stream, interface: &Interface, slice: usize) -> u64 {
+        let has_copies =
+            |&(extra, _): &(Extra, Usage)| matches!(extra, Extra::Copies { slice: it, .. } if it == slice);
+        let is_short_launch = self.threads() < LEAST_THREADS_FOR_COPIES && target_of(stream).is_some();
+        if is_short_launch || !interface.extras.iter().any(has_copies) {
+            return 1;
+        }
+        let fitting = self.threads().min(MOST_COPIED_ELEMENTS).checked_div(self.len_of(slice)).unwrap_or(0);
+        1 << fitting.min(self.shape.blocks[0].into()).clamp(1, MOST_COPIES).ilog2()
+    }
+
     fn new_log(&self, stream: &Stream, ledger: &Arc<Ledger>, entries: Option<usize>) -> Result<Bytes> {
         let [once, in_loops] = self.kernel.summary.log_entries.map(|count| count as u64);
         let threads = self.threads();
@@ -289,7 +307,9 @@ impl LaunchStep {
                     arguments.push_number(*number);
                     continue;
                 }
-                (_, Extra::Derivative(slice) | Extra::Destination(slice)) => self.len_of(slice),
+                (_, Extra::Derivative(slice) | Extra::Destination(slice)) => {
+                    self.len_of(slice) * self.copies(stream, interface, slice)
+                }
                 (Given::Nothing, _) => 0,
                 (Given::Memory(memory), _) => {
                     (memory.len() / if extra == Extra::Stack { 4 } else { 8 }) as u64

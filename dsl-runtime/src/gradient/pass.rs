@@ -5,6 +5,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::checkpoint;
+use super::floats::Adder;
 use super::kernel::{Derived, Given, LaunchStep, has_overlap};
 use super::marks::Marks;
 use super::rule::AnyRule;
@@ -208,6 +209,7 @@ impl Pass<'_> {
                 }
             }
         }
+        self.add_up_copies(launch, &derived, operands, &extras)?;
         for (given, &(extra, usage)) in extras.into_iter().zip(&interface.extras) {
             if let (Given::Memory(memory), Extra::Derivative(slice) | Extra::Destination(slice)) =
                 (given, extra)
@@ -217,6 +219,34 @@ impl Pass<'_> {
             }
         }
         self.note(derived);
+        Ok(())
+    }
+
+    fn add_up_copies(
+        &mut self,
+        launch: &LaunchStep,
+        derived: &Derived,
+        operands: &[Operand],
+        given: &[Given],
+    ) -> Result<()> {
+        let stream = &self.record.stream;
+        let interface = &derived.interface;
+        for &(extra, _) in &interface.extras {
+            let Extra::Copies { slice, has_doubles } = extra else { continue };
+            // A bundle that is made from this pass must serve larger launches too.
+            self.shadows.adders.insert(Adder::of_one_kind(has_doubles));
+            let place = interface.extras.iter().position(|&(extra, _)| extra == Extra::Derivative(slice));
+            if let Some(Given::Memory(copies)) = place.map(|place| &given[place])
+                && launch.copies(stream, interface, slice) > 1
+            {
+                Adder::add_copies(
+                    stream,
+                    has_doubles,
+                    copies,
+                    &self.shadows.writable(operands[slice].place)?,
+                )?;
+            }
+        }
         Ok(())
     }
 
@@ -239,6 +269,7 @@ impl Pass<'_> {
             }
         }
         let block_threads = launch.shape.threads.iter().product::<u32>();
+        let copies = |slice: usize| launch.copies(stream, &derived.interface, slice);
         let given = |&(extra, usage): &(Extra, Usage)| {
             Ok(match (extra, usage) {
                 (Extra::Blocks(axis), _) => Given::Number(launch.shape.blocks[axis].into()),
@@ -247,7 +278,12 @@ impl Pass<'_> {
                     Given::Number(wave.map_or(0, |wave| wave.blocks) * u64::from(block_threads))
                 }
                 (Extra::DynamicSharedBytes, _) => Given::Number(launch.shape.dynamic_shared_bytes.into()),
+                (Extra::Copies { slice, .. }, _) => Given::Number(copies(slice)),
                 (_, Usage::Unused) => Given::Nothing,
+                (Extra::Derivative(slice), _) if copies(slice) > 1 => Given::Memory(Bytes::zeros(
+                    stream,
+                    operands[slice].place.bytes() * copies(slice) as usize,
+                )?),
                 (Extra::Derivative(slice) | Extra::Destination(slice), Usage::Overwrite) => {
                     Given::Memory(Bytes::uninit(stream, operands[slice].place.bytes())?)
                 }

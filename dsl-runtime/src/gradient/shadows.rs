@@ -2,6 +2,8 @@
 //!
 //! One that is zero has no memory. A seed is read where it is, and copied only if something must change it.
 
+use std::collections::BTreeSet;
+
 use super::floats::Adder;
 use super::saved::Bytes;
 use super::step::{Allocations, Place};
@@ -13,7 +15,7 @@ pub(super) struct Shadows {
     pub stream: Stream,
     list: Vec<Shadow>,
     /// The kernels that have added to them.
-    pub adders: Vec<Adder>,
+    pub adders: BTreeSet<Adder>,
 }
 
 struct Shadow {
@@ -35,7 +37,7 @@ impl Shadows {
         for place in seeded {
             list[place.allocation].hull = list[place.allocation].hull.hull(place);
         }
-        Self { stream: stream.clone(), list, adders: Vec::new() }
+        Self { stream: stream.clone(), list, adders: BTreeSet::new() }
     }
 
     pub fn is_zero(&self, place: Place) -> bool {
@@ -112,7 +114,7 @@ impl Shadows {
         }
         let to = self.writable(place)?;
         let adder = Adder::add(&self.stream, describe, &memory, &to)?;
-        self.adders.extend(adder.filter(|adder| !self.adders.contains(adder)));
+        self.adders.extend(adder);
         Ok(())
     }
 

@@ -55,6 +55,9 @@ pub(crate) enum Extra {
     WaveThreads,
     /// The recorded size of the dynamic shared memory.
     DynamicSharedBytes,
+    /// How many copies of this slice's adjoint lie end to end in its place, which is a power of two.
+    /// Its floats are all `f64`s, or else all `f32`s.
+    Copies { slice: usize, has_doubles: bool },
 }
 
 /// A length that the host can tell from the parameters.
@@ -82,6 +85,7 @@ impl Interface {
                 Extra::FirstBlock => (7, 0),
                 Extra::WaveThreads => (8, 0),
                 Extra::DynamicSharedBytes => (9, 0),
+                Extra::Copies { slice, has_doubles } => (10 + u64::from(has_doubles), slice),
             };
             add(&[kind, number as u64, usage as u64]);
         }

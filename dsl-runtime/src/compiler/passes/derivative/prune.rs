@@ -75,6 +75,11 @@ impl Timeline {
     pub fn last(&self, value: Value) -> usize {
         self.spans[value.index()][1]
     }
+
+    /// Takes out the writes that may run before a read. The earliest is last.
+    fn take_before(&self, writes: &mut Vec<Value>, read: Value) -> impl Iterator<Item = Value> {
+        std::iter::from_fn(move || writes.pop_if(|&mut write| self.first(write) <= self.last(read)))
+    }
 }
 
 /// `results` are the allocations whose writes count. If the function `is_converged`, all lanes of a warp meet at each
@@ -110,8 +115,8 @@ struct Marker<'a> {
     block_owners: FxHashMap<Block, Value>,
     /// The jumps and checks that are needed once a loop or a scope is.
     companions: FxHashMap<Value, Vec<Value>>,
+    /// The writes to each variable, and to each allocation, that are not yet known to be needed. The earliest is last.
     sets: Vec<Vec<Value>>,
-    /// The writes to each allocation that are not yet known to be needed, the earliest last.
     writes: FxHashMap<Root, Vec<Value>>,
     pending: Vec<Value>,
 }
@@ -152,7 +157,7 @@ impl Marker<'_> {
 
     fn mark(mut self) -> Vec<bool> {
         let function = self.function;
-        self.writes.values_mut().for_each(|writes| writes.reverse());
+        self.writes.values_mut().chain(&mut self.sets).for_each(|writes| writes.reverse());
         let mut live = vec![false; function.instructions.len()];
         while let Some(value) = self.pending.pop() {
             if std::mem::replace(&mut live[value.index()], true) {
@@ -163,7 +168,7 @@ impl Marker<'_> {
             self.pending.extend(self.companions.remove(&value).unwrap_or_default());
             op.each_operand(|operand| self.pending.push(operand));
             if let Op::Get(var) = *op {
-                self.pending.append(&mut self.sets[var.index()]);
+                self.pending.extend(self.timeline.take_before(&mut self.sets[var.index()], value));
             }
             if op.accesses_memory() {
                 self.need_writes_before(value, accessed(function, op)[0]);
@@ -176,11 +181,7 @@ impl Marker<'_> {
     fn need_writes_before(&mut self, read: Value, address: Option<Value>) {
         for root in self.roots.at(address) {
             let Some(writes) = self.writes.get_mut(&root) else { continue };
-            while let Some(write) =
-                writes.pop_if(|&mut write| self.timeline.first(write) <= self.timeline.last(read))
-            {
-                self.pending.push(write);
-            }
+            self.pending.extend(self.timeline.take_before(writes, read));
         }
     }
 }

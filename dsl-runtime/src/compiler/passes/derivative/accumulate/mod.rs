@@ -4,6 +4,7 @@
 //! |---|---|
 //! | `gather` | Elementwise kernels and stencils |
 //! | `exclusive` | A store whose element no other thread or round stores |
+//! | `spread` | A short slice that all blocks add to |
 //! | `sums` | An element that a whole loop, warp or block adds to |
 //! | `rotate` | A loop in which all lanes add to the same element in each round |
 //!
@@ -13,6 +14,7 @@ mod exclusive;
 mod gather;
 mod polynomial;
 mod rotate;
+mod spread;
 mod sums;
 
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -35,6 +37,7 @@ pub(super) fn avoid_atomics(
     let gathered = derivative.may_gather.then(|| gather::gather(old, derivative, parameters)).flatten();
     let mut function = gathered.unwrap_or_else(|| exclusive::replace_swaps(old, derivative, parameters));
     clean_up(&mut function);
+    function = spread::spread_over_copies(&function, parameters);
     let block = Some(derivative.block).filter(|&block| uses_warps && has_whole_warps(block));
     function = sums::sum_before_adding(&function, parameters, block);
     if let Some(block) = block {

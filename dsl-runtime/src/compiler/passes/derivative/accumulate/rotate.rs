@@ -1,8 +1,9 @@
 //! Has the lanes of a warp take a loop's rounds in different orders, if in each round they all add to one element.
 //!
-//! That is the reverse of `for j in 0..n { sum += f(x[i], x[j]) }`. The rounds go in tiles of 32. At step `k` lane `l` runs
-//! round `l + k` of the tile, adds to that round's sum, and hands the sum to the lane that runs the round next. So a round
-//! costs one shuffle for each sum, and a tile ends in one coalesced atomic addition.
+//! That is the reverse of `for j in 0..n { sum += f(x[i], x[j]) }`. The rounds go in tiles of 32. Lane `l` owns round `l`
+//! of the tile: it loads what depends on the round alone, and keeps the round's sums. At step `k` it runs round `l ^ k`, and
+//! trades values and terms with that round's owner. So a round costs one shuffle for each load and each sum, and a tile ends
+//! in one coalesced atomic addition.
 //!
 //! It is sound if the rounds can run in any order: they write nothing but adjoints that are only added to, and pass on
 //! nothing but sums. Whether all lanes are there, with as many rounds left, is tested as the kernel runs. The rounds that
@@ -13,7 +14,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::sums::add_unless_zero;
 use super::{computable_from, compute, free_additions, is_block_index};
 use crate::compiler::analysis::{Analyses, CountedLoop};
-use crate::compiler::ir::{Binary, Block, Compare, Effects, Function, Op, Type, Unroll, Value, Var};
+use crate::compiler::ir::{Binary, Block, Builder, Compare, Effects, Function, Op, Type, Unroll, Value, Var};
 use crate::compiler::passes::derivative::code::{Emit, LANES, emits_through};
 use crate::compiler::passes::derivative::interface::Parameters;
 use crate::compiler::passes::derivative::variables::{LoopVariables, count_reads};
@@ -21,7 +22,11 @@ use crate::compiler::passes::rewrite::{Pass, Rewriter};
 use crate::tree::{Primitive, Shuffle, Warp};
 
 const MOST_SUMS: usize = 24;
-const STEPS_UNROLLED: u32 = 4;
+const MOST_LOADS: usize = 16;
+/// Steps run in groups, with all shuffles before or after the arithmetic, so that the GPU can overlap that of several.
+/// This is how many values a group may shuffle.
+const SHUFFLES_IN_GROUP: usize = 32;
+const MOST_STEPS_IN_GROUP: usize = 8;
 
 /// A loop that counts down to zero, and can be rotated.
 struct Rotation {
@@ -33,6 +38,8 @@ struct Rotation {
     additions: Vec<(Value, Value, Value)>,
     /// The same for checks and their conditions.
     checks: Vec<(Value, Value)>,
+    /// The same for loads and their addresses, if every round makes them once those checks have passed.
+    loads: Vec<(Value, Value)>,
 }
 
 pub(super) fn rotate_loops(old: &Function, parameters: &Parameters, block: [u32; 3]) -> Function {
@@ -75,6 +82,7 @@ fn rotation(analyses: &Analyses, body: Block, free: &FxHashMap<Value, (Value, Va
         exit: exit.branch,
         additions: Vec::new(),
         checks: Vec::new(),
+        loads: loads_of_round(function, body, &of_round),
     };
     let mut is_in_any_order = true;
     function.walk(body, &mut |value, op| match *op {
@@ -88,6 +96,24 @@ fn rotation(analyses: &Analyses, body: Block, free: &FxHashMap<Value, (Value, Va
     let is_worthwhile = (1..=MOST_SUMS).contains(&rotation.additions.len());
     (counts_down && is_in_any_order && is_worthwhile && carries_only_sums(function, body, &rotation))
         .then_some(rotation)
+}
+
+fn loads_of_round(function: &Function, body: Block, of_round: &FxHashSet<Value>) -> Vec<(Value, Value)> {
+    let mut loads = Vec::new();
+    for &value in &function[body] {
+        let mut may_stop = false;
+        function.walk_from(value, &mut |_, op| {
+            may_stop |= matches!(op, Op::Check { holds, .. } if !of_round.contains(holds));
+        });
+        match function[value].op {
+            _ if may_stop || loads.len() == MOST_LOADS => break,
+            Op::Load { address, .. } if of_round.contains(&address) && !of_round.contains(&value) => {
+                loads.extend(function.type_of(value).is_float().then_some((value, address)));
+            }
+            _ => {}
+        }
+    }
+    loads
 }
 
 /// Whether each variable that outlasts a round, but for the counter, is only ever added to.
@@ -120,12 +146,46 @@ fn carries_only_sums(function: &Function, body: Block, rotation: &Rotation) -> b
     is_plain
 }
 
+/// The loop's count as this round of a tile starts.
+fn count_at(new: &mut Builder, count: Value, round: Value) -> Value {
+    let round = new.resize(round, Type::I64);
+    new.binary(Binary::Sub, count, round)
+}
+
+struct Tile<'a> {
+    body: Block,
+    rotation: &'a Rotation,
+    /// The loop's count as the tile starts.
+    count: Value,
+    lane: Value,
+    /// The results of the rotation's loads and the sums of its additions, for the round that this lane owns.
+    loaded: Vec<Value>,
+    sums: Vec<Var>,
+}
+
+impl<'a> Tile<'a> {
+    fn start_step(&self, new: &mut Builder, number: Value) -> Step<'a> {
+        let round = new.binary(Binary::Xor, self.lane, number);
+        let count = count_at(new, self.count, round);
+        let loads = self.rotation.loads.iter().zip(&self.loaded);
+        let loaded = loads.map(|(&(load, _), &own)| (load, new.shuffle(Shuffle::Xor, own, number))).collect();
+        let mut terms = FxHashMap::default();
+        for (&(addition, ..), sum) in self.rotation.additions.iter().zip(&self.sums) {
+            // To add a term to negative zero takes no instruction.
+            let nothing = new.float(-0.0, new.function.vars[sum.index()]);
+            terms.insert(addition, new.var_with(nothing));
+        }
+        Step { rotation: self.rotation, count, loaded, terms }
+    }
+}
+
 /// What is different in the copy of a loop's body that is one step of a tile.
 struct Step<'a> {
     rotation: &'a Rotation,
     count: Value,
-    sums: FxHashMap<Value, Var>,
-    checks: FxHashSet<Value>,
+    /// What stands in for each of the rotation's loads, and takes each of its additions.
+    loaded: FxHashMap<Value, Value>,
+    terms: FxHashMap<Value, Var>,
 }
 
 struct Rotator<'a> {
@@ -181,72 +241,87 @@ impl<'a> Rotator<'a> {
             let first = new.shuffle(Shuffle::Index, count, first_lane);
             new.compare(Compare::Eq, count, first)
         });
+        // A count ends this loop, and no vote, so that later passes can see that it waits for nothing.
         self.when(is_agreed, |this| {
-            _ = this.repeat(Unroll::By(1), |this, tiles| this.run_tile(body, rotation, tiles))
+            let new = &mut this.rewriter.new;
+            let count = new.get(rotation.counter);
+            let tiles = new.binary_with(Binary::UDiv, count, LANES.into());
+            let first = new.index(0);
+            this.count_up(first, tiles, 1, |this, _| this.try_tile(body, rotation));
         });
     }
 
-    /// Each lane first tests the checks of its own round of the tile, and in the end adds that round's sums.
-    fn run_tile(&mut self, body: Block, rotation: &'a Rotation, tiles: Block) {
+    /// Runs the next tile if each lane finds that the checks of its own round hold.
+    fn try_tile(&mut self, body: Block, rotation: &'a Rotation) {
+        let new = &mut self.rewriter.new;
+        let lane = new.lane(self.block);
+        let count = new.get(rotation.counter);
+        let mut own = FxHashMap::from_iter([(rotation.count, count_at(new, count, lane))]);
+        let mut is_ready = new.truth(true);
+        for &(_, holds) in &rotation.checks {
+            let holds = compute(self.rewriter.old, new, holds, &mut own);
+            is_ready = new.binary(Binary::And, is_ready, holds);
+        }
+        let is_ready = new.warp(Warp::All, &[is_ready], Type::Bool);
+        self.when(is_ready, |this| this.run_tile(body, rotation, &mut own));
+    }
+
+    /// `own` has the values of this lane's own round.
+    fn run_tile(&mut self, body: Block, rotation: &'a Rotation, own: &mut FxHashMap<Value, Value>) {
         let old = self.rewriter.old;
         let new = &mut self.rewriter.new;
         let lane = new.lane(self.block);
         let count = new.get(rotation.counter);
-        let count_at = |new: &mut crate::compiler::ir::Builder, turn: Value| {
-            let turn = new.resize(turn, Type::I64);
-            new.binary(Binary::Sub, count, turn)
-        };
-        let size = new.index(LANES.into());
-        let mut is_ready = new.compare(Compare::ULe, size, count);
-        new.leave_unless(is_ready, tiles);
-        let own = &mut FxHashMap::from_iter([(rotation.count, count_at(new, lane))]);
-        for &(_, holds) in &rotation.checks {
-            let holds = compute(old, new, holds, own);
-            is_ready = new.binary(Binary::And, is_ready, holds);
+        let mut loaded = Vec::new();
+        for &(load, address) in &rotation.loads {
+            let address = compute(old, new, address, own);
+            loaded.push(new.value(old[load].op.map_operands(|_| address), old.type_of(load)));
         }
-        let is_ready = new.warp(Warp::All, &[is_ready], Type::Bool);
-        new.leave_unless(is_ready, tiles);
-
-        let sums: Vec<_> = rotation
-            .additions
-            .iter()
-            .map(|&(value, _, term)| (value, new.cleared_var(old.type_of(term))))
-            .collect();
-        let next_lane = new.binary_with(Binary::Add, lane, 1);
-        let step = new.cleared_var(Type::I32);
-        self.repeat(Unroll::By(STEPS_UNROLLED), |this, steps| {
+        let sums =
+            rotation.additions.iter().map(|&(_, _, term)| new.cleared_var(old.type_of(term))).collect();
+        let tile = Tile { body, rotation, count, lane, loaded, sums };
+        let shuffles = rotation.loads.len() + rotation.additions.len();
+        let group_size = 1 << (SHUFFLES_IN_GROUP / shuffles).clamp(1, MOST_STEPS_IN_GROUP).ilog2();
+        let next_step = new.cleared_var(Type::I32);
+        self.repeat(Unroll::By(1), |this, groups| {
             let new = &mut this.rewriter.new;
-            let number = new.get(step);
+            let first = new.get(next_step);
             let lanes = new.constant(LANES.into(), Type::I32);
-            let goes_on = new.compare(Compare::ULt, number, lanes);
-            new.leave_unless(goes_on, steps);
-            let turn = new.binary(Binary::Add, lane, number);
-            let turn = new.binary_with(Binary::URem, turn, LANES.into());
-            let checks = rotation.checks.iter().map(|&(check, _)| check).collect();
-            this.step = Some(Step {
-                rotation,
-                count: count_at(new, turn),
-                sums: sums.iter().copied().collect(),
-                checks,
-            });
-            this.inline(body);
-            this.step = None;
-            let new = &mut this.rewriter.new;
-            for &(_, var) in &sums {
-                let sum = new.get(var);
-                let handed = new.shuffle(Shuffle::Index, sum, next_lane);
-                new.set(var, handed);
-            }
-            let next = new.binary_with(Binary::Add, number, 1);
-            new.set(step, next);
+            let goes_on = new.compare(Compare::ULt, first, lanes);
+            new.leave_unless(goes_on, groups);
+            let steps: Vec<_> =
+                (0..group_size).map(|step| new.binary_with(Binary::Add, first, step)).collect();
+            this.run_group(&tile, &steps);
+            let next = this.rewriter.new.binary_with(Binary::Add, first, group_size);
+            this.rewriter.new.set(next_step, next);
         });
         let new = &mut self.rewriter.new;
-        for (&(_, address, _), &(_, var)) in rotation.additions.iter().zip(&sums) {
+        for (&(_, address, _), &var) in rotation.additions.iter().zip(&tile.sums) {
             let address = compute(old, new, address, own);
             let sum = new.get(var);
             add_unless_zero(new, address, sum);
         }
+        let size = new.index(LANES.into());
         new.update(rotation.counter, Binary::Sub, size);
+    }
+
+    fn run_group(&mut self, tile: &Tile<'a>, numbers: &[Value]) {
+        let steps: Vec<_> =
+            numbers.iter().map(|&number| tile.start_step(&mut self.rewriter.new, number)).collect();
+        let mut terms = Vec::new();
+        for (step, &number) in steps.into_iter().zip(numbers) {
+            let additions = tile.rotation.additions.iter().zip(&tile.sums);
+            terms.extend(additions.map(|((addition, ..), &sum)| (step.terms[addition], number, sum)));
+            self.step = Some(step);
+            self.inline(tile.body);
+        }
+        self.step = None;
+        let new = &mut self.rewriter.new;
+        for (term, number, sum) in terms {
+            let term = new.get(term);
+            let received = new.shuffle(Shuffle::Xor, term, number);
+            new.update(sum, Binary::FAdd, received);
+        }
     }
 
     /// Returns whether it has dealt with the instruction.
@@ -256,10 +331,11 @@ impl<'a> Rotator<'a> {
             _ if value == step.rotation.count => self.rewriter.define(value, step.count),
             _ if value == step.rotation.exit => {}
             Op::Set(var, _) if var == step.rotation.counter => {}
-            Op::Check { holds, .. } if step.checks.contains(&value) => {
+            _ if let Some(&loaded) = step.loaded.get(&value) => self.rewriter.define(value, loaded),
+            Op::Check { holds, .. } if step.rotation.checks.contains(&(value, holds)) => {
                 self.rewriter.new.effect(Op::Assume(self.rewriter.value(holds)));
             }
-            Op::Primitive(_, ref operands) if let Some(&sum) = step.sums.get(&value) => {
+            Op::Primitive(_, ref operands) if let Some(&sum) = step.terms.get(&value) => {
                 self.rewriter.new.update(sum, Binary::FAdd, self.rewriter.value(operands[1]));
             }
             _ => return false,

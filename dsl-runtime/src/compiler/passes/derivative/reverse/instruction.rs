@@ -5,7 +5,7 @@ use super::adjoints::Holder;
 use crate::compiler::ir::{Binary, Block, Builder, Compare, Op, Space, Type, Value};
 use crate::compiler::passes::derivative::change::Change;
 use crate::compiler::passes::derivative::code::{Emit, has_whole_warps};
-use crate::compiler::passes::derivative::partials::{is_singular, partials, smooth_operands};
+use crate::compiler::passes::derivative::partials::{Partial, is_singular, partials, smooth_operands};
 use crate::compiler::passes::derivative::shadow::ShadowAccess;
 use crate::tree::{AtomicOp, Primitive, Shuffle, Warp};
 
@@ -131,6 +131,13 @@ impl Reverser<'_> {
                 let sent_back = send_back(&mut self.new, self.block, mode, adjoint, operand);
                 let sent_back = Change::of(&mut self.new, sent_back);
                 self.add(Holder::Value(operands[1]), sent_back);
+            }
+            // One product serves both factors of a square.
+            Op::Binary(Binary::FMul, root, other) if root == other => {
+                let doubled = adjoint.plus(&mut self.new, adjoint);
+                let factor = self.primal(root);
+                let change = doubled.through(&mut self.new, Partial::Times(factor), ty);
+                self.add(Holder::Value(root), change);
             }
             ref op => {
                 let adjoint = if is_singular(op) { adjoint.tested_again(&mut self.new) } else { adjoint };
