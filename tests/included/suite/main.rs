@@ -8,6 +8,7 @@ mod harness;
 mod against_host;
 mod bundles;
 mod calls;
+mod gradients;
 mod guards;
 mod refusals;
 
@@ -17,8 +18,14 @@ terrane::include_module!(plain);
 terrane::include_module!(stored);
 
 fn main() -> std::process::ExitCode {
-    let topics =
-        [against_host::tests(), bundles::tests(), calls::tests(), guards::tests(), refusals::tests()];
+    let topics = [
+        against_host::tests(),
+        bundles::tests(),
+        calls::tests(),
+        gradients::tests(),
+        guards::tests(),
+        refusals::tests(),
+    ];
     harness::main(topics.into_iter().flatten().collect())
 }
 

@@ -91,3 +91,7 @@ pub fn transcendentals(x: f64) -> [f64; 8] {
     let single = x as f32;
     [x.exp(), x.ln(), x.sin() + 2.0, x.atan2(2.0), x.powf(1.3), x.cbrt() * x.tanh(), single.exp_m1().into(), 10f64.powf(x)]
 }
+
+pub fn cube(x: f64) -> f64 {
+    x * x * x
+}
