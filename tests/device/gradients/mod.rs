@@ -1,5 +1,6 @@
 //! Derivatives of kernels, and the tape that records them.
 
+mod bundles;
 mod control;
 mod maths;
 mod memory;
@@ -16,6 +17,7 @@ use terrane::{Result, Tape};
 
 pub fn tests() -> Vec<Test> {
     let topics = [
+        bundles::tests(),
         control::tests(),
         maths::tests(),
         memory::tests(),
