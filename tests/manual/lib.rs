@@ -18,6 +18,7 @@ pages! {
     deployment: "docs/deployment.md",
     fft: "docs/fft.md",
     from_cuda: "docs/from-cuda.md",
+    gradients: "docs/gradients.md",
     language: "docs/language.md",
     library: "docs/library.md",
     macros: "docs/macros.md",
