@@ -57,7 +57,7 @@ impl Touch {
     }
 
     #[inline]
-    pub(super) fn reads(self) -> bool {
+    pub fn reads(self) -> bool {
         matches!(self.mode, Mode::Read | Mode::Update)
     }
 
@@ -67,7 +67,7 @@ impl Touch {
     }
 
     #[inline]
-    pub(super) fn covers(self, other: Self) -> bool {
+    pub fn covers(self, other: Self) -> bool {
         self.start <= other.start && other.end <= self.end
     }
 }

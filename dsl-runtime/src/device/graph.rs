@@ -103,15 +103,11 @@ impl Graph {
     #[track_caller]
     pub fn replay(&self) -> Result<()> {
         let queue = || self.queue(self.stream.opening.profiler.is_on());
-        if observer::current(Some(&self.stream)).is_none() {
+        if observer::is_absent() {
             return queue();
         }
-        observer::observed(
-            Some(&self.stream),
-            observer::Work::Foreign,
-            &self.claims().collect::<Vec<_>>(),
-            queue,
-        )
+        let claims: Vec<_> = self.claims().collect();
+        observer::observed(Some(&self.stream), observer::Work::Foreign, &claims, queue)
     }
 
     /// For a caller that times the replay, which a profile would slow down.

@@ -47,6 +47,7 @@ pub(super) struct Used {
 
 impl Used {
     fn add(&mut self, touch: Touch, is_capture: bool) {
+        self.memory.tracker().note_use(touch);
         if touch.writes() && !self.is_written {
             self.is_written = true;
             self.memory.tracker().replay_lock.begin_recording();

@@ -14,6 +14,7 @@ pub(crate) struct ReplayLock {
     /// The host holds it shared while it copies or moves the memory, and a replay alone while it is queued.
     lock: RwLock<()>,
     has_moved: AtomicBool,
+    is_dropped: AtomicBool,
     generation: AtomicU64,
     shared_loans: AtomicUsize,
     mutable_loans: AtomicUsize,
@@ -70,9 +71,24 @@ impl ReplayLock {
         Ok(guard)
     }
 
-    /// Whether the memory is still its buffer's, and is not lent for writing.
-    pub fn is_at_rest(&self) -> bool {
-        !self.has_moved.load(Acquire) && self.mutable_loans.load(Acquire) == 0
+    /// Whether the memory is no longer its buffer's, or its loan has ended.
+    pub fn has_moved(&self) -> bool {
+        self.has_moved.load(Acquire)
+    }
+
+    pub fn is_lent_for_writing(&self) -> bool {
+        self.mutable_loans.load(Acquire) > 0
+    }
+
+    /// Whether the memory has outlived its buffer.
+    pub fn is_dropped(&self) -> bool {
+        self.is_dropped.load(Acquire)
+    }
+
+    #[inline]
+    pub fn end_last_generation(&self) {
+        self.end_generation();
+        self.is_dropped.store(true, Release);
     }
 
     pub fn generation(&self) -> Generation {

@@ -32,6 +32,8 @@ struct History {
     eager_events: u8,
     lineage: Lineage,
     writes: u64,
+    /// Those that were only noted for a graph.
+    noted_writes: u64,
 }
 
 /// What [`Tracker::add_use`] finds for all the claims of one piece of work.
@@ -85,6 +87,11 @@ impl Tracker {
         history.eager_events = history.eager_events.saturating_sub(1);
     }
 
+    /// Counts a use that is noted for a graph.
+    pub(super) fn note_use(&self, touch: Touch) {
+        self.history.lock().noted_writes += u64::from(touch.writes());
+    }
+
     /// Logs that the work `ticket` reads a range, whose use has been added.
     pub(super) fn log_read(&self, touch: Touch, log: &mut DependencyLog, ticket: Ticket) {
         if let Some(touch) = touch.tracked() {
@@ -125,9 +132,10 @@ impl Tracker {
         self.wait_for_conflicts(touch).map(|()| guard)
     }
 
-    /// Grows whenever work or the host may write the memory.
-    pub fn writes(&self) -> u64 {
-        self.history.lock().writes
+    /// Grows whenever work or the host may write the memory. For work in a graph, so it does when a write is noted there.
+    pub fn writes(&self, is_for_graph: bool) -> u64 {
+        let history = self.history.lock();
+        history.writes + if is_for_graph { history.noted_writes } else { 0 }
     }
 
     /// Waits for every use of borrowed memory, and lets no graph use it again.

@@ -19,7 +19,7 @@ pub(super) fn replay(
     steps: &[Step],
     kernels: &mut FxHashMap<u128, Arc<Derived>>,
 ) -> Result<Vec<Option<Contents>>> {
-    let operands = || steps.iter().filter(|step| step.is_replayed).flat_map(own_operands);
+    let operands = || steps.iter().filter(|step| step.is_replayed).flat_map(|step| &step.operands);
     let mut hulls = FxHashMap::default();
     for operand in operands().filter(|operand| operand.is_written()) {
         hulls.insert(operand.place.allocation, operand.place);
@@ -30,11 +30,6 @@ pub(super) fn replay(
     let mut replay =
         Replay { record, hulls, scratch: FxHashMap::default(), unwritten: FxHashMap::default(), kernels };
     steps.iter().map(|step| step.is_replayed.then(|| replay.step(step)).transpose()).collect()
-}
-
-/// All but what a rule has read of its own accord.
-fn own_operands(step: &Step) -> &[Operand] {
-    &step.operands[..step.late_operand().map_or(step.operands.len(), |output| output + 1)]
 }
 
 struct Replay<'a> {
@@ -59,7 +54,7 @@ impl Replay<'_> {
             return self.unwritten.get(&place).cloned().ok_or_else(lost);
         };
         if !self.scratch.contains_key(&place.allocation) {
-            self.scratch.insert(place.allocation, ledger.allocate(stream, hull.bytes())?);
+            self.scratch.insert(place.allocation, ledger.allocate_like(stream, hull.start, hull.bytes())?);
         }
         let memory = hull.part_for(&self.scratch[&place.allocation], place);
         saved.map_or(Ok(()), |saved| memory.copy_from(stream, &saved)).map(|()| memory)
@@ -75,7 +70,7 @@ impl Replay<'_> {
 
     fn step(&mut self, step: &Step) -> Result<Contents> {
         let stream = &self.record.stream;
-        let operands = own_operands(step);
+        let operands = &step.operands;
         let memory = operands.iter().map(|operand| self.memory(step, operand)).collect::<Result<Vec<_>>>()?;
         let early = operands.iter().zip(&memory).take(step.late_operand().unwrap_or(usize::MAX));
         let mut contents =

@@ -49,7 +49,8 @@ impl Derivatives {
         let allocation = &self.allocations.list[place.allocation];
         if self.results.is_some() && allocation.is_new {
             return Err(Error::invalid(
-                "this buffer was made during the recording, so it had no contents when that began",
+                "this buffer was made during the recording, or grew into new memory, so it had no contents when that \
+                 began",
             ));
         }
         if self.results.is_some() && !allocation.is_input {

@@ -157,8 +157,8 @@ impl LaunchStep {
         let variables = variable_slices(stream, &summary.variables)?;
         let mut claims = event.claims.to_vec();
         let mut params = launch.params.to_vec();
-        for (variable, slice) in summary.variables.iter().zip(&variables) {
-            claims.push(slice.claim(if variable.writable { Mode::Update } else { Mode::Read })?);
+        for (slice, mode) in &variables {
+            claims.push(slice.claim(*mode)?);
             params.resize(params.len().next_multiple_of(8), 0);
             params.extend([slice.address(), 1].map(u64::to_ne_bytes).as_flattened());
         }
@@ -188,12 +188,9 @@ impl LaunchStep {
             );
             Ok(Draft { needs: needs.slices.clone(), ..draft })
         };
-        recorder.record(&claims, event.location, draft, |action| {
-            match action {
-                Action::Launch(step) if step.log.is_some() => step.run_with_log(stream, &claims)?,
-                _ => run()?,
-            }
-            Ok(Vec::new())
+        recorder.record(&claims, event.location, None, draft, |action| match action {
+            Action::Launch(step) if step.log.is_some() => step.run_with_log(stream, &claims),
+            _ => run(),
         })
     }
 

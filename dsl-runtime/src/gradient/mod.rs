@@ -12,6 +12,7 @@
 //! | The same for a step of the tape | [`apply`], [`unrecorded`] |
 //! | Test a gradient against finite differences | [`compare()`] |
 
+mod borrowed;
 mod checkpoint;
 mod compare;
 mod derivatives;
@@ -24,11 +25,15 @@ mod rule;
 mod saved;
 mod shadows;
 mod step;
+mod strangers;
 mod tape;
+mod unrecorded;
+mod watcher;
 
 pub use crate::lang::derivative::{constant, with_derivative};
 pub use compare::{Comparison, compare};
 pub use derivatives::{Derivative, Derivatives};
-pub use recorder::{is_recording, unrecorded};
+pub use recorder::is_recording;
 pub use rule::{Rule, Values, apply};
 pub use tape::{Seeds, Tape, TapeOptions};
+pub use unrecorded::unrecorded;

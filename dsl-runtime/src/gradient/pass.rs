@@ -82,6 +82,7 @@ impl Pass<'_> {
             }
             Action::Rule { rule, inputs } if self.is_reached(step) => {
                 self.rule(&**rule, &step.operands[..=*inputs], &contents()?)?;
+                self.clear_overwritten(&step.operands[*inputs + 1..])?;
             }
             &Action::Copy(describe) if self.is_reached(step) => {
                 let [from, to] = [0, 1].map(|operand| step.operands[operand].place);
@@ -93,11 +94,7 @@ impl Pass<'_> {
                     to.copy_from(&record.stream, &self.shadows.readable(from)?)?;
                 }
             }
-            _ => step
-                .operands
-                .iter()
-                .filter(|it| it.is_overwritten())
-                .try_for_each(|it| self.shadows.clear(it.place))?,
+            _ => self.clear_overwritten(&step.operands)?,
         }
         if !self.is_backward {
             self.marks.go_forwards(step);
@@ -111,6 +108,10 @@ impl Pass<'_> {
             self.shadows.forget(operand.place.allocation);
         }
         Ok(())
+    }
+
+    fn clear_overwritten(&mut self, operands: &[Operand]) -> Result<()> {
+        operands.iter().filter(|it| it.is_overwritten()).try_for_each(|it| self.shadows.clear(it.place))
     }
 
     fn rule(&mut self, rule: &dyn AnyRule, operands: &[Operand], contents: &Contents) -> Result<()> {

@@ -1,24 +1,25 @@
 //! Turns what a thread does to device memory into the steps of a tape.
 
 use std::any::Any;
-use std::collections::BTreeMap;
 use std::panic::Location;
 use std::sync::{Arc, Mutex};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::borrowed::Borrowed;
 use super::kernel::LaunchStep;
 use super::marks::Marks;
-use super::saved::{Bytes, Ledger, Saved};
+use super::saved::Ledger;
 use super::step::{
     Action, Allocation, Allocations, Operand, Place, Record, Step, carried, refusal_at, refused,
 };
+use super::strangers::Strangers;
 use super::tape::TapeOptions;
+use super::watcher::Watcher;
 use crate::compiler::{Flow, Refusal};
-use crate::device::observer::{self, Event, Observer, Work};
-use crate::device::{CallSite, Claim, Mode, Stream};
+use crate::device::observer::{self, Event, Listener, Observer, Work};
+use crate::device::{CallSite, Claim, Mode, Stream, Touch, Tracker};
 use crate::error::{Error, Result};
-use crate::memory::SliceHandle;
 use crate::sync::lock;
 
 /// With checkpoints, each segment has this many more steps than the one before. So both their number and their length
@@ -29,46 +30,39 @@ const READ_BY_HOST: &str = "a value that the host read here, on which later step
                             within `gradient::unrecorded`)";
 const WRITTEN_BY_HOST: &str = "work that the host does on a buffer";
 const FOREIGN: &str = "a graph's replay, or another library's work";
+const RELEASED: &str = "borrowed memory that went back to its owner here, on which later steps may depend";
+const FAILED: &str = "work that failed here after it had begun to write";
+const HIDDEN: &str = "a buffer that this step uses, and that is not among its rule's inputs or its output";
 
 /// Whether a [`Tape`](super::Tape) is recording this thread's work.
 pub fn is_recording() -> bool {
-    Recorder::current(None).is_some()
-}
-
-/// Runs `work`, which counts for nothing in the derivatives of a tape that is recording.
-///
-/// No gradient flows from what it reads, and all of each slice that it may write is constant afterwards. It is for
-/// showing progress, testing for convergence, and making random numbers or a step's size.
-pub fn unrecorded<R>(work: impl FnOnce() -> R) -> R {
-    match Recorder::current(None) {
-        Some(recorder) => observer::with_observer(Some(Arc::new(Unrecorded(recorder))), work),
-        None => work(),
-    }
+    observer::of_thread().and_then(Recorder::downcast).is_some()
 }
 
 pub(super) struct Recorder {
     pub stream: Stream,
     pub ledger: Arc<Ledger>,
     pub options: TapeOptions,
+    /// What observed the thread before, and still sees all its work: the recording is within a rule or `unrecorded`.
+    pub outer: Option<Arc<dyn Observer>>,
+    /// It is locked while a step runs, and the next two are not.
     state: Mutex<State>,
+    strangers: Mutex<Strangers>,
+    /// That of the rule that is running.
+    watcher: Mutex<Option<Arc<Watcher>>>,
 }
 
 #[derive(Default)]
 struct State {
     allocations: Allocations,
-    /// For each allocation, the saved contents that it still holds itself.
-    borrowed: Vec<Borrowed>,
+    borrowed: Borrowed,
     steps: Vec<Step>,
     varied: Marks,
     segments: Vec<usize>,
     /// For each allocation, the ranges whose contents a replay of the current segment will have by now.
     replayed: FxHashMap<usize, FxHashSet<Place>>,
-}
-
-#[derive(Default)]
-struct Borrowed {
-    by_range: BTreeMap<(u64, u64), Saved>,
-    longest: u64,
+    /// Why the end of a loan could not be recorded. That may have been in a `Drop`, where nobody heard of it.
+    failure: Option<Error>,
 }
 
 /// A step before it has run.
@@ -95,36 +89,48 @@ impl Draft {
 
 impl Recorder {
     pub fn new(stream: &Stream, options: TapeOptions) -> Result<Self> {
-        let mut state = State::default();
-        for input in &options.inputs {
-            let claim = input.claim(Mode::Read)?;
-            stream.context().require_same(claim.context, "a buffer")?;
-            state.register(&claim, true)?;
-        }
-        Ok(Self {
+        let recorder = Self {
             stream: stream.clone(),
             ledger: Ledger::new(options.room),
             options,
-            state: Mutex::new(state),
-        })
+            outer: observer::of_thread(),
+            state: Mutex::default(),
+            strangers: Mutex::default(),
+            watcher: Mutex::default(),
+        };
+        for input in &recorder.options.inputs {
+            let claim = input.claim(Mode::Read)?;
+            stream.context().require_same(claim.context, "a buffer")?;
+            recorder.register(&mut lock(&recorder.state), &claim, true)?;
+        }
+        Ok(recorder)
     }
 
-    /// The one that records this thread's work on a stream.
-    pub fn current(stream: Option<&Stream>) -> Option<Arc<Self>> {
-        let observer: Arc<dyn Any + Send + Sync> = observer::current(stream)?;
+    pub fn downcast(observer: Arc<dyn Observer>) -> Option<Arc<Self>> {
+        let observer: Arc<dyn Any + Send + Sync> = observer;
         observer.downcast().ok()
     }
 
-    pub fn finish(&self) -> Record {
-        let State { allocations, steps, segments, .. } = std::mem::take(&mut *lock(&self.state));
-        Record {
+    pub fn finish(&self) -> Result<Record> {
+        let State { allocations, mut borrowed, steps, segments, failure, .. } =
+            std::mem::take(&mut *lock(&self.state));
+        failure.map_or(Ok(()), Err)?;
+        for allocation in &allocations.list {
+            allocation
+                .memory
+                .upgrade()
+                .map_or(Ok(()), |memory| self.require_seen(allocation, memory.tracker()))?;
+        }
+        borrowed.charge_dropped(&allocations, &self.ledger)?;
+        Ok(Record {
             stream: self.stream.clone(),
             ledger: self.ledger.clone(),
             allocations: Arc::new(allocations),
             steps,
             segments,
             has_named_inputs: !self.options.inputs.is_empty(),
-        }
+            _charges: borrowed.charges,
+        })
     }
 
     /// Whether some work is none of this tape's business.
@@ -134,17 +140,17 @@ impl Recorder {
             || stream.is_some_and(|stream| !Arc::ptr_eq(stream.context(), self.stream.context()))
     }
 
-    /// Adds a step. `draft` is told which operands are varied, and `run` does the work.
-    ///
-    /// What `run` gives are more operands that it has read, each with the flows that it takes part in.
+    /// Adds a step. `draft` is told which operands are varied, and `run` does the work. A rule's has a `watcher`.
     pub fn record(
         &self,
         claims: &[Claim<'_>],
         location: &'static Location<'static>,
+        watcher: Option<&Arc<Watcher>>,
         draft: impl FnOnce(&[bool]) -> Result<Draft>,
-        run: impl FnOnce(&Action) -> Result<Vec<SliceHandle<u8>>>,
+        run: impl FnOnce(&Action) -> Result<()>,
     ) -> Result<()> {
         let state = &mut *lock(&self.state);
+        state.borrowed.charge_dropped_now_and_then(&state.allocations, &self.ledger)?;
         let mut operands =
             claims.iter().map(|claim| self.operand(state, claim)).collect::<Result<Vec<_>>>()?;
         let Draft { action, flows, needs, is_repeatable } =
@@ -154,72 +160,172 @@ impl Recorder {
         let mut step = Step { action, operands, flows, is_replayed, site: CallSite::of_launch(location) };
         state.advance_segment(self.options.has_checkpoints);
 
-        let late = step.late_operand();
-        for (operand, claim) in step.operands.iter_mut().zip(claims).take(late.unwrap_or(usize::MAX)) {
-            let is_saved = match is_replayed {
-                true => !operand.is_overwritten() && !state.is_replayed(operand.place),
-                false => operand.is_needed,
-            };
-            operand.saved = is_saved.then(|| state.save(operand.place, claim));
+        // A rule writes none of its inputs, so they can be saved once it is known what else it has used.
+        if watcher.is_none() {
+            state.save_operands(&mut step, claims);
         }
         for operand in step.operands.iter().filter(|operand| operand.is_written()) {
-            state.before_write(operand.place, self)?;
+            state.borrowed.detach(operand.place, &self.stream, &self.ledger)?;
         }
+        *lock(&self.watcher) = watcher.cloned();
         let outcome = run(&step.action);
+        *lock(&self.watcher) = None;
+        let mut has_written = false;
         for (operand, claim) in step.operands.iter().zip(claims) {
-            state.allocations.list[operand.place.allocation].writes = claim.tracker.writes();
+            let allocation = &mut state.allocations.list[operand.place.allocation];
+            let writes = self.writes(claim.tracker);
+            has_written |= std::mem::replace(&mut allocation.writes, writes) != writes;
+            allocation.is_workspace &= !operand.is_written();
         }
-        self.add_hidden_reads(state, &mut step, &outcome?)?;
-        if let Some(late) = late.filter(|&late| step.operands[late].is_needed && !is_replayed) {
-            step.operands[late].saved = Some(state.save(step.operands[late].place, &claims[late]));
+        if outcome.is_err() {
+            let Draft { action, flows, .. } =
+                Draft::opaque(Action::Opaque, claims, refusal_at(step.site, FAILED));
+            step.operands.iter_mut().for_each(|operand| operand.saved = None);
+            step = Step { action, flows, is_replayed: false, ..step };
         }
-        state.add(step);
-        Ok(())
+        let hidden = watcher.map_or(Ok(()), |watcher| self.add_hidden_uses(state, &mut step, watcher));
+        if watcher.is_some() && outcome.is_ok() {
+            state.save_operands(&mut step, claims);
+        }
+        if outcome.is_ok() || has_written || step.operands.len() > claims.len() {
+            state.add(step);
+        }
+        state.failure = state.failure.take().or(hidden.clone().err());
+        outcome.and(hidden)
+    }
+
+    fn writes(&self, tracker: &Tracker) -> u64 {
+        tracker.writes(self.stream.is_recording())
+    }
+
+    fn require_seen(&self, allocation: &Allocation, tracker: &Tracker) -> Result<()> {
+        if allocation.writes == self.writes(tracker) {
+            return Ok(());
+        }
+        Err(Error::invalid(
+            "a buffer that the tape has recorded was written by work that it did not see: under another tape, or by a \
+             rule whose output it is not",
+        ))
+    }
+
+    /// Fails if the memory has been written behind the tape's back.
+    fn register(&self, state: &mut State, claim: &Claim<'_>, is_input: bool) -> Result<Place> {
+        if let Some(place) = state.allocations.find(claim) {
+            let allocation = &mut state.allocations.list[place.allocation];
+            self.require_seen(allocation, claim.tracker)?;
+            allocation.hull = allocation.hull.hull(place);
+            return Ok(place);
+        }
+        if lock(&self.strangers).meet(claim) {
+            return Err(Error::invalid(
+                "during the recording another thread computed this buffer, from buffers that the tape had not met or \
+                 under a tape of its own: have it use the recording's stream, or `gradient::unrecorded`",
+            ));
+        }
+        let writes = self.writes(claim.tracker);
+        let hull = Place {
+            allocation: state.allocations.list.len(),
+            start: claim.touch.start,
+            end: claim.touch.end,
+        };
+        let is_new = writes == 0 && claim.touch.mode == Mode::Replace;
+        let memory = Arc::downgrade(&claim.memory.share());
+        state.allocations.list.push(Allocation {
+            memory,
+            hull,
+            writes,
+            is_input,
+            is_new,
+            is_workspace: false,
+        });
+        state.allocations.numbers.insert(claim.memory_address(), hull.allocation);
+        if is_input {
+            state.varied.seed(hull.allocation);
+        }
+        Ok(hull)
     }
 
     fn operand(&self, state: &mut State, claim: &Claim<'_>) -> Result<Operand> {
-        let place = state.register(claim, self.options.inputs.is_empty())?;
+        let place = self.register(state, claim, self.options.inputs.is_empty())?;
         let is_varied = state.varied.floats(place.allocation).is_smooth;
         Ok(Operand { place, mode: claim.touch.mode, is_varied, is_needed: false, saved: None })
     }
 
-    fn add_hidden_reads(&self, state: &mut State, step: &mut Step, reads: &[SliceHandle<u8>]) -> Result<()> {
-        let Some(output) = step.late_operand().filter(|_| !reads.is_empty()) else { return Ok(()) };
-        let first = step.operands.len();
-        for read in reads {
-            step.operands.push(self.operand(state, &read.claim(Mode::Read)?)?);
+    /// Refuses each flow between a rule and the memory that it has used of its own accord.
+    ///
+    /// The same inputs give the same output, so nothing flows from a workspace that the rule both reads and writes.
+    fn add_hidden_uses(&self, state: &mut State, step: &mut Step, watcher: &Watcher) -> Result<()> {
+        let output = step.operands.len() - 1;
+        let (mut read, mut written) = (Vec::new(), Vec::new());
+        for used in watcher.hidden_uses().iter().filter(|used| !self.ignores(None, &[used.claim()])) {
+            let claim = used.claim();
+            let known = state.allocations.find(&claim).filter(|_| claim.touch.writes());
+            // It is too late to save what an earlier step needs of it.
+            if let Some(place) = known.filter(|&place| !state.borrowed.overlaps(place)) {
+                state.allocations.list[place.allocation].writes = self.writes(claim.tracker);
+            }
+            let operand = self.operand(state, &claim)?;
+            let allocation = &mut state.allocations.list[operand.place.allocation];
+            let is_scratch = allocation.is_workspace && claim.touch.writes();
+            read.extend((claim.touch.reads() && !is_scratch).then_some(step.operands.len()));
+            written.extend(claim.touch.writes().then_some(step.operands.len()));
+            allocation.is_workspace |= claim.touch.writes();
+            step.operands.push(operand);
+            step.is_replayed = false;
         }
-        let refusal =
-            refusal_at(step.site, "a buffer that this step reads, and that is not among its rule's inputs");
-        let hidden = refused(first..step.operands.len(), &[output], refusal);
-        step.flows = step.flows.iter().copied().chain(hidden).collect();
+        let refusal = refusal_at(step.site, HIDDEN);
+        let to_output = refused(read.iter().copied(), &[output], refusal);
+        let to_others = refused((0..output).chain(read), &written, refusal);
+        step.flows = step.flows.iter().copied().chain(to_output).chain(to_others).collect();
         Ok(())
     }
 
-    fn record_draft(
+    pub fn record_draft(
         &self,
         event: &Event<'_>,
         draft: Draft,
         run: &mut dyn FnMut() -> Result<()>,
     ) -> Result<()> {
-        self.record(event.claims, event.location, |_| Ok(draft), |_| run().map(|()| Vec::new()))
+        self.record(event.claims, event.location, None, |_| Ok(draft), |_| run())
     }
 
     /// Has the tape take no notice of writes that put back what was there.
-    fn rehearse(&self, claims: &[Claim<'_>], run: &mut dyn FnMut() -> Result<()>) -> Result<()> {
+    pub fn rehearse(&self, claims: &[Claim<'_>], run: &mut dyn FnMut() -> Result<()>) -> Result<()> {
         let state = &mut *lock(&self.state);
         let known: Vec<_> = claims.iter().filter(|claim| state.allocations.find(claim).is_some()).collect();
-        let places = known.iter().map(|claim| state.register(claim, false)).collect::<Result<Vec<_>>>()?;
+        let places =
+            known.iter().map(|claim| self.register(state, claim, false)).collect::<Result<Vec<_>>>()?;
         let outcome = run();
         for (place, claim) in places.iter().zip(known) {
-            state.allocations.list[place.allocation].writes = claim.tracker.writes();
+            state.allocations.list[place.allocation].writes = self.writes(claim.tracker);
         }
         outcome
     }
-}
 
-impl Observer for Recorder {
-    fn observe(&self, event: &Event<'_>, run: &mut dyn FnMut() -> Result<()>) -> Result<()> {
+    /// Claims on all that the tape has used of the claimed memory.
+    pub fn known_parts<'a>(&self, claims: &[Claim<'a>]) -> Vec<Claim<'a>> {
+        let allocations = &lock(&self.state).allocations;
+        let known_part = |claim: &Claim<'a>| {
+            let Place { start, end, .. } = allocations.list[allocations.find(claim)?.allocation].hull;
+            Some(Claim { touch: Touch { start, end, ..claim.touch }, ..*claim })
+        };
+        claims.iter().filter_map(known_part).collect()
+    }
+
+    /// The end of a loan shows the memory to the host, and takes it from the tape.
+    fn release(&self, event: &Event<'_>, run: &mut dyn FnMut() -> Result<()>) -> Result<()> {
+        let claims = self.known_parts(event.claims);
+        let leak = Action::Leak(refusal_at(CallSite::of_launch(event.location), RELEASED));
+        let mut ended = Ok(());
+        let recorded =
+            self.record_draft(&Event { claims: &claims, ..*event }, Draft::new(leak, [], false), &mut || {
+                ended = run();
+                Ok(())
+            });
+        recorded.inspect_err(|error| lock(&self.state).failure = Some(error.clone())).and(ended)
+    }
+
+    fn record_event(&self, event: &Event<'_>, run: &mut dyn FnMut() -> Result<()>) -> Result<()> {
         if self.ignores(event.stream, event.claims) {
             return run();
         }
@@ -228,6 +334,12 @@ impl Observer for Recorder {
         let draft = match event.work {
             Work::Launch(launch) => return LaunchStep::record(self, event, launch, run),
             Work::Rehearsal => return self.rehearse(event.claims, run),
+            Work::Release => return self.release(event, run),
+            Work::Nothing => {
+                let state = &mut *lock(&self.state);
+                event.claims.iter().try_for_each(|claim| self.operand(state, claim).map(drop))?;
+                return run();
+            }
             Work::Copy(describe) => Draft::new(Action::Copy(describe), carried(0, 1), true),
             Work::Fill(pattern) => Draft::new(Action::Fill(pattern.into()), [], true),
             Work::Upload => Draft::new(Action::Opaque, [], false),
@@ -241,70 +353,39 @@ impl Observer for Recorder {
     }
 }
 
-/// Observes what is done within [`unrecorded`].
-struct Unrecorded(Arc<Recorder>);
-
-impl Observer for Unrecorded {
+impl Observer for Recorder {
     fn observe(&self, event: &Event<'_>, run: &mut dyn FnMut() -> Result<()>) -> Result<()> {
-        if matches!(event.work, Work::Rehearsal) {
-            return self.0.observe(event, run);
+        observer::pass_on(self.outer.as_deref(), event, &mut || self.record_event(event, run))
+    }
+}
+
+impl Listener for Recorder {
+    fn asks_for(self: Arc<Self>, claims: &[Claim<'_>]) -> Option<Arc<dyn Observer>> {
+        if !claims.iter().any(|claim| lock(&self.strangers).has_met(claim)) {
+            return None;
         }
-        let mut written: Vec<_> = event.claims.iter().copied().filter(|claim| claim.touch.writes()).collect();
-        if written.is_empty() || self.0.ignores(event.stream, event.claims) {
-            return run();
+        // A rule may be waiting for that thread.
+        let watcher = lock(&self.watcher).clone();
+        Some(watcher.map_or(self as Arc<dyn Observer>, |watcher| watcher))
+    }
+
+    fn miss(&self, claims: &[Claim<'_>]) {
+        if !self.ignores(None, claims) {
+            lock(&self.strangers).miss(claims, !self.options.inputs.is_empty());
         }
-        for claim in written.iter_mut().filter(|claim| claim.touch.mode == Mode::Update) {
-            claim.touch.mode = Mode::Overwrite;
-        }
-        self.0.record_draft(&Event { claims: &written, ..*event }, Draft::new(Action::Opaque, [], false), run)
     }
 }
 
 impl State {
-    /// Fails if the memory has been written behind the tape's back.
-    fn register(&mut self, claim: &Claim<'_>, is_input: bool) -> Result<Place> {
-        let writes = claim.tracker.writes();
-        let Some(place) = self.allocations.find(claim) else {
-            let allocation = self.allocations.list.len();
-            let hull = Place { allocation, start: claim.touch.start, end: claim.touch.end };
-            let is_new = writes == 0 && claim.touch.mode == Mode::Replace;
-            let memory = Arc::downgrade(&claim.memory.share());
-            self.allocations.list.push(Allocation { memory, hull, writes, is_input, is_new });
-            self.allocations.numbers.insert(claim.memory_address(), allocation);
-            self.borrowed.push(Borrowed::default());
-            if is_input {
-                self.varied.seed(allocation);
-            }
-            return Ok(hull);
-        };
-        let allocation = &mut self.allocations.list[place.allocation];
-        if allocation.writes != writes {
-            return Err(Error::invalid(
-                "a buffer that the tape has recorded was written by work that it did not see: by another thread, or by \
-                 a rule whose output it is not",
-            ));
+    /// `claims` are those of the operands that the step has named.
+    fn save_operands(&mut self, step: &mut Step, claims: &[Claim<'_>]) {
+        for (operand, claim) in step.operands.iter_mut().zip(claims) {
+            let is_saved = match step.is_replayed {
+                true => !operand.is_overwritten() && !self.is_replayed(operand.place),
+                false => operand.is_needed,
+            };
+            operand.saved = is_saved.then(|| self.borrowed.save(operand.place, claim));
         }
-        allocation.hull = allocation.hull.hull(place);
-        Ok(place)
-    }
-
-    fn save(&mut self, place: Place, claim: &Claim<'_>) -> Saved {
-        let borrowed = &mut self.borrowed[place.allocation];
-        borrowed.longest = borrowed.longest.max(place.end - place.start);
-        let borrow = || Saved::borrowed(Bytes::of(SliceHandle::of_claim(claim)), place.allocation);
-        borrowed.by_range.entry((place.start, place.end)).or_insert_with(borrow).clone()
-    }
-
-    fn before_write(&mut self, place: Place, recorder: &Recorder) -> Result<()> {
-        let borrowed = &mut self.borrowed[place.allocation];
-        let near = borrowed.by_range.range((place.start.saturating_sub(borrowed.longest), 0)..(place.end, 0));
-        let overlapping: Vec<_> =
-            near.map(|(&range, _)| range).filter(|&(_, end)| place.start < end).collect();
-        for range in overlapping {
-            borrowed.by_range[&range].detach(&recorder.stream, &recorder.ledger)?;
-            borrowed.by_range.remove(&range);
-        }
-        Ok(())
     }
 
     fn is_replayed(&self, place: Place) -> bool {
@@ -320,8 +401,7 @@ impl State {
     }
 
     fn add(&mut self, step: Step) {
-        for operand in step.operands.iter().take(step.late_operand().map_or(usize::MAX, |output| output + 1))
-        {
+        for operand in &step.operands {
             if step.is_replayed {
                 self.replayed.entry(operand.place.allocation).or_default().insert(operand.place);
             } else if operand.is_written() {

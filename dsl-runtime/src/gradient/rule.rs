@@ -2,16 +2,16 @@
 
 use std::marker::PhantomData;
 use std::panic::Location;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use super::recorder::{Draft, Recorder};
 use super::saved::Bytes;
 use super::step::{Action, carried};
-use crate::device::observer::{self, Event, Observer};
+use super::watcher::Watcher;
+use crate::device::observer::{self, Observer};
 use crate::device::{Claim, Mode, Stream};
 use crate::error::{Error, ErrorKind, Result};
 use crate::memory::{DeviceSlice, SliceHandle};
-use crate::sync::lock;
 use crate::tree::{Describe, DeviceCopy};
 
 /// Work with a derivative of its own, such as a linear solve. See [`apply`].
@@ -79,7 +79,8 @@ impl<'a, T> Values<'a, T> {
 
 /// Runs a rule. If a tape is recording, that is one step, whose derivatives are the rule's.
 ///
-/// If the rule reads another buffer than its inputs, a gradient through that buffer is refused.
+/// If the rule reads another buffer than its inputs, or writes another than its output, a gradient through that buffer is
+/// refused.
 ///
 /// ```
 /// use terrane::gradient::{self, Rule, Values};
@@ -118,9 +119,11 @@ pub fn apply<T: DeviceCopy>(
     output: &mut DeviceSlice<T>,
 ) -> Result<()> {
     let stream = on.as_ref();
-    let Some(recorder) = Recorder::current(Some(stream)) else { return rule.run(stream, inputs, output) };
     let mut claims = inputs.iter().map(|input| input.claim(Mode::Read)).collect::<Result<Vec<_>>>()?;
     claims.push(output.claim(output.overwrite())?);
+    let Some(recorder) = observer::current(Some(stream), &claims).and_then(Recorder::downcast) else {
+        return rule.run(stream, inputs, output);
+    };
     let needs = (0..inputs.len()).map(|index| rule.needs_input(index)).chain([rule.needs_output()]).collect();
     record(
         &recorder,
@@ -142,48 +145,20 @@ fn record(
 ) -> Result<()> {
     let memory: Vec<_> = claims.iter().map(|claim| Bytes::of(SliceHandle::of_claim(claim))).collect();
     let inputs = claims.len() - 1;
-    let run = || rule.run(stream, &memory[..inputs], &memory[inputs]);
+    let run = |stream: &Stream| rule.run(stream, &memory[..inputs], &memory[inputs]);
     if recorder.ignores(Some(stream), claims) {
-        return observer::with_observer(None, run);
+        return observer::with_observer(None, || run(stream));
     }
     let draft = |varied: &[bool]| {
         let flows: Vec<_> = (0..inputs).flat_map(|input| carried(input, inputs)).collect();
         let needs = if varied[..inputs].contains(&true) { needs } else { Vec::new() };
         Ok(Draft { needs, ..Draft::new(Action::Rule { rule: rule.clone(), inputs }, flows, true) })
     };
-    observer::with_observer(None, || {
-        recorder.record(claims, location, draft, |_| {
-            let watcher = Arc::new(ReadWatcher(Mutex::new((
-                memory.iter().map(|it| it.handle.clone()).collect(),
-                Vec::new(),
-            ))));
-            observer::with_observer(Some(watcher.clone()), run)?;
-            let (_, mut hidden) = std::mem::take(&mut *lock(&watcher.0));
-            hidden.retain(|read| read.claim(Mode::Read).is_ok_and(|claim| !recorder.ignores(None, &[claim])));
-            Ok(hidden)
-        })
-    })
-}
-
-/// Finds what a rule reads that is neither its own nor written by it. Holds the memory that is accounted for, and the rest.
-struct ReadWatcher(Mutex<(Vec<SliceHandle<u8>>, Vec<SliceHandle<u8>>)>);
-
-impl Observer for ReadWatcher {
-    fn observe(&self, event: &Event<'_>, run: &mut dyn FnMut() -> Result<()>) -> Result<()> {
-        let mut state = lock(&self.0);
-        let (known, hidden) = &mut *state;
-        for claim in event.claims.iter().filter(|claim| claim.touch.start < claim.touch.end) {
-            if known.iter().any(|known| known.contains(claim)) {
-                continue;
-            }
-            known.push(SliceHandle::of_claim(claim));
-            if matches!(claim.touch.mode, Mode::Read | Mode::Update) {
-                hidden.push(SliceHandle::of_claim(claim));
-            }
-        }
-        drop(state);
-        run()
-    }
+    let watcher = Arc::new(Watcher::new(recorder.outer.clone(), claims));
+    let observer: Arc<dyn Observer> = watcher.clone();
+    let watched =
+        |_: &Action| observer::with_observer(Some(observer.clone()), || run(&stream.observed_by(&observer)));
+    observer::with_observer(None, || recorder.record(claims, location, Some(&watcher), draft, watched))
 }
 
 /// A rule for elements of any type.

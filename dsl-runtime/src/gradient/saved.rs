@@ -5,6 +5,7 @@
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
+use crate::backend::ALIGN;
 use crate::device::Stream;
 use crate::error::{Error, ErrorKind, Result};
 use crate::memory::{Buffer, SliceHandle};
@@ -18,7 +19,7 @@ pub(super) struct Ledger {
 }
 
 /// Some bytes in a ledger, until it is dropped.
-struct Charge(Arc<Ledger>, usize);
+pub(super) struct Charge(Arc<Ledger>, usize);
 
 impl Drop for Charge {
     fn drop(&mut self) {
@@ -39,8 +40,7 @@ impl Ledger {
         self.room.saturating_sub(self.held.load(Relaxed))
     }
 
-    /// Memory for saved values, which holds anything.
-    pub fn allocate(self: &Arc<Self>, stream: &Stream, bytes: usize) -> Result<Bytes> {
+    pub fn charge(self: &Arc<Self>, bytes: usize) -> Result<Charge> {
         if bytes > self.free() {
             let message = format!(
                 "the tape is out of room for saved values: it needs {bytes} more bytes, and has {} of its {} left; \
@@ -50,13 +50,24 @@ impl Ledger {
             );
             return Err(Error::new(ErrorKind::OutOfMemory, message));
         }
-        let memory = Bytes::uninit(stream, bytes)?;
         self.peak.fetch_max(self.held.fetch_add(bytes, Relaxed) + bytes, Relaxed);
-        Ok(Bytes { _charge: Some(Arc::new(Charge(self.clone(), bytes))), ..memory })
+        Ok(Charge(self.clone(), bytes))
+    }
+
+    /// Memory for saved values, which holds anything.
+    pub fn allocate(self: &Arc<Self>, stream: &Stream, bytes: usize) -> Result<Bytes> {
+        let charge = self.charge(bytes)?;
+        Ok(Bytes { _charge: Some(Arc::new(charge)), ..Bytes::uninit(stream, bytes)? })
+    }
+
+    /// The same, aligned just as `address` is. A kernel may test that, and must take the same path on a copy.
+    pub fn allocate_like(self: &Arc<Self>, stream: &Stream, address: u64, bytes: usize) -> Result<Bytes> {
+        let skipped = address as usize % ALIGN;
+        Ok(self.allocate(stream, skipped + bytes)?.part(skipped, bytes))
     }
 
     pub fn copy_of(self: &Arc<Self>, stream: &Stream, original: &Bytes) -> Result<Bytes> {
-        let copy = self.allocate(stream, original.len())?;
+        let copy = self.allocate_like(stream, original.handle.address(), original.len())?;
         copy.copy_from(stream, original).map(|()| copy)
     }
 }

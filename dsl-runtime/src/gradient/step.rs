@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::kernel::LaunchStep;
 use super::rule::AnyRule;
-use super::saved::{Bytes, Ledger, Saved};
+use super::saved::{Bytes, Charge, Ledger, Saved};
 use crate::compiler::{Channel, Flow, Refusal};
 use crate::device::{CallSite, Claim, Memory, Mode, Stream};
 use crate::error::{Error, Result};
@@ -57,6 +57,8 @@ pub(super) struct Allocation {
     pub is_input: bool,
     /// Whether it held nothing then.
     pub is_new: bool,
+    /// Whether a rule was the last to write it, of its own accord.
+    pub is_workspace: bool,
 }
 
 #[derive(Clone)]
@@ -86,7 +88,7 @@ pub(super) enum Action {
     /// From the first operand to the second.
     Copy(Describe),
     Fill(Box<[u8]>),
-    /// The operands are its inputs, its output, and then whatever else it read. The output is needed as it ends up.
+    /// The operands are its inputs, its output, and then whatever else it used. The output is needed as it ends up.
     Rule {
         rule: Arc<dyn AnyRule>,
         inputs: usize,
@@ -166,6 +168,8 @@ pub(super) struct Record {
     pub segments: Vec<usize>,
     /// Whether the program has named the inputs.
     pub has_named_inputs: bool,
+    /// For the buffers that only it keeps allocated.
+    pub _charges: Vec<Charge>,
 }
 
 impl Record {
@@ -174,9 +178,8 @@ impl Record {
         let contents = saved.contents();
         let Some(allocation) = contents.borrowed_from else { return Ok(contents.bytes) };
         let claim = contents.bytes.handle.claim(Mode::Read)?;
-        if claim.tracker.writes() == self.allocations.list[allocation].writes
-            && claim.tracker.replay_lock.is_at_rest()
-        {
+        let writes = claim.tracker.writes(self.stream.is_recording());
+        if writes == self.allocations.list[allocation].writes && contents.bytes.handle.is_intact() {
             return Ok(contents.bytes);
         }
         Err(Error::invalid(format!(

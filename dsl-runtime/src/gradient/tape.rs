@@ -70,8 +70,10 @@ struct Seed {
 impl Tape {
     /// Runs `work`, and records each launch, copy and fill that it queues.
     ///
-    /// That is all that this thread does on the device meanwhile, and what other threads do on the stream that `work` is
-    /// given. The tape keeps what its derivatives need. Of a buffer that `work` leaves as it is, it makes no copy, so
+    /// That is all that this thread does on the device meanwhile. It is also what other threads do on the stream that `work`
+    /// is given, or to a buffer that the tape has met.
+    ///
+    /// The tape keeps what its derivatives need. Of a buffer that `work` leaves as it is, it makes no copy, so
     /// derivatives must be taken before that is changed.
     pub fn record(on: &impl AsRef<Stream>, work: impl FnOnce(&Stream) -> Result<()>) -> Result<Self> {
         Self::options().record(on, work)
@@ -150,8 +152,10 @@ impl TapeOptions {
         self.error.clone().map_or(Ok(()), Err)?;
         let recorder = Arc::new(Recorder::new(stream, self)?);
         let observer: Arc<dyn Observer> = recorder.clone();
-        observer::with_observer(Some(observer.clone()), || work(&stream.observed_by(&observer)))?;
-        Ok(Tape(recorder.finish()))
+        let observed =
+            || observer::with_observer(Some(observer.clone()), || work(&stream.observed_by(&observer)));
+        observer::with_listener(recorder.clone(), observed)?;
+        recorder.finish().map(Tape)
     }
 }
 

@@ -34,6 +34,7 @@ pub use variables::{Constant, Global};
 use crate::backend::{Kernel, Shape, Stopwatch};
 use crate::compiler::abi::Variant;
 use crate::compiler::{Merge, Source};
+use crate::device::observer::Work;
 use crate::device::{Stream, observer};
 use crate::error::{Error, ErrorKind, Result};
 use crate::tree::{Body, Quote};
@@ -92,9 +93,11 @@ fn queue(
     grid.require_cluster(context.backend.properties())?;
     let Some(mut shape) = grid.within(arguments.max_threads)?.shape()? else {
         arguments.claims.iter().try_for_each(|claim| context.require_same(claim.context, "a buffer"))?;
-        return context.backend.check();
+        return observer::observed(Some(stream), Work::Nothing, &arguments.claims, || {
+            context.backend.check()
+        });
     };
-    if let Some(observer) = observer::current(Some(stream)) {
+    if let Some(observer) = observer::current(Some(stream), &arguments.claims) {
         return packed::observe(&*observer, stream, (grid, shape), body, arguments, source);
     }
     let key = SourceKey { body, shaping: arguments.shaping };

@@ -1,6 +1,6 @@
 //! Launches whose arguments a tape has kept, and the way by which it gets them.
 
-use super::{Arguments, Grid, queue, spliced};
+use super::{Arguments, Grid, SourceKey, kernels, queue, spliced, variable_slices};
 use crate::backend::Shape;
 use crate::compiler::Source;
 use crate::device::observer::{self, Event, Launch, Observer, Work};
@@ -23,7 +23,16 @@ pub(super) fn observe(
     drop(spliced::lock_borrows(&mut arguments.borrows, &arguments.claims)?);
     let claims = arguments.claims.clone();
     let params = arguments.bytes.clone();
-    let launch = Launch { body, shaping: arguments.shaping, source, shape, params: &params };
+    let variant = super::variant(shape, arguments);
+    let shaping = arguments.shaping;
+    let mut with_shared = Arguments { bytes: params.clone(), ..Arguments::new() };
+    with_shared.note_dynamic_shared(shape.dynamic_shared_bytes);
+    let variables = || {
+        let launch = super::Launch { shape: &shape, params: &with_shared.bytes };
+        let entry = kernels::find(stream.context(), SourceKey { body, shaping }, variant, launch, source)?;
+        variable_slices(stream, &entry.kernel.variables)
+    };
+    let launch = Launch { body, shaping, source, shape, params: &params, variables: &variables };
     let event = Event {
         stream: Some(stream),
         work: Work::Launch(&launch),

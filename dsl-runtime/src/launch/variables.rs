@@ -5,7 +5,8 @@
 
 use super::Arguments;
 use crate::compiler::ir::Variable;
-use crate::device::Stream;
+use crate::device::observer::{self, VariableSlices, Work};
+use crate::device::{Mode, Stream};
 use crate::error::{Error, ErrorKind, Result};
 use crate::lang::intrinsics::on_host;
 use crate::memory::{Buffer, SliceHandle};
@@ -53,8 +54,12 @@ fn home(stream: &Stream, number: usize) -> Result<Arc<Home>> {
 }
 
 /// The memory of each variable.
-pub(crate) fn variable_slices(stream: &Stream, variables: &[Variable]) -> Result<Vec<SliceHandle<u8>>> {
-    variables.iter().map(|variable| Ok(lock(&*home(stream, variable.number)?).bytes())).collect()
+pub(crate) fn variable_slices(stream: &Stream, variables: &[Variable]) -> Result<VariableSlices> {
+    let slice_of = |variable: &Variable| {
+        let mode = if variable.writable { Mode::Update } else { Mode::Read };
+        Ok((lock(&*home(stream, variable.number)?).bytes(), mode))
+    };
+    variables.iter().map(slice_of).collect()
 }
 
 /// Calls `launch` with the arguments and then the variables.
@@ -94,14 +99,23 @@ impl<T: DeviceCopy> Declared<T> {
         })
     }
 
-    fn on<R>(&self, stream: &Stream, work: impl FnOnce(&mut Buffer<T>) -> Result<R>) -> Result<R> {
+    /// An observer is asked before the variable is locked, as it is for a launch.
+    #[track_caller]
+    fn on<R>(
+        &self,
+        stream: &Stream,
+        mode: Mode,
+        work: impl FnOnce(&mut Buffer<T>) -> Result<R>,
+    ) -> Result<R> {
         let home = home(stream, self.number())?;
-        let mut held = lock(&home);
-        let held: &mut dyn Any = &mut **held;
-        work(
-            held.downcast_mut()
-                .ok_or_else(|| Error::new(ErrorKind::Internal, "a variable changed its type"))?,
-        )
+        let bytes = lock(&home).bytes();
+        let kind = if mode == Mode::Read { Work::OnHost } else { Work::Upload };
+        observer::observed(None, kind, &[bytes.claim(mode)?], || {
+            let mut held = lock(&home);
+            let held: &mut dyn Any = &mut **held;
+            let changed = || Error::new(ErrorKind::Internal, "a variable changed its type");
+            work(held.downcast_mut().ok_or_else(changed)?)
+        })
     }
 }
 
@@ -124,13 +138,14 @@ macro_rules! variables {
             }
 
             /// Its value on a device. Waits for the kernels that may write it, and fails if one faulted.
+            #[track_caller]
             pub fn read(&'static self, on: &impl AsRef<Stream>) -> Result<T> {
-                self.0.on(on.as_ref(), |buffer| Ok(buffer.to_vec()?[0]))
+                self.0.on(on.as_ref(), Mode::Read, |buffer| Ok(buffer.to_vec()?[0]))
             }
 
             /// Sets its value on a device, which clears a fault. Waits for the kernels that use it.
             pub fn write(&'static self, on: &impl AsRef<Stream>, value: &T) -> Result<()> {
-                self.0.on(on.as_ref(), |buffer| buffer.copy_from_slice(std::slice::from_ref(value)))
+                self.0.on(on.as_ref(), Mode::Replace, |buffer| buffer.copy_from_slice(std::slice::from_ref(value)))
             }
         }
 

@@ -45,6 +45,7 @@ impl Device {
     /// `stream` belongs to this GPU's primary context, or is a default stream. Until this returns it is alive, and no
     /// capture of it begins or ends. If it is being captured, no other use of a buffer that `work` gives it conflicts
     /// with a replay.
+    #[track_caller]
     pub unsafe fn adopt<R>(
         &self,
         stream: *mut c_void,
@@ -88,6 +89,7 @@ impl AdoptedStream {
     ///
     /// Lend it again once that library has queued its last use. Terrane's later work then waits for those uses, and so
     /// does the reuse of a dropped buffer. On the CPU this waits, and fails if a fault spoiled the slice.
+    #[track_caller]
     pub fn lend<T>(&self, slice: &DeviceSlice<T>) -> Result<()> {
         let claim = slice.kernel_claim(Mode::Update)?;
         observer::observed(Some(self.as_ref()), Work::OnHost, &[claim], || self.enter(&[claim]))?;
@@ -110,16 +112,20 @@ impl AdoptedStream {
         Ok(region)
     }
 
+    #[track_caller]
     fn end(&self) -> Result<()> {
         if self.has_ended.replace(true) {
             return Ok(());
         }
         let borrowed = self.borrowed.borrow();
-        for storage in borrowed.iter() {
-            storage.tracker.replay_lock.lock_for_host().set_moved();
-        }
-        let claims = borrowed.iter().map(|storage| Claim::new(&**storage, Touch::ALL));
-        let returned = self.enter(&claims.collect::<SmallVec<[_; 8]>>());
+        let claims: SmallVec<[_; 8]> =
+            borrowed.iter().map(|storage| Claim::new(&**storage, Touch::ALL)).collect();
+        let returned = observer::released(&claims, || {
+            for storage in borrowed.iter() {
+                storage.tracker.replay_lock.lock_for_host().set_moved();
+            }
+            self.enter(&claims)
+        });
         // SAFETY: this is the first call, and `self` cannot leave its thread.
         returned.and(unsafe { self.adoption.end() })?;
         if self.as_ref().device().is_gpu() {

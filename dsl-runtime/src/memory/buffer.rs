@@ -145,7 +145,8 @@ impl<T: DeviceCopy> Buffer<T> {
         let (old, allocator, layout) =
             (self.storage.clone(), self.storage.allocator(), layout::<T>(capacity)?);
         // A tape must see the elements move.
-        let is_watched = old.tracker.captures.is_captured() || observer::current(None).is_some();
+        let is_observed = observer::current(None, &[self.claim(Mode::Read)?]).is_some();
+        let is_watched = old.tracker.captures.is_captured() || is_observed;
         if allocator.is_stream_ordered() || old.size() == 0 || is_watched {
             return self.move_to(capacity);
         }
@@ -181,6 +182,6 @@ impl<T: DeviceCopy> Buffer<T> {
 
 impl<T> Drop for Buffer<T> {
     fn drop(&mut self) {
-        self.storage.tracker.replay_lock.end_generation();
+        self.storage.tracker.replay_lock.end_last_generation();
     }
 }

@@ -7,7 +7,7 @@ use super::pinning::Pin;
 use super::slice::{DeviceSlice, Region, derefs_to_slice};
 use super::storage::{Origin, Storage};
 use crate::backend::{Space, callback};
-use crate::device::{Device, Touch};
+use crate::device::{Claim, Device, Touch, observer};
 use crate::error::{Error, Result};
 use crate::tree::DeviceCopy;
 use std::any::type_name;
@@ -56,16 +56,28 @@ impl<T: DeviceCopy> Foreign<T> {
     }
 
     /// Runs `work`, waits for what it queued, and fails if that spoiled the memory.
+    #[track_caller]
     pub(crate) fn lend<R>(mut self, work: impl FnOnce(&mut DeviceSlice<T>) -> Result<R>) -> Result<R> {
         let outcome = work(&mut self)?;
-        self.storage.tracker.end()?;
+        self.end()?;
         self.storage.tracker.check_poison(Touch::ALL).map(|()| outcome)
+    }
+}
+
+impl<T> Foreign<T> {
+    #[track_caller]
+    fn end(&self) -> Result<()> {
+        let tracker = &self.storage.tracker;
+        if tracker.replay_lock.has_moved() {
+            return tracker.end();
+        }
+        observer::released(&[Claim::new(&*self.storage, Touch::ALL)], || tracker.end())
     }
 }
 
 impl<T> Drop for Foreign<T> {
     fn drop(&mut self) {
-        let _ = self.storage.tracker.end();
+        let _ = self.end();
     }
 }
 
@@ -75,6 +87,7 @@ impl Device {
     ///
     /// Before it returns or unwinds, it waits for the work that uses the slice. Pins may overlap. Where the
     /// driver cannot pin the memory itself, `work` is lent a pinned copy.
+    #[track_caller]
     pub fn pin<T: DeviceCopy, R>(
         &self,
         values: &[T],
@@ -88,6 +101,7 @@ impl Device {
     /// As [`Device::pin`], for writing. If a fault spoils the slice, that is the result.
     ///
     /// Types such as `bool`, of which the device could write an invalid value, are refused.
+    #[track_caller]
     pub fn pin_mut<T: DeviceCopy, R>(
         &self,
         values: &mut [T],

@@ -2,7 +2,7 @@
 
 use super::slice::{DeviceSlice, Region, ViewMut, derefs_to_slice};
 use super::storage::Storage;
-use crate::device::{Claim, Generation, Mode};
+use crate::device::{Claim, Generation};
 use std::any::Any;
 use std::marker::PhantomData;
 use std::ops::Deref;
@@ -69,12 +69,11 @@ impl<T> SliceHandle<T> {
         ViewMut::new(self.region)
     }
 
-    /// Whether a claim is within it.
-    pub fn contains(&self, claim: &Claim<'_>) -> bool {
-        let own = self.touch(Mode::Read);
-        std::ptr::eq(&self.storage().tracker, claim.tracker)
-            && own.start <= claim.touch.start
-            && claim.touch.end <= own.end
+    /// Whether only tracked work can have changed the elements. A buffer that moves by a copy leaves them behind.
+    pub fn is_intact(&self) -> bool {
+        let storage = self.storage();
+        let lock = &storage.tracker.replay_lock;
+        !lock.is_lent_for_writing() && (!lock.has_moved() || storage.size() > 0 || self.is_empty())
     }
 
     /// Equal for two live handles only if they name the same elements, of the same generation.

@@ -10,6 +10,7 @@ mod rules;
 mod shortcuts;
 mod simt;
 mod tape;
+mod unseen;
 
 use crate::harness::Test;
 use terrane::prelude::*;
@@ -27,6 +28,7 @@ pub fn tests() -> Vec<Test> {
         shortcuts::tests(),
         simt::tests(),
         tape::tests(),
+        unseen::tests(),
     ];
     topics.into_iter().flatten().collect()
 }

@@ -13,6 +13,7 @@ pub fn tests() -> Vec<Test> {
         rows_that_overlap_or_do_not,
         an_element_that_all_threads_read,
         all_pairs,
+        a_short_table_that_all_blocks_read,
         the_short_cuts_are_taken,
     ]
 }
@@ -139,6 +140,22 @@ fn all_pairs(device: &Device) -> Result<()> {
     Ok(())
 }
 
+fn a_short_table_that_all_blocks_read(device: &Device) -> Result<()> {
+    #[kernel]
+    fn look_up(table: &[[f32; 2]], y: &mut [f32]) {
+        let i = global_idx().x;
+        let [slope, level] = table[i % table.len()];
+        y[i] = 3.0 * slope + level;
+    }
+    let threads = 5 << 14;
+    let table = device.upload(&[[1.0, 2.0]; 6])?;
+    let (mut y, ones) = (device.zeros(threads)?, device.upload(&vec![1.0; threads])?);
+    let tape = Tape::record(device, |on| look_up::launch(on, threads, &table.slice(1..), &mut y))?;
+    let gradient = tape.seed(&y, &ones).backward()?.of(&table)?.to_vec()?;
+    assert_eq!((gradient[0], &gradient[1..]), ([0.0; 2], &[[49152.0, 16384.0]; 5][..]));
+    Ok(())
+}
+
 fn the_short_cuts_are_taken(device: &Device) -> Result<()> {
     let ptx_of = |work: &dyn Fn(&Stream, &DeviceSlice<f64>, &mut DeviceSlice<f64>) -> Result<()>| {
         let x = device.upload(&[1.0; 128])?;
@@ -153,7 +170,7 @@ fn the_short_cuts_are_taken(device: &Device) -> Result<()> {
     assert!(has_atomics(&of_rows) && !of_rows.contains("exch.b64 %"));
     assert!(ptx_of(&|on, x, y| polynomial::launch(on, 128, x, y))?.contains("shfl.sync.bfly"));
     assert!(
-        ptx_of(&|on, x, y| attract::launch(on, 64, x, &mut y.slice_mut(..64)))?.contains("shfl.sync.idx")
+        ptx_of(&|on, x, y| attract::launch(on, 64, x, &mut y.slice_mut(..64)))?.contains("shfl.sync.bfly")
     );
     Ok(())
 }
