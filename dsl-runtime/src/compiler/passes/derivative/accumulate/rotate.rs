@@ -25,7 +25,7 @@ const MOST_SUMS: usize = 24;
 const MOST_LOADS: usize = 16;
 /// Steps run in groups, with all shuffles before or after the arithmetic, so that the GPU can overlap that of several.
 /// This is how many values a group may shuffle.
-const SHUFFLES_IN_GROUP: usize = 32;
+const SHUFFLES_IN_GROUP: usize = 64;
 const MOST_STEPS_IN_GROUP: usize = 8;
 
 /// A loop that counts down to zero, and can be rotated.
