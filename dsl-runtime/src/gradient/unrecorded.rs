@@ -1,5 +1,6 @@
 //! Work that counts for nothing in a tape's derivatives.
 
+use std::any::Any;
 use std::sync::Arc;
 
 use super::recorder::{Draft, Recorder};
@@ -19,6 +20,12 @@ pub fn unrecorded<R>(work: impl FnOnce() -> R) -> R {
         return work();
     }
     observer::with_observer(Some(Arc::new(Unrecorded(recorder))), work)
+}
+
+/// What is to see the work of a recording that starts now. Outside any tape, [`unrecorded`] has nothing to add to it.
+pub(super) fn outer_observer() -> Option<Arc<dyn Observer>> {
+    let has_no_tape = |observer: &dyn Any| matches!(observer.downcast_ref(), Some(Unrecorded(None)));
+    observer::of_thread().filter(|observer| !has_no_tape(&**observer))
 }
 
 /// Holds this thread's recorder, if it has one.

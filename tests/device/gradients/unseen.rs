@@ -283,6 +283,8 @@ fn variables_and_tapes_within_unrecorded(device: &Device) -> Result<()> {
         gradient::unrecorded(|| Tape::record(on, |on| y.fill(on, 1.0)).map(drop))
     })?;
     assert_eq!(slope(&tape, &y, &x)?, 0.0);
+    let tape = gradient::unrecorded(|| Tape::record(device, |on| square(on, &x, &mut y)))?;
+    assert_eq!(slope(&tape, &y, &x)?, 6.0);
     Ok(())
 }
 

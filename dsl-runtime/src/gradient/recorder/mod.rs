@@ -1,5 +1,7 @@
 //! Turns what a thread does to device memory into the steps of a tape.
 
+mod events;
+
 use std::any::Any;
 use std::panic::Location;
 use std::sync::{Arc, Mutex};
@@ -7,18 +9,16 @@ use std::sync::{Arc, Mutex};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::borrowed::Borrowed;
-use super::kernel::LaunchStep;
 use super::marks::Marks;
 use super::saved::Ledger;
-use super::step::{
-    Action, Allocation, Allocations, Operand, Place, Record, Step, carried, refusal_at, refused,
-};
+use super::step::{Action, Allocation, Allocations, Operand, Place, Record, Step, refusal_at, refused};
 use super::strangers::Strangers;
 use super::tape::TapeOptions;
+use super::unrecorded::outer_observer;
 use super::watcher::Watcher;
 use crate::compiler::{Flow, Refusal};
-use crate::device::observer::{self, Event, Listener, Observer, Work};
-use crate::device::{CallSite, Claim, Mode, Stream, Touch, Tracker};
+use crate::device::observer::{self, Event, Observer};
+use crate::device::{CallSite, Claim, Mode, Stream, Tracker};
 use crate::error::{Error, Result};
 use crate::sync::lock;
 
@@ -26,11 +26,6 @@ use crate::sync::lock;
 /// grow as the square root of the tape's length, which need not be known.
 const SEGMENT_GROWTH: usize = 4;
 
-const READ_BY_HOST: &str = "a value that the host read here, on which later steps may depend (if they do not, read it \
-                            within `gradient::unrecorded`)";
-const WRITTEN_BY_HOST: &str = "work that the host does on a buffer";
-const FOREIGN: &str = "a graph's replay, or another library's work";
-const RELEASED: &str = "borrowed memory that went back to its owner here, on which later steps may depend";
 const FAILED: &str = "work that failed here after it had begun to write";
 const HIDDEN: &str = "a buffer that this step uses, and that is not among its rule's inputs or its output";
 
@@ -93,7 +88,7 @@ impl Recorder {
             stream: stream.clone(),
             ledger: Ledger::new(options.room),
             options,
-            outer: observer::of_thread(),
+            outer: outer_observer(),
             state: Mutex::default(),
             strangers: Mutex::default(),
             watcher: Mutex::default(),
@@ -287,92 +282,6 @@ impl Recorder {
         run: &mut dyn FnMut() -> Result<()>,
     ) -> Result<()> {
         self.record(event.claims, event.location, None, |_| Ok(draft), |_| run())
-    }
-
-    /// Has the tape take no notice of writes that put back what was there.
-    pub fn rehearse(&self, claims: &[Claim<'_>], run: &mut dyn FnMut() -> Result<()>) -> Result<()> {
-        let state = &mut *lock(&self.state);
-        let known: Vec<_> = claims.iter().filter(|claim| state.allocations.find(claim).is_some()).collect();
-        let places =
-            known.iter().map(|claim| self.register(state, claim, false)).collect::<Result<Vec<_>>>()?;
-        let outcome = run();
-        for (place, claim) in places.iter().zip(known) {
-            state.allocations.list[place.allocation].writes = self.writes(claim.tracker);
-        }
-        outcome
-    }
-
-    /// Claims on all that the tape has used of the claimed memory.
-    pub fn known_parts<'a>(&self, claims: &[Claim<'a>]) -> Vec<Claim<'a>> {
-        let allocations = &lock(&self.state).allocations;
-        let known_part = |claim: &Claim<'a>| {
-            let Place { start, end, .. } = allocations.list[allocations.find(claim)?.allocation].hull;
-            Some(Claim { touch: Touch { start, end, ..claim.touch }, ..*claim })
-        };
-        claims.iter().filter_map(known_part).collect()
-    }
-
-    /// The end of a loan shows the memory to the host, and takes it from the tape.
-    fn release(&self, event: &Event<'_>, run: &mut dyn FnMut() -> Result<()>) -> Result<()> {
-        let claims = self.known_parts(event.claims);
-        let leak = Action::Leak(refusal_at(CallSite::of_launch(event.location), RELEASED));
-        let mut ended = Ok(());
-        let recorded =
-            self.record_draft(&Event { claims: &claims, ..*event }, Draft::new(leak, [], false), &mut || {
-                ended = run();
-                Ok(())
-            });
-        recorded.inspect_err(|error| lock(&self.state).failure = Some(error.clone())).and(ended)
-    }
-
-    fn record_event(&self, event: &Event<'_>, run: &mut dyn FnMut() -> Result<()>) -> Result<()> {
-        if self.ignores(event.stream, event.claims) {
-            return run();
-        }
-        let site = CallSite::of_launch(event.location);
-        let writes = event.claims.iter().any(|claim| claim.touch.writes());
-        let draft = match event.work {
-            Work::Launch(launch) => return LaunchStep::record(self, event, launch, run),
-            Work::Rehearsal => return self.rehearse(event.claims, run),
-            Work::Release => return self.release(event, run),
-            Work::Nothing => {
-                let state = &mut *lock(&self.state);
-                event.claims.iter().try_for_each(|claim| self.operand(state, claim).map(drop))?;
-                return run();
-            }
-            Work::Copy(describe) => Draft::new(Action::Copy(describe), carried(0, 1), true),
-            Work::Fill(pattern) => Draft::new(Action::Fill(pattern.into()), [], true),
-            Work::Upload => Draft::new(Action::Opaque, [], false),
-            Work::Foreign if writes => Draft::opaque(Action::Opaque, event.claims, refusal_at(site, FOREIGN)),
-            Work::Foreign | Work::OnHost => {
-                let refusal = refusal_at(site, if writes { WRITTEN_BY_HOST } else { READ_BY_HOST });
-                Draft::opaque(Action::Leak(refusal), event.claims, refusal)
-            }
-        };
-        self.record_draft(event, draft, run)
-    }
-}
-
-impl Observer for Recorder {
-    fn observe(&self, event: &Event<'_>, run: &mut dyn FnMut() -> Result<()>) -> Result<()> {
-        observer::pass_on(self.outer.as_deref(), event, &mut || self.record_event(event, run))
-    }
-}
-
-impl Listener for Recorder {
-    fn asks_for(self: Arc<Self>, claims: &[Claim<'_>]) -> Option<Arc<dyn Observer>> {
-        if !claims.iter().any(|claim| lock(&self.strangers).has_met(claim)) {
-            return None;
-        }
-        // A rule may be waiting for that thread.
-        let watcher = lock(&self.watcher).clone();
-        Some(watcher.map_or(self as Arc<dyn Observer>, |watcher| watcher))
-    }
-
-    fn miss(&self, claims: &[Claim<'_>]) {
-        if !self.ignores(None, claims) {
-            lock(&self.strangers).miss(claims, !self.options.inputs.is_empty());
-        }
     }
 }
 

@@ -1,0 +1,105 @@
+//! Which step each kind of work becomes.
+
+use std::sync::Arc;
+
+use super::{Draft, Recorder};
+use crate::device::observer::{self, Event, Listener, Observer, Work};
+use crate::device::{CallSite, Claim, Touch};
+use crate::error::Result;
+use crate::gradient::kernel::LaunchStep;
+use crate::gradient::step::{Action, Place, carried, refusal_at};
+use crate::sync::lock;
+
+const READ_BY_HOST: &str = "a value that the host read here, on which later steps may depend (if they do not, read it \
+                            within `gradient::unrecorded`)";
+const WRITTEN_BY_HOST: &str = "work that the host does on a buffer";
+const FOREIGN: &str = "a graph's replay, or another library's work";
+const RELEASED: &str = "borrowed memory that went back to its owner here, on which later steps may depend";
+
+impl Recorder {
+    /// Has the tape take no notice of writes that put back what was there.
+    pub fn rehearse(&self, claims: &[Claim<'_>], run: &mut dyn FnMut() -> Result<()>) -> Result<()> {
+        let state = &mut *lock(&self.state);
+        let known: Vec<_> = claims.iter().filter(|claim| state.allocations.find(claim).is_some()).collect();
+        let places =
+            known.iter().map(|claim| self.register(state, claim, false)).collect::<Result<Vec<_>>>()?;
+        let outcome = run();
+        for (place, claim) in places.iter().zip(known) {
+            state.allocations.list[place.allocation].writes = self.writes(claim.tracker);
+        }
+        outcome
+    }
+
+    /// Claims on all that the tape has used of the claimed memory.
+    pub fn known_parts<'a>(&self, claims: &[Claim<'a>]) -> Vec<Claim<'a>> {
+        let allocations = &lock(&self.state).allocations;
+        let known_part = |claim: &Claim<'a>| {
+            let Place { start, end, .. } = allocations.list[allocations.find(claim)?.allocation].hull;
+            Some(Claim { touch: Touch { start, end, ..claim.touch }, ..*claim })
+        };
+        claims.iter().filter_map(known_part).collect()
+    }
+
+    /// The end of a loan shows the memory to the host, and takes it from the tape.
+    fn release(&self, event: &Event<'_>, run: &mut dyn FnMut() -> Result<()>) -> Result<()> {
+        let claims = self.known_parts(event.claims);
+        let leak = Action::Leak(refusal_at(CallSite::of_launch(event.location), RELEASED));
+        let mut ended = Ok(());
+        let recorded =
+            self.record_draft(&Event { claims: &claims, ..*event }, Draft::new(leak, [], false), &mut || {
+                ended = run();
+                Ok(())
+            });
+        recorded.inspect_err(|error| lock(&self.state).failure = Some(error.clone())).and(ended)
+    }
+
+    fn record_event(&self, event: &Event<'_>, run: &mut dyn FnMut() -> Result<()>) -> Result<()> {
+        if self.ignores(event.stream, event.claims) {
+            return run();
+        }
+        let site = CallSite::of_launch(event.location);
+        let writes = event.claims.iter().any(|claim| claim.touch.writes());
+        let draft = match event.work {
+            Work::Launch(launch) => return LaunchStep::record(self, event, launch, run),
+            Work::Rehearsal => return self.rehearse(event.claims, run),
+            Work::Release => return self.release(event, run),
+            Work::Nothing => {
+                let state = &mut *lock(&self.state);
+                event.claims.iter().try_for_each(|claim| self.operand(state, claim).map(drop))?;
+                return run();
+            }
+            Work::Copy(describe) => Draft::new(Action::Copy(describe), carried(0, 1), true),
+            Work::Fill(pattern) => Draft::new(Action::Fill(pattern.into()), [], true),
+            Work::Upload => Draft::new(Action::Opaque, [], false),
+            Work::Foreign if writes => Draft::opaque(Action::Opaque, event.claims, refusal_at(site, FOREIGN)),
+            Work::Foreign | Work::OnHost => {
+                let refusal = refusal_at(site, if writes { WRITTEN_BY_HOST } else { READ_BY_HOST });
+                Draft::opaque(Action::Leak(refusal), event.claims, refusal)
+            }
+        };
+        self.record_draft(event, draft, run)
+    }
+}
+
+impl Observer for Recorder {
+    fn observe(&self, event: &Event<'_>, run: &mut dyn FnMut() -> Result<()>) -> Result<()> {
+        observer::pass_on(self.outer.as_deref(), event, &mut || self.record_event(event, run))
+    }
+}
+
+impl Listener for Recorder {
+    fn asks_for(self: Arc<Self>, claims: &[Claim<'_>]) -> Option<Arc<dyn Observer>> {
+        if !claims.iter().any(|claim| lock(&self.strangers).has_met(claim)) {
+            return None;
+        }
+        // A rule may be waiting for that thread.
+        let watcher = lock(&self.watcher).clone();
+        Some(watcher.map_or(self as Arc<dyn Observer>, |watcher| watcher))
+    }
+
+    fn miss(&self, claims: &[Claim<'_>]) {
+        if !self.ignores(None, claims) {
+            lock(&self.strangers).miss(claims, !self.options.inputs.is_empty());
+        }
+    }
+}
