@@ -20,13 +20,14 @@ fn tangent<T>(value: T) -> T {
 }
 
 #[intrinsic(Derivative(DerivativeStep::Attach))]
-fn attach<T>(value: T, _change: T) -> T {
+fn attach<T, U>(value: U, _change: U, _argument: T) -> U {
     value
 }
 
 /// The same value, through which no gradient flows.
 ///
-/// It takes any value of up to 4,096 bytes that holds no reference.
+/// It takes a value of up to 4,096 bytes that holds no reference. Some enums that hold floats are refused, such as one
+/// with an array in a variant: take the floats out first.
 ///
 /// ```
 /// use terrane::{gradient, prelude::*};
@@ -47,7 +48,10 @@ pub fn constant<T: Copy + DeviceType>(value: T) -> T {
 ///
 /// `derivative(x, y, dx)` gives the change of `y = f(x)` for a change `dx` of `x`, and must be linear in `dx`. It
 /// serves the backward pass too. Pass several arguments or results as a tuple or a struct. What `f` captures is
-/// differentiated as usual.
+/// differentiated as usual, and what `derivative` captures is a constant factor.
+///
+/// `dx` may be added to other multiples of it, and multiplied or divided by what does not depend on it. A gradient is
+/// refused if `derivative` does anything else with `dx`, even a comparison, or if its result has a term without `dx`.
 ///
 /// ```
 /// use terrane::{gradient, prelude::*};
@@ -72,5 +76,5 @@ pub fn with_derivative<T: Copy + DeviceType, U: Copy + DeviceType>(
         return f(x);
     }
     let y = f(detach(x));
-    attach(y, derivative(detach(x), detach(y), tangent(x)))
+    attach(y, derivative(detach(x), detach(y), tangent(x)), x)
 }

@@ -2,6 +2,7 @@
 
 mod bundles;
 mod control;
+mod linearity;
 mod maths;
 mod memory;
 mod pitfalls;
@@ -20,6 +21,7 @@ pub fn tests() -> Vec<Test> {
     let topics = [
         bundles::tests(),
         control::tests(),
+        linearity::tests(),
         maths::tests(),
         memory::tests(),
         pitfalls::tests(),

@@ -26,9 +26,16 @@ pub fn tests() -> Vec<Test> {
 
 /// Asserts that both modes are refused, at the line of this file that ends in the comment `mark`.
 fn is_refused(device: &Device, mark: &str, cause: &str, work: impl Work) -> Result<()> {
-    let line =
-        include_str!("refusals.rs").lines().position(|line| line.ends_with(&format!("// {mark}"))).unwrap()
-            + 1;
+    is_refused_at(device, &place("refusals.rs", include_str!("refusals.rs"), mark), cause, work)
+}
+
+/// How an error names the line of a file that ends in the comment `mark`.
+pub(super) fn place(file: &str, text: &str, mark: &str) -> String {
+    let line = text.lines().position(|line| line.ends_with(&format!("// {mark}"))).unwrap() + 1;
+    format!("{file}:{line}:")
+}
+
+pub(super) fn is_refused_at(device: &Device, place: &str, cause: &str, work: impl Work) -> Result<()> {
     let mut x = device.upload(&[1.5; 2])?;
     let mut y = device.zeros(2)?;
     let tape = Tape::record(device, |on| work(on, &mut x, &mut y))?;
@@ -37,12 +44,12 @@ fn is_refused(device: &Device, mark: &str, cause: &str, work: impl Work) -> Resu
     {
         assert_eq!(error.kind(), ErrorKind::Unsupported);
         assert!(error.to_string().contains(cause), "{error}");
-        assert!(error.to_string().contains(&format!("refusals.rs:{line}:")), "{error} is not at line {line}");
+        assert!(error.to_string().contains(place), "{error} is not at {place}");
     }
     Ok(())
 }
 
-fn one() -> Grid {
+pub(super) fn one() -> Grid {
     Grid::new(1, 1)
 }
 

@@ -9,7 +9,7 @@ use super::call::Callable;
 use super::scalarise::ScalarField;
 use super::value::{Address, Data, Origin, RustValue};
 use super::{Flow, Lowering};
-use crate::compiler::ir::{Binary, Function, Op, Root, Type, Value};
+use crate::compiler::ir::{Binary, Cast, Function, Op, Root, Type, Value};
 use crate::compiler::layout::{Kind, Layout, Ty};
 use crate::lang::math::slopes::{MathsFunction, slopes_body};
 use crate::tree::{Body, DerivativeStep, IncludedFunction, Position, Primitive};
@@ -33,6 +33,8 @@ pub(super) struct DerivativeState {
     pub notes: FloatNotes,
     /// Whether the walk is within a maths function or its derivative, where nothing depends on an input.
     pub is_in_maths: bool,
+    /// A number for each place that calls `with_derivative`.
+    rules: FxHashMap<Position, u32>,
 }
 
 fn collect_types(ty: &Layout, types: &mut Vec<Type>) {
@@ -95,19 +97,8 @@ impl Lowering {
         match (step, args) {
             (DerivativeStep::IsTaken, []) => Ok(self.bool_constant(self.options.is_for_derivative)),
             (DerivativeStep::Detach, [value]) => self.detach(value),
-            (DerivativeStep::Tangent, [value]) => self.zip_scalars(value, value, |this, scalar, _| {
-                let ty = this.builder.function.type_of(scalar);
-                let zero = this.builder.constant(0, ty);
-                if ty.is_float() { this.graft(zero, scalar) } else { scalar }
-            }),
-            (DerivativeStep::Attach, [value, change]) => {
-                self.zip_scalars(value, change, |this, value, change| {
-                    let is_float = this.builder.function.type_of(value).is_float();
-                    let both =
-                        this.builder.binary(if is_float { Binary::FAdd } else { Binary::Or }, value, change);
-                    this.graft(value, both)
-                })
-            }
+            (DerivativeStep::Tangent, [value]) => self.tangent(value),
+            (DerivativeStep::Attach, [value, change, argument]) => self.attach(value, change, argument),
             _ => self.bug(format!("{step:?} has the wrong arguments")),
         }
     }
@@ -115,6 +106,44 @@ impl Lowering {
     fn graft(&mut self, value: Value, carrier: Value) -> Value {
         let ty = self.builder.function.type_of(value);
         self.builder.value(Op::Primitive(Primitive::Graft, vec![value, carrier]), ty)
+    }
+
+    /// A graft with more operands, by which the passes check a rule. The last is the rule's number.
+    fn marked_graft(&mut self, operands: &[Value]) -> Value {
+        let next = self.derivative.rules.len() as u32;
+        let rule = *self.derivative.rules.entry(self.builder.position).or_insert(next);
+        let rule = self.builder.constant(rule.into(), Type::I32);
+        let ty = self.builder.function.type_of(operands[0]);
+        self.builder.value(Op::Primitive(Primitive::Graft, [operands, &[rule]].concat()), ty)
+    }
+
+    fn tangent(&mut self, value: &RustValue) -> Flow<RustValue> {
+        self.zip_scalars(value, value, |this, scalar, _| {
+            let ty = this.builder.function.type_of(scalar);
+            let zero = this.builder.constant(0, ty);
+            if ty.is_float() { this.marked_graft(&[zero, scalar]) } else { scalar }
+        })
+    }
+
+    fn attach(&mut self, value: &RustValue, change: &RustValue, argument: &RustValue) -> Flow<RustValue> {
+        // A faulty rule may ignore its change, so this sum stands for all that should flow through it.
+        let scalars = self.scalar_fields(&argument.ty)?;
+        let mut sum = self.builder.constant(0, Type::F64);
+        for scalar in self.read_scalars(argument, &scalars) {
+            if self.builder.function.type_of(scalar).is_float() {
+                let term = self.builder.cast(Cast::FloatToFloat, scalar, Type::F64);
+                sum = self.builder.binary(Binary::FAdd, sum, term);
+            }
+        }
+        self.zip_scalars(value, change, |this, value, change| {
+            if this.builder.function.type_of(value).is_float() {
+                let both = this.builder.binary(Binary::FAdd, value, change);
+                this.marked_graft(&[value, both, change, sum])
+            } else {
+                let both = this.builder.binary(Binary::Or, value, change);
+                this.graft(value, both)
+            }
+        })
     }
 
     fn detach(&mut self, value: &RustValue) -> Flow<RustValue> {

@@ -69,6 +69,11 @@ impl FlowGraph {
         builder.graph
     }
 
+    pub fn add(&mut self, from: Node, to: Node, refusal: Option<Refusal>) {
+        self.successors.entry(from).or_default().push((to, refusal));
+        self.predecessors.entry(to).or_default().push((from, refusal));
+    }
+
     /// All that a change of the sources reaches along smooth edges, themselves included.
     pub fn varied_by(&self, sources: impl IntoIterator<Item = Node>) -> FxHashSet<Node> {
         smoothly_reachable(&self.successors, sources)
@@ -136,8 +141,7 @@ impl GraphBuilder<'_> {
             return;
         }
         let refusal = if self.is_included() { self.refusal(INCLUDED) } else { refusal };
-        self.graph.successors.entry(from).or_default().push((to, refusal));
-        self.graph.predecessors.entry(to).or_default().push((from, refusal));
+        self.graph.add(from, to, refusal);
     }
 
     fn is_included(&self) -> bool {

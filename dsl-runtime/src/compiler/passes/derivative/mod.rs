@@ -3,6 +3,7 @@
 //! | Step | Files | Modes |
 //! |---|---|---|
 //! | Inline, and unroll short loops | `prepare` | All |
+//! | Check the rules of `with_derivative` | `linearity` | All |
 //! | Find how changes flow, and what is refused | `flow`, `summary`, `activity` | All |
 //! | Log what another run would not repeat | `volatile`, `log` | All |
 //! | Compute tangents | `forward` | Forward |
@@ -23,6 +24,7 @@ mod finish;
 mod flow;
 mod forward;
 mod interface;
+mod linearity;
 mod log;
 mod partials;
 mod prepare;
@@ -61,7 +63,8 @@ pub(crate) fn summarise(mut module: Module, notes: &FloatNotes, derivative: &Der
         return Ok(Summary::refused(&module, refusal));
     }
     prepare::prepare(&mut module, derivative)?;
-    Ok(Summary::of(&module, notes))
+    let faulty_rules = linearity::check_rules(&mut module.functions[0]);
+    Ok(Summary::of(&module, notes, &faulty_rules))
 }
 
 /// The interface does not depend on `uses_warps`, which says whether warp operations are cheap.
@@ -72,6 +75,7 @@ pub(crate) fn differentiate(
     uses_warps: bool,
 ) -> Result<(Module, Interface)> {
     prepare::prepare(&mut module, derivative)?;
+    linearity::remove_marks(&mut module.functions[0]);
     let mut parameters = Parameters::of(module.kernel());
     if parameters.slices.len() != derivative.slices.len() {
         return Err(Error::new(

@@ -2,6 +2,7 @@
 
 use super::flow::{Channel, FlowGraph, Node};
 use super::interface::slice_params;
+use super::linearity::RefusedEdge;
 use super::roots::Roots;
 use super::{Refusal, log};
 use crate::compiler::analysis::LoopContents;
@@ -67,10 +68,13 @@ impl Summary {
     }
 
     /// Of a module that has been prepared.
-    pub(super) fn of(module: &Module, notes: &FloatNotes) -> Self {
+    pub(super) fn of(module: &Module, notes: &FloatNotes, faulty_rules: &[RefusedEdge]) -> Self {
         let kernel = module.kernel();
         let roots = Roots::of(kernel);
-        let graph = FlowGraph::of(kernel, &roots, notes);
+        let mut graph = FlowGraph::of(kernel, &roots, notes);
+        for edge in faulty_rules {
+            graph.add(Node::Value(edge.from), Node::Value(edge.to), Some(edge.refusal));
+        }
         let params = slice_params(kernel);
         let ports: Vec<Port> =
             (0..params.len()).flat_map(|slice| Channel::BOTH.map(|it| (slice, it))).collect();
