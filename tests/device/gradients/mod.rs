@@ -1,5 +1,6 @@
 //! Derivatives of kernels, and the tape that records them.
 
+mod addresses;
 mod bundles;
 mod control;
 mod linearity;
@@ -19,6 +20,7 @@ use terrane::{Result, Tape};
 
 pub fn tests() -> Vec<Test> {
     let topics = [
+        addresses::tests(),
         bundles::tests(),
         control::tests(),
         linearity::tests(),

@@ -56,6 +56,7 @@ impl Lowering {
         match ty.kind {
             Kind::Pointer { .. } => {
                 self.per_function.addresses.observed_pointers.push(value);
+                self.note_pointer_comparison();
                 self.builder.cast(Cast::Bits, value, Type::I64)
             }
             Kind::Bool => self.resize(value, false, Type::I8),

@@ -26,6 +26,8 @@ pub(crate) struct FloatNotes {
     pub has_type_puns: bool,
     /// Where included code is called. All its instructions have these positions.
     pub included_calls: FxHashSet<Position>,
+    /// Where `ptr::copy` compares addresses to choose its direction, on which its result does not depend.
+    pub overlap_tests: FxHashSet<Position>,
 }
 
 #[derive(Default)]
@@ -86,6 +88,12 @@ impl Lowering {
         let is_dynamic_shared = base.and_then(|base| function.allocation(base)) == Some(Root::DynamicShared);
         let is_cut = is_dynamic_shared && self.is_in_library() && self.simt.claim.is_some();
         self.derivative.notes.has_type_puns |= types(&from.ty) != types(to) && !is_cut;
+    }
+
+    pub(super) fn note_pointer_comparison(&mut self) {
+        if self.options.is_for_derivative && self.is_in_library() && self.frame().body.name() == "copy_to" {
+            self.derivative.notes.overlap_tests.insert(self.builder.position);
+        }
     }
 
     /// Notes that a value is moved scalar by scalar.

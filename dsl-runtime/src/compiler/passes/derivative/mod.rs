@@ -4,6 +4,7 @@
 //! |---|---|---|
 //! | Inline, and unroll short loops | `prepare` | All |
 //! | Check the rules of `with_derivative` | `linearity` | All |
+//! | Check where addresses come from, and what depends on them | `provenance` | All |
 //! | Find how changes flow, and what is refused | `flow`, `summary`, `activity` | All |
 //! | Log what another run would not repeat | `volatile`, `log` | All |
 //! | Compute tangents | `forward` | Forward |
@@ -28,6 +29,7 @@ mod linearity;
 mod log;
 mod partials;
 mod prepare;
+mod provenance;
 mod prune;
 mod reverse;
 mod roots;
@@ -63,6 +65,19 @@ pub(crate) fn summarise(mut module: Module, notes: &FloatNotes, derivative: &Der
         return Ok(Summary::refused(&module, refusal));
     }
     prepare::prepare(&mut module, derivative)?;
+    let faults = provenance::address_faults(module.kernel(), notes);
+    // A refusal would spoil only the flows between the kernel's own slices, and this may touch any buffer.
+    if let Some(position) = faults.unknown_access {
+        let message = format!(
+            "{position}: a tape cannot record `{}`, which uses an address that comes from none of its slices; pass \
+             that memory as a slice, or launch the kernel within a rule or `unrecorded` (see `terrane::gradient`)",
+            module.name
+        );
+        return Err(Error::new(ErrorKind::Unsupported, message));
+    }
+    if let Some(refusal) = faults.dependence {
+        return Ok(Summary::refused(&module, refusal));
+    }
     let faulty_rules = linearity::check_rules(&mut module.functions[0]);
     Ok(Summary::of(&module, notes, &faulty_rules))
 }
