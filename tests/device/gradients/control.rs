@@ -17,6 +17,7 @@ pub fn tests() -> Vec<Test> {
         sums_save_nothing,
         stacks_run_in_waves_or_out_of_room,
         an_unused_infinity_gives_no_nan,
+        an_array_that_is_partly_written,
     ]
 }
 
@@ -210,4 +211,18 @@ fn an_unused_infinity_gives_no_nan(device: &Device) -> Result<()> {
     let found = gradient(device, &[0.0, 4.0], 2, |on, x, y| guarded::launch(on, Grid::new(1, 2), x, y))?;
     assert_close(&found, &[3.0, 4.0], 1e-15);
     Ok(())
+}
+
+fn an_array_that_is_partly_written(device: &Device) -> Result<()> {
+    #[kernel]
+    fn partly(x: &[f64], y: &mut [f64]) {
+        let mut squares = [std::mem::MaybeUninit::<f64>::uninit(); 4];
+        for i in 0..x.len() {
+            squares[i].write(x[i] * x[i]);
+        }
+        let copy = squares;
+        // SAFETY: `y` is shorter than `x`.
+        y[0] = unsafe { squares[y.len()].assume_init() * copy[y.len() - 1].assume_init() };
+    }
+    agrees(device, 3, 1, |on, x, y| partly::launch(on, Grid::new(1, 1), x, y))
 }

@@ -58,6 +58,7 @@ impl LayoutBuilder {
             portable: host.is_some(),
             has_references,
             has_closures,
+            uninit_contents: None,
         })
     }
 }

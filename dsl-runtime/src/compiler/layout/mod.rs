@@ -31,6 +31,8 @@ pub(crate) struct Layout {
     pub portable: bool,
     pub has_references: bool,
     pub has_closures: bool,
+    /// The `T` of a `MaybeUninit<T>`.
+    pub uninit_contents: Option<Ty>,
 }
 
 pub(crate) enum Kind {
@@ -114,6 +116,7 @@ impl Layout {
             portable: true,
             has_references: false,
             has_closures: false,
+            uninit_contents: None,
         })
     }
 
@@ -135,6 +138,7 @@ impl Layout {
             portable: false,
             has_references: !raw,
             has_closures,
+            uninit_contents: None,
         })
     }
 
@@ -146,13 +150,24 @@ impl Layout {
             None => ("a slice", Kind::Slice(element)),
         };
         let size = size.saturating_mul(len.unwrap_or(0));
-        Arc::new(Self { name, kind, size, align, leaves: None, portable, has_references, has_closures })
+        Arc::new(Self {
+            name,
+            kind,
+            size,
+            align,
+            leaves: None,
+            portable,
+            has_references,
+            has_closures,
+            uninit_contents: None,
+        })
     }
 
     /// A `MaybeUninit`: a record with no fields, which lives in memory that would fit its `contents`.
-    fn uninit(id: TypeId, name: &'static str, contents: &Self) -> Ty {
+    fn uninit(id: TypeId, name: &'static str, contents: &Ty) -> Ty {
         let kind = Kind::Record(Identity::Type(id), Vec::new());
-        Arc::new(Self { name, kind, leaves: None, has_references: false, ..*contents })
+        let uninit_contents = Some(contents.clone());
+        Arc::new(Self { name, kind, leaves: None, has_references: false, uninit_contents, ..**contents })
     }
 
     /// Something that can be called, with the values that it holds.

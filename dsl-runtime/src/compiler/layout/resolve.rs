@@ -78,7 +78,7 @@ impl Types {
             Shape::Struct(fields) => self.record(id, name, &fields, Some(layout))?,
             Shape::Model(fields) => self.record(id, name, &fields, None)?,
             Shape::Enum(repr, variants) => self.enumeration(id, name, repr, &variants, layout)?,
-            Shape::Uninit(contents) => Layout::uninit(id, name, &*self.resolve(contents)?),
+            Shape::Uninit(contents) => Layout::uninit(id, name, &self.resolve(contents)?),
             Shape::Opaque => self.closures.get(&id).cloned().ok_or_else(|| {
                 format!("a type that holds the closure `{name}` is needed before any value of it is made")
             })?,

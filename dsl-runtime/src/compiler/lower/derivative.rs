@@ -45,7 +45,7 @@ fn collect_types(ty: &Layout, types: &mut Vec<Type>) {
         _ => ty.as_scalar(),
     };
     types.extend(own.filter(|own| !types.contains(own)));
-    ty.parts().into_iter().for_each(|part| collect_types(part, types));
+    ty.parts().into_iter().chain(&ty.uninit_contents).for_each(|part| collect_types(part, types));
 }
 
 /// Whether a value of this type may hold a float. A `MaybeUninit` may hold anything.
@@ -272,6 +272,11 @@ impl Lowering {
                 tests.try_for_each(|(variant, test)| self.if_then(test, |this| copy_variant(this, variant)))
             }
             Kind::Record(_, fields) if !fields.is_empty() => copy_variant(self, 0),
+            // The copy of an enum would branch on a tag that may never have been written.
+            _ if let Some(contents) = ty.uninit_contents.as_ref().filter(|it| !it.holds_enum(|_| true)) => {
+                self.write(to, &RustValue::in_memory(contents.clone(), from, Origin::Immutable));
+                Ok(())
+            }
             _ => {
                 self.derivative.notes.has_type_puns = true;
                 let align = to.align.min(from.align);
