@@ -12,7 +12,8 @@ pub fn tests() -> Vec<Test> {
         doubles_have_true_derivatives,
         singles_have_true_derivatives,
         approximations_have_derivatives,
-        edges
+        edges,
+        zero_slopes_stop_what_is_not_finite,
     ]
 }
 
@@ -161,5 +162,24 @@ fn edges(device: &Device) -> Result<()> {
     let found = tape.seed(&x, &device.upload(&[1.0, 1.0])?).forward()?.of(&y)?.to_vec()?;
     assert_eq!(found[..5], [1.0, 0.0, 0.0, 0.0, f64::INFINITY]);
     assert_close(&[found[5] * 40f64.cosh().powi(2), found[6] * 40f64.exp()], &[1.0, -1.0], 1e-14);
+    Ok(())
+}
+
+fn zero_slopes_stop_what_is_not_finite(device: &Device) -> Result<()> {
+    #[kernel]
+    fn flat(x: &[f32], y: &mut [f32]) {
+        let v = x[0];
+        y.copy_from_slice(&[
+            1.0 / (1.0 + (-v).exp()),
+            v / (1.0 + (-v).exp()),
+            1.0 / v.cosh(),
+            x[1].hypot(x[2]),
+        ]);
+    }
+    let x = device.upload(&[-100.0, 0.0, 0.0])?;
+    let mut y = device.zeros(4)?;
+    let tape = Tape::record(device, |on| flat::launch(on, Grid::new(1, 1), &x, &mut y))?;
+    assert_eq!(tape.seed(&x, &device.upload(&[1.0; 3])?).forward()?.of(&y)?.to_vec()?, [0.0; 4]);
+    assert_eq!(tape.seed(&y, &device.upload(&[1.0; 4])?).backward()?.of(&x)?.to_vec()?, [0.0; 3]);
     Ok(())
 }

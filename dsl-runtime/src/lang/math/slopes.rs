@@ -50,6 +50,8 @@ fn slopes<T: Float>(function: MathsFunction, x: T, other: T, y: T, second: T) ->
     let slope = match function {
         MathsFunction::SinCos => return (second, -y),
         MathsFunction::Remainder => return (one, -((x - y) / other).round_ties_even()),
+        // As for `abs`.
+        MathsFunction::Hypot if y == T::ZERO => T::ZERO,
         MathsFunction::Hypot => return (x / y, other / y),
         MathsFunction::Powf => {
             let by_base = if other == T::ZERO { T::ZERO } else { other * x.powf(other - one) };

@@ -94,7 +94,14 @@ impl Forward<'_> {
                 // Any factor may be infinite, as the slope of a maths function is one.
                 let is_tested = matches!(partial, Partial::Times(_));
                 let tangent = if is_tested { tangent.tested_again(new) } else { tangent };
-                let term = tangent.through(new, partial, ty);
+                let mut term = tangent.through(new, partial, ty);
+                // A tangent may have overflowed on its way to a partial of zero, where an adjoint would stop.
+                if let Partial::Times(factor) = partial {
+                    let is_nonzero = new.is_nonzero(factor);
+                    if new.known(is_nonzero) != Some(1) {
+                        term = term.through(new, Partial::When(is_nonzero), ty);
+                    }
+                }
                 sum = Change::sum(new, sum, Some(term));
             }
         }
