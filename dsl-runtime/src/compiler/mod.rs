@@ -1,4 +1,6 @@
-//! From a kernel's twin to PTX or machine code. Reads only `tree`, and never touches a device.
+//! From a kernel's twin to PTX or machine code. Never touches a device.
+//!
+//! It reads only `tree`, but for the slopes of the maths functions, which a derivative's lowering takes from `lang`.
 //!
 //! [`pipeline`] holds the entry points, and runs the stages in order.
 

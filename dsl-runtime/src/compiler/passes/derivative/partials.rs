@@ -60,6 +60,9 @@ pub(super) fn is_singular(op: &Op) -> bool {
 /// The partial by each of [`smooth_operands`], of an operation on the builder's values that gave `y`.
 pub(super) fn partials(new: &mut Builder, op: &Op, y: Value) -> SmallVec<[Partial; 3]> {
     use Partial::{Converted, Negated, Same, Times, When};
+    if smooth_operands(op).is_empty() {
+        return smallvec![];
+    }
     let ty = new.type_of(y);
     match *op {
         Op::Binary(Binary::FAdd, ..) => smallvec![Same, Same],
@@ -74,7 +77,7 @@ pub(super) fn partials(new: &mut Builder, op: &Op, y: Value) -> SmallVec<[Partia
         Op::Cast(Cast::FloatToFloat, _) => smallvec![Converted],
         Op::Select { condition, .. } => smallvec![When(condition), When(new.not(condition))],
         Op::Primitive(primitive, ref operands) => of_primitive(new, primitive, operands, y),
-        _ => smallvec![],
+        _ => unreachable!("{op:?} has smooth operands, but no partials"),
     }
 }
 
@@ -158,7 +161,7 @@ fn of_primitive(
             let negated = new.negate(y);
             new.primitive(P::Fma, &[negated, y, one], ty)
         }
-        _ => return smallvec![],
+        _ => unreachable!("{primitive:?} has smooth operands, but no partials"),
     };
     smallvec![Times(slope)]
 }
