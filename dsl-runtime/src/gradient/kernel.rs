@@ -319,7 +319,16 @@ impl LaunchStep {
             let copies = dynamic_shared_bytes.next_multiple_of(16) * interface.dynamic_shared_copies;
             dynamic_shared_bytes = copies + interface.more_shared_bytes;
         }
-        arguments.launch(stream, Shape { dynamic_shared_bytes, ..shape }, self.kernel.body, &derived.source)
+        let explain = |error: Error| {
+            if error.kind() != ErrorKind::InvalidInput || dynamic_shared_bytes <= shape.dynamic_shared_bytes {
+                return error;
+            }
+            let site = CallSite::of_launch(self.location);
+            Error::invalid(format!("{site}: {error}; a derivative needs the kernel's shared memory twice"))
+        };
+        arguments
+            .launch(stream, Shape { dynamic_shared_bytes, ..shape }, self.kernel.body, &derived.source)
+            .map_err(explain)
     }
 
     /// Runs the kernel again, on this memory.

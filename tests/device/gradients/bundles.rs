@@ -71,7 +71,9 @@ fn a_bundle_from_the_cpu_holds_the_kernels_of_a_longer_pass(device: &Device) -> 
     let x = device.upload(&[2.0; 1000])?;
     for (threads, is_bundled) in [(THREADS, true), (2 * THREADS, false)] {
         let codes = differentiate(device, &x, threads)?.compile(Target::sm(75))?;
-        assert_eq!(Vec::from_iter(codes.iter().map(|code| bundle.contains(code))), [is_bundled; 3]);
+        // The last adds up copies of a gradient, whatever the block.
+        let expected = [is_bundled, is_bundled, is_bundled, true];
+        assert_eq!(Vec::from_iter(codes.iter().map(|code| bundle.contains(code))), expected);
     }
     Ok(())
 }
