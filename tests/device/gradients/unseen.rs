@@ -23,7 +23,7 @@ pub fn tests() -> Vec<Test> {
         dropped_buffers_take_room,
         a_buffer_grows_after_it_was_read,
         a_saved_copy_is_aligned_as_its_original,
-        an_empty_grid_gives_zeros,
+        an_empty_grid_or_kernel_gives_zeros,
     ]
 }
 
@@ -348,9 +348,14 @@ fn a_saved_copy_is_aligned_as_its_original(device: &Device) -> Result<()> {
     Ok(())
 }
 
-fn an_empty_grid_gives_zeros(device: &Device) -> Result<()> {
+fn an_empty_grid_or_kernel_gives_zeros(device: &Device) -> Result<()> {
+    #[kernel]
+    fn idle(_x: &[f64], _y: &mut [f64]) {}
     let [x, _, mut y] = buffers(device)?;
     let tape = Tape::record(device, |on| times::launch(on, Grid::cover(0, 32), &x, &x, &mut y))?;
     assert_eq!(slope(&tape, &y, &x)?, 0.0);
+    let tape = Tape::record(device, |on| idle::launch(on, 1, &x, &mut y))?;
+    assert_eq!((slope(&tape, &y, &x)?, slope(&tape, &y, &y)?), (0.0, 1.0));
+    assert_eq!(tape.seed(&y, &x).forward()?.of(&y)?.to_vec()?, [3.0]);
     Ok(())
 }

@@ -2,9 +2,9 @@
 
 use std::sync::atomic::Ordering;
 
-use crate::compiler::ir::{Binary, Block, Builder, Cast, Compare, Op, Type, Unroll, Value, Var, evaluate};
+use crate::compiler::ir::{Binary, Block, Builder, Cast, Compare, Function, Op, Type, Unroll, Value, Var, evaluate};
 use crate::compiler::layout::integer;
-use crate::tree::{Atomic, AtomicOp, Axis, Primitive, Scope, Shuffle, Warp};
+use crate::tree::{Atomic, AtomicOp, Axis, Position, Primitive, Scope, Shuffle, Warp};
 
 pub(super) const AXES: [Axis; 3] = [Axis::X, Axis::Y, Axis::Z];
 pub(super) const LANES: u32 = 32;
@@ -76,6 +76,13 @@ macro_rules! emits_through {
     };
 }
 pub(super) use emits_through;
+
+impl Function {
+    /// For code that belongs to no line. A kernel that does nothing has no position at all.
+    pub(super) fn first_position(&self) -> Position {
+        self.instructions.first().map_or(Position { file: "", line: 0, column: 0 }, |first| first.position)
+    }
+}
 
 impl Builder {
     pub(super) fn type_of(&self, value: Value) -> Type {

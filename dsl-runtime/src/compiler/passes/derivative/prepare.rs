@@ -34,7 +34,7 @@ pub(super) fn prepare(module: &mut Module, derivative: &Derivative) -> Result<()
     recursion::remove_recursion(module)?;
     let kernel = module.kernel();
     let empty = Function::new(&kernel.name, kernel.role, kernel.globals.clone());
-    let mut builder = Builder::within(empty, kernel.instructions[0].position);
+    let mut builder = Builder::within(empty, kernel.first_position());
     inline(module, kernel, derivative, &[], &mut builder);
     let mut kernel = builder.function;
     if kernel.instructions.len() > MOST_INSTRUCTIONS {

@@ -51,7 +51,7 @@ pub(super) fn whole_refusal(module: &Module) -> Option<Refusal> {
             found.get_or_insert(Refusal { position: function[value].position, cause });
         });
     }
-    let position = module.kernel().instructions[0].position;
+    let position = module.kernel().first_position();
     found.or(module.demands.tiles.as_ref().map(|_| Refusal { position, cause: "a kernel with tiles" }))
 }
 

@@ -44,7 +44,7 @@ pub(super) fn reverse<'a>(
     sweep_only: &'a FxHashSet<SiteId>,
     parameters: &mut Parameters,
 ) -> (Function, Frames) {
-    let mut new = Builder::like(old, old.instructions[0].position);
+    let mut new = Builder::like(old, old.first_position());
     let shadows = Shadows::declare(&mut new, activity, parameters);
     shadows.clear(&mut new, block);
     let vars: Vec<_> = (0..old.vars.len() as u32).map(Var).collect();

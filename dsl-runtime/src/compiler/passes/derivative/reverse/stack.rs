@@ -81,7 +81,7 @@ impl Frames {
         parameters: &mut Parameters,
         sites: &mut Vec<Site>,
     ) -> Function {
-        let position = function.instructions[0].position;
+        let position = function.first_position();
         let mut new = Builder::within(function, position);
         let body = new.block;
         let mut stack = None;

@@ -168,7 +168,7 @@ impl Gatherer<'_> {
     fn write(&mut self, shifts: &BTreeSet<Shift>, has_stencil: bool) {
         let old = self.rewriter.old;
         let new = &mut self.rewriter.new;
-        new.position = old.instructions[0].position;
+        new.position = old.first_position();
         let known = &mut FxHashMap::default();
         self.lengths =
             self.layout.lengths.iter().map(|(_, length)| length.evaluate(old, new, known)).collect();
