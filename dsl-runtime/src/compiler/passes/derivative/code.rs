@@ -2,7 +2,9 @@
 
 use std::sync::atomic::Ordering;
 
-use crate::compiler::ir::{Binary, Block, Builder, Cast, Compare, Function, Op, Type, Unroll, Value, Var, evaluate};
+use crate::compiler::ir::{
+    Binary, Block, Builder, Cast, Compare, Function, Op, Type, Unroll, Value, Var, evaluate,
+};
 use crate::compiler::layout::integer;
 use crate::tree::{Atomic, AtomicOp, Axis, Position, Primitive, Scope, Shuffle, Warp};
 

@@ -152,6 +152,11 @@ fn count_at(new: &mut Builder, count: Value, round: Value) -> Value {
     new.binary(Binary::Sub, count, round)
 }
 
+struct NextTile {
+    is_ready: Var,
+    loaded: Vec<Var>,
+}
+
 struct Tile<'a> {
     body: Block,
     rotation: &'a Rotation,
@@ -247,36 +252,61 @@ impl<'a> Rotator<'a> {
             let count = new.get(rotation.counter);
             let tiles = new.binary_with(Binary::UDiv, count, LANES.into());
             let first = new.index(0);
-            this.count_up(first, tiles, 1, |this, _| this.try_tile(body, rotation));
+            let old = this.rewriter.old;
+            let loaded = rotation.loads.iter().map(|&(load, _)| new.cleared_var(old.type_of(load))).collect();
+            let next = NextTile { is_ready: new.new_var(Type::Bool), loaded };
+            this.fetch_tile(rotation, &next);
+            this.count_up(first, tiles, 1, |this, _| {
+                let is_ready = this.rewriter.new.get(next.is_ready);
+                this.when(is_ready, |this| this.run_tile(body, rotation, &next));
+            });
         });
     }
 
-    /// Runs the next tile if each lane finds that the checks of its own round hold.
-    fn try_tile(&mut self, body: Block, rotation: &'a Rotation) {
+    /// The values of the round that this lane owns in the tile that the counter has come to.
+    fn own_round(&mut self, rotation: &Rotation) -> FxHashMap<Value, Value> {
         let new = &mut self.rewriter.new;
         let lane = new.lane(self.block);
         let count = new.get(rotation.counter);
-        let mut own = FxHashMap::from_iter([(rotation.count, count_at(new, count, lane))]);
-        let mut is_ready = new.truth(true);
+        FxHashMap::from_iter([(rotation.count, count_at(new, count, lane))])
+    }
+
+    /// A tile is ready if it is whole, and each lane finds that the checks of its own round hold.
+    fn fetch_tile(&mut self, rotation: &Rotation, next: &NextTile) {
+        let old = self.rewriter.old;
+        let own = &mut self.own_round(rotation);
+        let new = &mut self.rewriter.new;
+        let size = new.index(LANES.into());
+        let count = new.get(rotation.counter);
+        let mut is_ready = new.compare(Compare::ULe, size, count);
         for &(_, holds) in &rotation.checks {
-            let holds = compute(self.rewriter.old, new, holds, &mut own);
+            let holds = compute(old, new, holds, own);
             is_ready = new.binary(Binary::And, is_ready, holds);
         }
         let is_ready = new.warp(Warp::All, &[is_ready], Type::Bool);
-        self.when(is_ready, |this| this.run_tile(body, rotation, &mut own));
+        new.set(next.is_ready, is_ready);
+        new.when(is_ready, |new| {
+            for (&(load, address), &var) in rotation.loads.iter().zip(&next.loaded) {
+                let address = compute(old, new, address, own);
+                let value = new.value(old[load].op.map_operands(|_| address), old.type_of(load));
+                new.set(var, value);
+            }
+        });
     }
 
-    /// `own` has the values of this lane's own round.
-    fn run_tile(&mut self, body: Block, rotation: &'a Rotation, own: &mut FxHashMap<Value, Value>) {
+    /// It fetches the tile after this one first, so that those loads overlap with the steps.
+    fn run_tile(&mut self, body: Block, rotation: &'a Rotation, next: &NextTile) {
         let old = self.rewriter.old;
+        let own = &mut self.own_round(rotation);
         let new = &mut self.rewriter.new;
         let lane = new.lane(self.block);
         let count = new.get(rotation.counter);
-        let mut loaded = Vec::new();
-        for &(load, address) in &rotation.loads {
-            let address = compute(old, new, address, own);
-            loaded.push(new.value(old[load].op.map_operands(|_| address), old.type_of(load)));
-        }
+        let loaded = next.loaded.iter().map(|&var| new.get(var)).collect();
+        let size = new.index(LANES.into());
+        new.update(rotation.counter, Binary::Sub, size);
+        self.fetch_tile(rotation, next);
+
+        let new = &mut self.rewriter.new;
         let sums =
             rotation.additions.iter().map(|&(_, _, term)| new.cleared_var(old.type_of(term))).collect();
         let tile = Tile { body, rotation, count, lane, loaded, sums };
@@ -301,8 +331,6 @@ impl<'a> Rotator<'a> {
             let sum = new.get(var);
             add_unless_zero(new, address, sum);
         }
-        let size = new.index(LANES.into());
-        new.update(rotation.counter, Binary::Sub, size);
     }
 
     fn run_group(&mut self, tile: &Tile<'a>, numbers: &[Value]) {
