@@ -7,6 +7,7 @@ use crate::harness::{Test, quietly};
 
 pub fn tests() -> Vec<Test> {
     tests![
+        a_conditional_remainder_that_neighbours_share,
         faults_point_where_panics_do,
         a_guard_runs_for_each_alternative_that_matches,
         a_loop_in_a_macro_can_be_unrolled,
@@ -311,5 +312,25 @@ fn a_vote_counts_the_lanes_that_skip_its_use(device: &Device) -> Result<()> {
     voted::launch(device, 32, 1, &mut out)?;
     assert_eq!(out.slice(..2).to_vec()?, [0.5, 0.0]);
     assert!(!voted::compile(Target::sm(90))?.ptx().contains("vote.sync.all"));
+    Ok(())
+}
+
+/// LLVM's vectoriser computed it for the first lane alone, whose condition is false here.
+fn a_conditional_remainder_that_neighbours_share(device: &Device) -> Result<()> {
+    #[kernel]
+    fn pick(wanted: &[f32], table: &[f32], y: &mut [f32]) {
+        let i = global_idx().x;
+        let mut value = wanted[i % wanted.len()];
+        if value > 0.5 {
+            value = (value * table[block_idx().x % table.len()]).sqrt().sqrt();
+        }
+        if i < y.len() {
+            y[i] = value;
+        }
+    }
+    let (wanted, table) = (device.upload(&[0.0, 1.0])?, device.upload(&[1.0, 16.0, 81.0])?);
+    let mut y = device.zeros(256)?;
+    pick::launch(device, Grid::new(8, 32), &wanted, &table, &mut y)?;
+    assert_eq!(y.to_vec()?, Vec::from_iter((0..256).map(|i| (i % 2 * (i / 32 % 3 + 1)) as f32)));
     Ok(())
 }

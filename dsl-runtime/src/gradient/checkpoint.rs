@@ -3,6 +3,7 @@
 //! With checkpoints a step saves an operand only when the segment first meets it, or after work that cannot be repeated
 //! has written it. The replay writes to scratch memory, so the program's buffers stay as they are.
 
+use std::collections::hash_map::Entry;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
@@ -53,8 +54,8 @@ impl Replay<'_> {
             let lost = || Error::new(ErrorKind::Internal, "a bug in Terrane: a checkpoint lacks a buffer");
             return self.unwritten.get(&place).cloned().ok_or_else(lost);
         };
-        if !self.scratch.contains_key(&place.allocation) {
-            self.scratch.insert(place.allocation, ledger.allocate_like(stream, hull.start, hull.bytes())?);
+        if let Entry::Vacant(scratch) = self.scratch.entry(place.allocation) {
+            scratch.insert(ledger.allocate_like(stream, hull.start, hull.bytes())?);
         }
         let memory = hull.part_for(&self.scratch[&place.allocation], place);
         saved.map_or(Ok(()), |saved| memory.copy_from(stream, &saved)).map(|()| memory)

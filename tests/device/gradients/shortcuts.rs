@@ -13,6 +13,7 @@ pub fn tests() -> Vec<Test> {
         rows_that_overlap_or_do_not,
         an_element_that_all_threads_read,
         all_pairs,
+        a_map_that_reads_an_axis_of_one_block,
         a_short_table_that_all_blocks_read,
         the_short_cuts_are_taken,
     ]
@@ -154,6 +155,17 @@ fn a_short_table_that_all_blocks_read(device: &Device) -> Result<()> {
     let gradient = tape.seed(&y, &ones).backward()?.of(&table)?.to_vec()?;
     assert_eq!((gradient[0], &gradient[1..]), ([0.0; 2], &[[49152.0, 16384.0]; 5][..]));
     Ok(())
+}
+
+fn a_map_that_reads_an_axis_of_one_block(device: &Device) -> Result<()> {
+    #[kernel]
+    fn flat(x: &[f64], y: &mut [f64]) {
+        let i = global_idx().x;
+        if i < y.len() && block_idx().z < x.len() / 8 {
+            y[i] = x[i] * x[i];
+        }
+    }
+    agrees(device, 40, 40, |on, x, y| flat::launch(on, Grid::cover(40, 32), x, y))
 }
 
 fn the_short_cuts_are_taken(device: &Device) -> Result<()> {

@@ -11,11 +11,28 @@ const MOST_SUMS: usize = 48;
 impl Emitter<'_> {
     pub(super) fn binary(&mut self, value: Value, op: Binary, a: Value, b: Value) -> String {
         let flags = self.wrap_flags(value, self.function.type_of(value));
+        let divides = matches!(op, Binary::UDiv | Binary::URem | Binary::SDiv | Binary::SRem);
+        let may_trap = divides && self.function.known(b).is_none();
         let is_sum_of_two = op == Binary::Add && self.function.known(b).is_none();
         let mut operand = |term| if is_sum_of_two { self.addend(term) } else { self.name(term).to_owned() };
         let a = operand(a);
         let b = operand(b);
-        assign!(self, "{}{flags} {} {a}, {b}", mnemonic(op), llvm_type(self.function.type_of(value)))
+        let ty = self.function.type_of(value);
+        let result = assign!(self, "{}{flags} {} {a}, {b}", mnemonic(op), llvm_type(ty));
+        if may_trap && self.machine == Machine::Cpu { self.unvectorised(&result, ty) } else { result }
+    }
+
+    /// A copy that keeps LLVM from vectorising the loop that computes it.
+    ///
+    /// If a conditional division is the same in all lanes, LLVM does it only when the first lane's condition holds. The
+    /// other lanes may then get no result, and use that as an index.
+    fn unvectorised(&mut self, name: &str, ty: Type) -> String {
+        if ty == Type::I128 {
+            line!(self, r#"call void asm sideeffect "", ""()"#);
+            return name.to_owned();
+        }
+        let ty = llvm_type(ty);
+        assign!(self, r#"call {ty} asm "", "=r,0"({ty} {name}) {PURE}"#)
     }
 
     /// For a GPU, LLVM compares every two sums that have a term in common. So a term of very many sums gets copies

@@ -38,16 +38,6 @@ pub(crate) struct HostCpu {
     pub features: String,
 }
 
-/// The CPU whose schedule the code is to follow. The features, which are named apart, say which instructions it may use.
-///
-/// With its schedule for these Xeons, LLVM 22 has made wrong machine code of a masked vector loop. Ice Lake's gave right
-/// code for the same IR.
-fn tuned_for(name: String) -> String {
-    let is_affected =
-        matches!(&*name, "sapphirerapids" | "emeraldrapids" | "graniterapids" | "graniterapids-d");
-    if is_affected { "icelake-server".into() } else { name }
-}
-
 /// The LLVM library that compiles kernels. Loads it, if that has not happened yet.
 pub fn llvm_path() -> Result<PathBuf> {
     Ok(Llvm::get()?.path().to_owned())
@@ -78,7 +68,7 @@ impl Llvm {
         // SAFETY: both functions give a message that is ours to free.
         unsafe {
             HostCpu {
-                name: tuned_for(api.take_message((api.host_cpu)())),
+                name: api.take_message((api.host_cpu)()),
                 features: api.take_message((api.host_features)()),
             }
         }

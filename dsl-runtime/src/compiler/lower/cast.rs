@@ -80,7 +80,7 @@ impl Lowering {
             return self.refuse(format!("`{:?}` and `{ty:?}` differ in size on a device", value.ty));
         }
         if is_pointer(&ty) {
-            self.note_pointer_cast(&value, &ty);
+            self.note_pointer_cast(value, &ty);
         }
         if is_pointer(&value.ty) && is_pointer(&ty) || from.is_some() && from == to {
             return Ok(RustValue::from_leaves(ty, self.leaves(value)));

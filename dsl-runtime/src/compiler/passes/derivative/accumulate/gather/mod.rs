@@ -173,10 +173,10 @@ impl Gatherer<'_> {
         self.lengths =
             self.layout.lengths.iter().map(|(_, length)| length.evaluate(old, new, known)).collect();
         let mut element = Vec::new();
-        for axis in 0..self.layout.coordinates.len() {
+        for (axis, along) in AXES.into_iter().enumerate().take(self.layout.coordinates.len()) {
             let threads = new.index(self.derivative.block[axis].into());
             let [block, thread] = [Primitive::BlockIdx, Primitive::ThreadIdx]
-                .map(|it| new.primitive(it(AXES[axis]), &[], Type::I64));
+                .map(|it| new.primitive(it(along), &[], Type::I64));
             element.push(new.mul_add(block, threads, thread));
             let blocks = self.parameters.number(new, Extra::Blocks(axis));
             self.extents.push(new.binary(Binary::Mul, blocks, threads));
@@ -367,6 +367,12 @@ impl<'a> Pass<'a> for Gatherer<'a> {
         };
         let result = match old[value].op {
             _ if let Some(axis) = whole => self.copy.coordinates[axis],
+            // The layout leaves out the last axes if the grid has one thread along them.
+            Op::Primitive(Primitive::ThreadIdx(axis) | Primitive::BlockIdx(axis), _)
+                if axis as usize >= self.layout.coordinates.len() =>
+            {
+                new.index(0)
+            }
             Op::Primitive(Primitive::ThreadIdx(axis), _) => part(Binary::URem, axis as usize),
             Op::Primitive(Primitive::BlockIdx(axis), _) => part(Binary::UDiv, axis as usize),
             Op::Primitive(Primitive::GridDim(axis), _) => {
