@@ -169,7 +169,8 @@ fn a_map_that_reads_an_axis_of_one_block(device: &Device) -> Result<()> {
 }
 
 fn the_short_cuts_are_taken(device: &Device) -> Result<()> {
-    let ptx_of = |work: &dyn Fn(&Stream, &DeviceSlice<f64>, &mut DeviceSlice<f64>) -> Result<()>| {
+    type Map<'a> = &'a dyn Fn(&Stream, &DeviceSlice<f64>, &mut DeviceSlice<f64>) -> Result<()>;
+    let ptx_of = |work: Map| {
         let x = device.upload(&[1.0; 128])?;
         let mut y = device.zeros(128)?;
         let tape = Tape::options().with_respect_to(&x).record(device, |on| work(on, &x, &mut y))?;
