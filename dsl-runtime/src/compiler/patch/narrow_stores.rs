@@ -31,7 +31,8 @@ fn register_bits(register: &str) -> Option<u32> {
 
 /// The store, of integer copies of the registers that are too wide and may hold floats.
 fn replacement(instruction: &PtxInstruction, floats: &FxHashSet<&str>) -> Option<String> {
-    let (_, ty) = instruction.name.strip_prefix("st")?.rsplit_once('.')?;
+    // `stmatrix` names the type of an element, and stores whole registers.
+    let (_, ty) = instruction.name.rsplit_once('.').filter(|_| instruction.name.starts_with("st."))?;
     let stored_bits: u32 = ty.strip_prefix(['b', 'u', 's'])?.parse().ok()?;
     let (address, values) = instruction.operands.split_first()?;
     let mut copies = String::new();
@@ -49,4 +50,15 @@ fn replacement(instruction: &PtxInstruction, floats: &FxHashSet<&str>) -> Option
         operands.push(operand.replace(register, &format!("%low{index}")));
     }
     (!copies.is_empty()).then(|| format!("{copies}{} {address}, {};", instruction.name, operands.join(", ")))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_matrix_store_keeps_both_halves() {
+        let pair = "\tcvt.rn.f16x2.f32 %r1, %r2, %r3;\n";
+        let matrix = "\tstmatrix.sync.aligned.m8n8.x1.shared.b16 [%r4], {%r1};\n";
+        assert!(!super::patch(&format!("{pair}{matrix}")).contains("%low"));
+        assert!(super::patch(&format!("{pair}\tst.b16 [%rd1], %r1;\n")).contains("%low"));
+    }
 }
