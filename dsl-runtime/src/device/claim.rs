@@ -3,6 +3,7 @@
 use super::context::Context;
 use super::tracker::Tracker;
 use std::any::Any;
+use std::ops::Range;
 use std::sync::Arc;
 
 /// Memory that work can use.
@@ -10,6 +11,8 @@ pub(crate) trait Memory: Any + Send + Sync {
     fn context(&self) -> &Context;
     fn tracker(&self) -> &Tracker;
     fn share(&self) -> Arc<dyn Memory>;
+    /// The addresses that it keeps allocated, or `None` if it only views another's memory.
+    fn owned_range(&self) -> Option<Range<u64>>;
 }
 
 /// It fills a word, as a copy of a [`Touch`] with padding would stall on its own stores in every launch.

@@ -45,6 +45,7 @@ pub(crate) use context::Context;
 pub use event::Event;
 pub use graph::Graph;
 pub use profile::{KernelTime, Profile};
+pub(crate) use recording::open_recordings;
 pub(crate) use replay_lock::{Generation, Loan};
 pub use stream::{Stream, StreamId};
 pub(crate) use tracker::Tracker;

@@ -185,16 +185,22 @@ fn find(stream: Option<&Stream>, claims: &[Claim<'_>]) -> Option<Arc<dyn Observe
         Some(own) => own,
         None => of_other_thread(stream, claims),
     };
-    if found.as_ref().is_none_or(|observer| !observer.is_deliberate()) {
-        let is_found = |listener: &Arc<dyn Listener>| {
-            found.as_ref().is_some_and(|found| std::ptr::addr_eq(Arc::as_ptr(found), Arc::as_ptr(listener)))
-        };
-        listeners_of_other_threads()
-            .iter()
-            .filter(|it| !is_found(it))
-            .for_each(|listener| listener.miss(claims));
-    }
+    tell_other_listeners(found.as_deref(), claims);
     found
+}
+
+/// Tells the listeners of other threads of work that `observer` gets, or none does.
+///
+/// A launch's device variables are known only once its kernel is, so it then calls this again with all its claims.
+pub(crate) fn tell_other_listeners(observer: Option<&dyn Observer>, claims: &[Claim<'_>]) {
+    if observer.is_some_and(Observer::is_deliberate) {
+        return;
+    }
+    for listener in listeners_of_other_threads() {
+        if observer.is_none_or(|observer| !std::ptr::addr_eq(observer, Arc::as_ptr(&listener))) {
+            listener.miss(claims);
+        }
+    }
 }
 
 /// Shows an event to the observer around another, if there is one.

@@ -9,8 +9,18 @@ use crate::report::Sites;
 use crate::sync::lock;
 use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
+use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
+
+thread_local! {
+    static OPEN: Cell<usize> = const { Cell::new(0) };
+}
+
+/// How many recordings this thread has begun and not ended.
+pub(crate) fn open_recordings() -> usize {
+    OPEN.get()
+}
 
 pub(super) struct Recording {
     /// `None` once the recording has ended.
@@ -69,6 +79,7 @@ impl Recording {
             steps: Vec::new(),
             memories: BTreeMap::new(),
         };
+        OPEN.set(OPEN.get() + 1);
         Self { notes: Mutex::new(Some(notes)), capture: None }
     }
 
@@ -105,8 +116,10 @@ impl Recording {
         Ok(())
     }
 
+    /// The thread that began it calls this.
     pub fn end(&self) -> Option<Notes> {
         let notes = lock(&self.notes).take()?;
+        OPEN.set(OPEN.get() - 1);
         for used in notes.memories.values().filter(|used| used.is_written) {
             used.memory.tracker().replay_lock.end_recording();
             if self.is_capture() {

@@ -11,7 +11,7 @@ use crate::backend::Shape;
 use crate::compiler::{
     self, Derivative, DerivativeMode, Extra, Flow, Interface, SliceRole, Source, Summary, Target, Usage,
 };
-use crate::device::observer::{Event, Launch};
+use crate::device::observer::{self, Event, Launch};
 use crate::device::{CallSite, Claim, Mode, Stream};
 use crate::error::{Error, ErrorKind, Result};
 use crate::launch::{PackedArguments, slice_len, variable_slices};
@@ -161,6 +161,9 @@ impl LaunchStep {
             claims.push(slice.claim(*mode)?);
             params.resize(params.len().next_multiple_of(8), 0);
             params.extend([slice.address(), 1].map(u64::to_ne_bytes).as_flattened());
+        }
+        if !variables.is_empty() {
+            observer::tell_other_listeners(Some(recorder), &claims);
         }
         let tensor_map = || refusal_at(CallSite::of_launch(event.location), "a kernel with a tensor map");
         let refusal = summary.refusal.or_else(|| (claims.len() != summary.offsets.len()).then(tensor_map));

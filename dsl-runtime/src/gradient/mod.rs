@@ -12,6 +12,7 @@
 //! | The same for a step of the tape | [`apply`], [`unrecorded`] |
 //! | Test a gradient against finite differences | [`compare()`] |
 
+mod aliases;
 mod borrowed;
 mod checkpoint;
 mod compare;

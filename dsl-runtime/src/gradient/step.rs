@@ -168,6 +168,8 @@ pub(super) struct Record {
     pub segments: Vec<usize>,
     /// Whether the program has named the inputs.
     pub has_named_inputs: bool,
+    /// How many graphs its thread was recording.
+    pub open_graphs: usize,
     /// For the buffers that only it keeps allocated.
     pub _charges: Vec<Charge>,
 }

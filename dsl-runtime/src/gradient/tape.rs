@@ -13,7 +13,7 @@ use super::saved::Bytes;
 use super::shadows::Shadows;
 use super::step::{Place, Record};
 use crate::device::observer::{self, Observer};
-use crate::device::{Mode, Stream};
+use crate::device::{Mode, Stream, open_recordings};
 use crate::error::{Error, Result};
 use crate::lang::Float;
 use crate::memory::{Buffer, DeviceSlice, SliceHandle};
@@ -207,6 +207,12 @@ impl<'a> Seeds<'a> {
     fn run(self, is_backward: bool) -> Result<Derivatives> {
         refuse_nesting("take derivatives")?;
         let record = self.record;
+        if open_recordings() > record.open_graphs && !record.stream.is_recording() {
+            return Err(Error::invalid(
+                "a graph is being recorded, but this pass would run now and not in its replays: record the tape \
+                 within the graph too, or take the derivatives before the graph",
+            ));
+        }
         let seeds = self.seeds?;
         let allocations = &record.allocations.list;
         let is_input =

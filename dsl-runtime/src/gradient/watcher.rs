@@ -1,6 +1,9 @@
 //! Finds what a rule uses besides its inputs and its output.
 
+use std::collections::hash_map::Entry;
 use std::sync::{Arc, Mutex, Weak};
+
+use rustc_hash::FxHashMap;
 
 use crate::device::observer::{self, Event, Observer, Work};
 use crate::device::{Claim, Memory, Mode, Touch};
@@ -22,56 +25,81 @@ impl HiddenUse {
 pub(super) struct Watcher {
     /// What observes the tape that records the rule.
     outer: Option<Arc<dyn Observer>>,
-    /// The first ones are the rule's inputs and its output.
-    uses: Mutex<Vec<(Weak<dyn Memory>, Touch)>>,
-    declared: usize,
+    /// The rule's inputs and its output, each with the address of its memory's record.
+    declared: Vec<(usize, Touch)>,
+    hidden: Mutex<Hidden>,
+}
+
+#[derive(Default)]
+struct Hidden {
+    /// One for each memory, which stands for all its uses.
+    uses: Vec<(Weak<dyn Memory>, Touch)>,
+    /// By the address of the memory's record.
+    numbers: FxHashMap<usize, usize>,
 }
 
 impl Watcher {
     pub fn new(outer: Option<Arc<dyn Observer>>, declared: &[Claim<'_>]) -> Self {
-        let uses = declared.iter().map(|claim| (Arc::downgrade(&claim.memory.share()), claim.touch));
-        Self { outer, uses: Mutex::new(uses.collect()), declared: declared.len() }
+        let declared = declared.iter().map(|claim| (claim.memory_address(), claim.touch)).collect();
+        Self { outer, declared, hidden: Mutex::default() }
     }
 
     /// Leaves out the scratch memory that the rule has made and dropped.
     pub fn hidden_uses(&self) -> Vec<HiddenUse> {
-        let uses = lock(&self.uses);
         let alive = |(memory, touch): &(Weak<dyn Memory>, Touch)| {
             Some(HiddenUse { memory: memory.upgrade()?, touch: *touch })
         };
-        uses[self.declared..].iter().filter_map(alive).collect()
+        lock(&self.hidden).uses.iter().filter_map(alive).collect()
+    }
+
+    fn is_declared(&self, claim: &Claim<'_>) -> bool {
+        self.declared.iter().any(|&(memory, touch)| {
+            let allows = touch.writes() || !claim.touch.writes();
+            memory == claim.memory_address() && touch.covers(claim.touch) && allows
+        })
     }
 
     fn note(&self, claim: &Claim<'_>) {
-        let uses = &mut *lock(&self.uses);
-        let contains = |(memory, touch): &(Weak<dyn Memory>, Touch)| {
-            memory.as_ptr().addr() == claim.memory_address() && touch.covers(claim.touch)
-        };
-        match uses.iter().position(contains) {
-            Some(place) if uses[place].1.mode == Mode::Read && claim.touch.writes() => {
-                uses.push((uses[place].0.clone(), Touch { mode: Mode::Update, ..claim.touch }));
-                // Later writes find this one first.
-                if place >= self.declared {
-                    uses.swap_remove(place);
-                }
+        if claim.touch.start >= claim.touch.end || self.is_declared(claim) {
+            return;
+        }
+        let mode = if claim.touch.mode == Mode::Replace { Mode::Overwrite } else { claim.touch.mode };
+        let touch = Touch { mode, ..claim.touch };
+        let Hidden { uses, numbers } = &mut *lock(&self.hidden);
+        match numbers.entry(claim.memory_address()) {
+            Entry::Occupied(number) => {
+                let earlier = &mut uses[*number.get()].1;
+                *earlier = combined(*earlier, touch);
             }
-            Some(_) => {}
-            None => {
-                let mode = if claim.touch.mode == Mode::Replace { Mode::Overwrite } else { claim.touch.mode };
-                uses.push((Arc::downgrade(&claim.memory.share()), Touch { mode, ..claim.touch }));
+            Entry::Vacant(number) => {
+                number.insert(uses.len());
+                uses.push((Arc::downgrade(&claim.memory.share()), touch));
             }
         }
     }
+}
+
+/// One use that stands for two in a row.
+fn combined(first: Touch, second: Touch) -> Touch {
+    let mode = match (first.mode, second.mode) {
+        (Mode::Read, Mode::Read) => Mode::Read,
+        (Mode::Overwrite, _) if first.covers(second) => Mode::Overwrite,
+        (Mode::Overwrite, Mode::Overwrite) if first.start.max(second.start) <= first.end.min(second.end) => {
+            Mode::Overwrite
+        }
+        _ => Mode::Update,
+    };
+    Touch { start: first.start.min(second.start), end: first.end.max(second.end), mode }
 }
 
 impl Observer for Watcher {
     fn observe(&self, event: &Event<'_>, run: &mut dyn FnMut() -> Result<()>) -> Result<()> {
         if !matches!(event.work, Work::Rehearsal | Work::Release | Work::Nothing) {
             event.with_all_claims(|claims| {
-                claims
-                    .iter()
-                    .filter(|claim| claim.touch.start < claim.touch.end)
-                    .for_each(|claim| self.note(claim));
+                claims.iter().for_each(|claim| self.note(claim));
+                if claims.len() > event.claims.len() {
+                    observer::tell_other_listeners(Some(self), claims);
+                }
                 Ok(())
             })?;
         }

@@ -69,13 +69,13 @@ pub(crate) fn launch_source(
     source: &dyn Fn() -> Source,
 ) -> Result<()> {
     arguments.location = Location::caller();
-    queue(stream, grid, body, arguments, source).map_err(|error| name_kernel(error, &source()))
+    queue(stream, grid, body, arguments, source).map_err(|error| name_kernel(error, source))
 }
 
 #[cold]
-fn name_kernel(error: Error, source: &Source) -> Error {
+fn name_kernel(error: Error, source: &dyn Fn() -> Source) -> Error {
     match error.kind() {
-        ErrorKind::InvalidInput => Error::invalid(format!("cannot launch `{}`: {error}", source.name())),
+        ErrorKind::InvalidInput => Error::invalid(format!("cannot launch `{}`: {error}", source().name())),
         _ => error,
     }
 }

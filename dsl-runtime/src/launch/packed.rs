@@ -25,9 +25,9 @@ pub(super) fn observe(
     let params = arguments.bytes.clone();
     let variant = super::variant(shape, arguments);
     let shaping = arguments.shaping;
-    let mut with_shared = Arguments { bytes: params.clone(), ..Arguments::new() };
-    with_shared.note_dynamic_shared(shape.dynamic_shared_bytes);
     let variables = || {
+        let mut with_shared = Arguments { bytes: params.clone(), ..Arguments::new() };
+        with_shared.note_dynamic_shared(shape.dynamic_shared_bytes);
         let launch = super::Launch { shape: &shape, params: &with_shared.bytes };
         let entry = kernels::find(stream.context(), SourceKey { body, shaping }, variant, launch, source)?;
         variable_slices(stream, &entry.kernel.variables)
@@ -78,8 +78,8 @@ impl<'a> PackedArguments<'a> {
             .shared_bytes(shape.dynamic_shared_bytes as usize)
             .cluster(shape.cluster.into());
         let grid = if shape.is_cooperative { grid.cooperative() } else { grid };
-        let queued = queue(stream, grid, body, &mut self.0, &|| source.clone());
-        queued.map_err(|error| super::name_kernel(error, source))
+        let source = || source.clone();
+        queue(stream, grid, body, &mut self.0, &source).map_err(|error| super::name_kernel(error, &source))
     }
 }
 

@@ -80,6 +80,9 @@ pub(super) fn with_variables(
     let mut arguments =
         Arguments { bytes: given.bytes.clone(), claims, location: given.location, ..Arguments::new() };
     locked.iter_mut().for_each(|(place, held)| held.push(&mut arguments, variables[*place].writable));
+    if !observer::is_absent() && !observer::is_paused() {
+        observer::tell_other_listeners(None, &arguments.claims);
+    }
     launch(&mut arguments)
 }
 

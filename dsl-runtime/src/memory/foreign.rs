@@ -130,8 +130,11 @@ impl Device {
             let view = Foreign::of(self, address, values.len(), Space::Pinned, origin)?;
             return Ok((view, Holder::InPlace { _pin: pin }));
         }
+        let allocator = PinnedAllocator::new(self)?;
         // SAFETY: the caller's promise.
-        let copy = Buffer::from_slice_in(unsafe { values.as_ref() }, &PinnedAllocator::new(self)?)?;
+        let original = unsafe { values.as_ref() };
+        // A tape must know this memory only by the view.
+        let copy = observer::with_observer(None, || Buffer::from_slice_in(original, &allocator))?;
         let view = Foreign::of(self, copy.address(), values.len(), Space::Pinned, Origin::Foreign)?;
         Ok((view, Holder::Copied { copy, original: writable.then_some(values) }))
     }

@@ -9,6 +9,7 @@ use crate::device::{Context, Memory, Stream, Tracker, WeakStream, only_stream, r
 use crate::error::{Error, ErrorKind, Result};
 use crate::sync::{exclusive, lock};
 use std::alloc::Layout;
+use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
 pub(super) struct Storage {
@@ -164,6 +165,11 @@ impl Memory for Storage {
 
     fn share(&self) -> Arc<dyn Memory> {
         self.to_arc()
+    }
+
+    fn owned_range(&self) -> Option<Range<u64>> {
+        let is_owned = matches!(self.origin, Origin::Pool | Origin::Allocator(_));
+        is_owned.then(|| self.address..self.address + self.size() as u64)
     }
 }
 

@@ -107,39 +107,26 @@ pub trait Sealed: Mma {
         Ok(false)
     }
 
-    /// Queues the product as steps of a tape and gives true, or gives false if the type has no gradients.
-    fn __try_record<C: Scalar>(
-        _on: &Stream,
-        _problem: &Problem<Self, C>,
-        _factors: [&DeviceSlice<Self>; 2],
-        _c: &mut DeviceSlice<C>,
-    ) -> Result<bool>
+    /// What queues the product as steps of a tape, if the type has gradients.
+    fn __recorder<C: Scalar>() -> Option<Recorder<Self, C>>
     where
         Self: MatmulInput,
     {
-        Ok(false)
+        None
     }
 }
 
+type Recorder<T, C> = fn(&Stream, &Problem<T, C>, [&DeviceSlice<T>; 2], &mut DeviceSlice<C>) -> Result<()>;
+
 impl Sealed for f64 {
-    fn __try_record<C: Scalar>(
-        on: &Stream,
-        problem: &Problem<Self, C>,
-        factors: [&DeviceSlice<Self>; 2],
-        c: &mut DeviceSlice<C>,
-    ) -> Result<bool> {
-        gradient::record(on, problem, factors, c).map(|()| true)
+    fn __recorder<C: Scalar>() -> Option<Recorder<Self, C>> {
+        Some(gradient::record)
     }
 }
 
 impl Sealed for f32 {
-    fn __try_record<C: Scalar>(
-        on: &Stream,
-        problem: &Problem<Self, C>,
-        factors: [&DeviceSlice<Self>; 2],
-        c: &mut DeviceSlice<C>,
-    ) -> Result<bool> {
-        gradient::record(on, problem, factors, c).map(|()| true)
+    fn __recorder<C: Scalar>() -> Option<Recorder<Self, C>> {
+        Some(gradient::record)
     }
 
     fn __try_tensor_cores<C: Scalar>(

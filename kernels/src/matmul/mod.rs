@@ -250,8 +250,8 @@ fn multiply<T: MatmulInput, C: Scalar>(
     c: &mut DeviceSlice<C>,
 ) -> Result<()> {
     let Shape { m, n, k, batches, .. } = problem.shape;
-    if terrane::gradient::is_recording() && T::__try_record(on, problem, [a, b], c)? {
-        return Ok(());
+    if let Some(record) = T::__recorder().filter(|_| terrane::gradient::is_recording()) {
+        return record(on, problem, [a, b], c);
     }
     // The checker is there to check what a GPU would run.
     if !on.device().is_gpu() && !on.device().is_checker() {

@@ -5,12 +5,16 @@ use super::refusals::{is_refused_at, one, place};
 use crate::harness::Test;
 use terrane::gradient::unrecorded;
 use terrane::prelude::*;
-use terrane::{ErrorKind, Result, Tape};
+use terrane::{ErrorKind, Result, Tape, call_llvm, link_llvm};
 
 pub fn tests() -> Vec<Test> {
     tests![
         an_address_from_elsewhere,
+        an_address_for_linked_code,
+        #[gpu]
+        an_address_for_inline_ptx,
         results_that_depend_on_an_address,
+        a_pointer_that_is_aligned_far,
         addresses_within_a_slice,
         references_that_pass_through_memory
     ]
@@ -18,6 +22,14 @@ pub fn tests() -> Vec<Test> {
 
 fn line(mark: &str) -> String {
     place("addresses.rs", include_str!("addresses.rs"), mark)
+}
+
+/// Asserts that a tape fails at the line of `mark`, unless the work is `unrecorded`.
+fn is_not_recorded(device: &Device, mark: &str, mut work: impl FnMut(&Stream) -> Result<()>) -> Result<()> {
+    let error = Tape::record(device, &mut work).map(drop).unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::Unsupported);
+    assert!(error.to_string().contains(&line(mark)), "{error}");
+    Tape::record(device, |on| unrecorded(|| work(on))).map(drop)
 }
 
 fn an_address_from_elsewhere(device: &Device) -> Result<()> {
@@ -36,13 +48,64 @@ fn an_address_from_elsewhere(device: &Device) -> Result<()> {
     let table = device.upload(&[x.address()])?;
     let mut y = device.zeros(1)?;
     for (which, mark) in (0..).zip(["loaded", "stored", "listed"]) {
-        let mut work = |on: &Stream| reach::launch(on, one(), which, x.address(), &table, &mut y);
-        let error = Tape::record(device, &mut work).map(drop).unwrap_err();
-        assert_eq!(error.kind(), ErrorKind::Unsupported);
-        assert!(error.to_string().contains(&line(mark)), "{error}");
-        Tape::record(device, |on| unrecorded(|| work(on)))?;
+        is_not_recorded(device, mark, |on| reach::launch(on, one(), which, x.address(), &table, &mut y))?;
     }
     Ok(())
+}
+
+fn an_address_for_linked_code(device: &Device) -> Result<()> {
+    #[kernel]
+    fn reach(table: &[u64], y: &mut [f64]) {
+        // SAFETY: it loads the float at that address.
+        y[0] = unsafe { call_llvm("float_at", (table[0] + 8,)) }; // linked
+    }
+    link_llvm(
+        "define double @float_at(i64 %number) {
+             %address = inttoptr i64 %number to ptr
+             %float = load double, ptr %address
+             ret double %float
+         }",
+    )?;
+    let x = device.upload(&[2.0, 3.0])?;
+    let table = device.upload(&[x.address()])?;
+    let mut y = device.zeros(1)?;
+    is_not_recorded(device, "linked", |on| reach::launch(on, one(), &table, &mut y))
+}
+
+fn an_address_for_inline_ptx(device: &Device) -> Result<()> {
+    #[kernel]
+    fn reach(address: u64, y: &mut [f64]) {
+        let float: f64;
+        // SAFETY: it loads the float at that address.
+        unsafe { ptx!("ld.f64 {}, [{}];", out(float), in(address)) }; // assembled
+        y[0] = float;
+    }
+    #[kernel]
+    fn store(number: u64, y: &mut [u64]) {
+        // SAFETY: it stores to the slice's first element.
+        unsafe { ptx!("st.u64 [{}], {};", in(&raw mut y[0]), in(number)) };
+    }
+    let x = device.upload(&[3.0])?;
+    let mut y = device.zeros(1)?;
+    is_not_recorded(device, "assembled", |on| reach::launch(on, one(), x.address(), &mut y))?;
+    let mut stored = device.zeros(1)?;
+    Tape::record(device, |on| store::launch(on, one(), 7, &mut stored))?;
+    assert_eq!(stored.to_vec()?, [7]);
+    Ok(())
+}
+
+fn a_pointer_that_is_aligned_far(device: &Device) -> Result<()> {
+    #[kernel]
+    fn page(x: &[f64], y: &mut [f64]) {
+        let start = ((x.as_ptr() as usize + 511) & !511) as *const f64; // rebuilt
+        // SAFETY: `x` is longer than 512 bytes.
+        y[0] = unsafe { *start };
+    }
+    is_refused_at(device, &line("rebuilt"), "the address of a slice", |on, x, y| {
+        let mut long = on.zeros(100)?;
+        long.slice_mut(..2).copy_from(on, x)?;
+        page::launch(on, one(), &long, y)
+    })
 }
 
 fn results_that_depend_on_an_address(device: &Device) -> Result<()> {

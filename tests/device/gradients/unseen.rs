@@ -4,6 +4,7 @@ use std::sync::{Arc, Mutex};
 
 use crate::harness::Test;
 use terrane::gradient::{self, Rule, Values};
+use terrane::memory::Foreign;
 use terrane::prelude::*;
 use terrane::{ErrorKind, Global, Result, Tape};
 
@@ -13,13 +14,17 @@ pub fn tests() -> Vec<Test> {
         another_thread_computes_one_that_it_has_not,
         another_thread_clones_reads_and_opts_out,
         tapes_on_two_threads_share_an_input,
+        another_thread_reads_a_variable,
         memory_that_is_pinned_for_a_while,
+        a_view_of_a_buffers_address,
         a_rule_reads_of_its_own_accord,
         a_rule_writes_of_its_own_accord,
+        a_rule_reads_a_buffer_and_then_writes_a_part,
         a_rule_fails_after_writing,
         a_rule_has_a_thread,
         variables_and_tapes_within_unrecorded,
         a_graph_changes_an_input_before_the_pass,
+        a_graph_holds_a_pass_but_not_its_tape,
         dropped_buffers_take_room,
         a_buffer_grows_after_it_was_read,
         a_saved_copy_is_aligned_as_its_original,
@@ -158,6 +163,47 @@ fn tapes_on_two_threads_share_an_input(device: &Device) -> Result<()> {
     Ok(())
 }
 
+fn another_thread_reads_a_variable(device: &Device) -> Result<()> {
+    static KEPT: Global<f64> = Global::new(0.0);
+    #[kernel]
+    fn put(x: &[f64]) {
+        *KEPT.get() = x[0];
+    }
+    #[kernel]
+    fn take(y: &mut [f64]) {
+        y[0] = *KEPT.get();
+    }
+    let one = Grid::new(1, 1);
+    for has_tape in [false, true] {
+        let [x, mut t, mut y] = buffers(device)?;
+        let tape = Tape::options().with_respect_to(&x).record(device, |on| {
+            put::launch(on, one, &x)?;
+            on_a_thread(|| match has_tape {
+                true => Tape::record(device, |on| take::launch(on, one, &mut t)).map(drop),
+                false => take::launch(device, one, &mut t),
+            })?;
+            plus::launch(on, 1, &x, &t, &mut y)
+        });
+        let error = tape.unwrap_err().to_string();
+        assert!(error.contains("another thread computed this buffer"), "{error}");
+    }
+    Ok(())
+}
+
+fn a_view_of_a_buffers_address(device: &Device) -> Result<()> {
+    let x = device.upload(&[2.0, 3.0])?;
+    let mut y = device.zeros(1)?;
+    // SAFETY: `x` outlives the views, and nothing writes it.
+    let [view, twin] = [(); 2].map(|()| unsafe { Foreign::<f64>::new(device, x.address() + 8, 1) }.unwrap());
+    for (a, b) in [(&*x, &*view), (&*view, &*x)] {
+        let error = Tape::record(device, |on| times::launch(on, 1, a, b, &mut y)).unwrap_err();
+        assert!(error.to_string().contains("view of its memory"), "{error}");
+    }
+    let tape = Tape::record(device, |on| times::launch(on, 1, &view, &twin, &mut y))?;
+    assert_eq!([slope(&tape, &y, &view)?, slope(&tape, &y, &twin)?], [3.0; 2]);
+    Ok(())
+}
+
 fn memory_that_is_pinned_for_a_while(device: &Device) -> Result<()> {
     let [x, _, mut y] = buffers(device)?;
     let mut host = [0.0];
@@ -236,6 +282,21 @@ fn a_rule_writes_of_its_own_accord(device: &Device) -> Result<()> {
     Ok(())
 }
 
+fn a_rule_reads_a_buffer_and_then_writes_a_part(device: &Device) -> Result<()> {
+    let [x, _, mut y] = buffers(device)?;
+    let shared = Arc::new(Mutex::new(device.upload(&[1.0, 2.0])?));
+    let held = shared.clone();
+    let rule = steady(move |on, x, y| {
+        let mut held = held.lock().unwrap();
+        plus::launch(on, 1, x, &held, y)?;
+        held.slice_mut(1..).fill(on, 0.0)
+    });
+    let tape = Tape::record(device, |on| gradient::apply(on, rule, &[&x], &mut y))?;
+    assert_eq!(slope(&tape, &y, &x)?, 1.0);
+    assert_refused(slope(&tape, &y, &shared.lock().unwrap()), "not among its rule's inputs");
+    Ok(())
+}
+
 fn a_rule_fails_after_writing(device: &Device) -> Result<()> {
     let [x, _, mut y] = buffers(device)?;
     let failing = steady(|on, x, y| y.copy_from(on, x).and_then(|()| y.slice(5..6).to_vec()).map(drop));
@@ -296,6 +357,15 @@ fn a_graph_changes_an_input_before_the_pass(device: &Device) -> Result<()> {
         tape.backward(&y).map(drop)
     });
     assert!(graph.unwrap_err().to_string().contains("since the recording ended"));
+    Ok(())
+}
+
+fn a_graph_holds_a_pass_but_not_its_tape(device: &Device) -> Result<()> {
+    let [x, mut found, mut y] = buffers(device)?;
+    let tape = Tape::record(device, |on| square(on, &x, &mut y))?;
+    let graph = device.record(|on| found.copy_from(on, &*tape.backward(&y)?.of(&x)?));
+    assert!(graph.unwrap_err().to_string().contains("record the tape within the graph too"));
+    assert_eq!(slope(&tape, &y, &x)?, 6.0);
     Ok(())
 }
 

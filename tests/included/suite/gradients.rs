@@ -8,7 +8,12 @@ use crate::harness::Test;
 use crate::plain::scalars;
 
 pub fn tests() -> Vec<Test> {
-    tests![it_is_refused_at_the_call, it_can_be_given_a_derivative, other_gradients_pass_by_it]
+    tests![
+        it_is_refused_at_the_call,
+        it_can_be_given_a_derivative,
+        other_gradients_pass_by_it,
+        it_reaches_no_memory_by_a_number
+    ]
 }
 
 #[kernel]
@@ -64,5 +69,19 @@ fn other_gradients_pass_by_it(device: &Device) -> Result<()> {
         assert_eq!(tape.backward(&y)?.of(&weight)?.to_vec()?, [8.0]);
         assert_eq!(tape.seed(&weight, &weight).forward()?.of(&y)?.to_vec()?, [40.0]);
     }
+    Ok(())
+}
+
+fn it_reaches_no_memory_by_a_number(device: &Device) -> Result<()> {
+    #[kernel]
+    fn reach(address: u64, y: &mut [f64]) {
+        // SAFETY: the address is that of a float.
+        y[0] = unsafe { scalars::float_at(address) };
+    }
+    let x = device.upload(&[2.0])?;
+    let mut y = device.zeros(1)?;
+    let error =
+        Tape::record(device, |on| reach::launch(on, Grid::new(1, 1), x.address(), &mut y)).unwrap_err();
+    assert_has(&error.to_string(), &["gradients.rs:", "an address that comes from none of its slices"]);
     Ok(())
 }

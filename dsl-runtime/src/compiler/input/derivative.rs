@@ -57,10 +57,10 @@ impl DerivativeMode {
     pub fn suffix(self) -> &'static str {
         match self {
             Self::Recording => "",
-            Self::Replay => " (run again)",
-            Self::Forward => " (forward mode)",
-            Self::Backward => " (backward)",
-            Self::Measure => " (backward, measuring)",
+            Self::Replay => "__replay",
+            Self::Forward => "__forward",
+            Self::Backward => "__backward",
+            Self::Measure => "__measure",
         }
     }
 }

@@ -8,6 +8,7 @@ use std::sync::{Arc, Mutex};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::aliases::Aliases;
 use super::borrowed::Borrowed;
 use super::marks::Marks;
 use super::saved::Ledger;
@@ -18,7 +19,7 @@ use super::unrecorded::outer_observer;
 use super::watcher::Watcher;
 use crate::compiler::{Flow, Refusal};
 use crate::device::observer::{self, Event, Observer};
-use crate::device::{CallSite, Claim, Mode, Stream, Tracker};
+use crate::device::{CallSite, Claim, Mode, Stream, Tracker, open_recordings};
 use crate::error::{Error, Result};
 use crate::sync::lock;
 
@@ -50,6 +51,7 @@ pub(super) struct Recorder {
 #[derive(Default)]
 struct State {
     allocations: Allocations,
+    aliases: Aliases,
     borrowed: Borrowed,
     steps: Vec<Step>,
     varied: Marks,
@@ -124,6 +126,7 @@ impl Recorder {
             steps,
             segments,
             has_named_inputs: !self.options.inputs.is_empty(),
+            open_graphs: open_recordings(),
             _charges: borrowed.charges,
         })
     }
@@ -203,8 +206,9 @@ impl Recorder {
         ))
     }
 
-    /// Fails if the memory has been written behind the tape's back.
+    /// Fails if the memory has been written behind the tape's back, or is known to it by another record.
     fn register(&self, state: &mut State, claim: &Claim<'_>, is_input: bool) -> Result<Place> {
+        state.aliases.note(claim)?;
         if let Some(place) = state.allocations.find(claim) {
             let allocation = &mut state.allocations.list[place.allocation];
             self.require_seen(allocation, claim.tracker)?;
@@ -218,6 +222,7 @@ impl Recorder {
             ));
         }
         let writes = self.writes(claim.tracker);
+        state.aliases.meet(claim, writes > 0)?;
         let hull = Place {
             allocation: state.allocations.list.len(),
             start: claim.touch.start,

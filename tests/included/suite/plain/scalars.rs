@@ -95,3 +95,10 @@ pub fn transcendentals(x: f64) -> [f64; 8] {
 pub fn cube(x: f64) -> f64 {
     x * x * x
 }
+
+/// # Safety
+/// The address is that of a float.
+pub unsafe fn float_at(address: u64) -> f64 {
+    // SAFETY: the caller's promise.
+    unsafe { *(address as *const f64) }
+}

@@ -3,14 +3,19 @@
 //! A tape knows only of the memory in a kernel's slices, so no other may be accessed. And a derivative may run on
 //! copies of those slices, so nothing may depend on where they lie, beyond the low bits that a copy keeps.
 //!
-//! Included code is trusted in both.
+//! What inline PTX, linked and included code do with pointers is trusted. A number from outside the kernel is taken for an
+//! address wherever they could use it as one.
+
+use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
 use super::Refusal;
 use crate::compiler::analysis::Addresses;
-use crate::compiler::ir::{Binary, Cast, Compare, Function, Op, Root, Space, Type, Value};
+use crate::compiler::ir::{
+    Assembly, Binary, Cast, Compare, Function, Input, Op, Param, Root, Space, Type, Value,
+};
 use crate::compiler::lower::FloatNotes;
 use crate::tree::{Position, Primitive, Warp};
 
@@ -21,6 +26,9 @@ const KEPT_BITS: u32 = 8;
 
 /// A constant pointer below this is null or dangling, and is never accessed.
 const LEAST_ADDRESS: u128 = 4096;
+
+/// A constant in this range may be an address of the host's or a device's.
+const PLAUSIBLE_ADDRESSES: Range<u128> = 1 << 32..1 << 57;
 
 #[derive(Default)]
 pub(super) struct AddressFaults {
@@ -37,6 +45,8 @@ struct Provenance {
     roots: SmallVec<[Root; 1]>,
     /// Whether it may be computed from none.
     may_be_number: bool,
+    /// Whether it may be computed from 64 bits that came from outside the kernel, as an address would.
+    may_be_foreign: bool,
     /// Whether it may be more than one address plus a number.
     is_mixed: bool,
     /// How many of the [`KEPT_BITS`] have been shifted out or spoiled.
@@ -44,8 +54,20 @@ struct Provenance {
 }
 
 impl Provenance {
-    const NUMBER: Self =
-        Self { roots: SmallVec::new_const(), may_be_number: true, is_mixed: false, lost_bits: 0 };
+    const NUMBER: Self = Self {
+        roots: SmallVec::new_const(),
+        may_be_number: true,
+        may_be_foreign: false,
+        is_mixed: false,
+        lost_bits: 0,
+    };
+    const FOREIGN: Self = Self {
+        roots: SmallVec::new_const(),
+        may_be_number: true,
+        may_be_foreign: true,
+        is_mixed: false,
+        lost_bits: 0,
+    };
 
     fn address_in(root: Root) -> Self {
         Self { roots: smallvec![root], ..Self::default() }
@@ -56,6 +78,7 @@ impl Provenance {
         let before = self.clone();
         self.roots.extend(other.roots.iter().copied().filter(|root| !before.roots.contains(root)));
         self.may_be_number |= other.may_be_number;
+        self.may_be_foreign |= other.may_be_foreign;
         self.is_mixed |= other.is_mixed;
         self.lost_bits = self.lost_bits.max(other.lost_bits);
         *self != before
@@ -69,6 +92,7 @@ impl Provenance {
     fn plus(&self, other: &Self) -> Self {
         let mut sum = self.clone().or(other);
         sum.may_be_number = self.may_be_number && other.may_be_number;
+        sum.may_be_foreign &= sum.may_be_number;
         sum.is_mixed |= !self.roots.is_empty() && !other.roots.is_empty();
         sum
     }
@@ -164,15 +188,19 @@ impl Solver<'_> {
             _ => {}
         }
         let Some(ty) = self.function[value].ty else { return };
-        let result = match ty {
+        let mut result = match ty {
             _ if ty.is_float() || ty == Type::Bool => Provenance::NUMBER,
             Type::Ptr if self.is_included(value) && matches!(op, Op::Cast(..) | Op::Load { .. }) => {
                 Provenance { may_be_number: false, ..self.result(value, op) }
                     .or(&Provenance::address_in(Root::Unknown))
             }
-            _ if self.is_included(value) && ty != Type::Ptr => Provenance::NUMBER,
+            _ if self.is_included(value) && ty != Type::Ptr => match self.result(value, op).may_be_foreign {
+                true => Provenance::FOREIGN,
+                false => Provenance::NUMBER,
+            },
             _ => self.result(value, op),
         };
+        result.may_be_foreign &= ty.bytes() >= 8;
         // It is not joined with what an earlier walk found, as that may have seen only one side of a difference.
         self.values[value.index()] = result;
     }
@@ -195,6 +223,10 @@ impl Solver<'_> {
         };
         match *op {
             Op::Const(bits) if is_pointer && bits < LEAST_ADDRESS => Provenance::default(),
+            Op::Const(bits) if PLAUSIBLE_ADDRESSES.contains(&bits) => Provenance::FOREIGN,
+            Op::Param(index) if matches!(function.globals.params[index as usize], Param::Scalar(_)) => {
+                Provenance::FOREIGN
+            }
             Op::Get(var) => self.vars[var.index()].clone(),
             Op::Offset { base: source, .. } | Op::Cast(Cast::Bits, source) => self.of(source).clone(),
             Op::Cast(Cast::Truncate, source) if self.of(source).keeps(function.type_of(value).mask()) => {
@@ -229,6 +261,8 @@ impl Solver<'_> {
             (Sub, _) if b.roots.is_empty() => sum,
             // To align an address moves it as far in a copy.
             (And, Some(mask)) if a.keeps(!mask & Type::I64.mask()) => sum,
+            // This joins the halves of a number.
+            (Shl, Some(32)) if sum.roots.is_empty() => Provenance::FOREIGN,
             (Sub | Mul | And | Or | Xor, _) | (Shl, Some(_)) => sum.mixed(0),
             (LShr | AShr, Some(by)) => sum.mixed(by.min(KEPT_BITS.into()) as u32),
             (Shl | LShr | AShr | UDiv | SDiv | URem | SRem, _) => sum.mixed(KEPT_BITS),
@@ -243,7 +277,7 @@ impl Solver<'_> {
                 Root::Constant(_) if is_pointer => loaded.join(&Provenance::address_in(root)),
                 Root::Unknown if is_pointer => loaded.join(&Provenance::address_in(root)),
                 Root::Slot(_) | Root::Shared(_) | Root::DynamicShared => false,
-                _ => loaded.join(&Provenance::NUMBER),
+                _ => loaded.join(&Provenance::FOREIGN),
             };
             if let Some(stored) = self.memory.get(&(root, is_pointer)) {
                 loaded.join(stored);
@@ -269,11 +303,22 @@ impl Solver<'_> {
                     .known(self.function.split_address(address).0)
                     .is_none_or(|it| it >= LEAST_ADDRESS)
         };
+        let is_foreign = |number: Value| !self.is_pointer(number) && self.of(number).may_be_foreign;
         match *op {
             Op::Load { address, .. } | Op::Store { address, .. } => is_unknown(address),
             Op::Primitive(Primitive::Atomic(_), ref operands) => is_unknown(operands[0]),
-            Op::Copy { .. } | Op::Outside { .. } => op.any_operand(is_unknown),
-            Op::Assembly(ref assembly, _) => assembly.touches_memory && op.any_operand(is_unknown),
+            Op::Copy { .. } => op.any_operand(is_unknown),
+            Op::Cast(Cast::Bits, source) => {
+                self.is_included(value) && self.is_pointer(value) && is_foreign(source)
+            }
+            Op::Outside { ref name, .. } => {
+                let takes_only_pointers = name.starts_with("llvm.") || name.starts_with("__nv_");
+                op.any_operand(is_unknown) || !takes_only_pointers && op.any_operand(is_foreign)
+            }
+            Op::Assembly(ref assembly, ref inputs) if assembly.touches_memory => {
+                let mut addresses = (0..inputs.len()).filter(|&input| may_be_address(assembly, input));
+                op.any_operand(is_unknown) || addresses.any(|input| is_foreign(inputs[input]))
+            }
             _ => false,
         }
     }
@@ -297,7 +342,8 @@ impl Solver<'_> {
             Op::Offset { index, .. } => moves(index),
             Op::Cast(_, source) => {
                 let ty = function.type_of(value);
-                moves(source) && (ty.is_float() || ty == Type::Bool)
+                let is_rebuilt = ty == Type::Ptr && self.of(source).is_mixed;
+                moves(source) && (ty.is_float() || ty == Type::Bool || is_rebuilt)
             }
             Op::Store { address, value, .. } => moves(address) && moves(value),
             Op::Copy { to, from, .. } => {
@@ -312,4 +358,17 @@ impl Solver<'_> {
             _ => false,
         }
     }
+}
+
+/// It is not if only other inputs stand in the square brackets of the template.
+fn may_be_address(assembly: &Assembly, input: usize) -> bool {
+    let register = match assembly.inputs[input] {
+        Input::Tied(output) => output,
+        _ => assembly.outputs.len() + input,
+    };
+    assembly.template.split('[').skip(1).any(|rest| {
+        let number = rest.trim_start().strip_prefix("${").and_then(|rest| rest.split_once('}'));
+        let number = number.and_then(|(number, _)| number.parse::<usize>().ok());
+        number.is_none_or(|number| number == register || number < assembly.outputs.len())
+    })
 }
