@@ -166,7 +166,7 @@ impl<F: Float> Generator<'_, F> {
         })
     }
 
-    /// A warp or a block adds up a row, and then writes it.
+    /// A warp or a block adds up a row, perhaps twice, and then writes it.
     pub(super) fn rows(&mut self) -> (Grid, Code<()>) {
         let Parameters { x, z, extents: [w, h, _], .. } = self.parameters;
         let size: usize = self.extents.iter().product();
@@ -195,6 +195,15 @@ impl<F: Float> Generator<'_, F> {
         self.scope.integers.push((Level::Thread, j.code()));
         self.scope.floats = vec![code!(#x[#index]), code!(#x[#index]), code!(#z[#j]), code!(#z[#row])];
         let term = self.bounded();
+        let mean = self.variable::<F>("mean");
+        let other = self.bounded();
+        let second_end = self.pick(&[w.code(), w.code(), code!(#w - 1)]);
+        let second_pass = code! {
+            let #mean = tame(#sum);
+            #sum = F::ZERO;
+            for #j in (#first..#second_end).step_by(#stride) { #sum += (#other - #mean) * #x[#index] / 8.cast(); }
+        };
+        let second_pass = self.rng.bool().then_some(second_pass).into_iter().collect::<Code<()>>();
         let value = self.bounded();
         let store = self.store(&index, &code!(#value * tame(#sum)));
         // Some elements may be left out, or written twice.
@@ -208,6 +217,7 @@ impl<F: Float> Generator<'_, F> {
             let mut #sum = F::ZERO;
             for #j in (#first..#w).step_by(#stride) { #sum += #term; }
             #sum = #total / 8.cast();
+            #second_pass;
             #writes;
         };
         (self.grid(&[rows * if is_by_warp { warp::SIZE } else { threads }], [threads, 1, 1]), body)

@@ -1,14 +1,15 @@
-//! Takes a store's adjoint with a plain load, where no other thread or round stores that element.
+//! Does without the atomic on an element's adjoint, where no other thread or round uses that element.
 //!
-//! The swap is there so that only the last of several stores gets the adjoint. With just one store, a load will do. And
-//! if nothing wants the adjoint of what the slice held before, it is not cleared, so a seed is never copied.
+//! A store's swap is there so that only the last of several stores gets the adjoint. With just one store, a load will do.
+//! And if nothing wants the adjoint of what the slice held before, it is not cleared, so a seed is never copied. A load's
+//! addition becomes a store, if the adjoint is still zero.
 //!
-//! The proof shows that the index *determines* the thread and the round of each loop around the store. `row * cols + col`
+//! The proof shows that the index *determines* the thread and the round of each loop around the atomic. `row * cols + col`
 //! determines both `row` and `col` if `col < cols`. Only 64-bit arithmetic is followed, and is taken not to wrap.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Update, adjoint_accesses, computable_from};
+use super::{Access, Update, adjoint_accesses, computable_from};
 use crate::compiler::analysis::{Analyses, CountedLoop, DominatingConditions};
 use crate::compiler::input::Derivative;
 use crate::compiler::ir::{Binary, Compare, Function, Op, Type, Value};
@@ -17,7 +18,7 @@ use crate::compiler::passes::derivative::interface::{Parameters, element_of};
 use crate::compiler::passes::rewrite::{Pass, Rewriter};
 use crate::tree::{Axis, Primitive};
 
-pub(super) fn replace_swaps(old: &Function, derivative: &Derivative, parameters: &Parameters) -> Function {
+pub(super) fn replace_atomics(old: &Function, derivative: &Derivative, parameters: &Parameters) -> Function {
     let uniform = computable_from(old, |_, _| false);
     let counters = loop_counters(old);
     let mut candidates = FxHashMap::default();
@@ -26,11 +27,14 @@ pub(super) fn replace_swaps(old: &Function, derivative: &Derivative, parameters:
         let element_bytes = element_of(old, parameters.slices[*slice]).1;
         let (element, _) = old.split_address(accesses[0].address);
         let mut fields = FxHashSet::default();
-        let is_field = |access: &super::Access| {
+        let is_field = |access: &Access| {
             let (base, field) = old.split_address(access.address);
-            access.update == Update::Take && base == element && field < element_bytes && fields.insert(field)
+            base == element && field < element_bytes && fields.insert(field)
         };
-        if accesses.iter().all(is_field) {
+        let only_takes = accesses.iter().all(|access| is_swap(old, access));
+        let only_adds = accesses.iter().all(|access| matches!(access.update, Update::Add(_)));
+        let is_fresh = derivative.slices[*slice].is_fresh;
+        if (only_takes || only_adds && is_fresh) && accesses.iter().all(is_field) {
             candidates.extend(accesses.iter().map(|access| (access.instruction, (element, element_bytes))));
         }
     }
@@ -54,14 +58,17 @@ pub(super) fn replace_swaps(old: &Function, derivative: &Derivative, parameters:
     let whole = slices
         .iter()
         .filter(|(_, accesses)| accesses.iter().all(|access| proven.contains(&access.instruction)));
-    let takes = whole.flat_map(|(slice, accesses)| {
-        accesses
-            .iter()
-            .map(|access| (access.instruction, (access.address, derivative.slices[*slice].is_varied)))
+    let replaced = whole.flat_map(|(slice, accesses)| {
+        accesses.iter().map(|&access| (access.instruction, (access, derivative.slices[*slice].is_varied)))
     });
-    let mut pass = Replacer { rewriter: Rewriter::plain(old), takes: takes.collect() };
+    let mut pass = Replacer { rewriter: Rewriter::plain(old), replaced: replaced.collect() };
     pass.inline(old.body);
     pass.rewriter.new.finish()
+}
+
+fn is_swap(function: &Function, access: &Access) -> bool {
+    access.update == Update::Take
+        && matches!(function[access.instruction].op, Op::Primitive(Primitive::Atomic(_), _))
 }
 
 /// For each atomic, the value of the counter of each loop around it, if that has one.
@@ -87,7 +94,7 @@ struct Proof<'a> {
     derivative: &'a Derivative,
     facts: &'a DominatingConditions,
     uniform: &'a FxHashSet<Value>,
-    /// The values on which any two stores to one element agree.
+    /// The values on which any two accesses to one element agree.
     determined: FxHashSet<Value>,
 }
 
@@ -225,8 +232,8 @@ impl Proof<'_> {
 
 struct Replacer<'a> {
     rewriter: Rewriter<'a>,
-    /// The address of each swap that goes, and whether that is to be cleared.
-    takes: FxHashMap<Value, (Value, bool)>,
+    /// Each atomic that goes, and whether a swap's element is to be cleared.
+    replaced: FxHashMap<Value, (Access, bool)>,
 }
 
 impl<'a> Pass<'a> for Replacer<'a> {
@@ -235,8 +242,12 @@ impl<'a> Pass<'a> for Replacer<'a> {
     }
 
     fn instruction(&mut self, value: Value) {
-        let Some(&(address, is_cleared)) = self.takes.get(&value) else { return self.keep(value) };
-        let address = self.rewriter.value(address);
+        let Some(&(access, is_cleared)) = self.replaced.get(&value) else { return self.keep(value) };
+        let address = self.rewriter.value(access.address);
+        if let Update::Add(term) = access.update {
+            let term = self.rewriter.value(term);
+            return self.rewriter.new.store(address, term);
+        }
         let ty = self.rewriter.old.type_of(value);
         let adjoint = self.rewriter.new.load(address, ty);
         self.rewriter.define(value, adjoint);

@@ -3,7 +3,8 @@
 //! | File | Applies to |
 //! |---|---|
 //! | `gather` | Elementwise kernels and stencils |
-//! | `exclusive` | A store whose element no other thread or round stores |
+//! | `exclusive` | A load or a store whose element no other thread or round uses |
+//! | `postpone` | Several loops that add to the same elements |
 //! | `spread` | A short slice that all blocks add to |
 //! | `sums` | An element that a whole loop, warp or block adds to |
 //! | `rotate` | A loop in which all lanes add to the same element in each round |
@@ -13,6 +14,7 @@
 mod exclusive;
 mod gather;
 mod polynomial;
+mod postpone;
 mod rotate;
 mod spread;
 mod sums;
@@ -35,7 +37,13 @@ pub(super) fn avoid_atomics(
     uses_warps: bool,
 ) -> Function {
     let gathered = derivative.may_gather.then(|| gather::gather(old, derivative, parameters)).flatten();
-    let mut function = gathered.unwrap_or_else(|| exclusive::replace_swaps(old, derivative, parameters));
+    let mut function = gathered.unwrap_or_else(|| {
+        // A term can be computed again only once a load has taken the place of its swap.
+        let loading = exclusive::replace_atomics(old, derivative, parameters);
+        let mut postponed = postpone::postpone_additions(&loading, parameters);
+        clean_up(&mut postponed);
+        exclusive::replace_atomics(&postponed, derivative, parameters)
+    });
     clean_up(&mut function);
     function = spread::spread_over_copies(&function, parameters);
     let block = Some(derivative.block).filter(|&block| uses_warps && has_whole_warps(block));
