@@ -108,10 +108,10 @@ fn rows_that_overlap_or_do_not(device: &Device) -> Result<()> {
     agrees(device, 5, 8, |on, x, y| twice_over::launch(on, Grid::new(1, 4), x, y))
 }
 
-/// Each thread takes a row. With a `step` from one to the next, they may overlap.
+/// Each thread takes a row. The rows of `x` may overlap by all but two elements.
 #[kernel]
-fn standardise(cols: usize, #[comptime] step: Option<usize>, x: &[f64], y: &mut [f64]) {
-    let start = global_idx().x * step.unwrap_or(cols);
+fn standardise(cols: usize, #[comptime] overlaps: bool, x: &[f64], y: &mut [f64]) {
+    let start = global_idx().x * if overlaps { 2 } else { cols };
     let mean = (0..cols).map(|col| x[start + col]).sum::<f64>() / cols as f64;
     let squares: f64 = (0..cols).map(|col| (x[start + col] - mean).powi(2)).sum();
     for col in 0..cols {
@@ -120,13 +120,15 @@ fn standardise(cols: usize, #[comptime] step: Option<usize>, x: &[f64], y: &mut 
 }
 
 fn several_passes_over_a_row(device: &Device) -> Result<()> {
-    for step in [None, Some(2)] {
-        agrees(device, 3 * 20, 3 * 20, |on, x, y| standardise::launch(on, Grid::new(1, 3), 20, step, x, y))?;
+    for overlaps in [false, true] {
+        agrees(device, 3 * 20, 3 * 20, |on, x, y| {
+            standardise::launch(on, Grid::new(1, 3), 20, overlaps, x, y)
+        })?;
     }
     // The second launch finds an adjoint that is no longer zero.
     agrees(device, 20, 2 * 20, |on, x, y| {
-        standardise::launch(on, Grid::new(1, 1), 20, None, x, &mut y.slice_mut(..20))?;
-        standardise::launch(on, Grid::new(1, 1), 20, None, x, &mut y.slice_mut(20..))
+        standardise::launch(on, Grid::new(1, 1), 20, false, x, &mut y.slice_mut(..20))?;
+        standardise::launch(on, Grid::new(1, 1), 20, false, x, &mut y.slice_mut(20..))
     })
 }
 
@@ -205,7 +207,7 @@ fn the_short_cuts_are_taken(device: &Device) -> Result<()> {
     assert!(!has_atomics(&ptx_of(&|on, x, y| plane::launch(on, Grid::cover((16, 8), (8, 4)), 16, 8, x, y))?));
     let of_rows = ptx_of(&|on, x, y| rows::launch(on, Grid::new(1, 64), 64, 64, x, y))?;
     assert!(has_atomics(&of_rows) && !of_rows.contains("exch.b64 %"));
-    assert!(!has_atomics(&ptx_of(&|on, x, y| standardise::launch(on, Grid::new(1, 4), 32, None, x, y))?));
+    assert!(!has_atomics(&ptx_of(&|on, x, y| standardise::launch(on, Grid::new(1, 4), 32, false, x, y))?));
     assert!(ptx_of(&|on, x, y| polynomial::launch(on, 128, x, y))?.contains("shfl.sync.bfly"));
     assert!(
         ptx_of(&|on, x, y| attract::launch(on, 64, x, &mut y.slice_mut(..64)))?.contains("shfl.sync.bfly")

@@ -168,7 +168,7 @@ impl<F: Float> Generator<'_, F> {
 
     /// A warp or a block adds up a row, perhaps twice, and then writes it.
     pub(super) fn rows(&mut self) -> (Grid, Code<()>) {
-        let Parameters { x, z, extents: [w, h, _], .. } = self.parameters;
+        let Parameters { x, y, z, extents: [w, h, _], .. } = self.parameters;
         let size: usize = self.extents.iter().product();
         let rows = self.rng.usize(1..=size.min(5));
         self.extents = [size / rows, rows, 1];
@@ -193,19 +193,22 @@ impl<F: Float> Generator<'_, F> {
         };
         let index = code!(#row * #w + #j);
         self.scope.integers.push((Level::Thread, j.code()));
-        self.scope.floats = vec![code!(#x[#index]), code!(#x[#index]), code!(#z[#j]), code!(#z[#row])];
-        let term = self.bounded();
+        let pitch = self.pick(&[w.code(), w.code(), w.code(), code!(#w - 1)]);
+        let element = code!(#x[#row * #pitch + #j]);
+        self.scope.floats = vec![element.clone(), element.clone(), code!(#z[#j]), code!(#z[#row])];
+        let is_plain = self.rng.bool();
+        let [term, other, value] =
+            [(); 3].map(|()| if is_plain { code!(tame(#element * #z[#j])) } else { self.bounded() });
         let mean = self.variable::<F>("mean");
-        let other = self.bounded();
         let second_end = self.pick(&[w.code(), w.code(), code!(#w - 1)]);
         let second_pass = code! {
             let #mean = tame(#sum);
             #sum = F::ZERO;
-            for #j in (#first..#second_end).step_by(#stride) { #sum += (#other - #mean) * #x[#index] / 8.cast(); }
+            for #j in (#first..#second_end).step_by(#stride) { #sum += (#other - #mean) * #element / 8.cast(); }
         };
         let second_pass = self.rng.bool().then_some(second_pass).into_iter().collect::<Code<()>>();
-        let value = self.bounded();
-        let store = self.store(&index, &code!(#value * tame(#sum)));
+        let value = code!(#value * tame(#sum));
+        let store = if is_plain { code!(#y[#index] = #value;) } else { self.store(&index, &value) };
         // Some elements may be left out, or written twice.
         let end = self.pick(&[w.code(), w.code(), w.code(), code!(#w - 1)]);
         let passes = self.pick(&[1usize, 1, 1, 1, 2]);
