@@ -8,6 +8,13 @@ use terrane::{Bundle, ErrorKind, Result, Tape};
 const PATH: &str = "DEVICE_SUITE_BUNDLE";
 const THREADS: usize = 32;
 
+/// What `bundle_from_the_cpu` gave, with overflow checks or without. A new format or interface gets new files.
+const STORED: &[u8] = if cfg!(debug_assertions) {
+    include_bytes!("checked.bundle")
+} else {
+    include_bytes!("unchecked.bundle")
+};
+
 pub fn tests() -> Vec<Test> {
     tests![
         a_bundle_from_the_cpu_holds_the_kernels_of_a_longer_pass,
@@ -67,24 +74,28 @@ fn read(bytes: &[u8]) -> Result<Bundle> {
 }
 
 fn a_bundle_from_the_cpu_holds_the_kernels_of_a_longer_pass(device: &Device) -> Result<()> {
-    let bundle = read(&bundle_from_the_cpu()?)?;
+    let bundles = [read(&bundle_from_the_cpu()?)?, read(STORED)?];
     let x = device.upload(&[2.0; 1000])?;
     for (threads, is_bundled) in [(THREADS, true), (2 * THREADS, false)] {
         let codes = differentiate(device, &x, threads)?.compile(Target::sm(75))?;
         // The last adds up copies of a gradient, whatever the block.
         let expected = [is_bundled, is_bundled, is_bundled, true];
-        assert_eq!(Vec::from_iter(codes.iter().map(|code| bundle.contains(code))), expected);
+        for bundle in &bundles {
+            assert_eq!(Vec::from_iter(codes.iter().map(|code| bundle.contains(code))), expected);
+        }
     }
     Ok(())
 }
 
 fn a_bundled_pass_needs_no_llvm(_: &Device) -> Result<()> {
     let file = tempfile::NamedTempFile::new().unwrap();
-    std::fs::write(&file, bundle_from_the_cpu()?).unwrap();
     let settings =
         [(PATH, file.path().to_str().unwrap()), ("TERRANE_LLVM", "/no/llvm"), ("TERRANE_CACHE", "off")];
-    let child = run_scenario("run_bundled_pass", &settings);
-    assert_eq!((child.code, &*child.stderr), (Some(0), ""));
+    for bytes in [&bundle_from_the_cpu()?, STORED] {
+        std::fs::write(&file, bytes).unwrap();
+        let child = run_scenario("run_bundled_pass", &settings);
+        assert_eq!((child.code, &*child.stderr), (Some(0), ""));
+    }
     Ok(())
 }
 
