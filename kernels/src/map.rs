@@ -25,7 +25,7 @@ pub fn map<T: DeviceCopy, U: DeviceCopy>(
     f: &Expr<fn(T) -> U>,
 ) -> Result<()> {
     same_length("map", ("x", x.len()), ("y", y.len()))?;
-    let (grid, is_wide) = plan::<U>(y.len());
+    let (grid, is_wide) = plan::<U>(on, y.len());
     map_each::launch(on, grid, is_wide, f, x, y)
 }
 
@@ -36,7 +36,7 @@ pub fn map_in_place<T: DeviceCopy>(
     x: &mut DeviceSlice<T>,
     f: &Expr<fn(T) -> T>,
 ) -> Result<()> {
-    let (grid, is_wide) = plan::<T>(x.len());
+    let (grid, is_wide) = plan::<T>(on, x.len());
     map_each_in_place::launch(on, grid, is_wide, f, x)
 }
 
@@ -51,7 +51,7 @@ pub fn zip_map<T: DeviceCopy, U: DeviceCopy, V: DeviceCopy>(
 ) -> Result<()> {
     same_length("zip_map", ("x", x.len()), ("y", y.len()))?;
     same_length("zip_map", ("x", x.len()), ("z", z.len()))?;
-    let (grid, is_wide) = plan::<V>(z.len());
+    let (grid, is_wide) = plan::<V>(on, z.len());
     map_pairs::launch(on, grid, is_wide, f, x, y, z)
 }
 
@@ -64,7 +64,7 @@ pub fn zip_map_in_place<T: DeviceCopy, U: DeviceCopy>(
     f: &Expr<fn(T, U) -> U>,
 ) -> Result<()> {
     same_length("zip_map_in_place", ("x", x.len()), ("y", y.len()))?;
-    let (grid, is_wide) = plan::<U>(y.len());
+    let (grid, is_wide) = plan::<U>(on, y.len());
     map_pairs_in_place::launch(on, grid, is_wide, f, x, y)
 }
 
@@ -81,8 +81,8 @@ const fn fours<T>() -> usize {
 
 /// The grid, and whether a thread takes groups of four. Under a tape it takes one element, so that the derivative's
 /// accesses are coalesced.
-fn plan<T>(len: usize) -> (Grid, bool) {
-    let is_wide = !terrane::gradient::is_recording();
+fn plan<T>(on: &impl AsRef<Stream>, len: usize) -> (Grid, bool) {
+    let is_wide = !terrane::gradient::is_recording(on);
     let threads = if is_wide { len.div_ceil(4 * fours::<T>()) } else { len };
     (Grid::cover(threads, THREADS), is_wide)
 }

@@ -10,13 +10,13 @@ use terrane::extend::quote_is_sum;
 use terrane::gradient::{self, Rule, Values};
 use terrane::prelude::*;
 
-/// Whether a tape is recording, and the type is `f32` or `f64`.
+/// Whether a tape records the work on a stream, and the type is `f32` or `f64`.
 ///
 /// It starts with a constant, so rustc generates no code for the rules of a type of another size.
 macro_rules! is_recorded {
-    ($t:ty) => {
+    ($on:expr, $t:ty) => {
         const { matches!(size_of::<$t>(), 4 | 8) }
-        &&terrane::gradient::is_recording() && $crate::rule::is_real::<$t>()
+        &&terrane::gradient::is_recording($on) && $crate::rule::is_real::<$t>()
     };
 }
 pub(crate) use is_recorded;

@@ -75,7 +75,7 @@ fn scan<T: DeviceCopy>(
     identity: T,
     combine: &Expr<fn(T, T) -> T>,
 ) -> Result<()> {
-    if is_recorded!(T) && is_sum(identity, combine) {
+    if is_recorded!(stream, T) && is_sum(identity, combine) {
         return running_sums(is_inclusive, identity, combine).record(stream, x, y);
     }
     // A run is one 16-byte access where it can be.

@@ -32,7 +32,7 @@ pub fn transpose<T: DeviceCopy>(
     if rows.min(cols) <= 1 {
         return y.copy_from(on, x);
     }
-    if is_recorded!(T) {
+    if is_recorded!(on, T) {
         let rule = Linear {
             function: Box::new(move |on, x, y| transpose(on, (rows, cols), x, y)),
             adjoint: Box::new(move |on, d_y, d_x| transpose(on, (cols, rows), d_y, d_x)),

@@ -1,9 +1,10 @@
 //! Lets a tape see all that a thread does to device memory.
 //!
 //! An observer belongs to a thread, so it also sees the work that a buffer or a library queues on streams of its own.
-//! Another thread is observed where it uses the stream that was made for that, or memory that a listener asks for. While no
-//! observer exists, a launch pays one load for all this.
+//! Another thread is observed where it uses the stream that was made for that, and a listener hears of the rest of its work.
+//! While no observer exists, a launch pays one load for all this.
 
+use super::call_site::CallSite;
 use super::claim::{Claim, Mode};
 use super::stream::Stream;
 use crate::backend::Shape;
@@ -13,7 +14,7 @@ use crate::memory::SliceHandle;
 use crate::sync::lock;
 use crate::tree::Describe;
 use std::any::{Any, TypeId};
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::panic::Location;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
@@ -23,18 +24,28 @@ pub(crate) trait Observer: Any + Send + Sync {
     /// Calls `run` at most once. Nothing that this thread does meanwhile is observed.
     fn observe(&self, event: &Event<'_>, run: &mut dyn FnMut() -> Result<()>) -> Result<()>;
 
-    /// Whether the program has said that no listener need hear of the work that this observes.
-    fn is_deliberate(&self) -> bool {
+    /// Whether a listener already knows of the work that this observes.
+    fn reports_to(&self, listener: &dyn Listener) -> bool;
+
+    /// Whether the program has said that nothing flows through the work that this observes.
+    fn is_unrecorded(&self) -> bool {
         false
     }
 }
 
-/// An observer that is also told of the work of other threads.
+/// Is told of the work of other threads, before that runs.
 pub(crate) trait Listener: Send + Sync {
-    /// The observer for work with these claims, if it is any of this one's business.
-    fn asks_for(self: Arc<Self>, claims: &[Claim<'_>]) -> Option<Arc<dyn Observer>>;
-    /// Hears of work that another observer gets, or none.
-    fn miss(&self, claims: &[Claim<'_>]);
+    fn has_met(&self, claim: &Claim<'_>) -> bool;
+    fn hear(&self, claims: &[Claim<'_>], site: CallSite, stranger: Stranger);
+}
+
+/// The thread whose work a listener hears of.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Stranger {
+    Plain,
+    /// It has or has had a listener of its own.
+    WithTapes,
+    Unrecorded,
 }
 
 #[derive(Clone, Copy)]
@@ -51,6 +62,8 @@ pub(crate) enum Work<'a> {
     Launch(&'a Launch<'a>),
     /// From the first claim to the second, of elements of this type.
     Copy(Describe),
+    /// The same, as a buffer moves to other memory.
+    Move(Describe),
     /// With this pattern. An empty one says that the contents are unspecified from here on.
     Fill(&'a [u8]),
     /// The host overwrites the memory.
@@ -101,6 +114,7 @@ static OBSERVED: AtomicUsize = AtomicUsize::new(0);
 thread_local! {
     /// `Some(None)` while observing is paused.
     static CURRENT: RefCell<Option<Option<Arc<dyn Observer>>>> = const { RefCell::new(None) };
+    static HAS_LISTENED: Cell<bool> = const { Cell::new(false) };
 }
 
 /// Puts back what a thread had before, also on unwinding.
@@ -135,6 +149,7 @@ impl Drop for Listening {
 /// Runs `work`, during which a listener is told of what other threads do.
 pub(crate) fn with_listener<R>(listener: Arc<dyn Listener>, work: impl FnOnce() -> R) -> R {
     lock(&LISTENERS).push((thread::current().id(), listener.clone()));
+    HAS_LISTENED.set(true);
     let _listening = Listening(listener);
     work()
 }
@@ -165,40 +180,55 @@ pub(crate) fn is_paused() -> bool {
     matches!(installed(), Some(None))
 }
 
-/// The observer for some work of a thread that has none of its own.
-pub(crate) fn of_other_thread(stream: Option<&Stream>, claims: &[Claim<'_>]) -> Option<Arc<dyn Observer>> {
-    let of_stream = stream.and_then(|stream| stream.observer.as_ref()?.upgrade());
-    of_stream
-        .or_else(|| listeners_of_other_threads().into_iter().find_map(|listener| listener.asks_for(claims)))
-}
-
-/// The observer of work that this thread is about to do, on a stream or on the host.
+/// The observer of the work that this thread does on a stream, or on the host.
 #[inline(always)]
-pub(crate) fn current(stream: Option<&Stream>, claims: &[Claim<'_>]) -> Option<Arc<dyn Observer>> {
-    if is_absent() { None } else { find(stream, claims) }
+pub(crate) fn of_work(stream: Option<&Stream>) -> Option<Arc<dyn Observer>> {
+    if is_absent() { None } else { find(stream) }
 }
 
 #[cold]
-fn find(stream: Option<&Stream>, claims: &[Claim<'_>]) -> Option<Arc<dyn Observer>> {
-    let found = match installed() {
-        Some(None) => return None,
-        Some(own) => own,
-        None => of_other_thread(stream, claims),
-    };
-    tell_other_listeners(found.as_deref(), claims);
+fn find(stream: Option<&Stream>) -> Option<Arc<dyn Observer>> {
+    installed().unwrap_or_else(|| stream?.observer())
+}
+
+/// Whether an observer or a listener must see it if the claimed memory moves.
+pub(crate) fn follows(claim: &Claim<'_>) -> bool {
+    !is_absent() && (of_thread().is_some() || listeners_of_other_threads().iter().any(|it| it.has_met(claim)))
+}
+
+/// The same as [`of_work`], for work that is about to run. It also tells the listeners.
+#[cold]
+pub(crate) fn begin_work(
+    stream: Option<&Stream>,
+    is_move: bool,
+    claims: &[Claim<'_>],
+    location: &'static Location<'static>,
+) -> Option<Arc<dyn Observer>> {
+    if is_paused() {
+        return None;
+    }
+    let found = find(stream);
+    // No program means a move to cut a buffer off from its gradient.
+    announce(found.as_deref().filter(|found| !is_move || !found.is_unrecorded()), claims, location);
     found
 }
 
 /// Tells the listeners of other threads of work that `observer` gets, or none does.
 ///
 /// A launch's device variables are known only once its kernel is, so it then calls this again with all its claims.
-pub(crate) fn tell_other_listeners(observer: Option<&dyn Observer>, claims: &[Claim<'_>]) {
-    if observer.is_some_and(Observer::is_deliberate) {
-        return;
-    }
+pub(crate) fn announce(
+    observer: Option<&dyn Observer>,
+    claims: &[Claim<'_>],
+    location: &'static Location<'static>,
+) {
+    let stranger = match observer {
+        Some(observer) if observer.is_unrecorded() => Stranger::Unrecorded,
+        _ if HAS_LISTENED.get() => Stranger::WithTapes,
+        _ => Stranger::Plain,
+    };
     for listener in listeners_of_other_threads() {
-        if observer.is_none_or(|observer| !std::ptr::addr_eq(observer, Arc::as_ptr(&listener))) {
-            listener.miss(claims);
+        if observer.is_none_or(|observer| !observer.reports_to(&*listener)) {
+            listener.hear(claims, CallSite::of_launch(location), stranger);
         }
     }
 }
@@ -224,14 +254,22 @@ pub(crate) fn observed<R>(
     claims: &[Claim<'_>],
     run: impl FnOnce() -> Result<R>,
 ) -> Result<R> {
-    let Some(observer) = current(stream, claims) else { return run() };
+    if is_absent() {
+        return run();
+    }
+    let location = Location::caller();
+    // A launch on an empty grid uses no memory.
+    let heard = if matches!(work, Work::Nothing) { &[] } else { claims };
+    let Some(observer) = begin_work(stream, matches!(work, Work::Move(_)), heard, location) else {
+        return run();
+    };
     let mut run = Some(run);
     let mut result = None;
     let mut once = || {
         result = run.take().map(|run| run()).transpose()?;
         Ok(())
     };
-    let event = Event { stream, work, claims, location: Location::caller() };
+    let event = Event { stream, work, claims, location };
     with_observer(None, || observer.observe(&event, &mut once))?;
     result.ok_or_else(|| crate::Error::new(crate::ErrorKind::Internal, "an observer left some work undone"))
 }
@@ -250,6 +288,10 @@ impl Stream {
     /// The same stream, whose work is observed on any thread while the observer lives.
     pub(crate) fn observed_by(&self, observer: &Arc<dyn Observer>) -> Self {
         Self { observer: Some(Arc::downgrade(observer)), ..self.clone() }
+    }
+
+    pub(crate) fn observer(&self) -> Option<Arc<dyn Observer>> {
+        self.observer.as_ref()?.upgrade()
     }
 
     /// Whether it notes its work for a graph, and `other` does not note for the same.

@@ -23,25 +23,33 @@ pub(super) struct Borrowed {
     steps_since_search: usize,
 }
 
+/// The class of a range's length, which is below two to that power, and then its start and its end.
+type Key = (u32, u64, u64);
+
 #[derive(Default)]
 struct Ranges {
-    saved: BTreeMap<(u64, u64), Saved>,
-    longest: u64,
+    saved: BTreeMap<Key, Saved>,
+    /// A bit for each class of length that has been saved.
+    classes: u64,
     is_charged: bool,
 }
 
 impl Borrowed {
     pub fn save(&mut self, place: Place, claim: &Claim<'_>) -> Saved {
         let ranges = self.ranges.entry(place.allocation).or_default();
-        ranges.longest = ranges.longest.max(place.end - place.start);
+        let class = (place.end - place.start).max(1).ilog2() + 1;
+        ranges.classes |= 1 << class;
         let borrow = || Saved::borrowed(Bytes::of(SliceHandle::of_claim(claim)), place.allocation);
-        ranges.saved.entry((place.start, place.end)).or_insert_with(borrow).clone()
+        ranges.saved.entry((class, place.start, place.end)).or_insert_with(borrow).clone()
     }
 
-    fn overlapping(&self, place: Place) -> Vec<(u64, u64)> {
+    fn overlapping(&self, place: Place) -> Vec<Key> {
         let Some(ranges) = self.ranges.get(&place.allocation) else { return Vec::new() };
-        let near = ranges.saved.range((place.start.saturating_sub(ranges.longest), 0)..(place.end, 0));
-        near.map(|(&range, _)| range).filter(|&(_, end)| place.start < end).collect()
+        let classes = (0..u64::BITS).filter(|class| ranges.classes >> class & 1 == 1);
+        let near = classes.flat_map(|class| {
+            ranges.saved.range((class, place.start.saturating_sub(1 << class), 0)..(class, place.end, 0))
+        });
+        near.map(|(&key, _)| key).filter(|&(_, _, end)| place.start < end).collect()
     }
 
     pub fn overlaps(&self, place: Place) -> bool {

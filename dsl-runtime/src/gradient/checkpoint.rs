@@ -50,9 +50,11 @@ impl Replay<'_> {
         let place = operand.place;
         let saved = operand.saved.as_ref().map(|saved| self.record.read(saved, step)).transpose()?;
         let Some(hull) = self.hulls.get(&place.allocation) else {
-            self.unwritten.extend(saved.map(|saved| (place, saved)));
+            let earlier = |whole: Place| Some(whole.part_for(self.unwritten.get(&whole)?, place));
             let lost = || Error::new(ErrorKind::Internal, "a bug in Terrane: a checkpoint lacks a buffer");
-            return self.unwritten.get(&place).cloned().ok_or_else(lost);
+            let memory = saved.or_else(|| operand.replayed_in.and_then(earlier)).ok_or_else(lost)?;
+            self.unwritten.insert(place, memory.clone());
+            return Ok(memory);
         };
         if let Entry::Vacant(scratch) = self.scratch.entry(place.allocation) {
             scratch.insert(ledger.allocate_like(stream, hull.start, hull.bytes())?);

@@ -12,7 +12,7 @@ use super::shadows::Shadows;
 use super::step::{Allocations, Place};
 use crate::compiler::{Code, Target};
 use crate::device::{Mode, observer};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::launch::compile_source;
 use crate::memory::{DeviceSlice, SliceHandle};
 use crate::tree::DeviceCopy;
@@ -46,15 +46,8 @@ impl Derivatives {
             return Ok(Derivative(SliceHandle::new(buffer)));
         }
         let place = self.allocations.require(&claim)?;
-        let allocation = &self.allocations.list[place.allocation];
-        if self.results.is_some() && allocation.is_new {
-            return Err(Error::invalid(
-                "this buffer was made during the recording, or grew into new memory, so it had no contents when that \
-                 began",
-            ));
-        }
-        if self.results.is_some() && !allocation.is_input {
-            return Err(Error::invalid("this buffer was not named in `with_respect_to`"));
+        if self.results.is_some() {
+            self.allocations.list[place.allocation].require_input()?;
         }
         if let Some(refusal) = self.marks.floats(place.allocation).refusal {
             return Err(refusal_error(refusal));

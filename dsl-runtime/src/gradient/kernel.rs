@@ -163,7 +163,7 @@ impl LaunchStep {
             params.extend([slice.address(), 1].map(u64::to_ne_bytes).as_flattened());
         }
         if !variables.is_empty() {
-            observer::tell_other_listeners(Some(recorder), &claims);
+            observer::announce(Some(recorder), &claims, event.location);
         }
         let tensor_map = || refusal_at(CallSite::of_launch(event.location), "a kernel with a tensor map");
         let refusal = summary.refusal.or_else(|| (claims.len() != summary.offsets.len()).then(tensor_map));
@@ -191,7 +191,7 @@ impl LaunchStep {
             );
             Ok(Draft { needs: needs.slices.clone(), ..draft })
         };
-        recorder.record(&claims, event.location, None, draft, |action| match action {
+        recorder.record_launch(&claims, event.location, draft, |action| match action {
             Action::Launch(step) if step.log.is_some() => step.run_with_log(stream, &claims),
             _ => run(),
         })
@@ -323,11 +323,18 @@ impl LaunchStep {
             dynamic_shared_bytes = copies + interface.more_shared_bytes;
         }
         let explain = |error: Error| {
-            if error.kind() != ErrorKind::InvalidInput || dynamic_shared_bytes <= shape.dynamic_shared_bytes {
-                return error;
-            }
+            let doubled = match error.kind() {
+                ErrorKind::InvalidInput if dynamic_shared_bytes > shape.dynamic_shared_bytes => {
+                    "shared memory"
+                }
+                ErrorKind::Compile => "local and shared memory",
+                _ => return error,
+            };
             let site = CallSite::of_launch(self.location);
-            Error::invalid(format!("{site}: {error}; a derivative needs the kernel's shared memory twice"))
+            Error::new(
+                error.kind(),
+                format!("{site}: {error}; a derivative needs the kernel's {doubled} twice"),
+            )
         };
         arguments
             .launch(stream, Shape { dynamic_shared_bytes, ..shape }, self.kernel.body, &derived.source)

@@ -73,6 +73,16 @@ impl Marks {
         wanted.flat_map(|(operand, _)| Channel::BOTH.map(|channel| (operand, channel))).collect()
     }
 
+    /// What arrives at the ports of some operands, from all those of others, through a refusal.
+    fn refuse(&mut self, step: &Step, from: &[usize], to: &[usize], refusal: Refusal) -> Vec<(Port, Mark)> {
+        let ports_of = |&operand: &usize| Channel::BOTH.map(|channel| (operand, channel));
+        let mut mark = Mark::default();
+        from.iter()
+            .flat_map(ports_of)
+            .for_each(|port| mark.join(self.at(step, port).across(Some(refusal), step)));
+        to.iter().flat_map(ports_of).map(|port| (port, mark)).collect()
+    }
+
     /// Moves the marks over a step, given what arrives at each port.
     fn cross(&mut self, step: &Step, arriving: Vec<(Port, Mark)>) {
         for operand in step.operands.iter().filter(|operand| operand.mode == Mode::Replace) {
@@ -84,6 +94,7 @@ impl Marks {
     pub fn go_forwards(&mut self, step: &Step) {
         let mut arriving: Vec<_> =
             step.flows.iter().map(|it| (it.to, self.at(step, it.from).across(it.refusal, step))).collect();
+        arriving.extend(step.refused.iter().flat_map(|it| self.refuse(step, &it.from, &it.to, it.refusal)));
         if let Action::Leak(refusal) = step.action {
             for port in Self::ports(step, false) {
                 let seen = self.at(step, port).across(Some(refusal), step);
@@ -97,6 +108,7 @@ impl Marks {
     pub fn go_backwards(&mut self, step: &Step) {
         let mut arriving: Vec<_> =
             step.flows.iter().map(|it| (it.from, self.at(step, it.to).across(it.refusal, step))).collect();
+        arriving.extend(step.refused.iter().flat_map(|it| self.refuse(step, &it.to, &it.from, it.refusal)));
         for port in Self::ports(step, true) {
             self.host.is_smooth |= self.at(step, port).is_any();
         }

@@ -121,7 +121,7 @@ pub fn apply<T: DeviceCopy>(
     let stream = on.as_ref();
     let mut claims = inputs.iter().map(|input| input.claim(Mode::Read)).collect::<Result<Vec<_>>>()?;
     claims.push(output.claim(output.overwrite())?);
-    let Some(recorder) = observer::current(Some(stream), &claims).and_then(Recorder::downcast) else {
+    let Some(recorder) = observer::of_work(Some(stream)).and_then(Recorder::downcast) else {
         return rule.run(stream, inputs, output);
     };
     let needs = (0..inputs.len()).map(|index| rule.needs_input(index)).chain([rule.needs_output()]).collect();
@@ -136,7 +136,7 @@ pub fn apply<T: DeviceCopy>(
 }
 
 fn record(
-    recorder: &Recorder,
+    recorder: &Arc<Recorder>,
     stream: &Stream,
     rule: Arc<dyn AnyRule>,
     claims: &[Claim<'_>],
@@ -154,11 +154,10 @@ fn record(
         let needs = if varied[..inputs].contains(&true) { needs } else { Vec::new() };
         Ok(Draft { needs, ..Draft::new(Action::Rule { rule: rule.clone(), inputs }, flows, true) })
     };
-    let watcher = Arc::new(Watcher::new(recorder.outer.clone(), claims));
+    let watcher = Arc::new(Watcher::new(recorder.clone(), claims));
     let observer: Arc<dyn Observer> = watcher.clone();
-    let watched =
-        |_: &Action| observer::with_observer(Some(observer.clone()), || run(&stream.observed_by(&observer)));
-    observer::with_observer(None, || recorder.record(claims, location, Some(&watcher), draft, watched))
+    let watched = || observer::with_observer(Some(observer.clone()), || run(&stream.observed_by(&observer)));
+    observer::with_observer(None, || recorder.record_work(claims, location, Some(&watcher), draft, watched))
 }
 
 /// A rule for elements of any type.

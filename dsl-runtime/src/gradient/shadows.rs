@@ -52,8 +52,7 @@ impl Shadows {
     /// The part of a place that has a shadow, with that shadow, unless it is zero.
     pub fn existing(&self, place: Place) -> Option<(Place, Bytes)> {
         let shadow = &self.list[place.allocation];
-        let common =
-            Place { start: place.start.max(shadow.hull.start), end: place.end.min(shadow.hull.end), ..place };
+        let common = place.common(shadow.hull);
         let memory = shadow.memory.as_ref().filter(|_| common.start < common.end)?;
         Some((common, shadow.hull.part_for(memory, common)))
     }

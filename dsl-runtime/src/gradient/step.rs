@@ -38,6 +38,12 @@ impl Place {
         }
     }
 
+    /// What both contain, which may be empty.
+    pub fn common(self, other: Self) -> Self {
+        let start = self.start.max(other.start).min(self.end);
+        Self { start, end: self.end.min(other.end).max(start), ..self }
+    }
+
     /// The part for `inner`, of memory that stands for this place.
     pub fn part_for(self, memory: &Bytes, inner: Self) -> Bytes {
         let offset = if inner.bytes() == 0 { 0 } else { inner.start - self.start };
@@ -53,12 +59,36 @@ pub(super) struct Allocation {
     pub hull: Place,
     /// How often it had been written when the tape last saw it.
     pub writes: u64,
+    /// How many steps that use it have begun and not ended. Their writes are not in that count yet.
+    pub running_steps: usize,
     /// Whether derivatives may be taken with respect to what it held as the recording began.
     pub is_input: bool,
     /// Whether it held nothing then.
     pub is_new: bool,
     /// Whether a rule was the last to write it, of its own accord.
     pub is_workspace: bool,
+    /// Where another thread used it before the tape met it.
+    pub stranger: Option<CallSite>,
+}
+
+impl Allocation {
+    /// Fails unless derivatives may be taken with respect to what it held as the recording began.
+    pub fn require_input(&self) -> Result<()> {
+        let message = match self.stranger {
+            Some(site) => format!(
+                "another thread used this buffer at {site}, during the recording and apart from its stream, so the tape \
+                 has not followed it from the start"
+            ),
+            None if self.is_new => {
+                "this buffer was made during the recording, or grew into new memory, so it had no \
+                                    contents when that began"
+                    .to_owned()
+            }
+            None if !self.is_input => "this buffer was not named in `with_respect_to`".to_owned(),
+            None => return Ok(()),
+        };
+        Err(Error::invalid(message))
+    }
 }
 
 #[derive(Clone)]
@@ -71,6 +101,8 @@ pub(super) struct Operand {
     pub is_needed: bool,
     /// Those contents. With checkpoints, they are here only if running the earlier steps again would not give them.
     pub saved: Option<Saved>,
+    /// Otherwise they are a part of this place, which an earlier step of the segment uses.
+    pub replayed_in: Option<Place>,
 }
 
 impl Operand {
@@ -104,6 +136,7 @@ pub(super) struct Step {
     pub operands: Vec<Operand>,
     /// Between its operands.
     pub flows: Arc<[Flow]>,
+    pub refused: Vec<RefusedFlows>,
     /// Whether the tape has checkpoints, and runs this again to get the contents of later steps.
     pub is_replayed: bool,
     /// The line of the program that queued it.
@@ -111,6 +144,11 @@ pub(super) struct Step {
 }
 
 impl Step {
+    /// One with no flows, which is not run again.
+    pub fn unrepeatable(action: Action, operands: Vec<Operand>, site: CallSite) -> Self {
+        Self { action, operands, flows: Arc::default(), refused: Vec::new(), is_replayed: false, site }
+    }
+
     /// The operand whose saved contents are those from after the step.
     pub fn late_operand(&self) -> Option<usize> {
         if let Action::Rule { inputs, .. } = self.action { Some(inputs) } else { None }
@@ -127,14 +165,11 @@ pub(super) fn carried(from: usize, to: usize) -> [Flow; 2] {
     Channel::BOTH.map(|channel| Flow { from: (from, channel), to: (to, channel), refusal: None })
 }
 
-/// The flows of work that nothing is known of.
-pub(super) fn refused(from: impl IntoIterator<Item = usize>, to: &[usize], refusal: Refusal) -> Vec<Flow> {
-    let ports = |operand: usize| Channel::BOTH.map(|channel| (operand, channel));
-    let pairs = from
-        .into_iter()
-        .flat_map(ports)
-        .flat_map(|from| to.iter().flat_map(|&to| ports(to)).map(move |to| (from, to)));
-    pairs.map(|(from, to)| Flow { from, to, refusal: Some(refusal) }).collect()
+/// The flows of work that nothing is known of: from each of some operands to each of others.
+pub(super) struct RefusedFlows {
+    pub from: Vec<usize>,
+    pub to: Vec<usize>,
+    pub refusal: Refusal,
 }
 
 /// The allocations that a tape knows.

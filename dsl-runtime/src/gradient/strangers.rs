@@ -1,50 +1,112 @@
-//! What a recording knows of the work of other threads than its own.
+//! What a recording hears of the work that other threads do, apart from its stream.
 //!
-//! Such work is recorded if it uses memory that the tape has met. If it does not, it may still read a buffer that the tape
-//! meets later. So what it writes is remembered, and the tape refuses to take that for an input.
+//! That work is never recorded, held up or failed. What it reads counts as read by the host, and what it writes as written
+//! by the host. The recorder makes steps of both: of a read before its next step, and of a write before it next uses that
+//! memory, as the write has surely been queued by then.
+//!
+//! A thread with tapes of its own may share their inputs with this one, so its reads do not count. What it computes is
+//! *tainted* instead, and the tape refuses to use that.
 
+use std::collections::BTreeMap;
 use std::sync::{Arc, Weak};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::device::{Claim, Memory};
+use crate::device::observer::Stranger;
+use crate::device::{CallSite, Claim, Memory};
+use crate::error::{Error, Result};
 
 /// Memory is known by the address of its record.
-#[derive(Default)]
 pub(super) struct Strangers {
+    /// If so, memory that the tape has not met has no derivative.
+    has_named_inputs: bool,
     met: FxHashSet<usize>,
-    /// What was computed behind the tape's back from memory that may have a derivative. Each keeps its address taken.
-    tainted: FxHashMap<usize, Weak<dyn Memory>>,
+    /// Where memory that the tape has met was read since its last step.
+    reads: BTreeMap<usize, CallSite>,
+    uses: FxHashMap<usize, Use>,
     /// How many of those were alive when the dead were last taken out.
     alive: usize,
 }
 
+/// The writes to some memory since the tape last used it. Before the tape has met it, the reads too.
+pub(super) struct Use {
+    /// Keeps its address taken.
+    memory: Weak<dyn Memory>,
+    /// That of the first.
+    pub site: CallSite,
+    /// The ranges that were written. Before the tape has met the memory, only the first.
+    pub written: FxHashSet<(u64, u64)>,
+    is_tainted: bool,
+}
+
 impl Strangers {
-    /// Returns whether the memory is tainted.
-    pub fn meet(&mut self, claim: &Claim<'_>) -> bool {
-        let is_tainted = self.tainted.contains_key(&claim.memory_address()) && claim.touch.reads();
-        self.met.extend((!is_tainted).then(|| claim.memory_address()));
-        is_tainted
+    pub fn new(has_named_inputs: bool) -> Self {
+        Self {
+            has_named_inputs,
+            met: FxHashSet::default(),
+            reads: BTreeMap::new(),
+            uses: FxHashMap::default(),
+            alive: 0,
+        }
     }
 
     pub fn has_met(&self, claim: &Claim<'_>) -> bool {
         self.met.contains(&claim.memory_address())
     }
 
-    /// Notes work that is not recorded. With named inputs, memory that the tape has not met has no derivative.
-    pub fn miss(&mut self, claims: &[Claim<'_>], has_named_inputs: bool) {
-        let may_vary = |claim: &Claim<'_>| {
-            !has_named_inputs || self.has_met(claim) || self.tainted.contains_key(&claim.memory_address())
-        };
-        if !claims.iter().any(|claim| claim.touch.reads() && may_vary(claim)) {
-            return;
+    pub fn take_reads(&mut self) -> BTreeMap<usize, CallSite> {
+        std::mem::take(&mut self.reads)
+    }
+
+    /// What has happened to memory that the tape is about to use. It fails if that is tainted, and not all replaced.
+    pub fn meet(&mut self, memory: usize, is_replaced: bool) -> Result<Option<Use>> {
+        if let Some(Use { site, .. }) = self.uses.get(&memory).filter(|it| it.is_tainted && !is_replaced) {
+            return Err(Error::invalid(format!(
+                "during the recording a thread with tapes of its own computed this buffer, at {site}: have it use the \
+                 recording's stream outside those tapes, or `gradient::unrecorded`"
+            )));
         }
-        for claim in claims.iter().filter(|claim| claim.touch.writes()) {
-            self.tainted.insert(claim.memory_address(), Arc::downgrade(&claim.memory.share()));
+        self.met.insert(memory);
+        Ok(self.uses.remove(&memory))
+    }
+
+    pub fn hear(&mut self, claims: &[Claim<'_>], site: CallSite, stranger: Stranger) {
+        let is_tainted = stranger == Stranger::WithTapes
+            && claims.iter().any(|claim| claim.touch.reads() && self.may_vary(claim));
+        for claim in claims {
+            let is_met = self.has_met(claim);
+            if claim.touch.reads() && stranger == Stranger::Plain {
+                if is_met {
+                    self.reads.entry(claim.memory_address()).or_insert(site);
+                } else if !self.has_named_inputs {
+                    self.use_of(claim, site);
+                }
+            }
+            if claim.touch.writes() {
+                let used = self.use_of(claim, site);
+                used.is_tainted |= is_tainted;
+                if is_met || used.written.is_empty() {
+                    used.written.insert((claim.touch.start, claim.touch.end));
+                }
+            }
         }
-        if self.tainted.len() > 2 * self.alive {
-            self.tainted.retain(|_, memory| memory.strong_count() > 0);
-            self.alive = self.tainted.len();
+        if self.uses.len() > 2 * self.alive {
+            self.uses.retain(|_, used| used.memory.strong_count() > 0);
+            self.alive = self.uses.len();
         }
+    }
+
+    fn may_vary(&self, claim: &Claim<'_>) -> bool {
+        let is_written = self.uses.get(&claim.memory_address()).is_some_and(|used| !used.written.is_empty());
+        !self.has_named_inputs || self.has_met(claim) || is_written
+    }
+
+    fn use_of(&mut self, claim: &Claim<'_>, site: CallSite) -> &mut Use {
+        self.uses.entry(claim.memory_address()).or_insert_with(|| Use {
+            memory: Arc::downgrade(&claim.memory.share()),
+            site,
+            written: FxHashSet::default(),
+            is_tainted: false,
+        })
     }
 }

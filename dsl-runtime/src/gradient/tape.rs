@@ -8,7 +8,7 @@ use super::derivatives::Derivatives;
 use super::floats::Floats;
 use super::marks::{Marks, refusal_error};
 use super::pass::Pass;
-use super::recorder::{Recorder, is_recording};
+use super::recorder::Recorder;
 use super::saved::Bytes;
 use super::shadows::Shadows;
 use super::step::{Place, Record};
@@ -71,7 +71,7 @@ impl Tape {
     /// Runs `work`, and records each launch, copy and fill that it queues.
     ///
     /// That is all that this thread does on the device meanwhile. It is also what other threads do on the stream that `work`
-    /// is given, or to a buffer that the tape has met.
+    /// is given. A gradient is refused if it may pass through anything else that they do.
     ///
     /// The tape keeps what its derivatives need. Of a buffer that `work` leaves as it is, it makes no copy, so
     /// derivatives must be taken before that is changed.
@@ -160,7 +160,7 @@ impl TapeOptions {
 }
 
 fn refuse_nesting(action: &str) -> Result<()> {
-    if !is_recording() {
+    if observer::of_thread().and_then(Recorder::downcast).is_none() {
         return Ok(());
     }
     Err(Error::invalid(format!(
@@ -217,10 +217,8 @@ impl<'a> Seeds<'a> {
         let allocations = &record.allocations.list;
         let is_input =
             |allocation: usize| allocations[allocation].is_input && !allocations[allocation].is_new;
-        if !is_backward && !seeds.iter().all(|seed| is_input(seed.place.allocation)) {
-            return Err(Error::invalid(
-                "a seeded buffer was made during the recording, or not named in `with_respect_to`",
-            ));
+        if !is_backward {
+            seeds.iter().try_for_each(|seed| allocations[seed.place.allocation].require_input())?;
         }
         let shadows = Shadows::new(&record.stream, &record.allocations, seeds.iter().map(|seed| seed.place));
         let mut pass =

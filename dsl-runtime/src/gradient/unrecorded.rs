@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::recorder::{Draft, Recorder};
 use super::step::Action;
 use crate::device::Mode;
-use crate::device::observer::{self, Event, Observer, Work};
+use crate::device::observer::{self, Event, Listener, Observer, Work};
 use crate::error::Result;
 
 /// Runs `work`, which counts for nothing in the derivatives of a tape that is recording.
@@ -33,12 +33,16 @@ struct Unrecorded(Option<Arc<Recorder>>);
 
 impl Observer for Unrecorded {
     fn observe(&self, event: &Event<'_>, run: &mut dyn FnMut() -> Result<()>) -> Result<()> {
-        let elsewhere = || observer::of_other_thread(event.stream, event.claims).and_then(Recorder::downcast);
+        let elsewhere = || event.stream?.observer().and_then(Recorder::downcast);
         let Some(recorder) = self.0.clone().or_else(elsewhere) else { return run() };
         observer::pass_on(recorder.outer.as_deref(), event, &mut || record_writes(&recorder, event, run))
     }
 
-    fn is_deliberate(&self) -> bool {
+    fn reports_to(&self, listener: &dyn Listener) -> bool {
+        self.0.as_ref().is_some_and(|recorder| recorder.reports_to(listener))
+    }
+
+    fn is_unrecorded(&self) -> bool {
         true
     }
 }
@@ -47,6 +51,7 @@ fn record_writes(recorder: &Recorder, event: &Event<'_>, run: &mut dyn FnMut() -
     match event.work {
         _ if recorder.ignores(event.stream, event.claims) => return run(),
         Work::Rehearsal => return recorder.rehearse(event.claims, run),
+        Work::Move(_) => return recorder.record_event(event, run),
         Work::Nothing => return run(),
         _ => {}
     }

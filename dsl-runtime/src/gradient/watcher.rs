@@ -5,26 +5,21 @@ use std::sync::{Arc, Mutex, Weak};
 
 use rustc_hash::FxHashMap;
 
-use crate::device::observer::{self, Event, Observer, Work};
+use super::recorder::Recorder;
+use crate::device::observer::{self, Event, Listener, Observer, Work};
 use crate::device::{Claim, Memory, Mode, Touch};
 use crate::error::Result;
 use crate::sync::lock;
 
 /// Memory that a rule has used of its own accord. The mode is `Read`, `Update`, or `Overwrite` if it wrote first.
+#[derive(Clone)]
 pub(super) struct HiddenUse {
-    pub memory: Arc<dyn Memory>,
+    pub memory: Weak<dyn Memory>,
     pub touch: Touch,
 }
 
-impl HiddenUse {
-    pub fn claim(&self) -> Claim<'_> {
-        Claim::new(&*self.memory, self.touch)
-    }
-}
-
 pub(super) struct Watcher {
-    /// What observes the tape that records the rule.
-    outer: Option<Arc<dyn Observer>>,
+    recorder: Arc<Recorder>,
     /// The rule's inputs and its output, each with the address of its memory's record.
     declared: Vec<(usize, Touch)>,
     hidden: Mutex<Hidden>,
@@ -33,23 +28,19 @@ pub(super) struct Watcher {
 #[derive(Default)]
 struct Hidden {
     /// One for each memory, which stands for all its uses.
-    uses: Vec<(Weak<dyn Memory>, Touch)>,
+    uses: Vec<HiddenUse>,
     /// By the address of the memory's record.
     numbers: FxHashMap<usize, usize>,
 }
 
 impl Watcher {
-    pub fn new(outer: Option<Arc<dyn Observer>>, declared: &[Claim<'_>]) -> Self {
+    pub fn new(recorder: Arc<Recorder>, declared: &[Claim<'_>]) -> Self {
         let declared = declared.iter().map(|claim| (claim.memory_address(), claim.touch)).collect();
-        Self { outer, declared, hidden: Mutex::default() }
+        Self { recorder, declared, hidden: Mutex::default() }
     }
 
-    /// Leaves out the scratch memory that the rule has made and dropped.
     pub fn hidden_uses(&self) -> Vec<HiddenUse> {
-        let alive = |(memory, touch): &(Weak<dyn Memory>, Touch)| {
-            Some(HiddenUse { memory: memory.upgrade()?, touch: *touch })
-        };
-        lock(&self.hidden).uses.iter().filter_map(alive).collect()
+        lock(&self.hidden).uses.clone()
     }
 
     fn is_declared(&self, claim: &Claim<'_>) -> bool {
@@ -68,12 +59,12 @@ impl Watcher {
         let Hidden { uses, numbers } = &mut *lock(&self.hidden);
         match numbers.entry(claim.memory_address()) {
             Entry::Occupied(number) => {
-                let earlier = &mut uses[*number.get()].1;
+                let earlier = &mut uses[*number.get()].touch;
                 *earlier = combined(*earlier, touch);
             }
             Entry::Vacant(number) => {
                 number.insert(uses.len());
-                uses.push((Arc::downgrade(&claim.memory.share()), touch));
+                uses.push(HiddenUse { memory: Arc::downgrade(&claim.memory.share()), touch });
             }
         }
     }
@@ -98,11 +89,15 @@ impl Observer for Watcher {
             event.with_all_claims(|claims| {
                 claims.iter().for_each(|claim| self.note(claim));
                 if claims.len() > event.claims.len() {
-                    observer::tell_other_listeners(Some(self), claims);
+                    observer::announce(Some(self), claims, event.location);
                 }
                 Ok(())
             })?;
         }
-        observer::pass_on(self.outer.as_deref(), event, run)
+        observer::pass_on(self.recorder.outer.as_deref(), event, run)
+    }
+
+    fn reports_to(&self, listener: &dyn Listener) -> bool {
+        self.recorder.reports_to(listener)
     }
 }

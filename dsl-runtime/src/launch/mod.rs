@@ -97,7 +97,10 @@ fn queue(
             context.backend.check()
         });
     };
-    if let Some(observer) = observer::current(Some(stream), &arguments.claims) {
+    if !observer::is_absent()
+        && let Some(observer) =
+            observer::begin_work(Some(stream), false, &arguments.claims, arguments.location)
+    {
         return packed::observe(&*observer, stream, (grid, shape), body, arguments, source);
     }
     let key = SourceKey { body, shaping: arguments.shaping };

@@ -4,7 +4,8 @@ use super::block::{AllocatorId, Block};
 use super::bytes::{layout, overflow};
 use super::slice::{DeviceSlice, Region, derefs_to_slice};
 use super::storage::{Origin, Storage, misfit, with_room};
-use crate::device::{Mode, Touch, WeakStream, observer};
+use crate::device::observer::{self, Work};
+use crate::device::{Mode, Touch, WeakStream};
 use crate::error::{ErrorKind, Result};
 use crate::sync::lock;
 use crate::tree::DeviceCopy;
@@ -102,7 +103,7 @@ impl<T: DeviceCopy> Buffer<T> {
 
     /// A copy, from the same allocator. If this buffer is spoiled by a fault, so is the copy.
     pub fn try_clone(&self) -> Result<Self> {
-        self.copy_with_capacity(self.len())
+        self.copy_with_capacity(self.len(), Work::Copy(T::__describe))
     }
 
     /// Adds `count` elements, all of which `write` writes.
@@ -125,11 +126,11 @@ impl<T: DeviceCopy> Buffer<T> {
         }
     }
 
-    fn copy_with_capacity(&self, capacity: usize) -> Result<Self> {
+    fn copy_with_capacity(&self, capacity: usize, work: Work<'_>) -> Result<Self> {
         self.storage.tracker.replay_lock.refuse_recorded()?;
         let home = &self.storage.home;
         let mut copy = Self::allocate(capacity, self.storage.origin.clone(), home.clone())?;
-        copy.append(self.len(), |all| all.copy_from(&*home.or_default(), self))?;
+        copy.append(self.len(), |all| all.copy_as(&home.or_default(), self, work))?;
         Ok(copy)
     }
 
@@ -145,7 +146,7 @@ impl<T: DeviceCopy> Buffer<T> {
         let (old, allocator, layout) =
             (self.storage.clone(), self.storage.allocator(), layout::<T>(capacity)?);
         // A tape must see the elements move.
-        let is_observed = observer::current(None, &[self.claim(Mode::Read)?]).is_some();
+        let is_observed = observer::follows(&self.claim(Mode::Read)?);
         let is_watched = old.tracker.captures.is_captured() || is_observed;
         if allocator.is_stream_ordered() || old.size() == 0 || is_watched {
             return self.move_to(capacity);
@@ -172,7 +173,7 @@ impl<T: DeviceCopy> Buffer<T> {
         let old = self.storage.clone();
         let guard = old.tracker.replay_lock.lock_for_host();
         let elements = self.touch(Mode::Read);
-        *self = self.copy_with_capacity(capacity)?;
+        *self = self.copy_with_capacity(capacity, Work::Move(T::__describe))?;
         // The copy would spread the poison of one view over all the elements.
         self.storage.tracker.inherit_poison(&old.tracker, elements, self.address());
         guard.set_moved();

@@ -31,6 +31,12 @@ impl<T: DeviceCopy> DeviceSlice<T> {
     /// memory. The host does not wait, and the copy may overlap with other streams' kernels.
     #[track_caller]
     pub fn copy_from(&mut self, on: &impl AsRef<Stream>, source: &DeviceSlice<T>) -> Result<()> {
+        self.copy_as(on.as_ref(), source, Work::Copy(T::__describe))
+    }
+
+    /// `work` is what an observer is to see.
+    #[track_caller]
+    pub(super) fn copy_as(&mut self, on: &Stream, source: &DeviceSlice<T>, work: Work<'_>) -> Result<()> {
         let claims = [source.claim(Mode::Read)?, self.claim(self.overwrite())?];
         require_same_len(self.len(), source.len())?;
         let (to, from) = (self.address(), source.address());
@@ -39,8 +45,8 @@ impl<T: DeviceCopy> DeviceSlice<T> {
             .collect();
         let is_within_host = self.storage().space == Space::Pinned && source.storage().space == Space::Pinned;
         // SAFETY: the claims cover both slices, and the `&mut` keeps them apart.
-        let queue = || unsafe { transfer(on.as_ref(), &claims, &ops, is_within_host) };
-        observer::observed(Some(on.as_ref()), Work::Copy(T::__describe), &claims, queue)
+        let queue = || unsafe { transfer(on, &claims, &ops, is_within_host) };
+        observer::observed(Some(on), work, &claims, queue)
     }
 
     /// Queues setting every element to `value`.

@@ -36,7 +36,7 @@ impl<T: DeviceCopy> Buffer<T> {
         let mut buffer = Self::with_capacity(on, len)?;
         buffer.append(len, |_| Ok(()))?;
         let stream = on.as_ref();
-        if stream.is_recording() || observer::current(Some(stream), &[]).is_some() {
+        if stream.is_recording() || observer::of_work(Some(stream)).is_some() {
             let claims = [buffer.claim(buffer.overwrite())?];
             // SAFETY: there is no work to cover.
             observer::observed(Some(stream), Work::Fill(&[]), &claims, || unsafe {

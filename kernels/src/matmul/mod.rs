@@ -250,7 +250,7 @@ fn multiply<T: MatmulInput, C: Scalar>(
     c: &mut DeviceSlice<C>,
 ) -> Result<()> {
     let Shape { m, n, k, batches, .. } = problem.shape;
-    if let Some(record) = T::__recorder().filter(|_| terrane::gradient::is_recording()) {
+    if let Some(record) = T::__recorder().filter(|_| terrane::gradient::is_recording(on)) {
         return record(on, problem, [a, b], c);
     }
     // The checker is there to check what a GPU would run.

@@ -103,7 +103,7 @@ impl<T: Float> Norm<'_, T> {
                 "{function}: `epsilon` is {epsilon}, but must be finite and at least 0"
             )));
         }
-        if is_recorded!(T) && !x.is_empty() {
+        if is_recorded!(on, T) && !x.is_empty() {
             let rule = NormRule { shape: (rows, cols), is_centred: bias.is_some(), epsilon };
             let inputs: Vec<_> = [x, weight].into_iter().chain(bias).collect();
             return terrane::gradient::apply(on, rule, &inputs, y);

@@ -25,7 +25,7 @@ pub fn reduce_columns<T: DeviceCopy>(
 ) -> Result<()> {
     has_shape("reduce_columns", ("x", x.len()), &[rows, cols])?;
     one_for_each("reduce_columns", ("results", results.len()), cols, "columns")?;
-    if is_recorded!(T) && is_sum(identity, combine) {
+    if is_recorded!(on, T) && is_sum(identity, combine) {
         return column_sums((rows, cols), identity, combine.clone()).record(on.as_ref(), x, results);
     }
     if rows <= RUN || cols == 0 {

@@ -93,7 +93,7 @@ pub fn map_reduce_into<T: DeviceCopy, A: DeviceCopy>(
 ) -> Result<()> {
     one_element("map_reduce_into", ("result", result.len()))?;
     // With another grouping the bits would change, so then the tape differentiates the one kernel as it is.
-    if const { are_grouped_alike::<T, A>() } && is_recorded!(A) && is_sum(identity, combine) {
+    if const { are_grouped_alike::<T, A>() } && is_recorded!(on, A) && is_sum(identity, combine) {
         // SAFETY: the map writes all of it.
         let mut terms = unsafe { Buffer::uninit(on, x.len()) }?;
         map(on, x, &mut terms, f)?;
@@ -127,7 +127,7 @@ pub fn reduce_rows<T: DeviceCopy>(
 ) -> Result<()> {
     has_shape("reduce_rows", ("x", x.len()), &[rows, cols])?;
     one_for_each("reduce_rows", ("results", results.len()), rows, "rows")?;
-    if is_recorded!(T) && is_sum(identity, combine) {
+    if is_recorded!(on, T) && is_sum(identity, combine) {
         return row_sums((rows, cols), identity, combine.clone()).record(on.as_ref(), x, results);
     }
     in_order(identity, combine, &unchanged()).of_rows(on.as_ref(), cols, (x, x), &element(), results)

@@ -35,7 +35,7 @@ pub fn sum_into<T: Scalar>(
     result: &mut DeviceSlice<T>,
 ) -> Result<()> {
     one_element("sum_into", ("result", result.len()))?;
-    if is_recorded!(T) {
+    if is_recorded!(on, T) {
         return total().record(on.as_ref(), x, result);
     }
     if is_half::<T>() {
@@ -65,7 +65,7 @@ pub fn dot_into<T: Scalar>(
     }
     same_length("dot_into", ("x", x.len()), ("y", y.len()))?;
     one_element("dot_into", ("result", result.len()))?;
-    if is_recorded!(T) {
+    if is_recorded!(on, T) {
         return terrane::gradient::apply(on.as_ref(), Dot, &[x, y], result);
     }
     if is_half::<T>() {

@@ -42,7 +42,7 @@ pub fn softmax<T: Float>(
     has_shape("softmax", ("x", x.len()), &[rows, cols])?;
     has_shape("softmax", ("y", y.len()), &[rows, cols])?;
     let shape = if x.is_empty() { (0, 0) } else { (rows, cols) };
-    if is_recorded!(T) {
+    if is_recorded!(on, T) {
         return terrane::gradient::apply(on.as_ref(), Softmax { rows: shape.0, cols: shape.1 }, &[x], y);
     }
     in_precision_of!(T, launch(on.as_ref(), shape, x, y))

@@ -12,6 +12,7 @@ mod rules;
 mod shortcuts;
 mod simt;
 mod tape;
+mod threads;
 mod unseen;
 
 use crate::harness::Test;
@@ -32,6 +33,7 @@ pub fn tests() -> Vec<Test> {
         shortcuts::tests(),
         simt::tests(),
         tape::tests(),
+        threads::tests(),
         unseen::tests(),
     ];
     topics.into_iter().flatten().collect()

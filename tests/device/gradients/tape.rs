@@ -12,6 +12,7 @@ pub fn tests() -> Vec<Test> {
         only_what_is_named_is_saved,
         passes_can_be_repeated,
         checkpoints_take_the_root_of_the_memory,
+        checkpoints_of_views_that_shrink,
         a_buffer_that_changes_afterwards,
         buffers_that_it_did_not_follow,
         a_fault_poisons_the_gradient,
@@ -82,6 +83,22 @@ fn passes_can_be_repeated(device: &Device) -> Result<()> {
     assert_eq!([row(0)?, row(1)?, row(2)?].concat(), whole.to_vec()?);
     let twice = tape.seed(&y, &ones).seed(&y.slice(1..), &ones.slice(1..)).backward()?.of(&x)?.to_vec()?;
     assert_eq!(twice, [row(0)?[0], 2.0 * row(1)?[0], 2.0 * row(2)?[0]]);
+    Ok(())
+}
+
+fn checkpoints_of_views_that_shrink(device: &Device) -> Result<()> {
+    let eliminate = |on: &Stream, x: &mut DeviceSlice<f64>, y: &mut DeviceSlice<f64>| {
+        let len = y.len();
+        (0..len)
+            .try_for_each(|i| mix::launch(on, Grid::cover(len - i, 32), &x.slice(i..), &mut y.slice_mut(i..)))
+    };
+    agrees(device, 20, 20, eliminate)?;
+    let peak = |len: usize| {
+        let [mut x, mut y] = [device.zeros(len)?, device.zeros(len)?];
+        let tape = Tape::options().checkpoints(true).record(device, |on| eliminate(on, &mut x, &mut y))?;
+        tape.seed(&y, &x).backward().map(|_| tape.peak_bytes() / len)
+    };
+    assert!(peak(800)? < 3 * peak(200)?);
     Ok(())
 }
 

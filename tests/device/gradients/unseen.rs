@@ -1,5 +1,6 @@
 //! Ways to use a buffer behind a tape's back. Each gives the right gradient, or an error.
 
+use std::panic::Location;
 use std::sync::{Arc, Mutex};
 
 use crate::harness::Test;
@@ -10,69 +11,63 @@ use terrane::{ErrorKind, Global, Result, Tape};
 
 pub fn tests() -> Vec<Test> {
     tests![
-        another_thread_uses_a_buffer_that_the_tape_has_met,
-        another_thread_computes_one_that_it_has_not,
-        another_thread_clones_reads_and_opts_out,
-        tapes_on_two_threads_share_an_input,
-        another_thread_reads_a_variable,
         memory_that_is_pinned_for_a_while,
         a_view_of_a_buffers_address,
         a_rule_reads_of_its_own_accord,
         a_rule_writes_of_its_own_accord,
         a_rule_reads_a_buffer_and_then_writes_a_part,
+        a_rule_drops_what_it_has_read,
         a_rule_fails_after_writing,
-        a_rule_has_a_thread,
         variables_and_tapes_within_unrecorded,
         a_graph_changes_an_input_before_the_pass,
         a_graph_holds_a_pass_but_not_its_tape,
         dropped_buffers_take_room,
         a_buffer_grows_after_it_was_read,
+        a_buffer_grows_within_unrecorded,
         a_saved_copy_is_aligned_as_its_original,
         an_empty_grid_or_kernel_gives_zeros,
     ]
 }
 
-type Slice = DeviceSlice<f64>;
+pub(super) type Slice = DeviceSlice<f64>;
 
 #[kernel]
-fn times(a: &[f64], b: &[f64], y: &mut [f64]) {
+pub(super) fn times(a: &[f64], b: &[f64], y: &mut [f64]) {
     if global_idx().x < y.len() {
         y[global_idx().x] = a[global_idx().x] * b[global_idx().x];
     }
 }
 
 #[kernel]
-fn plus(a: &[f64], b: &[f64], y: &mut [f64]) {
+pub(super) fn plus(a: &[f64], b: &[f64], y: &mut [f64]) {
     if global_idx().x == 0 {
         y[0] = a[0] + b[0];
     }
 }
 
-fn square(on: &impl AsRef<Stream>, x: &Slice, y: &mut Slice) -> Result<()> {
+pub(super) fn square(on: &impl AsRef<Stream>, x: &Slice, y: &mut Slice) -> Result<()> {
     times::launch(on, y.len(), x, x, y)
 }
 
 /// `x` is 3, and the other two are zero.
-fn buffers(device: &Device) -> Result<[Buffer<f64>; 3]> {
+pub(super) fn buffers(device: &Device) -> Result<[Buffer<f64>; 3]> {
     Ok([device.upload(&[3.0])?, device.zeros(1)?, device.zeros(1)?])
 }
 
-fn slope(tape: &Tape, y: &Slice, x: &Slice) -> Result<f64> {
+pub(super) fn slope(tape: &Tape, y: &Slice, x: &Slice) -> Result<f64> {
     Ok(tape.backward(y)?.of(x)?.to_vec()?[0])
 }
 
 #[track_caller]
-fn assert_refused(slope: Result<f64>, cause: &str) {
+pub(super) fn assert_refused(slope: Result<f64>, cause: &str) {
     let error = slope.unwrap_err();
     let text = error.to_string();
     assert!(
-        error.kind() == ErrorKind::Unsupported && text.contains("unseen.rs") && text.contains(cause),
+        error.kind() == ErrorKind::Unsupported
+            && text.contains(Location::caller().file())
+            && text.contains(cause),
         "{text}"
     );
-}
-
-fn on_a_thread<R: Send>(work: impl FnOnce() -> R + Send) -> R {
-    std::thread::scope(|scope| scope.spawn(work).join().unwrap())
 }
 
 /// Whatever it runs, its derivative is one.
@@ -94,100 +89,10 @@ impl<F: Fn(&Stream, &Slice, &mut Slice) -> Result<()> + Send + Sync + 'static> R
     }
 }
 
-fn steady(run: impl Fn(&Stream, &Slice, &mut Slice) -> Result<()> + Send + Sync + 'static) -> impl Rule<f64> {
+pub(super) fn steady(
+    run: impl Fn(&Stream, &Slice, &mut Slice) -> Result<()> + Send + Sync + 'static,
+) -> impl Rule<f64> {
     Steady(run)
-}
-
-fn another_thread_uses_a_buffer_that_the_tape_has_met(device: &Device) -> Result<()> {
-    let [x, mut t, mut y] = buffers(device)?;
-    let tape = Tape::options().with_respect_to(&x).record(device, |on| {
-        on_a_thread(|| square(device, &x, &mut t))?;
-        plus::launch(on, 1, &x, &t, &mut y)
-    })?;
-    assert_eq!(slope(&tape, &y, &x)?, 7.0);
-    let tape = Tape::record(device, |on| {
-        square(on, &x, &mut t)?;
-        on_a_thread(|| square(device, &t, &mut y))
-    })?;
-    assert_eq!(slope(&tape, &y, &x)?, 108.0);
-    Ok(())
-}
-
-fn another_thread_computes_one_that_it_has_not(device: &Device) -> Result<()> {
-    let [x, mut t, mut y] = buffers(device)?;
-    let unmet = Tape::record(device, |on| {
-        on_a_thread(|| square(device, &x, &mut t))?;
-        plus::launch(on, 1, &x, &t, &mut y)
-    });
-    assert!(unmet.unwrap_err().to_string().contains("another thread computed this buffer"));
-    let overwritten = Tape::record(device, |on| {
-        square(on, &x, &mut y)?;
-        on_a_thread(|| Tape::record(device, |on| y.fill(on, 1.0)).map(drop))
-    });
-    assert!(overwritten.unwrap_err().to_string().contains("work that it did not see"));
-    let loaded =
-        Tape::record(device, |on| times::launch(on, 1, &x, &on_a_thread(|| device.upload(&[2.0]))?, &mut y))?;
-    assert_eq!(slope(&loaded, &y, &x)?, 2.0);
-    Ok(())
-}
-
-fn another_thread_clones_reads_and_opts_out(device: &Device) -> Result<()> {
-    let [x, mut t, mut y] = buffers(device)?;
-    let options = Tape::options().with_respect_to(&x);
-    let tape = options
-        .clone()
-        .record(device, |on| on_a_thread(|| times::launch(on, 1, &x.try_clone()?, &x, &mut y)))?;
-    assert_eq!(slope(&tape, &y, &x)?, 6.0);
-    let tape = options
-        .clone()
-        .record(device, |on| on_a_thread(|| times::launch(on, 1, &on.upload(&x.to_vec()?)?, &x, &mut y)))?;
-    assert_refused(slope(&tape, &y, &x), "the host read here");
-    let tape = options.record(device, |on| {
-        on_a_thread(|| gradient::unrecorded(|| square(on, &x, &mut t)))?;
-        times::launch(on, 1, &t, &x, &mut y)
-    })?;
-    assert_eq!(slope(&tape, &y, &x)?, 9.0);
-    Ok(())
-}
-
-fn tapes_on_two_threads_share_an_input(device: &Device) -> Result<()> {
-    let [x, mut t, mut y] = buffers(device)?;
-    let tape = Tape::record(device, |on| {
-        square(on, &x, &mut y)?;
-        let other =
-            on_a_thread(|| slope(&Tape::record(device, |on| plus::launch(on, 1, &x, &x, &mut t))?, &t, &x));
-        assert_eq!(other?, 2.0);
-        Ok(())
-    })?;
-    assert_eq!(slope(&tape, &y, &x)?, 6.0);
-    Ok(())
-}
-
-fn another_thread_reads_a_variable(device: &Device) -> Result<()> {
-    static KEPT: Global<f64> = Global::new(0.0);
-    #[kernel]
-    fn put(x: &[f64]) {
-        *KEPT.get() = x[0];
-    }
-    #[kernel]
-    fn take(y: &mut [f64]) {
-        y[0] = *KEPT.get();
-    }
-    let one = Grid::new(1, 1);
-    for has_tape in [false, true] {
-        let [x, mut t, mut y] = buffers(device)?;
-        let tape = Tape::options().with_respect_to(&x).record(device, |on| {
-            put::launch(on, one, &x)?;
-            on_a_thread(|| match has_tape {
-                true => Tape::record(device, |on| take::launch(on, one, &mut t)).map(drop),
-                false => take::launch(device, one, &mut t),
-            })?;
-            plus::launch(on, 1, &x, &t, &mut y)
-        });
-        let error = tape.unwrap_err().to_string();
-        assert!(error.contains("another thread computed this buffer"), "{error}");
-    }
-    Ok(())
 }
 
 fn a_view_of_a_buffers_address(device: &Device) -> Result<()> {
@@ -297,6 +202,18 @@ fn a_rule_reads_a_buffer_and_then_writes_a_part(device: &Device) -> Result<()> {
     Ok(())
 }
 
+fn a_rule_drops_what_it_has_read(device: &Device) -> Result<()> {
+    let [x, mut t, mut y] = buffers(device)?;
+    let tape = Tape::record(device, |on| {
+        square(on, &x, &mut t)?;
+        let held = Mutex::new(Some(t));
+        let rule = steady(move |on, x, y| plus::launch(on, 1, x, &held.lock().unwrap().take().unwrap(), y));
+        gradient::apply(on, rule, &[&x], &mut y)
+    })?;
+    assert_refused(slope(&tape, &y, &x), "not among its rule's inputs");
+    Ok(())
+}
+
 fn a_rule_fails_after_writing(device: &Device) -> Result<()> {
     let [x, _, mut y] = buffers(device)?;
     let failing = steady(|on, x, y| y.copy_from(on, x).and_then(|()| y.slice(5..6).to_vec()).map(drop));
@@ -306,17 +223,6 @@ fn a_rule_fails_after_writing(device: &Device) -> Result<()> {
         Ok(())
     })?;
     assert_refused(slope(&tape, &y, &x), "work that failed here");
-    Ok(())
-}
-
-fn a_rule_has_a_thread(device: &Device) -> Result<()> {
-    let [x, mut t, mut y] = buffers(device)?;
-    let own = device.clone();
-    let tape = Tape::record(device, |on| {
-        gradient::apply(on, steady(|on, x, y| on_a_thread(|| y.copy_from(on, x))), &[&x], &mut t)?;
-        gradient::apply(on, steady(move |_, x, y| on_a_thread(|| y.copy_from(&own, x))), &[&t], &mut y)
-    })?;
-    assert_eq!(slope(&tape, &y, &x)?, 1.0);
     Ok(())
 }
 
@@ -398,6 +304,17 @@ fn a_buffer_grows_after_it_was_read(device: &Device) -> Result<()> {
         })?;
         assert_eq!(slope(&tape, &y, &x)?, 108.0);
     }
+    Ok(())
+}
+
+fn a_buffer_grows_within_unrecorded(device: &Device) -> Result<()> {
+    let [x, mut t, mut y] = buffers(device)?;
+    let tape = Tape::record(device, |on| {
+        square(on, &x, &mut t)?;
+        gradient::unrecorded(|| t.reserve(1 << 20))?;
+        square(on, &t, &mut y)
+    })?;
+    assert_eq!(slope(&tape, &y, &x)?, 108.0);
     Ok(())
 }
 

@@ -1,9 +1,7 @@
 //! Which step each kind of work becomes.
 
-use std::sync::Arc;
-
 use super::{Draft, Recorder};
-use crate::device::observer::{self, Event, Listener, Observer, Work};
+use crate::device::observer::{self, Event, Listener, Observer, Stranger, Work};
 use crate::device::{CallSite, Claim, Touch};
 use crate::error::Result;
 use crate::gradient::kernel::LaunchStep;
@@ -19,14 +17,10 @@ const RELEASED: &str = "borrowed memory that went back to its owner here, on whi
 impl Recorder {
     /// Has the tape take no notice of writes that put back what was there.
     pub fn rehearse(&self, claims: &[Claim<'_>], run: &mut dyn FnMut() -> Result<()>) -> Result<()> {
-        let state = &mut *lock(&self.state);
-        let known: Vec<_> = claims.iter().filter(|claim| state.allocations.find(claim).is_some()).collect();
-        let places =
-            known.iter().map(|claim| self.register(state, claim, false)).collect::<Result<Vec<_>>>()?;
-        let outcome = run();
-        for (place, claim) in places.iter().zip(known) {
-            state.allocations.list[place.allocation].writes = self.writes(claim.tracker);
-        }
+        let is_known = |claim: &Claim<'_>| lock(&self.state).allocations.find(claim).is_some();
+        let known: Vec<_> = claims.iter().copied().filter(is_known).collect();
+        let (outcome, mut state) = self.run_unlocked(&known, false, run)?;
+        known.iter().for_each(|claim| _ = self.count_writes(&mut state, claim));
         outcome
     }
 
@@ -53,7 +47,7 @@ impl Recorder {
         recorded.inspect_err(|error| lock(&self.state).failure = Some(error.clone())).and(ended)
     }
 
-    fn record_event(&self, event: &Event<'_>, run: &mut dyn FnMut() -> Result<()>) -> Result<()> {
+    pub fn record_event(&self, event: &Event<'_>, run: &mut dyn FnMut() -> Result<()>) -> Result<()> {
         if self.ignores(event.stream, event.claims) {
             return run();
         }
@@ -65,10 +59,13 @@ impl Recorder {
             Work::Release => return self.release(event, run),
             Work::Nothing => {
                 let state = &mut *lock(&self.state);
+                self.add_reads_of_strangers(state);
                 event.claims.iter().try_for_each(|claim| self.operand(state, claim).map(drop))?;
                 return run();
             }
-            Work::Copy(describe) => Draft::new(Action::Copy(describe), carried(0, 1), true),
+            Work::Copy(describe) | Work::Move(describe) => {
+                Draft::new(Action::Copy(describe), carried(0, 1), true)
+            }
             Work::Fill(pattern) => Draft::new(Action::Fill(pattern.into()), [], true),
             Work::Upload => Draft::new(Action::Opaque, [], false),
             Work::Foreign if writes => Draft::opaque(Action::Opaque, event.claims, refusal_at(site, FOREIGN)),
@@ -85,21 +82,21 @@ impl Observer for Recorder {
     fn observe(&self, event: &Event<'_>, run: &mut dyn FnMut() -> Result<()>) -> Result<()> {
         observer::pass_on(self.outer.as_deref(), event, &mut || self.record_event(event, run))
     }
+
+    fn reports_to(&self, listener: &dyn Listener) -> bool {
+        std::ptr::addr_eq(self, listener)
+            || self.outer.as_ref().is_some_and(|outer| outer.reports_to(listener))
+    }
 }
 
 impl Listener for Recorder {
-    fn asks_for(self: Arc<Self>, claims: &[Claim<'_>]) -> Option<Arc<dyn Observer>> {
-        if !claims.iter().any(|claim| lock(&self.strangers).has_met(claim)) {
-            return None;
-        }
-        // A rule may be waiting for that thread.
-        let watcher = lock(&self.watcher).clone();
-        Some(watcher.map_or(self as Arc<dyn Observer>, |watcher| watcher))
+    fn has_met(&self, claim: &Claim<'_>) -> bool {
+        lock(&self.strangers).has_met(claim)
     }
 
-    fn miss(&self, claims: &[Claim<'_>]) {
+    fn hear(&self, claims: &[Claim<'_>], site: CallSite, stranger: Stranger) {
         if !self.ignores(None, claims) {
-            lock(&self.strangers).miss(claims, !self.options.inputs.is_empty());
+            lock(&self.strangers).hear(claims, site, stranger);
         }
     }
 }

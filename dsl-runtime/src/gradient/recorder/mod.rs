@@ -1,38 +1,32 @@
 //! Turns what a thread does to device memory into the steps of a tape.
 
 mod events;
+mod memory;
+mod state;
 
 use std::any::Any;
 use std::panic::Location;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, MutexGuard};
 
-use rustc_hash::{FxHashMap, FxHashSet};
-
-use super::aliases::Aliases;
-use super::borrowed::Borrowed;
-use super::marks::Marks;
 use super::saved::Ledger;
-use super::step::{Action, Allocation, Allocations, Operand, Place, Record, Step, refusal_at, refused};
+use super::step::{Action, Operand, Record, RefusedFlows, Step, refusal_at};
 use super::strangers::Strangers;
 use super::tape::TapeOptions;
 use super::unrecorded::outer_observer;
-use super::watcher::Watcher;
+use super::watcher::{HiddenUse, Watcher};
 use crate::compiler::{Flow, Refusal};
 use crate::device::observer::{self, Event, Observer};
-use crate::device::{CallSite, Claim, Mode, Stream, Tracker, open_recordings};
+use crate::device::{CallSite, Claim, Mode, Stream, open_recordings};
 use crate::error::{Error, Result};
 use crate::sync::lock;
-
-/// With checkpoints, each segment has this many more steps than the one before. So both their number and their length
-/// grow as the square root of the tape's length, which need not be known.
-const SEGMENT_GROWTH: usize = 4;
+use state::State;
 
 const FAILED: &str = "work that failed here after it had begun to write";
 const HIDDEN: &str = "a buffer that this step uses, and that is not among its rule's inputs or its output";
 
-/// Whether a [`Tape`](super::Tape) is recording this thread's work.
-pub fn is_recording() -> bool {
-    observer::of_thread().and_then(Recorder::downcast).is_some()
+/// Whether a [`Tape`](super::Tape) would record the work that this thread gives to a stream.
+pub fn is_recording(on: &impl AsRef<Stream>) -> bool {
+    observer::of_work(Some(on.as_ref())).and_then(Recorder::downcast).is_some()
 }
 
 pub(super) struct Recorder {
@@ -41,31 +35,16 @@ pub(super) struct Recorder {
     pub options: TapeOptions,
     /// What observed the thread before, and still sees all its work: the recording is within a rule or `unrecorded`.
     pub outer: Option<Arc<dyn Observer>>,
-    /// It is locked while a step runs, and the next two are not.
+    /// It is locked while a launch is queued, but never while the program's own code runs or the host waits.
     state: Mutex<State>,
     strangers: Mutex<Strangers>,
-    /// That of the rule that is running.
-    watcher: Mutex<Option<Arc<Watcher>>>,
 }
 
-#[derive(Default)]
-struct State {
-    allocations: Allocations,
-    aliases: Aliases,
-    borrowed: Borrowed,
-    steps: Vec<Step>,
-    varied: Marks,
-    segments: Vec<usize>,
-    /// For each allocation, the ranges whose contents a replay of the current segment will have by now.
-    replayed: FxHashMap<usize, FxHashSet<Place>>,
-    /// Why the end of a loan could not be recorded. That may have been in a `Drop`, where nobody heard of it.
-    failure: Option<Error>,
-}
-
-/// A step before it has run.
+/// What a step does, apart from its operands.
 pub(super) struct Draft {
     pub action: Action,
     pub flows: Arc<[Flow]>,
+    pub refused: Vec<RefusedFlows>,
     /// For each operand. It may be shorter.
     pub needs: Vec<bool>,
     /// Whether running it again on the same contents gives the same.
@@ -74,13 +53,18 @@ pub(super) struct Draft {
 
 impl Draft {
     pub fn new(action: Action, flows: impl Into<Arc<[Flow]>>, is_repeatable: bool) -> Self {
-        Self { action, flows: flows.into(), needs: Vec::new(), is_repeatable }
+        Self { action, flows: flows.into(), refused: Vec::new(), needs: Vec::new(), is_repeatable }
     }
 
     /// Work of which only its claims are known.
     pub fn opaque(action: Action, claims: &[Claim<'_>], refusal: Refusal) -> Self {
-        let written: Vec<_> = (0..claims.len()).filter(|&operand| claims[operand].touch.writes()).collect();
-        Self::new(action, refused(0..claims.len(), &written, refusal), false)
+        let from = Vec::from_iter(0..claims.len());
+        let to = from.iter().copied().filter(|&operand| claims[operand].touch.writes()).collect();
+        Self { refused: vec![RefusedFlows { from, to, refusal }], ..Self::new(action, [], false) }
+    }
+
+    fn failed(claims: &[Claim<'_>], site: CallSite) -> Self {
+        Self::opaque(Action::Opaque, claims, refusal_at(site, FAILED))
     }
 }
 
@@ -89,11 +73,10 @@ impl Recorder {
         let recorder = Self {
             stream: stream.clone(),
             ledger: Ledger::new(options.room),
-            options,
             outer: outer_observer(),
-            state: Mutex::default(),
-            strangers: Mutex::default(),
-            watcher: Mutex::default(),
+            state: Mutex::new(State { has_checkpoints: options.has_checkpoints, ..State::default() }),
+            strangers: Mutex::new(Strangers::new(!options.inputs.is_empty())),
+            options,
         };
         for input in &recorder.options.inputs {
             let claim = input.claim(Mode::Read)?;
@@ -109,15 +92,20 @@ impl Recorder {
     }
 
     pub fn finish(&self) -> Result<Record> {
-        let State { allocations, mut borrowed, steps, segments, failure, .. } =
-            std::mem::take(&mut *lock(&self.state));
-        failure.map_or(Ok(()), Err)?;
-        for allocation in &allocations.list {
-            allocation
-                .memory
-                .upgrade()
-                .map_or(Ok(()), |memory| self.require_seen(allocation, memory.tracker()))?;
+        let mut state = std::mem::take(&mut *lock(&self.state));
+        state.failure.take().map_or(Ok(()), Err)?;
+        if state.allocations.list.iter().any(|allocation| allocation.running_steps > 0) {
+            return Err(Error::invalid(
+                "a step of the recording has panicked, or still runs on another thread",
+            ));
         }
+        self.add_reads_of_strangers(&mut state);
+        for number in 0..state.allocations.list.len() {
+            let Some(memory) = state.allocations.list[number].memory.upgrade() else { continue };
+            let used = lock(&self.strangers).meet(Arc::as_ptr(&memory).addr(), false)?;
+            self.catch_up(&mut state, number, memory.tracker(), used)?;
+        }
+        let State { allocations, mut borrowed, steps, segments, .. } = state;
         borrowed.charge_dropped(&allocations, &self.ledger)?;
         Ok(Record {
             stream: self.stream.clone(),
@@ -138,117 +126,118 @@ impl Recorder {
             || stream.is_some_and(|stream| !Arc::ptr_eq(stream.context(), self.stream.context()))
     }
 
-    /// Adds a step. `draft` is told which operands are varied, and `run` does the work. A rule's has a `watcher`.
-    pub fn record(
+    /// Adds a launch, which may read and write one operand. `draft` is told which operands are varied.
+    pub fn record_launch(
         &self,
         claims: &[Claim<'_>],
         location: &'static Location<'static>,
-        watcher: Option<&Arc<Watcher>>,
         draft: impl FnOnce(&[bool]) -> Result<Draft>,
         run: impl FnOnce(&Action) -> Result<()>,
     ) -> Result<()> {
         let state = &mut *lock(&self.state);
-        state.borrowed.charge_dropped_now_and_then(&state.allocations, &self.ledger)?;
-        let mut operands =
-            claims.iter().map(|claim| self.operand(state, claim)).collect::<Result<Vec<_>>>()?;
-        let Draft { action, flows, needs, is_repeatable } =
-            draft(&operands.iter().map(|it| it.is_varied).collect::<Vec<_>>())?;
-        operands.iter_mut().zip(needs).for_each(|(operand, is_needed)| operand.is_needed = is_needed);
-        let is_replayed = self.options.has_checkpoints && is_repeatable;
-        let mut step = Step { action, operands, flows, is_replayed, site: CallSite::of_launch(location) };
-        state.advance_segment(self.options.has_checkpoints);
-
-        // A rule writes none of its inputs, so they can be saved once it is known what else it has used.
-        if watcher.is_none() {
-            state.save_operands(&mut step, claims);
-        }
+        let site = CallSite::of_launch(location);
+        let mut step = self.step(state, claims, site, draft)?;
+        state.save_operands(&mut step, claims);
         for operand in step.operands.iter().filter(|operand| operand.is_written()) {
             state.borrowed.detach(operand.place, &self.stream, &self.ledger)?;
         }
-        *lock(&self.watcher) = watcher.cloned();
         let outcome = run(&step.action);
-        *lock(&self.watcher) = None;
-        let mut has_written = false;
-        for (operand, claim) in step.operands.iter().zip(claims) {
-            let allocation = &mut state.allocations.list[operand.place.allocation];
-            let writes = self.writes(claim.tracker);
-            has_written |= std::mem::replace(&mut allocation.writes, writes) != writes;
-            allocation.is_workspace &= !operand.is_written();
-        }
-        if outcome.is_err() {
-            let Draft { action, flows, .. } =
-                Draft::opaque(Action::Opaque, claims, refusal_at(step.site, FAILED));
-            step.operands.iter_mut().for_each(|operand| operand.saved = None);
-            step = Step { action, flows, is_replayed: false, ..step };
-        }
-        let hidden = watcher.map_or(Ok(()), |watcher| self.add_hidden_uses(state, &mut step, watcher));
-        if watcher.is_some() && outcome.is_ok() {
-            state.save_operands(&mut step, claims);
-        }
-        if outcome.is_ok() || has_written || step.operands.len() > claims.len() {
+        let has_written = self.note_end(state, claims);
+        if outcome.is_ok() {
             state.add(step);
+        } else if has_written {
+            let step = self.step(state, claims, site, |_| Ok(Draft::failed(claims, site)))?;
+            state.add_unsaved(step);
         }
-        state.failure = state.failure.take().or(hidden.clone().err());
-        outcome.and(hidden)
+        outcome
     }
 
-    fn writes(&self, tracker: &Tracker) -> u64 {
-        tracker.writes(self.stream.is_recording())
-    }
-
-    fn require_seen(&self, allocation: &Allocation, tracker: &Tracker) -> Result<()> {
-        if allocation.writes == self.writes(tracker) {
-            return Ok(());
-        }
-        Err(Error::invalid(
-            "a buffer that the tape has recorded was written by work that it did not see: under another tape, or by a \
-             rule whose output it is not",
-        ))
-    }
-
-    /// Fails if the memory has been written behind the tape's back, or is known to it by another record.
-    fn register(&self, state: &mut State, claim: &Claim<'_>, is_input: bool) -> Result<Place> {
-        state.aliases.note(claim)?;
-        if let Some(place) = state.allocations.find(claim) {
-            let allocation = &mut state.allocations.list[place.allocation];
-            self.require_seen(allocation, claim.tracker)?;
-            allocation.hull = allocation.hull.hull(place);
-            return Ok(place);
-        }
-        if lock(&self.strangers).meet(claim) {
-            return Err(Error::invalid(
-                "during the recording another thread computed this buffer, from buffers that the tape had not met or \
-                 under a tape of its own: have it use the recording's stream, or `gradient::unrecorded`",
-            ));
-        }
-        let writes = self.writes(claim.tracker);
-        state.aliases.meet(claim, writes > 0)?;
-        let hull = Place {
-            allocation: state.allocations.list.len(),
-            start: claim.touch.start,
-            end: claim.touch.end,
-        };
-        let is_new = writes == 0 && claim.touch.mode == Mode::Replace;
-        let memory = Arc::downgrade(&claim.memory.share());
-        state.allocations.list.push(Allocation {
-            memory,
-            hull,
-            writes,
-            is_input,
-            is_new,
-            is_workspace: false,
+    /// Adds other work, once it has run. It needs nothing saved of what it writes. A rule has a `watcher`.
+    pub fn record_work(
+        &self,
+        claims: &[Claim<'_>],
+        location: &'static Location<'static>,
+        watcher: Option<&Watcher>,
+        draft: impl FnOnce(&[bool]) -> Result<Draft>,
+        run: impl FnOnce() -> Result<()>,
+    ) -> Result<()> {
+        let (outcome, state) = &mut self.run_unlocked(claims, true, run)?;
+        let has_written = self.note_end(state, claims);
+        let site = CallSite::of_launch(location);
+        let draft =
+            |varied: &[bool]| if outcome.is_ok() { draft(varied) } else { Ok(Draft::failed(claims, site)) };
+        let recorded = self.step(state, claims, site, draft).and_then(|mut step| {
+            watcher.map_or(Ok(()), |watcher| self.add_hidden_uses(state, &mut step, watcher))?;
+            if outcome.is_ok() || has_written || step.operands.len() > claims.len() {
+                state.save_operands(&mut step, claims);
+                state.add(step);
+            }
+            Ok(())
         });
-        state.allocations.numbers.insert(claim.memory_address(), hull.allocation);
-        if is_input {
-            state.varied.seed(hull.allocation);
-        }
-        Ok(hull)
+        state.failure = state.failure.take().or(recorded.clone().err());
+        outcome.clone().and(recorded)
     }
 
-    fn operand(&self, state: &mut State, claim: &Claim<'_>) -> Result<Operand> {
-        let place = self.register(state, claim, self.options.inputs.is_empty())?;
-        let is_varied = state.varied.floats(place.allocation).is_smooth;
-        Ok(Operand { place, mode: claim.touch.mode, is_varied, is_needed: false, saved: None })
+    /// Runs some work while other threads go on recording, and then locks the state. What it may overwrite is first
+    /// saved, if it `is_kept`.
+    fn run_unlocked(
+        &self,
+        claims: &[Claim<'_>],
+        is_kept: bool,
+        run: impl FnOnce() -> Result<()>,
+    ) -> Result<(Result<()>, MutexGuard<'_, State>)> {
+        let mut state = lock(&self.state);
+        self.add_reads_of_strangers(&mut state);
+        let operands =
+            claims.iter().map(|claim| self.operand(&mut state, claim)).collect::<Result<Vec<_>>>()?;
+        for operand in operands.iter().filter(|operand| is_kept && operand.is_written()) {
+            state.borrowed.detach(operand.place, &self.stream, &self.ledger)?;
+        }
+        operands
+            .iter()
+            .for_each(|operand| state.allocations.list[operand.place.allocation].running_steps += 1);
+        drop(state);
+
+        let outcome = run();
+
+        let mut state = lock(&self.state);
+        for operand in &operands {
+            // The recording may have ended meanwhile, with an error.
+            if let Some(allocation) = state.allocations.list.get_mut(operand.place.allocation) {
+                allocation.running_steps = allocation.running_steps.saturating_sub(1);
+            }
+        }
+        Ok((outcome, state))
+    }
+
+    /// Accounts for the writes of work that has run. Returns whether it made any.
+    fn note_end(&self, state: &mut State, claims: &[Claim<'_>]) -> bool {
+        let mut has_written = false;
+        for claim in claims.iter().filter(|claim| claim.touch.writes()) {
+            has_written |= self.count_writes(state, claim);
+            if let Some(place) = state.allocations.find(claim) {
+                state.allocations.list[place.allocation].is_workspace = false;
+            }
+        }
+        has_written
+    }
+
+    fn step(
+        &self,
+        state: &mut State,
+        claims: &[Claim<'_>],
+        site: CallSite,
+        draft: impl FnOnce(&[bool]) -> Result<Draft>,
+    ) -> Result<Step> {
+        state.borrowed.charge_dropped_now_and_then(&state.allocations, &self.ledger)?;
+        self.add_reads_of_strangers(state);
+        let mut operands =
+            claims.iter().map(|claim| self.operand(state, claim)).collect::<Result<Vec<_>>>()?;
+        let varied: Vec<_> = operands.iter().map(|operand| operand.is_varied).collect();
+        let Draft { action, flows, refused, needs, is_repeatable } = draft(&varied)?;
+        operands.iter_mut().zip(needs).for_each(|(operand, is_needed)| operand.is_needed = is_needed);
+        let is_replayed = self.options.has_checkpoints && is_repeatable;
+        Ok(Step { action, operands, flows, refused, is_replayed, site })
     }
 
     /// Refuses each flow between a rule and the memory that it has used of its own accord.
@@ -256,28 +245,42 @@ impl Recorder {
     /// The same inputs give the same output, so nothing flows from a workspace that the rule both reads and writes.
     fn add_hidden_uses(&self, state: &mut State, step: &mut Step, watcher: &Watcher) -> Result<()> {
         let output = step.operands.len() - 1;
-        let (mut read, mut written) = (Vec::new(), Vec::new());
-        for used in watcher.hidden_uses().iter().filter(|used| !self.ignores(None, &[used.claim()])) {
-            let claim = used.claim();
-            let known = state.allocations.find(&claim).filter(|_| claim.touch.writes());
-            // It is too late to save what an earlier step needs of it.
-            if let Some(place) = known.filter(|&place| !state.borrowed.overlaps(place)) {
-                state.allocations.list[place.allocation].writes = self.writes(claim.tracker);
-            }
-            let operand = self.operand(state, &claim)?;
+        let mut read = Vec::new();
+        let mut written = Vec::new();
+        for used in watcher.hidden_uses() {
+            let Some(operand) = self.hidden_operand(state, &used)? else { continue };
             let allocation = &mut state.allocations.list[operand.place.allocation];
-            let is_scratch = allocation.is_workspace && claim.touch.writes();
-            read.extend((claim.touch.reads() && !is_scratch).then_some(step.operands.len()));
-            written.extend(claim.touch.writes().then_some(step.operands.len()));
-            allocation.is_workspace |= claim.touch.writes();
+            let is_scratch = allocation.is_workspace && operand.is_written();
+            read.extend((used.touch.reads() && !is_scratch).then_some(step.operands.len()));
+            written.extend(operand.is_written().then_some(step.operands.len()));
+            allocation.is_workspace |= operand.is_written();
             step.operands.push(operand);
             step.is_replayed = false;
         }
         let refusal = refusal_at(step.site, HIDDEN);
-        let to_output = refused(read.iter().copied(), &[output], refusal);
-        let to_others = refused((0..output).chain(read), &written, refusal);
-        step.flows = step.flows.iter().copied().chain(to_output).chain(to_others).collect();
+        step.refused.push(RefusedFlows { from: read.clone(), to: vec![output], refusal });
+        step.refused.push(RefusedFlows { from: (0..output).chain(read).collect(), to: written, refusal });
         Ok(())
+    }
+
+    /// There is none for another device's memory, nor for scratch that the rule has made and dropped.
+    fn hidden_operand(&self, state: &mut State, used: &HiddenUse) -> Result<Option<Operand>> {
+        let Some(memory) = used.memory.upgrade() else {
+            let number = state.allocations.numbers.get(&used.memory.as_ptr().addr());
+            return Ok(
+                number.map(|&number| state.operand(state.allocations.list[number].hull, used.touch.mode))
+            );
+        };
+        let claim = Claim::new(&*memory, used.touch);
+        if self.ignores(None, &[claim]) {
+            return Ok(None);
+        }
+        // It is too late to save what an earlier step needs of it.
+        let is_needed = state.allocations.find(&claim).is_some_and(|place| state.borrowed.overlaps(place));
+        if claim.touch.writes() && !is_needed {
+            self.count_writes(state, &claim);
+        }
+        self.operand(state, &claim).map(Some)
     }
 
     pub fn record_draft(
@@ -286,43 +289,6 @@ impl Recorder {
         draft: Draft,
         run: &mut dyn FnMut() -> Result<()>,
     ) -> Result<()> {
-        self.record(event.claims, event.location, None, |_| Ok(draft), |_| run())
-    }
-}
-
-impl State {
-    /// `claims` are those of the operands that the step has named.
-    fn save_operands(&mut self, step: &mut Step, claims: &[Claim<'_>]) {
-        for (operand, claim) in step.operands.iter_mut().zip(claims) {
-            let is_saved = match step.is_replayed {
-                true => !operand.is_overwritten() && !self.is_replayed(operand.place),
-                false => operand.is_needed,
-            };
-            operand.saved = is_saved.then(|| self.borrowed.save(operand.place, claim));
-        }
-    }
-
-    fn is_replayed(&self, place: Place) -> bool {
-        self.replayed.get(&place.allocation).is_some_and(|places| places.contains(&place))
-    }
-
-    fn advance_segment(&mut self, has_checkpoints: bool) {
-        let is_full = |start: &usize| self.steps.len() - start >= SEGMENT_GROWTH * self.segments.len();
-        if self.segments.last().is_none_or(|start| has_checkpoints && is_full(start)) {
-            self.segments.push(self.steps.len());
-            self.replayed.clear();
-        }
-    }
-
-    fn add(&mut self, step: Step) {
-        for operand in &step.operands {
-            if step.is_replayed {
-                self.replayed.entry(operand.place.allocation).or_default().insert(operand.place);
-            } else if operand.is_written() {
-                self.replayed.remove(&operand.place.allocation);
-            }
-        }
-        self.varied.go_forwards(&step);
-        self.steps.push(step);
+        self.record_work(event.claims, event.location, None, |_| Ok(draft), run)
     }
 }

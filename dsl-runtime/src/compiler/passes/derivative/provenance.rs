@@ -243,6 +243,10 @@ impl Solver<'_> {
             // A pointer that foreign code gives is taken to lie where those that it takes do.
             Op::Assembly(..) | Op::Outside { .. } if is_pointer => operands(op, &|it| self.is_pointer(it)),
             Op::Output(whole, _) if is_pointer => operands(&function[whole].op, &|it| self.is_pointer(it)),
+            Op::Output(whole, _) => self.result(whole, &function[whole].op),
+            Op::Assembly(..) | Op::Outside { .. } if op.any_operand(|it| self.of(it).may_be_foreign) => {
+                Provenance::FOREIGN
+            }
             _ => Provenance::NUMBER,
         }
     }
