@@ -5,7 +5,7 @@ use super::bytes::{layout, overflow};
 use super::slice::{DeviceSlice, Region, derefs_to_slice};
 use super::storage::{Origin, Storage, misfit, with_room};
 use crate::device::observer::{self, Work};
-use crate::device::{Mode, Touch, WeakStream};
+use crate::device::{CallSite, Mode, Touch, WeakStream};
 use crate::error::{ErrorKind, Result};
 use crate::sync::lock;
 use crate::tree::DeviceCopy;
@@ -102,7 +102,9 @@ impl<T: DeviceCopy> Buffer<T> {
     }
 
     /// A copy, from the same allocator. If this buffer is spoiled by a fault, so is the copy.
+    #[track_caller]
     pub fn try_clone(&self) -> Result<Self> {
+        let _site = CallSite::caller().enter();
         self.copy_with_capacity(self.len(), Work::Copy(T::__describe))
     }
 

@@ -50,6 +50,7 @@ impl<T: DeviceCopy> DeviceSlice<T> {
     }
 
     /// Queues setting every element to `value`.
+    #[track_caller]
     pub fn fill(&mut self, on: &impl AsRef<Stream>, value: T) -> Result<()> {
         let mut bytes: SmallVec<[u8; 16]> = smallvec![0; size_of::<T>()];
         write_frozen(&value, &mut bytes);
@@ -57,6 +58,7 @@ impl<T: DeviceCopy> DeviceSlice<T> {
     }
 
     /// `pattern` is one element, or one byte.
+    #[track_caller]
     pub(crate) fn fill_bytes(&mut self, stream: &Stream, pattern: &[u8]) -> Result<()> {
         let claim = self.kernel_claim(self.overwrite())?;
         let mut ops = Ops::new();

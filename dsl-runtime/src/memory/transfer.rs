@@ -38,11 +38,13 @@ impl<T: DeviceCopy> DeviceSlice<T> {
     /// Overwrites the elements with `values`, which must be as many. Waits for the work that uses them.
     ///
     /// That clears a fault, if they are all that it poisoned.
+    #[track_caller]
     pub fn copy_from_slice(&mut self, values: &[T]) -> Result<()> {
         self.copy_from_slice_by(values, Route::Fastest)
     }
 
     /// As [`DeviceSlice::copy_from_slice`], by a route of the caller's choice.
+    #[track_caller]
     pub fn copy_from_slice_by(&mut self, values: &[T], route: Route) -> Result<()> {
         let claim @ Claim { touch, tracker, .. } = self.claim(self.overwrite())?;
         require_same_len(self.len(), values.len())?;

@@ -68,9 +68,6 @@ fn backward(
         up.require_shape(d_out.shape())?;
         d_gate.require_shape(d_out.shape())?;
         d_up.require_shape(d_out.shape())?;
-        if d_out.is_empty() {
-            return Ok(());
-        }
         let derivatives = differentiate(stream, &d_out, &gate, &up)?;
         d_gate.copy_from(stream, &*derivatives.of(&gate)?)?;
         d_up.copy_from(stream, &*derivatives.of(&up)?)

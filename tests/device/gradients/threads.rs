@@ -66,6 +66,10 @@ fn reads_apart_from_it(device: &Device) -> Result<()> {
         times::launch(on, 1, &on.upload(&read)?, &x, &mut y)
     })?;
     assert_refused(slope(&tape, &y, &x), ELSEWHERE);
+    let tape = options
+        .clone()
+        .record(device, |on| on_a_thread(|| times::launch(on, 1, &x.try_clone()?, &x, &mut y)))?;
+    assert_refused(slope(&tape, &y, &x), ELSEWHERE);
     let tape = options.record(device, |on| {
         square(on, &x, &mut y)?;
         on_a_thread(|| y.to_vec()).map(drop)
