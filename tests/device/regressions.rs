@@ -320,15 +320,14 @@ fn a_conditional_remainder_that_neighbours_share(device: &Device) -> Result<()> 
     #[kernel]
     fn pick(wanted: &[f32], table: &[f32], y: &mut [f32]) {
         let i = global_idx().x;
-        let mut value = wanted[i % wanted.len()];
+        let mut value = wanted[i];
         if value > 0.5 {
             value = (value * table[block_idx().x % table.len()]).sqrt().sqrt();
         }
-        if i < y.len() {
-            y[i] = value;
-        }
+        y[i] = value;
     }
-    let (wanted, table) = (device.upload(&[0.0, 1.0])?, device.upload(&[1.0, 16.0, 81.0])?);
+    let wanted = device.upload(&[0.0, 1.0].repeat(128))?;
+    let table = device.upload(&[1.0, 16.0, 81.0])?;
     let mut y = device.zeros(256)?;
     pick::launch(device, Grid::new(8, 32), &wanted, &table, &mut y)?;
     assert_eq!(y.to_vec()?, Vec::from_iter((0..256).map(|i| (i % 2 * (i / 32 % 3 + 1)) as f32)));
