@@ -22,7 +22,7 @@ mod uniformity;
 mod waiting;
 
 pub(super) use address::Addresses;
-pub(super) use affine::{Affine, Dependence, Index, Stride, Term};
+pub(super) use affine::{Affine, AffineForm, Dependence, Index, Stride, Term};
 pub(super) use conditions::DominatingConditions;
 use conditions::{Implied, implied, known_after};
 pub(super) use counted::{CountedLoop, LoopExit};

@@ -6,7 +6,7 @@
 use super::Emitter;
 use super::thread_loops::ThreadLoop;
 use crate::compiler::abi::BlockContext;
-use crate::compiler::analysis::{Affine, Counters, Dependence, Index, Stride, Term};
+use crate::compiler::analysis::{Affine, AffineForm, Counters, Dependence, Index, Stride, Term};
 use crate::compiler::ir::{Binary, Compare, Op, Type, Value};
 use crate::tree::{Axis, Primitive};
 use std::mem::offset_of;
@@ -65,6 +65,22 @@ impl Emitter<'_> {
         self.cpu.affine.as_ref().is_some_and(|affine| Dependence::LAUNCH.contains(affine.dependence(value)))
     }
 
+    /// The form of a value that goes up by one from each thread of a chunk to the next.
+    fn counting_form(&self, value: Value) -> Option<AffineForm> {
+        let form = self.cpu.affine.as_ref()?.form(value);
+        let is_along = |index| index == Index::Thread(Axis::X);
+        let has_invariant_factors =
+            form.terms.iter().flat_map(|term| &term.factors).all(|&factor| self.is_chunk_invariant(factor));
+        (has_invariant_factors && form.stride(is_along) == Stride::Constant(1)).then_some(form)
+    }
+
+    /// Whether the innermost loop here is surely that of a chunk, and the value differs from each round to the next.
+    pub(super) fn differs_between_lanes(&self, value: Value) -> bool {
+        self.loops == 0
+            && self.cpu.chunk.is_some_and(|chunk| chunk > 1)
+            && self.counting_form(value).is_some()
+    }
+
     /// A test that passes only if the condition has this truth for the whole chunk.
     fn holds_in_whole_chunk(
         &mut self,
@@ -114,12 +130,8 @@ impl Emitter<'_> {
             let name = self.name(value).to_owned();
             return Some([name.clone(), name]);
         }
-        let form = self.cpu.affine.as_ref()?.form(value);
-        let is_along = |index| index == Index::Thread(Axis::X);
-        let has_invariant_factors =
-            form.terms.iter().flat_map(|term| &term.factors).all(|&factor| self.is_chunk_invariant(factor));
-        let is_wide = self.function.type_of(value) == Type::I64 && !form.has_cast;
-        if !is_wide || !has_invariant_factors || form.stride(is_along) != Stride::Constant(1) {
+        let form = self.counting_form(value)?;
+        if self.function.type_of(value) != Type::I64 || form.has_cast {
             return None;
         }
         let mut first = "0".to_owned();

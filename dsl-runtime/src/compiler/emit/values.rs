@@ -13,13 +13,14 @@ impl Emitter<'_> {
         let flags = self.wrap_flags(value, self.function.type_of(value));
         let divides = matches!(op, Binary::UDiv | Binary::URem | Binary::SDiv | Binary::SRem);
         let may_trap = divides && self.function.known(b).is_none();
+        let must_stay_scalar = self.machine == Machine::Cpu && may_trap && !self.differs_between_lanes(a);
         let is_sum_of_two = op == Binary::Add && self.function.known(b).is_none();
         let mut operand = |term| if is_sum_of_two { self.addend(term) } else { self.name(term).to_owned() };
         let a = operand(a);
         let b = operand(b);
         let ty = self.function.type_of(value);
         let result = assign!(self, "{}{flags} {} {a}, {b}", mnemonic(op), llvm_type(ty));
-        if may_trap && self.machine == Machine::Cpu { self.unvectorised(&result, ty) } else { result }
+        if must_stay_scalar { self.unvectorised(&result, ty) } else { result }
     }
 
     /// A copy that keeps LLVM from vectorising the loop that computes it.
