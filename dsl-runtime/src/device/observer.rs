@@ -36,7 +36,7 @@ pub(crate) trait Observer: Any + Send + Sync {
 /// Is told of the work of other threads, before that runs.
 pub(crate) trait Listener: Send + Sync {
     fn has_met(&self, claim: &Claim<'_>) -> bool;
-    fn hear(&self, claims: &[Claim<'_>], site: CallSite, stranger: Stranger);
+    fn hear(&self, stream: Option<&Stream>, claims: &[Claim<'_>], site: CallSite, stranger: Stranger);
 }
 
 /// The thread whose work a listener hears of.
@@ -209,7 +209,7 @@ pub(crate) fn begin_work(
     }
     let found = find(stream);
     // No program means a move to cut a buffer off from its gradient.
-    announce(found.as_deref().filter(|found| !is_move || !found.is_unrecorded()), claims, location);
+    announce(found.as_deref().filter(|found| !is_move || !found.is_unrecorded()), stream, claims, location);
     found
 }
 
@@ -218,6 +218,7 @@ pub(crate) fn begin_work(
 /// A launch's device variables are known only once its kernel is, so it then calls this again with all its claims.
 pub(crate) fn announce(
     observer: Option<&dyn Observer>,
+    stream: Option<&Stream>,
     claims: &[Claim<'_>],
     location: &'static Location<'static>,
 ) {
@@ -226,9 +227,11 @@ pub(crate) fn announce(
         _ if HAS_LISTENED.get() => Stranger::WithTapes,
         _ => Stranger::Plain,
     };
+    // Unrecorded work goes on to its stream's observer.
+    let of_stream = stream.and_then(Stream::observer).filter(|_| stranger == Stranger::Unrecorded);
     for listener in listeners_of_other_threads() {
-        if observer.is_none_or(|observer| !observer.reports_to(&*listener)) {
-            listener.hear(claims, CallSite::of_launch(location), stranger);
+        if !observer.into_iter().chain(of_stream.as_deref()).any(|observer| observer.reports_to(&*listener)) {
+            listener.hear(stream, claims, CallSite::of_launch(location), stranger);
         }
     }
 }

@@ -89,7 +89,7 @@ impl Replay<'_> {
                 rule.run(stream, &memory[..*inputs], &memory[*inputs])?;
                 contents.push(self.keep(&operands[*inputs], &memory[*inputs])?);
             }
-            Action::Fill(_) | Action::Opaque | Action::Leak(_) => {}
+            Action::Fill(_) | Action::Upload | Action::Opaque | Action::Leak(_) => {}
         }
         Ok(contents)
     }

@@ -163,7 +163,7 @@ impl LaunchStep {
             params.extend([slice.address(), 1].map(u64::to_ne_bytes).as_flattened());
         }
         if !variables.is_empty() {
-            observer::announce(Some(recorder), &claims, event.location);
+            observer::announce(Some(recorder), event.stream, &claims, event.location);
         }
         let tensor_map = || refusal_at(CallSite::of_launch(event.location), "a kernel with a tensor map");
         let refusal = summary.refusal.or_else(|| (claims.len() != summary.offsets.len()).then(tensor_map));

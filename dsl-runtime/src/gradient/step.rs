@@ -61,6 +61,8 @@ pub(super) struct Allocation {
     pub writes: u64,
     /// How many steps that use it have begun and not ended. Their writes are not in that count yet.
     pub running_steps: usize,
+    /// Whether another thread has written it. The tape hears of each such write, but not of when it is counted.
+    pub has_other_writers: bool,
     /// Whether derivatives may be taken with respect to what it held as the recording began.
     pub is_input: bool,
     /// Whether it held nothing then.
@@ -120,6 +122,8 @@ pub(super) enum Action {
     /// From the first operand to the second.
     Copy(Describe),
     Fill(Box<[u8]>),
+    /// If it is replayed, its operand's saved contents are those that it wrote.
+    Upload,
     /// The operands are its inputs, its output, and then whatever else it used. The output is needed as it ends up.
     Rule {
         rule: Arc<dyn AnyRule>,

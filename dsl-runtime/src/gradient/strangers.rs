@@ -1,8 +1,8 @@
 //! What a recording hears of the work that other threads do, apart from its stream.
 //!
-//! That work is never recorded, held up or failed. What it reads counts as read by the host, and what it writes as written
-//! by the host. The recorder makes steps of both: of a read before its next step, and of a write before it next uses that
-//! memory, as the write has surely been queued by then.
+//! That work is never recorded, held up or failed. What it reads counts as read by the host, and no gradient passes
+//! through what it writes. The recorder makes steps of both: of a read before its next step, and of a write before it next
+//! uses that memory.
 //!
 //! A thread with tapes of its own may share their inputs with this one, so its reads do not count. What it computes is
 //! *tainted* instead, and the tape refuses to use that.
@@ -71,8 +71,12 @@ impl Strangers {
     }
 
     pub fn hear(&mut self, claims: &[Claim<'_>], site: CallSite, stranger: Stranger) {
-        let is_tainted = stranger == Stranger::WithTapes
-            && claims.iter().any(|claim| claim.touch.reads() && self.may_vary(claim));
+        let taints = |claim: &Claim<'_>| match stranger {
+            Stranger::Plain => self.uses.get(&claim.memory_address()).is_some_and(|used| used.is_tainted),
+            Stranger::WithTapes => self.may_vary(claim),
+            Stranger::Unrecorded => false,
+        };
+        let is_tainted = claims.iter().any(|claim| claim.touch.reads() && taints(claim));
         for claim in claims {
             let is_met = self.has_met(claim);
             if claim.touch.reads() && stranger == Stranger::Plain {

@@ -89,7 +89,7 @@ impl Observer for Watcher {
             event.with_all_claims(|claims| {
                 claims.iter().for_each(|claim| self.note(claim));
                 if claims.len() > event.claims.len() {
-                    observer::announce(Some(self), claims, event.location);
+                    observer::announce(Some(self), event.stream, claims, event.location);
                 }
                 Ok(())
             })?;

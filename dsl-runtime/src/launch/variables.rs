@@ -81,7 +81,7 @@ pub(super) fn with_variables(
         Arguments { bytes: given.bytes.clone(), claims, location: given.location, ..Arguments::new() };
     locked.iter_mut().for_each(|(place, held)| held.push(&mut arguments, variables[*place].writable));
     if !observer::is_absent() && !observer::is_paused() {
-        observer::announce(None, &arguments.claims, arguments.location);
+        observer::announce(None, Some(stream), &arguments.claims, arguments.location);
     }
     launch(&mut arguments)
 }

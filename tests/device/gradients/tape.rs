@@ -89,8 +89,10 @@ fn passes_can_be_repeated(device: &Device) -> Result<()> {
 fn checkpoints_of_views_that_shrink(device: &Device) -> Result<()> {
     let eliminate = |on: &Stream, x: &mut DeviceSlice<f64>, y: &mut DeviceSlice<f64>| {
         let len = y.len();
-        (0..len)
-            .try_for_each(|i| mix::launch(on, Grid::cover(len - i, 32), &x.slice(i..), &mut y.slice_mut(i..)))
+        (0..len).try_for_each(|i| {
+            y.slice_mut(len - 1..).copy_from_slice(&[0.5])?;
+            mix::launch(on, Grid::cover(len - i, 32), &x.slice(i..), &mut y.slice_mut(i..))
+        })
     };
     agrees(device, 20, 20, eliminate)?;
     let peak = |len: usize| {

@@ -1,6 +1,6 @@
 //! What other threads do during a recording gives the right gradient, or an error from the tape. It never fails or waits.
 
-use std::sync::{Arc, Mutex, mpsc};
+use std::sync::{Arc, Barrier, Mutex, mpsc};
 use std::time::Duration;
 
 use super::unseen::{assert_refused, buffers, plus, slope, square, steady, times};
@@ -15,6 +15,8 @@ pub fn tests() -> Vec<Test> {
         reads_apart_from_it,
         uses_before_the_tape_has_met_a_buffer,
         writes_apart_from_it,
+        a_write_that_never_runs,
+        a_rule_fails_while_a_thread_writes_beside_its_output,
         a_thread_opts_out,
         a_variable_is_read,
         a_thread_with_tapes_computes_a_buffer,
@@ -98,11 +100,12 @@ fn uses_before_the_tape_has_met_a_buffer(device: &Device) -> Result<()> {
 fn writes_apart_from_it(device: &Device) -> Result<()> {
     let [x, mut t, mut y] = buffers(device)?;
     let tape = Tape::record(device, |on| {
-        square(on, &x, &mut t)?;
+        y.copy_from(on, &t)?;
         on_a_thread(|| t.copy_from_slice(&[2.0]))?;
         times::launch(on, 1, &x, &t, &mut y)
     })?;
     assert_eq!(slope(&tape, &y, &x)?, 2.0);
+    assert_refused(slope(&tape, &y, &t), ELSEWHERE);
     let tape = Tape::record(device, |on| {
         square(on, &x, &mut t)?;
         y.copy_from(on, &t)?;
@@ -111,9 +114,51 @@ fn writes_apart_from_it(device: &Device) -> Result<()> {
     assert_fails(slope(&tape, &y, &x), ELSEWHERE);
     let lost = Tape::record(device, |on| {
         times::launch(on, 1, &x, &t, &mut y)?;
-        on_a_thread(|| t.fill(device, 1.0))
+        on_a_thread(|| t.fill(device, 1.0))?;
+        assert_fails(t.fill(on, 2.0), "overwritten what a recorded step needs");
+        Ok(())
     });
-    assert_fails(lost, "work that it did not see");
+    assert_fails(lost, "overwritten what a recorded step needs");
+    Ok(())
+}
+
+fn a_write_that_never_runs(device: &Device) -> Result<()> {
+    let [x, mut t, mut y] = buffers(device)?;
+    let tape = Tape::record(device, |on| {
+        square(on, &x, &mut t)?;
+        on_a_thread(|| device.record(|graph| t.fill(graph, 1.0)).map(drop))?;
+        y.copy_from(on, &t)
+    })?;
+    assert_eq!(slope(&tape, &y, &x)?, 6.0);
+    Ok(())
+}
+
+fn a_rule_fails_while_a_thread_writes_beside_its_output(device: &Device) -> Result<()> {
+    let [x, constant, mut y] = buffers(device)?;
+    let mut pair = device.zeros(2)?;
+    let (mut low, mut high) = pair.split_at_mut(1);
+    let meeting = Arc::new(Barrier::new(2));
+    let theirs = meeting.clone();
+    let rule = steady(move |on, x, y| {
+        y.copy_from(on, x)?;
+        meeting.wait();
+        meeting.wait();
+        y.slice(2..).to_vec().map(drop)
+    });
+    let tape = Tape::record(device, |on| {
+        square(on, &x, &mut low)?;
+        std::thread::scope(|scope| {
+            scope.spawn(|| {
+                theirs.wait();
+                let outcome = high.fill(on, 1.0);
+                theirs.wait();
+                outcome.unwrap();
+            });
+            assert!(gradient::apply(on, rule, &[&constant], &mut low).is_err());
+        });
+        y.copy_from(on, &low)
+    })?;
+    assert_refused(slope(&tape, &y, &x), "work that failed here");
     Ok(())
 }
 
@@ -121,7 +166,9 @@ fn a_thread_opts_out(device: &Device) -> Result<()> {
     for uses_stream in [false, true] {
         let [x, mut t, mut y] = buffers(device)?;
         let tape = Tape::options().with_respect_to(&x).record(device, |on| {
-            square(on, &x, &mut t)?;
+            if uses_stream {
+                square(on, &x, &mut t)?;
+            }
             on_a_thread(|| {
                 unrecorded(|| square(if uses_stream { on } else { device.as_ref() }, &x, &mut t))
             })?;
@@ -164,8 +211,9 @@ fn a_thread_with_tapes_computes_a_buffer(device: &Device) -> Result<()> {
     let mut y = device.zeros(2)?;
     let tape = Tape::record(device, |on| {
         on_a_thread(|| Tape::record(device, |on| square(on, &x, &mut t)))?;
-        t.slice_mut(..1).fill(on, 0.0)?;
-        times::launch(on, 2, &x, &t, &mut y)
+        let mut copy = on_a_thread(|| t.try_clone())?;
+        copy.slice_mut(..1).fill(on, 0.0)?;
+        times::launch(on, 2, &x, &copy, &mut y)
     });
     assert_fails(tape, "a thread with tapes of its own computed this buffer");
     Ok(())
@@ -261,7 +309,10 @@ fn the_host_waits_while_a_thread_records(_: &Device) -> Result<()> {
     let (end, has_ended) = mpsc::channel();
     let stream = device.new_stream()?;
     let tape = Tape::record(&stream, |on| {
-        on.host_work(&[], move || Ok(has_ended.recv_timeout(PATIENCE).unwrap()))?;
+        on.host_work(&[], move || {
+            has_ended.recv_timeout(PATIENCE).unwrap();
+            Ok(())
+        })?;
         square(on, &x, &mut y)?;
         std::thread::scope(|scope| {
             let other = scope.spawn(|| {

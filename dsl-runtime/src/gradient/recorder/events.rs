@@ -2,7 +2,7 @@
 
 use super::{Draft, Recorder};
 use crate::device::observer::{self, Event, Listener, Observer, Stranger, Work};
-use crate::device::{CallSite, Claim, Touch};
+use crate::device::{CallSite, Claim, Mode, Stream, Touch};
 use crate::error::Result;
 use crate::gradient::kernel::LaunchStep;
 use crate::gradient::step::{Action, Place, carried, refusal_at};
@@ -20,7 +20,7 @@ impl Recorder {
         let is_known = |claim: &Claim<'_>| lock(&self.state).allocations.find(claim).is_some();
         let known: Vec<_> = claims.iter().copied().filter(is_known).collect();
         let (outcome, mut state) = self.run_unlocked(&known, false, run)?;
-        known.iter().for_each(|claim| _ = self.count_writes(&mut state, claim));
+        known.iter().for_each(|claim| self.count_writes(&mut state, claim));
         outcome
     }
 
@@ -44,7 +44,7 @@ impl Recorder {
                 ended = run();
                 Ok(())
             });
-        recorded.inspect_err(|error| lock(&self.state).failure = Some(error.clone())).and(ended)
+        recorded.map_err(|error| lock(&self.state).fail(error)).and(ended)
     }
 
     pub fn record_event(&self, event: &Event<'_>, run: &mut dyn FnMut() -> Result<()>) -> Result<()> {
@@ -67,7 +67,8 @@ impl Recorder {
                 Draft::new(Action::Copy(describe), carried(0, 1), true)
             }
             Work::Fill(pattern) => Draft::new(Action::Fill(pattern.into()), [], true),
-            Work::Upload => Draft::new(Action::Opaque, [], false),
+            // A checkpoint then keeps the part that was uploaded, and not the whole buffer again.
+            Work::Upload => Draft::new(Action::Upload, [], event.claims[0].touch.mode == Mode::Overwrite),
             Work::Foreign if writes => Draft::opaque(Action::Opaque, event.claims, refusal_at(site, FOREIGN)),
             Work::Foreign | Work::OnHost => {
                 let refusal = refusal_at(site, if writes { WRITTEN_BY_HOST } else { READ_BY_HOST });
@@ -94,8 +95,8 @@ impl Listener for Recorder {
         lock(&self.strangers).has_met(claim)
     }
 
-    fn hear(&self, claims: &[Claim<'_>], site: CallSite, stranger: Stranger) {
-        if !self.ignores(None, claims) {
+    fn hear(&self, stream: Option<&Stream>, claims: &[Claim<'_>], site: CallSite, stranger: Stranger) {
+        if !self.ignores(stream, claims) {
             lock(&self.strangers).hear(claims, site, stranger);
         }
     }

@@ -4,13 +4,13 @@ use std::sync::Arc;
 
 use super::Recorder;
 use super::state::State;
-use crate::device::{CallSite, Claim, Mode, Touch, Tracker};
+use crate::device::{CallSite, Claim, Mode, Tracker};
 use crate::error::{Error, Result};
-use crate::gradient::step::{Action, Allocation, Operand, Place, Step, refusal_at};
+use crate::gradient::step::{Action, Allocation, Operand, Place, RefusedFlows, Step, refusal_at};
 use crate::gradient::strangers::Use;
 use crate::sync::lock;
 
-const READ_BY_STRANGER: &str = "what another thread did here with a buffer, on which later steps may depend (have it \
+const BY_STRANGER: &str = "what another thread did here with a buffer, on which later steps may depend (have it \
                                 use the recording's stream, or else `gradient::unrecorded`; deferred arrays run on a \
                                 thread of their own, and need a rule)";
 
@@ -19,11 +19,16 @@ impl Recorder {
         tracker.writes(self.stream.is_recording())
     }
 
-    /// Takes the writes to the claimed memory so far as seen. Returns whether there were new ones.
-    pub(super) fn count_writes(&self, state: &mut State, claim: &Claim<'_>) -> bool {
-        let Some(place) = state.allocations.find(claim) else { return false };
-        let writes = self.writes(claim.tracker);
-        std::mem::replace(&mut state.allocations.list[place.allocation].writes, writes) != writes
+    /// Grows if any of the memory that the claims may write is written.
+    pub(super) fn total_writes(&self, claims: &[Claim<'_>]) -> u64 {
+        claims.iter().filter(|claim| claim.touch.writes()).map(|claim| self.writes(claim.tracker)).sum()
+    }
+
+    /// Takes the writes to the claimed memory so far as seen.
+    pub(super) fn count_writes(&self, state: &mut State, claim: &Claim<'_>) {
+        if let Some(place) = state.allocations.find(claim) {
+            state.allocations.list[place.allocation].writes = self.writes(claim.tracker);
+        }
     }
 
     /// Makes a step of each read by another thread since the last step.
@@ -33,7 +38,7 @@ impl Recorder {
             let Some(&number) = state.allocations.numbers.get(&memory) else { continue };
             let operand = state.operand(state.allocations.list[number].hull, Mode::Read);
             state.add_unsaved(Step::unrepeatable(
-                Action::Leak(refusal_at(site, READ_BY_STRANGER)),
+                Action::Leak(refusal_at(site, BY_STRANGER)),
                 vec![operand],
                 site,
             ));
@@ -48,29 +53,18 @@ impl Recorder {
         tracker: &Tracker,
         used: Option<Use>,
     ) -> Result<()> {
-        let writes = self.writes(tracker);
-        if let Some(Use { written, site, .. }) = used.filter(|used| !used.written.is_empty()) {
-            let hull = state.allocations.list[number].hull;
-            // The end of a loan has no range of its own.
-            let place_of =
-                |(start, end)| if end == Touch::ALL.end { hull } else { Place { start, end, ..hull } };
-            let places: Vec<_> = written.into_iter().map(place_of).collect();
-            if !places.iter().any(|&place| state.borrowed.overlaps(place)) {
-                state.allocations.list[number].hull = places.iter().copied().fold(hull, Place::hull);
-                let operands =
-                    places.into_iter().map(|place| state.operand(place, Mode::Overwrite)).collect();
-                state.add_unsaved(Step::unrepeatable(Action::Opaque, operands, site));
-                state.allocations.list[number].writes = writes;
-            }
+        if let Some(used) = used.filter(|used| !used.written.is_empty()) {
+            add_writes_of_stranger(state, number, used)?;
         }
-        let allocation = &state.allocations.list[number];
+        let writes = self.writes(tracker);
+        let allocation = &mut state.allocations.list[number];
+        if allocation.has_other_writers {
+            allocation.writes = writes;
+        }
         if allocation.writes == writes || allocation.running_steps > 0 {
             return Ok(());
         }
-        Err(Error::invalid(
-            "a buffer that the tape needs was written by work that it did not see: by another thread apart from the \
-             recording's stream, or by a rule whose output it is not",
-        ))
+        Err(Error::invalid("a buffer that the tape has recorded was written by work that it did not see"))
     }
 
     /// Fails if the memory has been written behind the tape's back, or is known to it by another record.
@@ -104,6 +98,7 @@ impl Recorder {
             hull,
             writes,
             running_steps: 0,
+            has_other_writers: false,
             is_input,
             is_new: writes == 0 && claim.touch.mode == Mode::Replace,
             is_workspace: false,
@@ -120,4 +115,20 @@ impl Recorder {
         let place = self.register(state, claim, self.options.inputs.is_empty())?;
         Ok(state.operand(place, claim.touch.mode))
     }
+}
+
+/// The writes may have failed, so what the memory held before is neither kept nor lost, but refused.
+fn add_writes_of_stranger(state: &mut State, number: usize, Use { written, site, .. }: Use) -> Result<()> {
+    let allocation = &mut state.allocations.list[number];
+    allocation.has_other_writers = true;
+    let hull = allocation.hull;
+    if written.into_iter().any(|(start, end)| state.borrowed.overlaps(Place { start, end, ..hull })) {
+        return Err(state.fail(Error::invalid(format!(
+            "{site}: another thread has overwritten what a recorded step needs; have it use the recording's stream"
+        ))));
+    }
+    let refused = RefusedFlows { from: vec![0], to: vec![0], refusal: refusal_at(site, BY_STRANGER) };
+    let step = Step::unrepeatable(Action::Opaque, vec![state.operand(hull, Mode::Update)], site);
+    state.add_unsaved(Step { refused: vec![refused], ..step });
+    Ok(())
 }

@@ -141,11 +141,12 @@ impl Recorder {
         for operand in step.operands.iter().filter(|operand| operand.is_written()) {
             state.borrowed.detach(operand.place, &self.stream, &self.ledger)?;
         }
+        let earlier_writes = self.total_writes(claims);
         let outcome = run(&step.action);
-        let has_written = self.note_end(state, claims);
+        self.note_end(state, claims);
         if outcome.is_ok() {
             state.add(step);
-        } else if has_written {
+        } else if self.total_writes(claims) > earlier_writes {
             let step = self.step(state, claims, site, |_| Ok(Draft::failed(claims, site)))?;
             state.add_unsaved(step);
         }
@@ -161,8 +162,10 @@ impl Recorder {
         draft: impl FnOnce(&[bool]) -> Result<Draft>,
         run: impl FnOnce() -> Result<()>,
     ) -> Result<()> {
+        let earlier_writes = self.total_writes(claims);
         let (outcome, state) = &mut self.run_unlocked(claims, true, run)?;
-        let has_written = self.note_end(state, claims);
+        let has_written = self.total_writes(claims) > earlier_writes;
+        self.note_end(state, claims);
         let site = CallSite::of_launch(location);
         let draft =
             |varied: &[bool]| if outcome.is_ok() { draft(varied) } else { Ok(Draft::failed(claims, site)) };
@@ -174,8 +177,7 @@ impl Recorder {
             }
             Ok(())
         });
-        state.failure = state.failure.take().or(recorded.clone().err());
-        outcome.clone().and(recorded)
+        outcome.clone().and(recorded.map_err(|error| state.fail(error)))
     }
 
     /// Runs some work while other threads go on recording, and then locks the state. What it may overwrite is first
@@ -210,16 +212,14 @@ impl Recorder {
         Ok((outcome, state))
     }
 
-    /// Accounts for the writes of work that has run. Returns whether it made any.
-    fn note_end(&self, state: &mut State, claims: &[Claim<'_>]) -> bool {
-        let mut has_written = false;
+    /// Accounts for the writes of work that has run.
+    fn note_end(&self, state: &mut State, claims: &[Claim<'_>]) {
         for claim in claims.iter().filter(|claim| claim.touch.writes()) {
-            has_written |= self.count_writes(state, claim);
+            self.count_writes(state, claim);
             if let Some(place) = state.allocations.find(claim) {
                 state.allocations.list[place.allocation].is_workspace = false;
             }
         }
-        has_written
     }
 
     fn step(
@@ -248,7 +248,7 @@ impl Recorder {
         let mut read = Vec::new();
         let mut written = Vec::new();
         for used in watcher.hidden_uses() {
-            let Some(operand) = self.hidden_operand(state, &used)? else { continue };
+            let Some(operand) = self.hidden_operand(state, &used, step.site)? else { continue };
             let allocation = &mut state.allocations.list[operand.place.allocation];
             let is_scratch = allocation.is_workspace && operand.is_written();
             read.extend((used.touch.reads() && !is_scratch).then_some(step.operands.len()));
@@ -264,7 +264,7 @@ impl Recorder {
     }
 
     /// There is none for another device's memory, nor for scratch that the rule has made and dropped.
-    fn hidden_operand(&self, state: &mut State, used: &HiddenUse) -> Result<Option<Operand>> {
+    fn hidden_operand(&self, state: &mut State, used: &HiddenUse, site: CallSite) -> Result<Option<Operand>> {
         let Some(memory) = used.memory.upgrade() else {
             let number = state.allocations.numbers.get(&used.memory.as_ptr().addr());
             return Ok(
@@ -275,9 +275,12 @@ impl Recorder {
         if self.ignores(None, &[claim]) {
             return Ok(None);
         }
-        // It is too late to save what an earlier step needs of it.
-        let is_needed = state.allocations.find(&claim).is_some_and(|place| state.borrowed.overlaps(place));
-        if claim.touch.writes() && !is_needed {
+        if claim.touch.writes() {
+            if state.allocations.find(&claim).is_some_and(|place| state.borrowed.overlaps(place)) {
+                return Err(Error::invalid(format!(
+                    "{site}: this rule has overwritten what an earlier step needs, in a buffer that is not its output"
+                )));
+            }
             self.count_writes(state, &claim);
         }
         self.operand(state, &claim).map(Some)

@@ -7,7 +7,7 @@ use crate::error::Error;
 use crate::gradient::aliases::Aliases;
 use crate::gradient::borrowed::Borrowed;
 use crate::gradient::marks::Marks;
-use crate::gradient::step::{Allocations, Operand, Place, Step};
+use crate::gradient::step::{Action, Allocations, Operand, Place, Step};
 
 /// With checkpoints, each segment has this many more steps than the one before. So both their number and their length
 /// grow as the square root of the tape's length, which need not be known.
@@ -35,6 +35,12 @@ pub(super) struct Replayed {
 }
 
 impl State {
+    /// Has the recording end in this error, whatever the program does about it.
+    pub fn fail(&mut self, error: Error) -> Error {
+        self.failure.get_or_insert_with(|| error.clone());
+        error
+    }
+
     pub fn operand(&self, place: Place, mode: Mode) -> Operand {
         let is_varied = self.varied.floats(place.allocation).is_smooth;
         Operand { place, mode, is_varied, is_needed: false, saved: None, replayed_in: None }
@@ -46,6 +52,7 @@ impl State {
         for (operand, claim) in step.operands.iter_mut().zip(claims) {
             operand.replayed_in = self.replayed_place(operand.place);
             let is_saved = match step.is_replayed {
+                true if matches!(step.action, Action::Upload) => true,
                 true => !operand.is_overwritten() && operand.replayed_in.is_none(),
                 false => operand.is_needed,
             };
