@@ -26,8 +26,9 @@ use super::interface::Parameters;
 use super::prepare::clean_up;
 use super::prune::accessed;
 use super::roots::Roots;
+use crate::compiler::analysis::{CountedLoop, LoopExit};
 use crate::compiler::input::Derivative;
-use crate::compiler::ir::{Builder, Function, Op, Param, Root, Value};
+use crate::compiler::ir::{Builder, Function, Op, Param, Root, Type, Value};
 use crate::tree::{AtomicOp, Primitive};
 
 pub(super) fn avoid_atomics(
@@ -40,7 +41,7 @@ pub(super) fn avoid_atomics(
     let mut function = gathered.unwrap_or_else(|| {
         // A term can be computed again only once a load has taken the place of its swap.
         let loading = exclusive::replace_atomics(old, derivative, parameters);
-        let mut postponed = postpone::postpone_additions(&loading, parameters);
+        let Some(mut postponed) = postpone::postpone_additions(&loading, parameters) else { return loading };
         clean_up(&mut postponed);
         exclusive::replace_atomics(&postponed, derivative, parameters)
     });
@@ -137,6 +138,19 @@ fn computable_from(function: &Function, is_given: impl Fn(Value, &Op) -> bool) -
         }
     });
     found
+}
+
+/// The exit that the count decides, in a loop whose counter goes down by one until it is zero, as those of the reverse code do.
+fn countdown_exit(counted: &CountedLoop) -> Option<LoopExit> {
+    let function = counted.function;
+    let count = &counted.count;
+    let counts_down = !count.rises()
+        && !count.includes_limit
+        && count.tested == count.counter.get
+        && function.type_of(count.tested) == Type::I64
+        && [count.counter.amount, count.limit].map(|it| function.known(it)) == [Some(1), Some(0)];
+    let [exit] = count.exits[..] else { return None };
+    counts_down.then_some(exit)
 }
 
 fn is_block_index(op: &Op) -> bool {

@@ -9,9 +9,9 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{compute, free_additions};
-use crate::compiler::analysis::{Addresses, LoopContents, LoopExit};
-use crate::compiler::ir::{Binary, Block, Compare, Function, Op, Root, Type, Value};
+use super::{compute, countdown_exit, free_additions};
+use crate::compiler::analysis::{Analyses, CountedLoop};
+use crate::compiler::ir::{Binary, Block, Function, Op, Root, Type, Value};
 use crate::compiler::passes::derivative::interface::Parameters;
 use crate::compiler::passes::derivative::prune::MemoryUses;
 use crate::compiler::passes::rewrite::{Pass, Rewriter};
@@ -22,12 +22,11 @@ const MOST_LOADS: usize = 4;
 const MOST_INSTRUCTIONS: usize = 100;
 
 /// A loop that counts down to zero, as those of the reverse code do, and has no other exit.
-struct Countdown {
-    body: Block,
+struct Countdown<'a> {
+    counted: CountedLoop<'a>,
     rounds: Value,
-    /// How many rounds are left as one starts.
-    left: Value,
-    contents: LoopContents,
+    /// The instructions that follow its exit, which each round runs.
+    round: &'a [Value],
 }
 
 /// A term that a later addition takes on.
@@ -39,10 +38,11 @@ struct Postponed {
     inputs: Vec<Value>,
 }
 
-pub(super) fn postpone_additions(old: &Function, parameters: &Parameters) -> Function {
+/// Gives nothing if no addition can be put off.
+pub(super) fn postpone_additions(old: &Function, parameters: &Parameters) -> Option<Function> {
     let mut planner = Planner {
         function: old,
-        addresses: Addresses::of(old),
+        analyses: Analyses::of(old),
         written: MemoryUses::of(old).written,
         additions: free_additions(old, parameters),
         removed: FxHashSet::default(),
@@ -50,52 +50,32 @@ pub(super) fn postpone_additions(old: &Function, parameters: &Parameters) -> Fun
     };
     planner.plan(old.body);
     old.walk(old.body, &mut |_, op| op.each_block(|block| planner.plan(block)));
+    if planner.removed.is_empty() {
+        return None;
+    }
     let mut pass = Postponer { rewriter: Rewriter::plain(old), planner };
     pass.inline(old.body);
-    pass.rewriter.new.finish()
+    Some(pass.rewriter.new.finish())
 }
 
-impl Countdown {
+impl<'a> Countdown<'a> {
     /// `before` is the instruction before the loop.
-    fn of(function: &Function, before: Value, body: Block) -> Option<Self> {
+    fn of(analyses: &Analyses<'a>, before: Value, body: Block) -> Option<Self> {
+        let function = analyses.function;
         let Op::Set(counter, rounds) = function[before].op else { return None };
-        let [left, is_any_left, exit, next, step, ref rest @ ..] = function[body][..] else { return None };
-        let exit = LoopExit::of(function, exit)?;
-        let is_test = matches!(function[is_any_left].op, Op::Compare(Compare::ULt, zero, tested)
-            if function.known(zero) == Some(0) && tested == left);
-        let is_step = matches!(function[next].op, Op::Binary(Binary::Sub, from, one)
-            if from == left && function.known(one) == Some(1));
-        let counts_down = function[left].op == Op::Get(counter)
-            && is_test
-            && exit.condition == is_any_left
-            && exit.stays_if
-            && matches!(function[exit.arm][..], [only] if function[only].op == Op::Break(body))
-            && is_step
-            && function[step].op == Op::Set(counter, next);
-        let mut sets_counter = false;
-        for &value in rest {
-            function.walk_from(value, &mut |_, op| {
-                sets_counter |= matches!(*op, Op::Set(var, _) if var == counter)
-            });
-        }
-        let is_plain = !sets_counter && !rest.iter().any(|&value| may_leave(function, value));
-        (counts_down && is_plain).then(|| Self {
-            body,
-            rounds,
-            left,
-            contents: LoopContents::of(function, body),
-        })
+        let counted = CountedLoop::of(analyses, body)?;
+        let exit = countdown_exit(&counted)?;
+        let head = function[body].iter().position(|&value| value == exit.branch)?;
+        let only_breaks = matches!(function[exit.arm][..], [only] if function[only].op == Op::Break(body));
+        let has_other_exit =
+            function[body].iter().any(|&value| value != exit.branch && may_leave(function, value));
+        let is_plain = counted.count.counter.var == counter && only_breaks && !has_other_exit;
+        is_plain.then(|| Self { counted, rounds, round: &function[body][head + 1..] })
     }
 
-    /// The values of its body that are computed from the count.
-    fn values_by_round(&self, function: &Function) -> FxHashSet<Value> {
-        let mut found = FxHashSet::from_iter([self.left]);
-        for &value in &function[self.body] {
-            if function[value].op.any_operand(|operand| found.contains(&operand)) {
-                found.insert(value);
-            }
-        }
-        found
+    /// How many rounds are left as one starts.
+    fn left(&self) -> Value {
+        self.counted.count.counter.get
     }
 }
 
@@ -121,7 +101,7 @@ enum Form {
 
 struct Planner<'a> {
     function: &'a Function,
-    addresses: Addresses<'a>,
+    analyses: Analyses<'a>,
     written: FxHashSet<Root>,
     additions: FxHashMap<Value, (Value, Value)>,
     removed: FxHashSet<Value>,
@@ -138,7 +118,7 @@ impl Planner<'_> {
         let mut last_additions = FxHashMap::default();
         for pair in function[block].windows(2).rev() {
             let countdown = match function[pair[1]].op {
-                Op::Loop(body, _) => Countdown::of(function, pair[0], body),
+                Op::Loop(body, _) => Countdown::of(&self.analyses, pair[0], body),
                 _ => None,
             };
             let Some(countdown) = countdown else {
@@ -148,19 +128,18 @@ impl Planner<'_> {
                 continue;
             };
             let numbers = self.number_forms(&countdown, &mut forms);
-            let by_round = countdown.values_by_round(function);
-            for &addition in function[countdown.body].iter().rev() {
+            for &addition in countdown.round.iter().rev() {
                 let Some(&(address, term)) = self.additions.get(&addition) else { continue };
                 // An address that stays the same gets its sum in a register.
-                let Some(&form) = numbers.get(&address).filter(|_| by_round.contains(&address)) else {
+                let Some(&form) = numbers.get(&address).filter(|_| countdown.counted.varies(address)) else {
                     continue;
                 };
                 let key = (countdown.rounds, form, function.type_of(term));
-                let (last, left) = *last_additions.entry(key).or_insert((addition, countdown.left));
+                let (last, left) = *last_additions.entry(key).or_insert((addition, countdown.left()));
                 if last != addition
                     && let Some(inputs) = self.inputs_of(term, &countdown, &numbers)
                 {
-                    let postponed = Postponed { term, left: [countdown.left, left], inputs };
+                    let postponed = Postponed { term, left: [countdown.left(), left], inputs };
                     self.postponed.entry(last).or_default().push(postponed);
                     self.removed.insert(addition);
                 }
@@ -180,11 +159,12 @@ impl Planner<'_> {
             *forms.entry(form).or_insert(next)
         };
         let mut numbers = FxHashMap::default();
-        numbers.insert(countdown.left, number(Form::Left));
-        for &value in &function[countdown.body] {
+        numbers.insert(countdown.left(), number(Form::Left));
+        for &value in &function[countdown.counted.body] {
             let op = &function[value].op;
-            let is_lost =
-                |operand: Value| countdown.contents.defines(operand) && !numbers.contains_key(&operand);
+            let is_lost = |operand: Value| {
+                countdown.counted.contents.defines(operand) && !numbers.contains_key(&operand)
+            };
             if self.is_repeatable(op) && !op.any_operand(is_lost) {
                 let op = op
                     .map_operands(|it| numbers.get(&it).copied().unwrap_or_else(|| number(Form::Outer(it))));
@@ -197,7 +177,7 @@ impl Planner<'_> {
     fn is_repeatable(&self, op: &Op) -> bool {
         let Op::Load { address, .. } = *op else { return op.is_pure() };
         let is_unchanged = |root: &Root| matches!(root, Root::Param(_)) && !self.written.contains(root);
-        self.addresses.roots(address).iter().all(is_unchanged)
+        self.analyses.addresses.roots(address).iter().all(is_unchanged)
     }
 
     /// The values from outside its loop that a term needs, if it can be computed again and that is cheap.
@@ -208,14 +188,14 @@ impl Planner<'_> {
         numbers: &FxHashMap<Value, Value>,
     ) -> Option<Vec<Value>> {
         let mut inputs = Vec::new();
-        let mut seen = FxHashSet::from_iter([countdown.left]);
+        let mut seen = FxHashSet::from_iter([countdown.left()]);
         let mut pending = vec![term];
         let mut loads = 0;
         while let Some(value) = pending.pop() {
             if !seen.insert(value) {
                 continue;
             }
-            if !countdown.contents.defines(value) {
+            if !countdown.counted.contents.defines(value) {
                 inputs.push(value);
                 continue;
             }

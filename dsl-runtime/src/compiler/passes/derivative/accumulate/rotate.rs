@@ -12,7 +12,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::sums::add_unless_zero;
-use super::{computable_from, compute, free_additions, is_block_index};
+use super::{computable_from, compute, countdown_exit, free_additions, is_block_index};
 use crate::compiler::analysis::{Analyses, CountedLoop};
 use crate::compiler::ir::{Binary, Block, Builder, Compare, Effects, Function, Op, Type, Unroll, Value, Var};
 use crate::compiler::passes::derivative::code::{Emit, LANES, emits_through};
@@ -69,12 +69,7 @@ fn rotation(analyses: &Analyses, body: Block, free: &FxHashMap<Value, (Value, Va
     let function = analyses.function;
     let counted = CountedLoop::of(analyses, body)?;
     let count = &counted.count;
-    let counts_down = !count.rises()
-        && !count.includes_limit
-        && count.tested == count.counter.get
-        && function.type_of(count.tested) == Type::I64
-        && [count.counter.amount, count.limit].map(|it| function.known(it)) == [Some(1), Some(0)];
-    let [exit] = count.exits[..] else { return None };
+    let exit = countdown_exit(&counted)?;
     let of_round = computable_from(function, |value, op| value == count.counter.get || is_block_index(op));
     let mut rotation = Rotation {
         counter: count.counter.var,
@@ -94,8 +89,7 @@ fn rotation(analyses: &Analyses, body: Block, free: &FxHashMap<Value, (Value, Va
         _ => is_in_any_order &= !op.effects().intersects(Effects::WRITES_MEMORY | Effects::CONVERGENT),
     });
     let is_worthwhile = (1..=MOST_SUMS).contains(&rotation.additions.len());
-    (counts_down && is_in_any_order && is_worthwhile && carries_only_sums(function, body, &rotation))
-        .then_some(rotation)
+    (is_in_any_order && is_worthwhile && carries_only_sums(function, body, &rotation)).then_some(rotation)
 }
 
 fn loads_of_round(function: &Function, body: Block, of_round: &FxHashSet<Value>) -> Vec<(Value, Value)> {
